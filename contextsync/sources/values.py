@@ -1,0 +1,34 @@
+"""Text and times from other people's files, made safe to store."""
+
+import re
+from datetime import UTC, datetime
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_YEAR_9999_MS = 253_370_764_800_000
+
+
+def clean(text: str) -> str:
+    """Replace NUL and lone surrogates, which JSON allows but SQLite and MCP do not."""
+    if text.isascii() and "\0" not in text:
+        return text
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def text_of(value: object) -> str:
+    """Return a field's text, or nothing if it is missing, null or of another type."""
+    return clean(value) if isinstance(value, str) else ""
+
+
+def time_of(value: object) -> int | None:
+    """Read ISO 8601 text, Unix seconds or Unix milliseconds as milliseconds. No zone means UTC."""
+    if isinstance(value, str):
+        try:
+            moment = datetime.fromisoformat(value)
+        except ValueError:
+            return None
+        milliseconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000
+    elif isinstance(value, int | float) and not isinstance(value, bool):
+        milliseconds = value if value > 1e12 else value * 1000
+    else:
+        return None
+    return round(milliseconds) if 0 < milliseconds < _YEAR_9999_MS else None
