@@ -1,0 +1,43 @@
+"""Replace the secrets in a text with `[REDACTED:<kind>]`, and nothing else."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from contextsync.redaction.scanner import Scanner
+
+__all__ = ["RULES_VERSION", "Redactor"]
+
+# Raise this whenever a released rule changes: stored text is then redacted again.
+RULES_VERSION: int = 1
+
+
+class Redactor:
+    """The built-in rules, plus the user's own regular expressions.
+
+    A pattern's whole match is replaced, or only its group named `secret` if it has one.
+    An invalid pattern, or one that matches the empty string, raises ContextSyncError.
+    """
+
+    def __init__(self, patterns: Sequence[str] = ()) -> None:
+        self._own_rules = []
+        if patterns:
+            from contextsync.redaction.rules.custom import custom_rule
+
+            self._own_rules = [custom_rule(number, pattern) for number, pattern in enumerate(patterns, 1)]
+
+    def redact(self, text: str) -> str:
+        """Return the text without its secrets. Thread-safe, deterministic and idempotent."""
+        return self._scanner.redact(text)
+
+    @cached_property
+    def _scanner(self) -> "Scanner":
+        # Loaded late, so that commands which never redact do not pay for the rules.
+        from contextsync.redaction.rules.catalogue import built_in_prefilter
+        from contextsync.redaction.scanner import Scanner
+
+        prefilter = built_in_prefilter()
+        if not self._own_rules:
+            return Scanner(prefilter.select)
+        return Scanner(lambda text: [*prefilter.select(text), *self._own_rules])

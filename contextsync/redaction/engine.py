@@ -1,0 +1,89 @@
+"""What a rule is, and how RE2 runs it.
+
+Rules see UTF-8 bytes, in which each marker has shrunk to the single byte MASK. RE2's `\\b`, `\\w` and `\\s`
+are ASCII, so a secret has a boundary where it touches a letter of another script.
+
+RE2 searches in linear time. A rule's `locate` function must keep that promise: it may read a bounded
+stretch, or up to where the rule would next match, or any amount that it then reports as secret.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from re import Match
+from typing import Any
+
+import re2  # type: ignore[import-untyped]
+
+MASK = b"\x1a"
+
+# Where a word may start: also after `_`, a literal `\n`, a percent escape or a terminal colour.
+WORD_START = r"(?:\b|_|\\[nrt]|\\u[0-9a-fA-F]{4}|%[0-9A-F]{2}|\[[0-9;]*m)"
+
+Span = tuple[int, int]
+Locate = Callable[[Match[bytes]], Iterable[Span]]
+PatternError: type[Exception] = re2.error
+
+
+class Rule:
+    """An RE2 pattern that finds candidates, and a function that says where a candidate's secrets lie."""
+
+    def __init__(self, kind: str, pattern: str, locate: Locate) -> None:
+        self.marker = f"[REDACTED:{kind}]".encode()
+        self.pattern = pattern
+        self._locate = locate
+
+    @cached_property
+    def _regex(self) -> Any:
+        return compile_pattern(self.pattern)
+
+    def find(self, text: bytes) -> list[Span]:
+        spans = []
+        covered = 0
+        for match in self._regex.finditer(text):
+            # A candidate inside the last secret would read that secret's tail all over again.
+            if match.end() > covered:
+                for span in self._locate(match):
+                    spans.append(span)
+                    covered = span[1]
+        return spans
+
+
+class Prefilter:
+    """Picks the rules worth running, in one pass of an automaton built from their own patterns."""
+
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self._rules = rules
+        self._patterns = re2.Set.SearchSet(_options(max_memory=64 << 20))
+        for rule in rules:
+            self._patterns.Add(rule.pattern)
+        self._patterns.Compile()
+
+    def select(self, text: bytes) -> Sequence[Rule]:
+        matching = self._patterns.Match(text)
+        return [self._rules[index] for index in sorted(matching)] if matching else ()
+
+
+def compile_pattern(pattern: str) -> Any:
+    return re2.compile(pattern, _options(max_memory=8 << 20))
+
+
+def group_if(is_secret: Callable[[str], object]) -> Locate:
+    """Locate the secret at the pattern's first group, if it passes a check."""
+
+    def locate(match: Match[bytes]) -> Iterable[Span]:
+        return [match.span(1)] if is_secret(decode(match[1])) else ()
+
+    return locate
+
+
+def decode(piece: bytes) -> str:
+    """Make a slice readable for a check, even one cut in the middle of a character."""
+    return piece.decode(errors="replace")
+
+
+def _options(*, max_memory: int) -> Any:
+    options = re2.Options()
+    options.max_mem = max_memory
+    # RE2 would print a faulty pattern, which may be a literal secret.
+    options.log_errors = False
+    return options

@@ -1,0 +1,176 @@
+"""Tokens that their shape alone gives away.
+
+Lengths are lower bounds wherever the prefix allows it: providers lengthen tokens, and chats cut them off.
+"""
+
+import base64
+import re
+
+from contextsync.redaction.engine import WORD_START, Rule, group_if
+from contextsync.redaction.shapes import is_crossed_out, is_wordy
+
+ALNUM = "[A-Za-z0-9]"
+HEX = "[0-9a-fA-F]"
+URLSAFE = "[A-Za-z0-9_-]"
+BASE64 = "[A-Za-z0-9+/]"
+ANY64 = "[A-Za-z0-9+/_-]"
+DOTTED = f"(?:\\.{URLSAFE}+)*"
+UUID = f"{HEX}{{8}}(?:-{HEX}{{4}}){{3}}-{HEX}{{12}}"
+
+# These count even when glued to the end of a word.
+UNMISTAKABLE = {
+    "age": "AGE-SECRET-KEY-(?:PQ-)?1[A-Z0-9]{30,}",
+    "anthropic": f"sk-ant-[a-z]{{3,8}}[0-9]{{2}}-{URLSAFE}{{16,}}",
+    "github": f"gh[pousr]_{ALNUM}{{20,}}|github_pat_\\w{{30,}}",
+    "gitlab": f"glpat-{URLSAFE}{{20,}}(?:\\.[0-9a-z]{{2}}\\.[0-9a-z]{{9}}|\\.[0-9a-z]{{9}}\\b)?",
+    "google": f"AIzaSy{URLSAFE}{{30,}}|GOCSPX-{URLSAFE}{{20,}}",
+    "openai": f"sk-(?:proj|svcacct|admin|None)-{URLSAFE}{{20,}}",
+    "pypi": f"pypi-Ag{URLSAFE}{{40,}}",
+    "slack": f"(?:xoxe\\.)?xox[abceoprs]-[0-9]{URLSAFE}{{9,}}|xapp-[0-9]-{URLSAFE}{{16,}}",
+}
+
+AT_WORD_START = {
+    # Models and machine learning
+    "anthropic": f"sk-ant-{URLSAFE}{{20,}}",
+    "cerebras": "csk-[a-z0-9]{40,}",
+    "fireworks": f"fw_{ALNUM}{{24,}}",
+    "groq": f"gsk_{ALNUM}{{40,}}",
+    "huggingface": f"(?:hf|api_org)_{ALNUM}{{30,}}",
+    "jina": f"jina_{HEX}{{32}}{URLSAFE}*",
+    "langsmith": f"lsv2_(?:pt|sk)_\\w{{32,}}|ls__{HEX}{{32,}}",
+    "nvidia": f"nvapi-{URLSAFE}{{40,}}",
+    "openrouter": f"sk-or-v1-{ALNUM}{{32,}}",
+    "openai": f"sk-(?:[a-z0-9]{{1,12}}-){{0,3}}(?:{ALNUM}{{20}}{URLSAFE}*|{UUID})|sess-{ALNUM}{{40,}}",
+    "perplexity": f"pplx-{ALNUM}{{40,}}",
+    "pinecone": "pcsk_\\w{40,}",
+    "replicate": f"r8_{ALNUM}{{30,}}",
+    "tavily": f"tvly-{URLSAFE}{{24,}}",
+    "together": f"tgp_v1_{URLSAFE}{{40,}}",
+    "wandb": "wandb_v1_\\w{40,}",
+    "xai": f"xai-{ALNUM}{{40,}}",
+    # Clouds and hosting
+    "alibaba": f"LTAI{ALNUM}{{12,24}}\\b",
+    "aws": "(?:AKIA|ASIA|ABIA|ACCA|A3T[A-Z0-9])[A-Z0-9]{16,}"
+    f"|(?:ABSK|IQoJb3JpZ2lu|FwoGZXIvYXdz|FQoGZXIvYXdz|bedrock-api-key-){BASE64}{{60,}}=*"
+    f"|amzn\\.mws\\.{UUID}|da2-[a-z0-9]{{26}}\\b",
+    "azure": f"[\\w~.-]{{3}}[0-9]Q~[\\w~.-]{{30,}}[\\w~-]|{ALNUM}{{52}}JQQJ9{ALNUM}{{27,}}"
+    f"|{BASE64}{{76}}(?:\\+ASt|ACDb|\\+ABa|APIM){BASE64}{{6}}==",
+    "cloudflare": f"v1\\.0-{HEX}{{24}}-{HEX}{{100,}}|cf(?:k|ut|at)_{ALNUM}{{40,}}",
+    "digitalocean": f"do[opr]_v1_{ALNUM}{{40,}}",
+    "fly": f"fo1_{URLSAFE}{{40,}}|fm[12][ar]?_{ANY64}{{60,}}=*",
+    "google": f"AIza{URLSAFE}{{35,}}|ya29\\.(?:[a-z]\\.)?{URLSAFE}{{20,}}{DOTTED}|1//0{URLSAFE}{{30,}}"
+    f"|AAAA{URLSAFE}{{7}}:APA91{URLSAFE}{{100,}}",
+    "heroku": f"HRKU-{URLSAFE}{{30,}}",
+    "netlify": f"nf[pcoub]_{ALNUM}{{32,}}",
+    "openshift": f"sha256~{URLSAFE}{{43,}}",
+    "render": f"rnd_{ALNUM}{{24,}}",
+    "scalingo": f"tk-us-{URLSAFE}{{48,}}",
+    "tailscale": f"tskey-{URLSAFE}{{20,}}",
+    "tencent": f"AKID{ALNUM}{{32,}}",
+    "vercel": f"vc[pikar]_{ALNUM}{{24,}}|vercel_blob_rw_\\w{{30,}}",
+    "yandex": f"AQVN{URLSAFE}{{35,}}|y[0-3]_{URLSAFE}{{50,}}|YC[MNOP]{URLSAFE}{{37}}\\b",
+    # Code, packages and builds
+    "artifactory": f"AKCp{ALNUM}{{60,}}|cmVmdGtu{ALNUM}{{50,}}",
+    "atlassian": f"AT[AC]TT3{URLSAFE}{{40,}}(?:={HEX}{{8}}|=)?|ATBB{ALNUM}{{28,}}|BBDC-{ANY64}{{40,}}",
+    "buildkite": f"bk(?:ua|aa|ct|pt)_{ALNUM}{{40,}}",
+    "circleci": "CCIP(?:AT|RJ)_\\w{40,}",
+    "clojars": f"CLOJARS_{ALNUM}{{60,}}",
+    "crates": f"cio{ALNUM}{{32}}\\b",
+    "docker": f"dckr_[op]at_{URLSAFE}{{20,}}|SWMTKN-1-{URLSAFE}{{40,}}",
+    "gitlab": f"(?:gl(?:ptt|rt|rtr|dt|ft|oas|soat|cbt|imt|agent|ffct|wt)-|GR1348941){URLSAFE}{{20,}}",
+    "harness": f"[ps]at\\.{URLSAFE}{{22}}\\.{ALNUM}{{24}}\\.{ALNUM}{{20,}}",
+    "npm": f"npm_{ALNUM}{{30,}}",
+    "nuget": "oy2[a-z0-9]{43}\\b",
+    "octopus": "API-[A-Z0-9]{26,}",
+    "postman": f"PMAK-{URLSAFE}{{40,}}",
+    "prefect": f"pn[ub]_{ALNUM}{{36,}}",
+    "pulumi": f"pul-{HEX}{{40,}}",
+    "readme": f"rdme_{ALNUM}{{60,}}",
+    "rubygems": f"rubygems_{HEX}{{40,}}",
+    "sonar": f"sq[apu]_{HEX}{{40,}}",
+    "sourcegraph": f"sgp_(?:{HEX}{{16}}_|local_)?{HEX}{{40,}}",
+    "terraform": f"{ALNUM}{{14}}\\.atlasv1\\.{URLSAFE}{{40,}}=*",
+    # Secret stores
+    "doppler": f"dp\\.(?:pt|st|sa|ct|scim|audit)\\.(?:[a-z0-9_-]+\\.)?{ALNUM}{{40,}}",
+    "onepassword": f"ops_eyJ{ANY64}{{60,}}=*|A3-[A-Z0-9]{{6}}(?:-[A-Z0-9]{{5,11}}){{4,5}}",
+    "vault": f"hv[sbr]\\.{URLSAFE}{{24,}}",
+    # Data and monitoring
+    "airtable": f"pat{ALNUM}{{14}}\\.{HEX}{{64}}",
+    "databricks": f"(?:dapi|dose){HEX}{{32,}}(?:-[0-9])?",
+    "dynatrace": f"dt0[cs][0-9]{{2}}\\.{ALNUM}{{8,}}\\.{ALNUM}{{64,}}",
+    "grafana": f"glc_{BASE64}{{32,}}=*|glsa_\\w{{32,}}|eyJrIjoi{BASE64}{{40,}}=*",
+    "neon": f"napi_{ALNUM}{{48,}}|npg_{ALNUM}{{12}}\\b",
+    "newrelic": f"NR(?:AK|JS|II|AA|IQ|RA)-{URLSAFE}{{19,}}|{HEX}{{32,36}}(?:FFFF)?NRAL",
+    "planetscale": f"pscale_(?:tkn|pw|oauth)_{URLSAFE}{{30,}}{DOTTED}",
+    "posthog": f"phx_{ALNUM}{{40,}}",
+    "sentry": f"sntrys_{ANY64}{{40}}[\\w+/=-]*|sntry[uai]_{HEX}{{40,}}",
+    "supabase": f"sbp_(?:oauth_|v0_)?{ALNUM}{{40,}}|sb_secret_{URLSAFE}{{20,}}",
+    # Payments and commerce
+    "braintree": f"access_token\\$(?:production|sandbox)\\$\\w{{16}}\\${HEX}{{32}}",
+    "duffel": f"duffel_(?:test|live)_{URLSAFE}{{40,}}",
+    "easypost": f"EZ[AT]K{ALNUM}{{54,}}",
+    "flutterwave": f"FLWSECK(?:_TEST)?-{ALNUM}{{12,}}(?:-X)?",
+    "plaid": f"access-(?:sandbox|development|production)-{UUID}",
+    "razorpay": f"rzp_live_{ALNUM}{{14,}}",
+    "shippo": f"shippo_(?:live|test)_{HEX}{{40,}}",
+    "shopify": f"shp(?:at|ca|pa|ss)_{ALNUM}{{32,}}",
+    "square": f"sq0(?:atp|csp|csb)-{URLSAFE}{{22,}}|EAAA{URLSAFE}{{60}}\\b",
+    "stripe": f"[sr]k_(?:live|test|prod)_{ALNUM}{{10,}}|whsec_{BASE64}{{24,}}=*",
+    # Messages and documents
+    "brevo": f"x(?:key|smtp)sib-{URLSAFE}{{64,}}",
+    "discord": f"[MNO][DTjz]{ALNUM}{{22,26}}\\.{URLSAFE}{{6}}\\.{URLSAFE}{{27,}}|mfa\\.{URLSAFE}{{80,}}",
+    "dropbox": f"sl\\.(?:u\\.)?{URLSAFE}{{100,}}",
+    "facebook": f"EAA[B-Z]{ALNUM}{{80,}}",
+    "figma": f"fig[dur]_{URLSAFE}{{36,}}",
+    "frameio": f"fio-u-{URLSAFE}{{60,}}",
+    "hubspot": f"pat-(?:na|eu|ap)[0-9]-{UUID}",
+    "linear": f"lin_(?:api|oauth)_{ALNUM}{{32,}}",
+    "mailchimp": f"{HEX}{{32}}-us[0-9]{{1,2}}\\b",
+    "mailgun": f"key-[0-9a-z]{{32}}\\b|{HEX}{{32}}-{HEX}{{8}}-{HEX}{{8}}\\b",
+    "notion": f"(?:ntn|secret)_{ALNUM}{{40,}}",
+    "resend": f"re_{ALNUM}{{8}}_{ALNUM}{{24,}}",
+    "sendgrid": f"SG\\.{URLSAFE}{{16,}}\\.{URLSAFE}{{16,}}",
+    "slack": f"xoxd-[\\w%+/=-]{{30,}}|xox[abceoprs]-{URLSAFE}{{16,}}",
+    "telegram": f"[0-9]{{6,12}}:A{URLSAFE}{{33,}}|[0-9]{{8,10}}:[B-Z]{URLSAFE}{{34}}\\b",
+    "twilio": f"SK{HEX}{{32}}\\b",
+    "twitter": "A{21}[A-Za-z0-9]{10,20}%[A-Za-z0-9%]{50,}",
+    "typeform": f"tfp_{URLSAFE}{{40,}}",
+    # Others
+    "adobe": f"p8e-{URLSAFE}{{32,}}",
+    "apify": f"apify_api_{ALNUM}{{30,}}",
+    "contentful": f"CFPAT-{URLSAFE}{{40,}}",
+    "firecrawl": f"fc-{HEX}{{32}}\\b",
+    "infracost": f"ico-{ALNUM}{{32,}}",
+    "mapbox": f"sk\\.eyJ{URLSAFE}{{20,}}{DOTTED}",
+    "maxmind": f"{ALNUM}{{6}}_{ALNUM}{{29}}_mmk",
+    "salesforce": f"00D{ALNUM}{{12,15}}![\\w.]{{60,}}",
+    "wallet": "[xyzt]prv[1-9A-HJ-NP-Za-km-z]{100,}",
+    "api-key": f"(?:sk|ak|pat)_(?:[a-z]{{2,8}}_)?{ALNUM}{{32,}}",
+    "paseto": f"v[1-4]\\.(?:local|public)\\.{URLSAFE}{{40,}}{DOTTED}",
+}
+
+_JWT = f"(ey[JA]{URLSAFE}{{8,}}=*\\.(?:{URLSAFE}{{2,}}=*|\\.{URLSAFE}+)(?:\\.{URLSAFE}+){{0,3}})"
+
+
+def _is_issued(token: str) -> bool:
+    """Documentation shows a real prefix, followed by a row of x or by words."""
+    body = re.sub(r"^(?:[A-Za-z0-9]{1,8}[_.-]){1,3}", "", token[:200])
+    in_words = (
+        len(re.findall("[_-]", token[:200])) >= 2 and is_wordy(body) and body in (body.lower(), body.upper())
+    )
+    return not (
+        is_crossed_out(body) or in_words or re.search("YOUR|[Yy]our_?(?:[Aa]pi|[Tt]oken|[Kk]ey)", body)
+    )
+
+
+def _has_json_header(token: str) -> bool:
+    header = base64.urlsafe_b64decode(token[:8])
+    return header[1:].lstrip().startswith(b'"') and not is_crossed_out(token)
+
+
+RULES = [
+    *(Rule(kind, f"({shape})", group_if(_is_issued)) for kind, shape in UNMISTAKABLE.items()),
+    *(Rule(kind, f"{WORD_START}({shape})", group_if(_is_issued)) for kind, shape in AT_WORD_START.items()),
+    Rule("telegram", f"\\bbot([0-9]{{6,12}}:{URLSAFE}{{34,}})", group_if(_is_issued)),
+    Rule("jwt", _JWT, group_if(_has_json_header)),
+]
