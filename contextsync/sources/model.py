@@ -13,8 +13,27 @@ PATH = "path"
 COMMAND = "command"
 """Activity: a shell command that a turn ran."""
 
+PROMPTS_ONLY = "prompts_only"
+"""A header detail: the conversation was rebuilt from a prompt list, and must give way to its transcript."""
+
+ASSET = "asset:"
+"""Followed by an asset's id, a message detail whose value is the asset's file name."""
+
 Progress = Callable[[int, int], None]
 """Receives the bytes done so far and the bytes in all."""
+
+
+class Asset(msgspec.Struct, frozen=True):
+    """A picture or file that came with a message."""
+
+    id: str
+    message: str
+    """The message's key."""
+    read: Callable[[int], bytes | None]
+    """Returns the bytes, or nothing if they are unreadable or more than the given limit.
+
+    Call it before asking the source for its next conversation.
+    """
 
 
 class Conversation(msgspec.Struct, frozen=True):
@@ -23,6 +42,9 @@ class Conversation(msgspec.Struct, frozen=True):
     key: ConversationKey
     header: Header
     messages: tuple[Message, ...]
+    folder: str = ""
+    """An agent's working folder. It decides whether the conversation is approved, and is not stored."""
+    assets: tuple[Asset, ...] = ()
 
 
 @dataclass
@@ -34,3 +56,9 @@ class Tally:
     skipped: Counter[str] = field(default_factory=Counter)
     """Bad records, by reason."""
     warnings: list[str] = field(default_factory=list)
+    unread: set[ConversationKey] = field(default_factory=set)
+    """An export's entries that have an id, but were empty or bad. They still exist in the account."""
+    unidentified: int = 0
+    """An export's entries whose id could not be read."""
+    accounts: dict[str, str] = field(default_factory=dict)
+    """By provider, a hash of the id of the account that an export came from."""
