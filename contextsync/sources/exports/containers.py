@@ -1,0 +1,139 @@
+"""The files in a folder or a ZIP, behind one interface. Read-only; every failure names its file."""
+
+import lzma
+import os
+import stat
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO, NoReturn
+
+from contextsync.errors import SourceError
+from contextsync.sources.values import clean
+
+CHUNK_BYTES = 1 << 20
+DOWNLOAD_AGAIN = "Download the export again."
+
+_UNPACK = "Unpack it with another tool and import the folder."
+_ENCRYPTED_FLAG = 0x1
+# Besides BadZipFile, zipfile passes on whatever damaged offsets, names and streams cause.
+_ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError, OverflowError, OSError)
+
+
+@dataclass(frozen=True)
+class File:
+    place: PurePosixPath
+    """Where it is in its folder or ZIP. For matching only: nothing is ever written there."""
+    label: str
+    """How messages name it."""
+    source: Path | tuple[zipfile.ZipFile, zipfile.ZipInfo]
+
+    @classmethod
+    def on_disk(cls, path: Path, folder: Path) -> "File":
+        return cls(PurePosixPath(path.relative_to(folder).as_posix()), clean(str(path)), path)
+
+    def size(self) -> int:
+        if not isinstance(self.source, Path):
+            return self.source[1].file_size
+        with _disk_errors(self.label):
+            status = self.source.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise SourceError(f"{self.label} is not a regular file. Save the export to disk and import that.")
+        return status.st_size
+
+    def chunks(self) -> Iterator[bytes]:
+        with self._open() as stream:
+            yield from iter(partial(stream.read, CHUNK_BYTES), b"")
+
+    def head(self, length: int) -> bytes:
+        with self._open() as stream:
+            return stream.read(length)
+
+    @contextmanager
+    def _open(self) -> Iterator[IO[bytes]]:
+        if isinstance(self.source, Path):
+            with _disk_errors(self.label), self.source.open("rb") as stream:
+                yield stream
+            return
+        archive, member = self.source
+        if member.flag_bits & _ENCRYPTED_FLAG:
+            raise SourceError(
+                f"{self.label} is encrypted. Unpack the ZIP with its password and import the folder."
+            )
+        with _zip_errors(self.label), archive.open(member) as stream:
+            yield stream
+
+
+def files_in_folder(folder: Path) -> list[File]:
+    def refuse(error: OSError) -> NoReturn:
+        raise _unreadable(clean(str(error.filename)), error) from error
+
+    walk = os.walk(folder, onerror=refuse)
+    return [File.on_disk(Path(parent, name), folder) for parent, _, names in walk for name in names]
+
+
+@contextmanager
+def files_in_zip(file: File) -> Iterator[list[File]]:
+    """List a ZIP's files, which can be read until the block ends."""
+    if file.head(512).removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"<"):
+        raise SourceError(f"{file.label} is a web page, not a ZIP. Sign in, then download the export again.")
+    with _seekable(file) as source:
+        with _zip_errors(file.label):
+            archive = zipfile.ZipFile(source)
+        with archive:
+            yield [
+                _member(archive, info, file) for info in archive.infolist() if not info.filename.endswith("/")
+            ]
+
+
+def _member(archive: zipfile.ZipFile, info: zipfile.ZipInfo, parent: File) -> File:
+    name = info.filename.replace("\\", "/")  # Some Windows tools write backslashes.
+    printable = "".join(filter(str.isprintable, name))
+    return File(PurePosixPath(name), f"{printable} in {parent.label}", (archive, info))
+
+
+@contextmanager
+def _seekable(file: File) -> Iterator[Path | IO[bytes]]:
+    if isinstance(file.source, Path):
+        yield file.source
+        return
+    with tempfile.TemporaryFile() as spool:
+        try:
+            spool.writelines(file.chunks())
+            spool.flush()
+        except OSError as error:
+            raise SourceError(
+                f"{file.label} cannot be copied to {tempfile.gettempdir()}: {error.strerror}. "
+                "Free some space there, or unpack the outer ZIP and import the folder."
+            ) from error
+        yield spool
+
+
+@contextmanager
+def _disk_errors(label: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise _unreadable(label, error) from error
+
+
+def _unreadable(label: str, error: OSError) -> SourceError:
+    return SourceError(f"{label} cannot be read: {error.strerror}. Check the path and its permissions.")
+
+
+@contextmanager
+def _zip_errors(label: str) -> Iterator[None]:
+    try:
+        yield
+    except NotImplementedError as error:
+        raise SourceError(f"{label} uses an unsupported kind of ZIP compression. {_UNPACK}") from error
+    except _ZIP_DAMAGE as error:
+        raise SourceError(
+            f"{label} is cut off or damaged. {DOWNLOAD_AGAIN} "
+            "If that does not help, unpack it with another tool and import the folder."
+        ) from error

@@ -1,0 +1,123 @@
+"""What the readers of web chats share: their interface, the choice of a branch, and numbering turns."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from contextsync.sources.model import Conversation, Tally
+from sync_protocol.records import ConversationKey, Header, Message
+
+JsonObject = Mapping[str, object]
+
+MALFORMED_MESSAGE = "malformed message"
+
+_BLANK_LINES = re.compile(r"\s*\n")
+_TYPE_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_.]{0,47}")
+
+
+class BadConversationError(Exception):
+    """One conversation cannot be read. The message is a short reason, without chat text."""
+
+
+@dataclass(frozen=True)
+class WebProvider:
+    """How one provider's conversations are recognised and read, wherever they come from."""
+
+    name: str
+    product: str
+    messages_field: str
+    """The field that only this provider's conversations have."""
+    parse: Callable[[JsonObject, Tally], Conversation | None]
+    """Return the visible branch, or None if it has no turn; or raise BadConversationError."""
+
+
+class Turn(NamedTuple):
+    key: str
+    role: str
+    text: str
+    time: int | None
+
+
+def dig(value: object, *path: str) -> object:
+    """Follow a path of fields, any of which may be missing or of another type."""
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def list_of(value: object) -> list[object]:
+    return value if isinstance(value, list) else []
+
+
+def objects_in(value: object) -> list[JsonObject]:
+    return [item for item in list_of(value) if isinstance(item, dict)]
+
+
+def unknown(what: str, name: str) -> str:
+    """Word a reason for skipping. The name is shown only if it looks like an identifier."""
+    return f"unknown {what} {name}" if _TYPE_NAME.fullmatch(name) else f"unknown {what}"
+
+
+def paragraphs(pieces: Iterable[str]) -> str:
+    """Join pieces with one blank line. A first line keeps its indent, since it may be code."""
+    trimmed = (_without_blank_lines(piece) for piece in pieces)
+    return "\n\n".join(filter(None, trimmed))
+
+
+def _without_blank_lines(text: str) -> str:
+    blank = _BLANK_LINES.match(text)
+    return text[blank.end() if blank else 0 :].rstrip()
+
+
+def labelled(kind: str, name: str, body: str = "") -> str:
+    """Set off a file or document from the words around it."""
+    label = f"[{kind}: {name}]" if name else f"[{kind}]"
+    return f"{label}\n{_without_blank_lines(body)}".rstrip()
+
+
+def newest_leaf(parents: Mapping[str, str], time: Callable[[str], int | None]) -> str:
+    """Guess the end of the visible branch. The later in the file wins a tie."""
+    inner = set(parents.values())
+    leaves = [key for key in parents if key not in inner] or list(parents)  # A cycle has no leaf.
+    return max(reversed(leaves), key=lambda key: time(key) or 0)
+
+
+def branch_to(leaf: str, parents: Mapping[str, str]) -> list[str]:
+    """Return the keys from the root down to the leaf. An unknown parent or a cycle ends the climb."""
+    climbed: dict[str, None] = {}
+    key = leaf
+    while key in parents and key not in climbed:
+        climbed[key] = None
+        key = parents[key]
+    return list(reversed(climbed))
+
+
+def key_from_place(place: int, time: int | None) -> str:
+    return f"#{place}@{time or 0}"
+
+
+def assemble(key: ConversationKey, header: Header, branch: Iterable[Turn]) -> Conversation | None:
+    """Number and link the turns that have text, and complete the header from them."""
+    turns: dict[str, Turn] = {}
+    # Never the time of update: an undated turn would change each time its conversation grew.
+    time = header.created_at
+    for turn in branch:
+        time = turn.time or time
+        if turn.text:
+            turn_key = turn.key or key_from_place(len(turns), time)
+            while turn_key in turns:
+                turn_key += key_from_place(len(turns), time)
+            turns[turn_key] = turn._replace(key=turn_key, time=time)
+    if not turns:
+        return None
+
+    revision = max(header.updated_at or 0, *(turn.time or 0 for turn in turns.values()))
+    parents = [None, *turns]
+    messages = tuple(
+        Message(turn.key, turn.role, turn.text, position, parents[position], turn.time, revision)
+        for position, turn in enumerate(turns.values())
+    )
+    return Conversation(key, replace(header, leaf=messages[-1].key, revision=revision), messages)
