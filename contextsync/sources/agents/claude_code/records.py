@@ -1,0 +1,136 @@
+"""One line of a Claude Code transcript, and what it says when taken alone.
+
+Only the fields named here are decoded, so tool output, the bulk of a transcript, is never built.
+Each field admits any JSON value: one of an unexpected type must not cost the message around it.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from contextsync.sources.agents.claude_code.prompts import typed_text
+from contextsync.sources.model import COMMAND, PATH
+from contextsync.sources.values import clean, text_of
+
+_SHELL_TOOLS = ("Bash", "PowerShell")
+
+_Scalar = str | int | float | bool | None
+_NotAnObject = list[Any] | _Scalar
+
+
+class ToolInput(msgspec.Struct, gc=False):
+    command: object = None
+    file_path: object = None
+    notebook_path: object = None
+
+
+class Block(msgspec.Struct, gc=False):
+    type: object = None
+    text: object = None
+    name: object = None
+    input: ToolInput | _NotAnObject = None
+
+
+_Content = list[Block | _NotAnObject] | Block | _Scalar
+
+
+class Body(msgspec.Struct, gc=False):
+    id: object = None
+    model: object = None
+    content: _Content = None
+
+
+class Attachment(msgspec.Struct, gc=False, rename="camel"):
+    type: object = None
+    command_mode: object = None
+    prompt: _Content = None
+
+
+class Speech(msgspec.Struct, gc=False):
+    """The part of a record that belongs to the conversation."""
+
+    role: str
+    content: _Content
+    reply_id: str = ""
+    """Shared by the several records of one reply."""
+    model: str = ""
+
+    def is_readable(self) -> bool:
+        return isinstance(self.content, str | list | Block)
+
+    def text(self) -> str:
+        texts = []
+        for block in self._blocks():
+            text = block.text if isinstance(block, Block) and block.type == "text" else block
+            if isinstance(text, str):
+                text = typed_text(text) if self.role == "user" else text
+                if text and not text.isspace():
+                    texts.append(text)
+        return clean("\n\n".join(texts))
+
+    def activity(self) -> Iterator[tuple[int, str, str]]:
+        """Yield the block index, kind and text of each shell command run and each file touched."""
+        for index, block in enumerate(self._blocks()):
+            if isinstance(block, Block) and block.type == "tool_use" and isinstance(block.input, ToolInput):
+                if block.name in _SHELL_TOOLS and (command := text_of(block.input.command)):
+                    yield index, COMMAND, command
+                elif path := text_of(block.input.file_path) or text_of(block.input.notebook_path):
+                    yield index, PATH, path
+
+    def _blocks(self) -> list[Block | _NotAnObject]:
+        return self.content if isinstance(self.content, list) else [self.content]
+
+
+class Record(msgspec.Struct, gc=False, rename="camel"):
+    type: object = None
+    uuid: object = None
+    timestamp: object = None
+    cwd: object = None
+    git_branch: object = None
+    message: Body | _NotAnObject = None
+    attachment: Attachment | _NotAnObject = None
+    is_sidechain: object = None
+    is_meta: object = None
+    is_compact_summary: object = None
+    is_api_error_message: object = None
+    custom_title: object = None
+    ai_title: object = None
+    summary: object = None
+    leaf_uuid: object = None
+
+    def speech(self) -> Speech | None:
+        """Return nothing for bookkeeping, sub-agents, and what Claude Code says in either party's name."""
+        if True in (self.is_sidechain, self.is_meta, self.is_compact_summary, self.is_api_error_message):
+            return None
+        body = self.message if isinstance(self.message, Body) else Body(content=text_of(self.message) or None)
+        if body.model == "<synthetic>":
+            return None
+        if self.type == "user":
+            return Speech("user", body.content)
+        if self.type == "assistant":
+            return Speech("assistant", body.content, text_of(body.id), text_of(body.model))
+        match self.type, self.attachment:
+            case "attachment", Attachment(type="queued_command", command_mode="prompt", prompt=prompt):
+                return Speech("user", prompt)  # Typed while the agent was busy, and stored nowhere else.
+        return None
+
+    def label(self, name: str) -> str:
+        """Return what this record offers for one of the header's labels."""
+        match name:
+            case "cwd":
+                return text_of(self.cwd)
+            case "branch":
+                return text_of(self.git_branch)
+            case "model" if isinstance(self.message, Body):
+                return text_of(self.message.model)
+            case "custom-title":
+                return text_of(self.custom_title).strip()
+            case "ai-title":
+                return text_of(self.ai_title).strip()
+            case "summary":
+                return text_of(self.summary).strip()
+        return ""
+
+
+DECODER = msgspec.json.Decoder(Record)

@@ -1,0 +1,166 @@
+"""JSON Lines that another program may still be writing, read from where the last reading stopped.
+
+Wherever a file is cut, reading up to the cut and then on from the bookmark gives the same records,
+offsets and numbers as reading it at once.
+"""
+
+import codecs
+import hashlib
+import io
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, Generic, TypeVar
+
+import msgspec
+
+from contextsync.errors import SourceError
+
+T = TypeVar("T")
+
+_BUFFER_BYTES = 1 << 16
+_FINGERPRINT_BYTES = 4096
+# Editors add byte-order marks, and a power cut can leave a run of NULs.
+_PADDING = re.compile("[ \t\r\n\0\ufeff]*")
+_LENIENT_JSON = json.JSONDecoder(strict=False)
+
+
+class Bookmark(msgspec.Struct, frozen=True, array_like=True):
+    """Where a reading stopped. It holds nothing of the file's text."""
+
+    offset: int = 0
+    number: int = 0
+    """How many lines, good or bad, lie before the offset. Blank ones do not count."""
+    fingerprint: bytes = b""
+
+
+class JsonLines(Generic[T]):
+    """An open file of JSON objects, each decoded as the decoder's struct."""
+
+    def __init__(self, path: Path, file: BinaryIO, decoder: msgspec.json.Decoder[T]) -> None:
+        self.skipped: Counter[str] = Counter()
+        """Bad lines, by reason."""
+        self._path = path
+        self._file = file
+        self._decoder = decoder
+        self._offset = 0
+        self._number = 0
+
+    def records(self, after: Bookmark | None = None) -> Iterator[tuple[int, int, T]]:
+        """Yield each record with its byte offset and line number, but leave an unfinished last line."""
+        after = after or Bookmark()
+        self._offset, self._number = after.offset, after.number
+        self._file.seek(after.offset)
+        for line in self._file:
+            for size, record in self._decode(line):
+                offset = self._offset
+                self._offset += size
+                if record is None:
+                    continue
+                self._number += 1
+                if isinstance(record, str):
+                    self.skipped[record] += 1
+                else:
+                    yield offset, self._number, record
+            if not line.endswith(b"\n"):
+                break  # Whatever the writer has added meanwhile is not the start of a line.
+        if self._number == self.skipped.total() and not self._is_just_begun():
+            raise SourceError(
+                f"{self._path} is not a transcript: none of its lines is a JSON object. "
+                "Restore it from a backup, or move it out of the folder."
+            )
+
+    def record_at(self, offset: int) -> T:
+        """Read an earlier record again. Raises LookupError if it is no longer there."""
+        self._file.seek(offset)
+        for _, record in self._decode(self._file.readline()):
+            if record is not None and not isinstance(record, str):
+                return record
+        raise LookupError(offset)
+
+    def bookmark(self) -> Bookmark:
+        return Bookmark(self._offset, self._number, self._fingerprint(self._offset))
+
+    def continues(self, bookmark: Bookmark) -> bool:
+        """Tell a file that has only grown from one that shrank or was replaced."""
+        return bookmark.fingerprint == self._fingerprint(bookmark.offset)
+
+    def _decode(self, line: bytes) -> list[tuple[int, T | str | None]]:
+        """Cut a line into sized parts: a record, the reason why it is none, or None for blank space."""
+        try:
+            return [(len(line), self._decoder.decode(line))]
+        except (msgspec.DecodeError, ValueError, RecursionError):
+            return list(self._salvage(line))
+
+    def _salvage(self, line: bytes) -> Iterator[tuple[int, T | str | None]]:
+        """Read what msgspec refuses: lone surrogates, NaN, bad UTF-8, and records with no newline between.
+
+        A record is taken as soon as it is complete, so it must count whatever comes to follow it.
+        """
+        text = line.decode(errors="surrogateescape")
+        start = 0
+        while text.startswith("{", brace := _skip_padding(text, start)):
+            try:
+                fields, end = _LENIENT_JSON.raw_decode(text, brace)
+            except (ValueError, RecursionError):
+                break
+            yield _size(text[start:end]), self._convert(fields)
+            start = end
+        if text.endswith("\n"):
+            yield _size(text[start:]), None if brace == len(text) else "not a JSON object"
+
+    def _convert(self, fields: object) -> T | str:
+        try:
+            record: T = msgspec.convert(fields, self._decoder.type)
+        except (msgspec.ValidationError, ValueError):
+            return "unexpected shape"
+        return record
+
+    def _is_just_begun(self) -> bool:
+        """An empty file, or half a first record, may yet become a transcript."""
+        self._file.seek(0)
+        head = self._file.read(_FINGERPRINT_BYTES).lstrip(codecs.BOM_UTF8).lstrip()
+        return not self.skipped and head[:1] in (b"", b"{")
+
+    def _fingerprint(self, end: int) -> bytes:
+        size = min(end, _FINGERPRINT_BYTES)
+        digest = hashlib.blake2b(digest_size=8)
+        for start in (0, end - size):
+            self._file.seek(start)
+            digest.update(self._file.read(size))
+        return digest.digest()
+
+
+@contextmanager
+def open_lines(path: Path, decoder: msgspec.json.Decoder[T]) -> Iterator[JsonLines[T]]:
+    """Open a file for reading only. A failure to read it, now or later, is a SourceError that names it."""
+    try:
+        with path.open("rb", buffering=_BUFFER_BYTES) as file:
+            yield JsonLines(path, _as_utf8(file), decoder)
+    except OSError as error:
+        raise unreadable(path, error) from error
+
+
+def unreadable(path: Path, error: OSError) -> SourceError:
+    cause = error.strerror or error
+    return SourceError(f"Cannot read {path}: {cause}. Check the path and its permissions, then try again.")
+
+
+def _as_utf8(file: BinaryIO) -> BinaryIO:
+    """No agent writes UTF-16, but a copy made with Windows PowerShell is; it is converted in memory."""
+    if file.read(2) not in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+        return file
+    file.seek(0)
+    return io.BytesIO(file.read().decode("utf-16", "replace").encode())
+
+
+def _skip_padding(text: str, start: int) -> int:
+    padding = _PADDING.match(text, start)
+    return padding.end() if padding else start
+
+
+def _size(text: str) -> int:
+    return len(text.encode(errors="surrogateescape"))

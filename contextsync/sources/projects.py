@@ -1,0 +1,135 @@
+"""Which project a working folder belongs to, named so that one repository is one project everywhere.
+
+A folder comes from a transcript: it may be gone by now, or belong to another operating system.
+"""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from contextsync.sources.values import clean
+
+_HOME = re.compile(r"(/var)?(/root|/home/[^/]+)|(/mnt/[a-z]|/[a-z]|[a-z]:)?/users/[^/]+", re.IGNORECASE)
+_WINDOWS_ROOT = re.compile(r"[A-Za-z]:|\\\\")
+
+_CONFIG_SECTION = re.compile(r'\s*\[\s*(?:remote(?:\s+"|\.)(?P<remote>[^"\]]+)"?\s*\])?', re.IGNORECASE)
+_CONFIG_URL = re.compile(r'\s*url\s*=\s*(?:"(?P<quoted>[^"]*)"|(?P<bare>[^#;]*))', re.IGNORECASE)
+
+# Credentials run to the last "@", since people paste passwords without escaping them.
+_URL = re.compile(r"(?!file:)[a-z][a-z+]*://(?:.*@)?([\w.-]+|\[[\w:]+\])(?::\d*)?/([^?#]+)", re.IGNORECASE)
+# One letter before the colon is a Windows drive.
+_SCP_LIKE = re.compile(r"(?:[^/\\]*@)?([\w.-]{2,}|\[[\w:]+\]):(?!:|//)([^@]+)$")
+_SSH_HOSTS = {
+    "ssh.github.com": "github.com",
+    "altssh.gitlab.com": "gitlab.com",
+    "altssh.bitbucket.org": "bitbucket.org",
+    "ssh.dev.azure.com": "dev.azure.com",
+}
+
+
+@dataclass(frozen=True)
+class Project:
+    name: str
+    """The remote, or else the folder's last component. A home folder is "~"."""
+    folder: str
+    """The repository's root, or else the working folder itself."""
+    remote: str
+    """`host/owner/repo`, or nothing."""
+
+
+def project_of(cwd: str) -> Project:
+    folder, remote = _repository_of(cwd) or (cwd, "")
+    return Project(name=clean(remote or _name_of(folder)), folder=clean(folder), remote=clean(remote))
+
+
+def relative_path(path: str, cwd: str) -> str:
+    """Spell a path inside the working folder alike on every machine. Leave any other as it is."""
+    prefix, inner = _with_slashes(cwd).rstrip("/") + "/", path
+    if _WINDOWS_ROOT.match(cwd):
+        inner = path.replace("\\", "/")
+        inside = inner[: len(prefix)].lower() == prefix.lower()
+    else:
+        inside = bool(cwd) and path.startswith(prefix)
+    return (inner[len(prefix) :] or ".") if inside else path
+
+
+def _with_slashes(folder: str) -> str:
+    return folder.replace("\\", "/") if _WINDOWS_ROOT.match(folder) else folder
+
+
+def _name_of(folder: str) -> str:
+    if _is_home(folder):
+        return "~"
+    return _with_slashes(folder).rstrip("/").rpartition("/")[2] or folder
+
+
+def _is_home(folder: str) -> bool:
+    if _HOME.fullmatch(_with_slashes(folder).rstrip("/")):
+        return True
+    try:
+        return Path(folder) == Path.home()
+    except RuntimeError:  # A service account may have no home.
+        return False
+
+
+def _repository_of(cwd: str) -> tuple[str, str] | None:
+    """Return the root and the remote of the nearest repository around a folder."""
+    start = Path(cwd)
+    if not start.is_absolute():
+        return None
+    for folder in (start, *start.parents):
+        if _is_home(str(folder)):
+            break  # A repository of dotfiles must not claim everything below it.
+        root, git_folder = _locate_git(folder)
+        if config := _read(git_folder / "config"):
+            return str(root), _normalise(_remote_url(config))
+    return None
+
+
+def _locate_git(folder: Path) -> tuple[Path, Path]:
+    """Return the root and the Git folder that a checkout here would have."""
+    link = _read(folder / ".git")
+    if not link.startswith("gitdir:"):
+        return folder, folder / ".git"
+    git_folder = _follow(folder, link.removeprefix("gitdir:"))
+    if not (common := _read(git_folder / "commondir")):
+        return folder, git_folder  # A submodule is a project of its own.
+    shared = _follow(git_folder, common)
+    # A worktree belongs to the checkout that holds .git (or .bare), or else to the bare repository.
+    return shared.parent if shared.name.startswith(".") else shared, shared
+
+
+def _follow(folder: Path, link: str) -> Path:
+    return Path(os.path.normpath(folder / link.strip()))
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig", "surrogateescape")
+    except (OSError, ValueError):
+        return ""
+
+
+def _remote_url(config: str) -> str:
+    """Return the URL of origin, or else of the first remote."""
+    urls: dict[str, str] = {}
+    remote = None
+    for line in config.split("\n"):
+        if section := _CONFIG_SECTION.match(line):
+            remote, line = section["remote"], line[section.end() :]
+        if remote and (url := _CONFIG_URL.match(line)):
+            urls.setdefault(remote, (url["quoted"] or url["bare"] or "").strip())
+    return urls.get("origin") or next(iter(urls.values()), "")
+
+
+def _normalise(url: str) -> str:
+    address = _URL.match(url) or _SCP_LIKE.match(url)
+    if not address:
+        return ""
+    host = address[1].lower()
+    host = _SSH_HOSTS.get(host, host)
+    path = address[2].strip("/").removesuffix(".git").rstrip("/")
+    if host == "dev.azure.com":
+        path = path.removeprefix("v3/").replace("/_git/", "/")
+    return f"{host}/{path}" if path else ""
