@@ -1,0 +1,100 @@
+"""Where contextsync keeps its state."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from contextsync.errors import ContextSyncError, UsageError
+
+DEFAULT_PROFILE = "default"
+_PROFILE_NAME = re.compile(r"\w[\w.-]{0,63}")
+
+
+@dataclass(frozen=True)
+class Paths:
+    """The files of one profile. Asking for them creates nothing."""
+
+    home: Path
+    profile: str
+
+    @property
+    def settings(self) -> Path:
+        return self.home / "settings.toml"
+
+    @property
+    def folder(self) -> Path:
+        return self.home / "profiles" / self.profile
+
+    @property
+    def library(self) -> Path:
+        return self.folder / "library.db"
+
+    @property
+    def mirror(self) -> Path:
+        return self.folder / "mirror.git"
+
+    @property
+    def key(self) -> Path:
+        return self.folder / "key"
+
+
+def locate(profile: str | None, home: str | os.PathLike[str] | None) -> Paths:
+    profile = profile or os.environ.get("CONTEXTSYNC_PROFILE") or DEFAULT_PROFILE
+    if not _PROFILE_NAME.fullmatch(profile):
+        raise UsageError(f"{profile!r} cannot name a profile. Use up to 64 letters, digits, '.', '-' or '_'.")
+    home = home or os.environ.get("CONTEXTSYNC_HOME") or _default_home()
+    return Paths(Path(home).expanduser().absolute(), profile)
+
+
+def _default_home() -> Path:
+    import platformdirs
+
+    return platformdirs.user_data_path("contextsync", appauthor=False)
+
+
+def make_private_folder(folder: Path) -> None:
+    with file_errors(folder):
+        for missing in reversed([path for path in (folder, *folder.parents) if not path.is_dir()]):
+            missing.mkdir(mode=0o700, exist_ok=True)
+
+
+def write_file(path: Path, data: bytes, *, mode: int = 0o600) -> None:
+    """Replace a file in one step, so that a crash leaves either the old content or the new."""
+    draft = path.with_name(f".{path.name}.new")
+    with file_errors(path):
+        draft.unlink(missing_ok=True)
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+
+
+@contextmanager
+def file_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ContextSyncError(
+            f"Cannot use {path}: {error.strerror or error}. Check its permissions and the free disk space."
+        ) from error
+
+
+@contextmanager
+def locked(path: Path, *, wait: float, busy: str) -> Iterator[None]:
+    """Hold a lock that the system releases when the process ends, however it ends."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(path, mode=0o600)
+    with file_errors(path):
+        try:
+            lock.acquire(timeout=wait)
+        except Timeout:
+            raise ContextSyncError(busy) from None
+    try:
+        yield
+    finally:
+        lock.release()

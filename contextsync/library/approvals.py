@@ -1,0 +1,45 @@
+"""Which agents' history this device may import, and where it looks for it."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from contextsync.library import cursors
+from contextsync.library.database import Library
+
+ANY = "*"
+"""Stands for every provider, or for every project."""
+USUAL_ROOTS = ""
+
+
+class Approval(NamedTuple):
+    provider: str
+    identity: str
+    """A hash of the project's folder, remote or name."""
+    project: str
+    allowed: bool
+
+
+def load(db: Library) -> list[Approval]:
+    return [Approval(*row) for row in db.execute("SELECT provider, identity, project, allowed FROM approvals")]
+
+
+def save(db: Library, approvals: Iterable[Approval]) -> None:
+    if changed := set(approvals) - set(load(db)):
+        db.executemany("INSERT OR REPLACE INTO approvals VALUES (?, ?, ?, ?)", changed)
+        cursors.reset_held_back(db)
+
+
+def watch(db: Library, provider: str, roots: Iterable[str]) -> None:
+    db.executemany("INSERT OR IGNORE INTO watched VALUES (?, ?)", [(provider, root) for root in roots])
+
+
+def watched(db: Library) -> dict[str, list[str]]:
+    roots: dict[str, list[str]] = {}
+    for provider, root in db.execute("SELECT provider, root FROM watched"):
+        roots.setdefault(provider, []).append(root)
+    return roots
+
+
+def forget_provider(db: Library, provider: str) -> None:
+    for table in ("watched", "approvals", "cursors"):
+        db.execute(f"DELETE FROM {table} WHERE provider = ?", (provider,))

@@ -1,0 +1,108 @@
+"""Opening the library, and its transactions."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TypeAlias
+
+from contextsync.errors import ContextSyncError
+from contextsync.home import file_errors, locked, make_private_folder
+from contextsync.library.schema import MIGRATIONS
+
+Library: TypeAlias = sqlite3.Connection
+
+_WRITER_PATIENCE_SECONDS = 1800
+# SQLite cannot be interrupted while it waits, so it waits in short spells.
+_BUSY_SECONDS = 2
+
+
+@contextmanager
+def open_library(path: Path) -> Iterator[Library]:
+    """Connect for one operation in one thread, creating or upgrading the library if needed."""
+    try:
+        _create_privately(path)
+        with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)) as db:
+            if patiently(db, "PRAGMA user_version").fetchone()[0] != len(MIGRATIONS):
+                _migrate(db, path)
+            # A push may rest on a commit, so a commit must survive a power cut.
+            db.execute("PRAGMA synchronous = FULL")
+            db.execute("PRAGMA secure_delete = ON")
+            db.execute("PRAGMA journal_size_limit = 8000000")
+            yield db
+    except sqlite3.DatabaseError as error:
+        raise ContextSyncError(f"Cannot use the library {path}: {error}. {_remedy(error)}") from error
+
+
+@contextmanager
+def transaction(db: Library) -> Iterator[None]:
+    """Write all or nothing. A second writer waits its turn."""
+    patiently(db, "BEGIN IMMEDIATE")
+    try:
+        yield
+        db.commit()
+    finally:
+        db.rollback()
+
+
+@contextmanager
+def snapshot(db: Library) -> Iterator[None]:
+    """Read one consistent state, whatever is written meanwhile."""
+    db.execute("BEGIN")
+    try:
+        yield
+    finally:
+        db.rollback()
+
+
+def patiently(db: Library, statement: str) -> sqlite3.Cursor:
+    deadline = time.monotonic() + _WRITER_PATIENCE_SECONDS
+    while True:
+        try:
+            return db.execute(statement)
+        except sqlite3.OperationalError as error:
+            if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
+def _create_privately(path: Path) -> None:
+    """SQLite gives the WAL the mode of the database, so both are private from their first byte."""
+    with file_errors(path):
+        if path.exists():
+            return
+        make_private_folder(path.parent)
+        # Closing any handle on a file frees this process's locks on it, so none may be open elsewhere.
+        with locked(path.with_suffix(".lock"), wait=60, busy="The library is being created. Try again."):
+            if not path.exists():
+                path.touch(mode=0o600)
+
+
+def _migrate(db: Library, path: Path) -> None:
+    with locked(path.with_suffix(".lock"), wait=600, busy="The library is being upgraded. Try again later."):
+        version = patiently(db, "PRAGMA user_version").fetchone()[0]
+        if version > len(MIGRATIONS):
+            raise ContextSyncError(f"{path} was written by a later release. Upgrade contextsync to open it.")
+        if version == 0:
+            db.execute("PRAGMA page_size = 8192")
+            patiently(db, "PRAGMA journal_mode = WAL")
+        for number, script in enumerate(MIGRATIONS[version:], version + 1):
+            db.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number}; COMMIT")
+
+
+def _code(error: sqlite3.Error) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def _remedy(error: sqlite3.Error) -> str:
+    if "fts5" in str(error) and "no such module" in str(error):
+        return "This Python's SQLite lacks FTS5. Install contextsync under a Python from python.org."
+    match _code(error):
+        case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR:
+            return "Nothing stored was lost. Free some disk space, then run the command again."
+        case sqlite3.SQLITE_BUSY:
+            return "Another contextsync process is writing to it. Try again when that has finished."
+        case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
+            return "Restore it from a backup, or move it aside and then import and pull again."
+    return "Check its permissions, and those of its folder."

@@ -1,0 +1,42 @@
+"""Narrow a listing or a search."""
+
+from dataclasses import dataclass
+
+from contextsync.library.database import Library
+from contextsync.library.rows import encode_list
+
+
+@dataclass(frozen=True)
+class Filters:
+    provider: str | None = None
+    device: str | None = None
+    project: str | None = None
+    role: str | None = None
+    since: int | None = None
+    until: int | None = None
+    """The first millisecond that is left out."""
+
+
+def names_project(name: str, project: str) -> bool:
+    """`shop` and `acme/shop` both name `github.com/acme/shop`."""
+    return f"/{project}".casefold().endswith(f"/{name.strip('/')}".casefold())
+
+
+def conversation_condition(db: Library, filters: Filters) -> tuple[str, list[object]]:
+    """Return SQL over `conversations c`, and its values, for the filters that concern whole conversations."""
+    conditions = ["1"]
+    values: list[object] = []
+    if filters.provider:
+        conditions.append("c.provider = ? COLLATE NOCASE")
+        values.append(filters.provider)
+    if filters.project:
+        known = [project for (project,) in db.execute("SELECT DISTINCT project FROM conversations")]
+        conditions.append("c.project IN (SELECT value FROM json_each(?))")
+        values.append(encode_list(project for project in known if names_project(filters.project, project)))
+    if filters.device:
+        conditions.append(
+            "c.id IN (SELECT conversation FROM copies WHERE device IN"
+            " (SELECT id FROM devices WHERE name = ? COLLATE NOCASE OR id = ?))"
+        )
+        values += [filters.device, filters.device]
+    return " AND ".join(conditions), values

@@ -1,0 +1,74 @@
+"""Keep the full-text indexes in step with what is shown."""
+
+from contextsync.library import state, tokens
+from contextsync.library.database import Library
+from contextsync.library.rows import decode_details
+from contextsync.library.schema import first_row
+from sync_protocol.records import TURN
+
+TAGS = "tags"
+"""The header detail that is indexed with the title."""
+
+TABLES = ("turn_index", "activity_index")
+_REBUILD_BATCH_ROWS = 10_000
+
+
+class Index:
+    """Additions wait until the transaction ends: FTS5 starts a segment whenever other writes come between."""
+
+    def __init__(self, db: Library) -> None:
+        self._db = db
+        self._waiting: dict[str, dict[int, str]] = {table: {} for table in TABLES}
+
+    def add(self, row: int, kind: str, text: str) -> None:
+        self._waiting[_table(kind)][row] = text
+
+    def remove(self, row: int, kind: str, text: str) -> None:
+        table = _table(kind)
+        if self._waiting[table].pop(row, None) is None:
+            self._db.execute(
+                f"INSERT INTO {table} ({table}, rowid, text) VALUES ('delete', ?, ?)",
+                (row, tokens.indexed_text(text)),
+            )
+        self._db.execute("DELETE FROM vectors WHERE message = ?", (row,))
+
+    def retitle(self, conversation: int, old: str, new: str) -> None:
+        if old != new:
+            if old:
+                self.remove(first_row(conversation), TURN, old)
+            if new:
+                self.add(first_row(conversation), TURN, new)
+
+    def flush(self) -> None:
+        for table, texts in self._waiting.items():
+            rows = ((row, tokens.indexed_text(texts[row])) for row in sorted(texts))
+            self._db.executemany(f"INSERT INTO {table} (rowid, text) VALUES (?, ?)", rows)
+            texts.clear()
+
+
+def heading(title: str, details: dict[str, str]) -> str:
+    return f"{title} {details.get(TAGS, '')}".strip()
+
+
+def is_current(db: Library) -> bool:
+    return state.load(db, "index", int) == tokens.VERSION
+
+
+def rebuild(db: Library) -> None:
+    """Index everything anew. Call it in a transaction."""
+    for table in TABLES:
+        db.execute(f"INSERT INTO {table} ({table}) VALUES ('delete-all')")
+    index = Index(db)
+    for conversation, title, details in db.execute("SELECT id, title, details FROM conversations").fetchall():
+        index.retitle(conversation, "", heading(title, decode_details(details)))
+    messages = db.execute("SELECT id, kind, text FROM messages WHERE shown")
+    for count, (row, kind, text) in enumerate(messages, 1):
+        index.add(row, kind, text)
+        if count % _REBUILD_BATCH_ROWS == 0:
+            index.flush()
+    index.flush()
+    state.save(db, "index", tokens.VERSION)
+
+
+def _table(kind: str) -> str:
+    return TABLES[kind != TURN]

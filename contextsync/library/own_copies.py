@@ -1,0 +1,116 @@
+"""Turn what this device imports into puts of its own copy, holding only what is new."""
+
+from enum import Enum
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from contextsync.library import local_only
+from contextsync.library.conversation import Holding, holdings_of, same_content
+from contextsync.library.rows import LOCAL_ONLY, Copy, copies_where, find_conversation
+from contextsync.library.writer import Writer
+from sync_protocol.merge import REDACTION_MARKER
+from sync_protocol.records import TURN, ConversationKey, Header, Message, Put, new_id, record_id
+
+
+class Outcome(Enum):
+    ADDED = "added"
+    UPDATED = "updated"
+    UNCHANGED = "unchanged"
+    EXCLUDED = "excluded"
+
+
+class Stored(NamedTuple):
+    outcome: Outcome
+    turns: int = 0
+    """How many were new or changed."""
+
+
+def store(
+    writer: Writer, key: ConversationKey, header: Header, messages: tuple[Message, ...], rules: int
+) -> Stored:
+    """Store redacted messages, all or only the latest, under their conversation's whole header."""
+    db, digest = writer.db, key.digest()
+    cleared = _cleared_forgets(writer, digest)
+    conversation = find_conversation(db, digest)
+    own = copies_where(db, "conversation = ? AND device = ?", conversation, writer.device) if conversation else []
+    copy = next((copy for copy in own if copy.header is not None and copy.cleared == cleared), None)
+    copy_id = copy.id if copy else new_id()
+
+    bans = writer.bans(digest, copy_id, cleared)
+    allowed_header = bans.surviving(header)
+    if allowed_header is None:
+        return Stored(Outcome.EXCLUDED)
+    if bans.messages:
+        messages = tuple(message for message in messages if bans.allows(record_id(digest, message.key)))
+
+    put = Put(copy_id, writer.device, key, rules, allowed_header, messages, cleared)
+    if copy and copy.header:
+        is_local = copy.marks == LOCAL_ONLY
+        is_stale = header.revision < _imported_revision(copy, copy.header)
+        put = replace(
+            put,
+            header=copy.header if is_stale else _next_header(copy.header, allowed_header),
+            messages=_news(writer, put, copy, is_stale=is_stale),
+        )
+        if not put.messages and put.header == copy.header:
+            return Stored(Outcome.UNCHANGED)
+    else:
+        is_local = local_only.applies(db, key.provider, header.project) or (
+            bool(own) and all(copy.marks == LOCAL_ONLY for copy in own)
+        )
+
+    writer.merge(put, LOCAL_ONLY if is_local else writer.unpublished)
+    db.execute(
+        "UPDATE copies SET imported_revision = max(ifnull(imported_revision, ?), ?) WHERE copy_id = ?",
+        (copy.header.revision if copy and copy.header else 0, header.revision, copy_id),
+    )
+    turns = sum(message.kind == TURN for message in put.messages)
+    return Stored(Outcome.UPDATED if own else Outcome.ADDED, turns)
+
+
+def _cleared_forgets(writer: Writer, digest: str) -> tuple[str, ...]:
+    rows = writer.db.execute(
+        "SELECT id FROM removals JOIN cleared_forgets USING (id) WHERE subject = ? ORDER BY id", (digest,)
+    )
+    return tuple(forget for (forget,) in rows)
+
+
+def _imported_revision(copy: Copy, header: Header) -> int:
+    return header.revision if copy.imported_revision is None else copy.imported_revision
+
+
+def _next_header(old: Header, new: Header) -> Header:
+    """A change must outrank what it changes, even where the provider kept its time of update."""
+    if new == replace(old, revision=new.revision):
+        return old
+    if new.revision <= old.revision and _hides_less(new.title, old.title):
+        return old
+    return replace(new, revision=max(new.revision, old.revision + 1))
+
+
+def _news(writer: Writer, put: Put, copy: Copy, *, is_stale: bool) -> tuple[Message, ...]:
+    digest = put.conversation.digest()
+    offered = {record_id(digest, message.key): message for message in put.messages}
+    held = holdings_of(writer.db, offered)
+    news = []
+    for name, message in offered.items():
+        own = next((holding for holding in held.get(name, ()) if holding.copy == copy.row), None)
+        if own is None:
+            news.append(message)
+        elif not is_stale and _is_news(message, own):
+            news.append(replace(message, revision=max(message.revision, own.message.revision + 1)))
+    return tuple(news)
+
+
+def _is_news(message: Message, own: Holding) -> bool:
+    is_later = message.revision > own.message.revision
+    if same_content(message, own.message):
+        # Worth repeating only to outrank another device's variant.
+        return is_later and not own.shown
+    return is_later or not _hides_less(message.text, own.message.text)
+
+
+def _hides_less(new: str, old: str) -> bool:
+    """Taking a pattern out of the settings must not bring its secrets back."""
+    return new.count(REDACTION_MARKER) < old.count(REDACTION_MARKER)

@@ -1,0 +1,150 @@
+"""Numbered migrations. Append new ones; a released one never changes."""
+
+SLOT_BITS = 24
+"""A message's row id is its conversation's, shifted by this, plus a slot. Slot 0 stands for the title.
+
+So a conversation's rows lie together, and a match in the index names its conversation without a lookup.
+"""
+
+# Copies, holdings and removals carry two marks:
+#   pending     the number of the local change that has yet to be pushed, or NULL
+#   generation  this library's count of the vault generation in which the row was last seen, or NULL
+# A row with neither is local-only.
+_VERSION_1 = """
+CREATE TABLE state (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
+
+CREATE TABLE devices (id TEXT PRIMARY KEY, name TEXT NOT NULL) WITHOUT ROWID;
+
+CREATE TABLE conversations (
+    id INTEGER PRIMARY KEY,
+    digest TEXT NOT NULL UNIQUE,
+    provider TEXT NOT NULL,
+    provider_id TEXT NOT NULL,
+    qualifier TEXT NOT NULL,
+    turns INTEGER NOT NULL DEFAULT 0,
+    characters INTEGER NOT NULL DEFAULT 0,
+    -- From the winning header.
+    created_at INTEGER,
+    updated_at INTEGER,
+    project TEXT NOT NULL DEFAULT '',
+    title TEXT NOT NULL DEFAULT '',
+    branch TEXT NOT NULL DEFAULT '',
+    model TEXT NOT NULL DEFAULT '',
+    url TEXT NOT NULL DEFAULT '',
+    leaf TEXT,
+    details TEXT
+);
+CREATE INDEX conversations_by_provider_id ON conversations (provider_id);
+CREATE INDEX conversations_by_time ON conversations (updated_at);
+CREATE INDEX notes ON conversations (id) WHERE provider = 'note';
+
+CREATE TABLE copies (
+    id INTEGER PRIMARY KEY,
+    conversation INTEGER NOT NULL,
+    copy_id TEXT NOT NULL,
+    cleared TEXT NOT NULL,
+    device TEXT NOT NULL,
+    header TEXT,  -- NULL once dropped.
+    rules INTEGER NOT NULL,
+    imported_revision INTEGER,  -- The provider's own, at this device's latest import.
+    pending INTEGER,
+    generation INTEGER,
+    UNIQUE (copy_id, cleared, conversation)
+);
+CREATE INDEX copies_by_conversation ON copies (conversation);
+CREATE INDEX pending_copies ON copies (pending) WHERE pending IS NOT NULL;
+
+CREATE TABLE messages (
+    id INTEGER PRIMARY KEY,
+    record_id TEXT NOT NULL,
+    shown INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    role TEXT NOT NULL,
+    time INTEGER,
+    position INTEGER NOT NULL,
+    key TEXT NOT NULL,
+    parent TEXT,
+    details TEXT,
+    text TEXT NOT NULL
+);
+CREATE INDEX messages_by_record_id ON messages (record_id);
+
+CREATE TABLE holdings (
+    message INTEGER NOT NULL,
+    copy INTEGER NOT NULL,
+    revision INTEGER NOT NULL,
+    rules INTEGER NOT NULL,
+    pending INTEGER,
+    generation INTEGER,
+    PRIMARY KEY (message, copy)
+) WITHOUT ROWID;
+CREATE INDEX pending_holdings ON holdings (copy) WHERE pending IS NOT NULL;
+
+CREATE TABLE removals (
+    id TEXT PRIMARY KEY,
+    subject TEXT,  -- A drop's copy id, or a forget's conversation digest.
+    record TEXT NOT NULL,
+    pending INTEGER,
+    generation INTEGER
+);
+CREATE INDEX removals_by_subject ON removals (subject);
+CREATE INDEX pending_removals ON removals (pending) WHERE pending IS NOT NULL;
+CREATE TABLE cleared_forgets (id TEXT PRIMARY KEY) WITHOUT ROWID;
+
+CREATE VIRTUAL TABLE turn_index USING fts5 (
+    text, content = '', tokenize = "porter unicode61 remove_diacritics 2 categories 'L* N* M*'"
+);
+INSERT INTO turn_index (turn_index, rank) VALUES ('hashsize', 16000000);
+CREATE VIRTUAL TABLE activity_index USING fts5 (
+    text, content = '', tokenize = "porter unicode61 remove_diacritics 2 categories 'L* N* M*'"
+);
+
+CREATE TABLE vectors (message INTEGER PRIMARY KEY, vector BLOB NOT NULL);
+
+CREATE TABLE assets (
+    record_id TEXT NOT NULL,
+    id TEXT NOT NULL,
+    data BLOB NOT NULL,
+    UNIQUE (record_id, id)
+);
+
+-- Where this device looks for agents' history. The empty root stands for the agent's usual places.
+CREATE TABLE watched (provider TEXT NOT NULL, root TEXT NOT NULL, PRIMARY KEY (provider, root)) WITHOUT ROWID;
+
+CREATE TABLE approvals (
+    provider TEXT NOT NULL,
+    identity TEXT NOT NULL,
+    project TEXT NOT NULL,
+    allowed INTEGER NOT NULL,
+    PRIMARY KEY (provider, identity)
+) WITHOUT ROWID;
+
+CREATE TABLE local_only (field TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (field, value)) WITHOUT ROWID;
+
+CREATE TABLE cursors (
+    store TEXT PRIMARY KEY,  -- A hash of its path.
+    provider TEXT NOT NULL,
+    stamp TEXT NOT NULL,
+    held_back TEXT,  -- The projects in it that were not approved.
+    state BLOB NOT NULL
+);
+CREATE INDEX cursor_stamps ON cursors (provider, store, stamp, held_back);
+CREATE TABLE store_contents (
+    conversation TEXT NOT NULL, store TEXT NOT NULL, PRIMARY KEY (conversation, store)
+) WITHOUT ROWID;
+"""
+
+MIGRATIONS = (_VERSION_1,)
+
+
+def first_row(conversation: int) -> int:
+    return conversation << SLOT_BITS
+
+
+def rows_of(conversation: int) -> tuple[int, int]:
+    """Return the bounds, for BETWEEN, of a conversation's message rows."""
+    return first_row(conversation), first_row(conversation + 1) - 1
+
+
+def conversation_of(row: int) -> int:
+    return row >> SLOT_BITS

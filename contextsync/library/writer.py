@@ -1,0 +1,184 @@
+"""The one way into the library, for imports and pulls alike. Order and repetition of records do not matter."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+
+import msgspec
+
+from contextsync.library import cursors, state
+from contextsync.library.conversation import Editing, Holding, holdings_of, request_purge
+from contextsync.library.database import Library, transaction
+from contextsync.library.index import Index
+from contextsync.library.rows import Copy, Marks, copies_where, encode, find_conversation
+from sync_protocol.merge import REDACTION_MARKER, Bans, header_rank, message_rank
+from sync_protocol.records import Clear, Drop, Forget, Header, Message, Put, Record, Removal, record_id
+
+_REMOVAL: msgspec.json.Decoder[Removal] = msgspec.json.Decoder(Removal)
+
+
+@contextmanager
+def writing(db: Library) -> Iterator["Writer"]:
+    with transaction(db):
+        writer = Writer(db)
+        yield writer
+        writer.index.flush()
+
+
+def removals_where(db: Library, condition: str, *values: object) -> list[Removal]:
+    rows = db.execute(f"SELECT record FROM removals WHERE {condition} ORDER BY rowid", values)
+    return [_REMOVAL.decode(record) for (record,) in rows]
+
+
+class Writer:
+    """Merges records within one transaction."""
+
+    def __init__(self, db: Library) -> None:
+        self.db = db
+        self.index = Index(db)
+
+    @cached_property
+    def unpublished(self) -> Marks:
+        """The marks for what this device has yet to push."""
+        return Marks(state.count_up(self.db, "changes"), None)
+
+    @cached_property
+    def device(self) -> str:
+        return state.this_device(self.db)
+
+    def merge(self, record: Record, marks: Marks) -> int:
+        """Return how many messages were new to their copy, or replaced its variant."""
+        if isinstance(record, Put):
+            return self._merge_put(record, marks)
+        self._merge_removal(record, marks)
+        return 0
+
+    def edit(self, conversation: int) -> Editing:
+        return Editing(self.db, self.index, conversation)
+
+    def bans(self, digest: str, copy: str, cleared: tuple[str, ...]) -> Bans:
+        return Bans.of(digest, copy, cleared, removals_where(self.db, "subject IN (?, ?)", digest, copy))
+
+    def _merge_put(self, put: Put, marks: Marks) -> int:
+        digest = put.conversation.digest()
+        bans = self.bans(digest, put.copy, put.cleared)
+        header = bans.surviving(put.header)
+        offered: dict[str, Message] = {}
+        for message in put.messages:
+            name = record_id(digest, message.key)
+            rival = offered.get(name)
+            if bans.allows(name) and (not rival or message_rank(message, 0) > message_rank(rival, 0)):
+                offered[name] = message
+        if header is None and not offered:
+            return 0
+
+        known = find_conversation(self.db, digest)
+        held = holdings_of(self.db, offered) if known else {}
+        conversation = known or self._add_conversation(put, digest)
+        copy = self._copy(put, conversation, marks)
+        with self.edit(conversation) as editing:
+            if header is not None:
+                self._merge_header(editing, copy, header, put.rules, marks)
+            fresh = {name: message for name, message in offered.items() if name not in held}
+            editing.add(fresh, copy.row, put.rules, marks)
+            return len(fresh) + self._merge_variants(editing, copy, offered, held, put.rules, marks)
+
+    def _merge_header(self, editing: Editing, copy: Copy, header: Header, rules: int, marks: Marks) -> None:
+        old = copy.header
+        if old is None or header_rank(header, rules) > header_rank(old, copy.rules):
+            editing.set_header(copy.row, header, rules, marks)
+            if old and _hides_more(header.title, old.title):
+                request_purge(self.db)
+        elif marks.generation is not None and (header, rules) == (old, copy.rules):
+            editing.set_header(copy.row, header, rules, marks)
+
+    def _merge_variants(
+        self,
+        editing: Editing,
+        copy: Copy,
+        offered: Mapping[str, Message],
+        held: Mapping[str, list[Holding]],
+        rules: int,
+        marks: Marks,
+    ) -> int:
+        changed = 0
+        seen_again = []
+        for name, holdings in held.items():
+            message = offered[name]
+            own = next((holding for holding in holdings if holding.copy == copy.row), None)
+            if own and (own.message, own.rules) == (message, rules):
+                seen_again.append((*marks, own.row, copy.row))
+            elif not own or message_rank(message, rules) > message_rank(own.message, own.rules):
+                editing.vary(name, holdings, Holding(0, False, copy.row, rules, message), marks)
+                changed += 1
+                if own and _hides_more(message.text, own.message.text):
+                    request_purge(self.db)
+        if marks.generation is not None:
+            self.db.executemany(
+                "UPDATE holdings SET pending = ?, generation = ? WHERE message = ? AND copy = ?", seen_again
+            )
+        return changed
+
+    def _add_conversation(self, put: Put, digest: str) -> int:
+        key = put.conversation
+        inserted = self.db.execute(
+            "INSERT INTO conversations (digest, provider, provider_id, qualifier) VALUES (?, ?, ?, ?)",
+            (digest, key.provider, key.id, key.qualifier),
+        )
+        assert inserted.lastrowid
+        return inserted.lastrowid
+
+    def _copy(self, put: Put, conversation: int, marks: Marks) -> Copy:
+        identity = (put.copy, " ".join(sorted(put.cleared)), conversation)
+        self.db.execute(
+            "INSERT OR IGNORE INTO copies (copy_id, cleared, conversation, device, rules, pending, generation)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (*identity, put.device, put.rules, *marks),
+        )
+        return copies_where(self.db, "(copy_id, cleared, conversation) = (?, ?, ?)", *identity)[0]
+
+    def _merge_removal(self, removal: Removal, marks: Marks) -> None:
+        db = self.db
+        if db.execute("SELECT 1 FROM removals WHERE id = ?", (removal.id,)).fetchone():
+            if marks.generation is not None:
+                db.execute("UPDATE removals SET pending = ?, generation = ? WHERE id = ?", (*marks, removal.id))
+            return
+        subject = None
+        copies = []
+        match removal:
+            case Drop():
+                subject = removal.copy
+                copies = copies_where(db, "copy_id = ?", subject)
+            case Forget():
+                subject = removal.conversation
+                copies = copies_where(db, "conversation = ?", find_conversation(db, subject))
+                cursors.reset(db, subject)
+            case Clear():
+                self._lift(removal)
+        db.execute("INSERT INTO removals VALUES (?, ?, ?, ?, ?)", (removal.id, subject, encode(removal), *marks))
+        for copy in copies:
+            self._enforce(removal, copy)
+
+    def _lift(self, clear: Clear) -> None:
+        for forget in clear.forgets:
+            self.db.execute("INSERT OR IGNORE INTO cleared_forgets VALUES (?)", (forget,))
+            for (digest,) in self.db.execute("SELECT subject FROM removals WHERE id = ?", (forget,)).fetchall():
+                cursors.reset(self.db, digest)
+
+    def _enforce(self, removal: Removal, copy: Copy) -> None:
+        [digest] = self.db.execute(
+            "SELECT digest FROM conversations WHERE id = ?", (copy.conversation,)
+        ).fetchone()
+        bans = Bans.of(digest, copy.id, copy.cleared, [removal])
+        if copy.device == self.device:
+            cursors.reset(self.db, digest)
+        with self.edit(copy.conversation) as editing:
+            editing.withdraw(editing.record_ids(copy.row) if bans.conversation else bans.messages, copy.row)
+            if copy.header and (header := bans.surviving(copy.header)) != copy.header:
+                editing.set_header(copy.row, header, copy.rules, copy.marks)
+                request_purge(self.db)
+
+
+def _hides_more(new: str, old: str) -> bool:
+    """Whether the new text is the old one with more redacted, and not just a longer one with a marker."""
+    return new.count(REDACTION_MARKER) > old.count(REDACTION_MARKER) and not new.startswith(old)

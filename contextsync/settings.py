@@ -1,0 +1,42 @@
+"""settings.toml, which all profiles share. It is read anew for each operation."""
+
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from contextsync.errors import ContextSyncError
+from contextsync.home import file_errors
+
+Seconds = Annotated[float, msgspec.Meta(gt=0, le=86_400)]
+
+
+class _Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A misspelt name is refused: ignoring a redaction pattern would store a secret."""
+
+
+class Redaction(_Section, frozen=True):
+    patterns: tuple[str, ...] = ()
+
+
+class Sync(_Section, frozen=True):
+    connect_timeout: Seconds = 30
+    transfer_timeout: Seconds = 1800
+
+
+class Settings(_Section, frozen=True):
+    redaction: Redaction = Redaction()
+    sync: Sync = Sync()
+
+
+def load_settings(path: Path) -> Settings:
+    with file_errors(path):
+        if not path.exists():
+            return Settings()
+        data = path.read_bytes()
+    # Windows editors add a byte-order mark, and PowerShell writes UTF-16.
+    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    try:
+        return msgspec.toml.decode(data.decode(encoding), type=Settings)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise ContextSyncError(f"{path} is not valid: {error}. Correct that line, or remove it.") from error
