@@ -25,9 +25,14 @@ PatternError: type[Exception] = re2.error
 
 
 class Rule:
-    """An RE2 pattern that finds candidates, and a function that says where a candidate's secrets lie."""
+    """An RE2 pattern that finds candidates, and a function that says where a candidate's secrets lie.
 
-    def __init__(self, kind: str, pattern: str, locate: Locate) -> None:
+    The hint is a shorter pattern that every candidate contains. A pattern needs one if its beginning matches
+    ordinary text, because the prefilter's automaton grows with everything that it has to keep in mind.
+    """
+
+    def __init__(self, kind: str, pattern: str, locate: Locate, *, hint: str = "") -> None:
+        self.hint = hint or pattern
         self.marker = f"[REDACTED:{kind}]".encode()
         self.pattern = pattern
         self._locate = locate
@@ -49,13 +54,13 @@ class Rule:
 
 
 class Prefilter:
-    """Picks the rules worth running, in one pass of an automaton built from their own patterns."""
+    """Picks the rules worth running, in one pass of an automaton built from their hints."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._rules = rules
         self._patterns = re2.Set.SearchSet(_options(max_memory=64 << 20))
         for rule in rules:
-            self._patterns.Add(rule.pattern)
+            self._patterns.Add(rule.hint)
         self._patterns.Compile()
 
     def select(self, text: bytes) -> Sequence[Rule]:

@@ -3,10 +3,18 @@
 from functools import cache
 
 from contextsync.redaction.engine import Prefilter
-from contextsync.redaction.rules import homes, providers
+from contextsync.redaction.rules import addresses, assignments, commands, headers, homes, private_keys, providers
 
 # Where two rules find the same secret, the earlier names it: specific ones come first.
-RULES = [*providers.RULES, *homes.RULES]
+RULES = [
+    *private_keys.RULES,
+    *providers.RULES,
+    *addresses.RULES,
+    *headers.RULES,
+    *assignments.RULES,
+    *commands.RULES,
+    *homes.RULES,
+]
 
 
 @cache

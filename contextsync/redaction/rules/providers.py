@@ -53,8 +53,6 @@ AT_WORD_START = {
     "aws": "(?:AKIA|ASIA|ABIA|ACCA|A3T[A-Z0-9])[A-Z0-9]{16,}"
     f"|(?:ABSK|IQoJb3JpZ2lu|FwoGZXIvYXdz|FQoGZXIvYXdz|bedrock-api-key-){BASE64}{{60,}}=*"
     f"|amzn\\.mws\\.{UUID}|da2-[a-z0-9]{{26}}\\b",
-    "azure": f"[\\w~.-]{{3}}[0-9]Q~[\\w~.-]{{30,}}[\\w~-]|{ALNUM}{{52}}JQQJ9{ALNUM}{{27,}}"
-    f"|{BASE64}{{76}}(?:\\+ASt|ACDb|\\+ABa|APIM){BASE64}{{6}}==",
     "cloudflare": f"v1\\.0-{HEX}{{24}}-{HEX}{{100,}}|cf(?:k|ut|at)_{ALNUM}{{40,}}",
     "digitalocean": f"do[opr]_v1_{ALNUM}{{40,}}",
     "fly": f"fo1_{URLSAFE}{{40,}}|fm[12][ar]?_{ANY64}{{60,}}=*",
@@ -89,7 +87,6 @@ AT_WORD_START = {
     "rubygems": f"rubygems_{HEX}{{40,}}",
     "sonar": f"sq[apu]_{HEX}{{40,}}",
     "sourcegraph": f"sgp_(?:{HEX}{{16}}_|local_)?{HEX}{{40,}}",
-    "terraform": f"{ALNUM}{{14}}\\.atlasv1\\.{URLSAFE}{{40,}}=*",
     # Secret stores
     "doppler": f"dp\\.(?:pt|st|sa|ct|scim|audit)\\.(?:[a-z0-9_-]+\\.)?{ALNUM}{{40,}}",
     "onepassword": f"ops_eyJ{ANY64}{{60,}}=*|A3-[A-Z0-9]{{6}}(?:-[A-Z0-9]{{5,11}}){{4,5}}",
@@ -100,7 +97,7 @@ AT_WORD_START = {
     "dynatrace": f"dt0[cs][0-9]{{2}}\\.{ALNUM}{{8,}}\\.{ALNUM}{{64,}}",
     "grafana": f"glc_{BASE64}{{32,}}=*|glsa_\\w{{32,}}|eyJrIjoi{BASE64}{{40,}}=*",
     "neon": f"napi_{ALNUM}{{48,}}|npg_{ALNUM}{{12}}\\b",
-    "newrelic": f"NR(?:AK|JS|II|AA|IQ|RA)-{URLSAFE}{{19,}}|{HEX}{{32,36}}(?:FFFF)?NRAL",
+    "newrelic": f"NR(?:AK|JS|II|AA|IQ|RA)-{URLSAFE}{{19,}}",
     "planetscale": f"pscale_(?:tkn|pw|oauth)_{URLSAFE}{{30,}}{DOTTED}",
     "posthog": f"phx_{ALNUM}{{40,}}",
     "sentry": f"sntrys_{ANY64}{{40}}[\\w+/=-]*|sntry[uai]_{HEX}{{40,}}",
@@ -125,13 +122,11 @@ AT_WORD_START = {
     "frameio": f"fio-u-{URLSAFE}{{60,}}",
     "hubspot": f"pat-(?:na|eu|ap)[0-9]-{UUID}",
     "linear": f"lin_(?:api|oauth)_{ALNUM}{{32,}}",
-    "mailchimp": f"{HEX}{{32}}-us[0-9]{{1,2}}\\b",
-    "mailgun": f"key-[0-9a-z]{{32}}\\b|{HEX}{{32}}-{HEX}{{8}}-{HEX}{{8}}\\b",
+    "mailgun": "key-[0-9a-z]{32}\\b",
     "notion": f"(?:ntn|secret)_{ALNUM}{{40,}}",
     "resend": f"re_{ALNUM}{{8}}_{ALNUM}{{24,}}",
     "sendgrid": f"SG\\.{URLSAFE}{{16,}}\\.{URLSAFE}{{16,}}",
     "slack": f"xoxd-[\\w%+/=-]{{30,}}|xox[abceoprs]-{URLSAFE}{{16,}}",
-    "telegram": f"[0-9]{{6,12}}:A{URLSAFE}{{33,}}|[0-9]{{8,10}}:[B-Z]{URLSAFE}{{34}}\\b",
     "twilio": f"SK{HEX}{{32}}\\b",
     "twitter": "A{21}[A-Za-z0-9]{10,20}%[A-Za-z0-9%]{50,}",
     "typeform": f"tfp_{URLSAFE}{{40,}}",
@@ -142,12 +137,24 @@ AT_WORD_START = {
     "firecrawl": f"fc-{HEX}{{32}}\\b",
     "infracost": f"ico-{ALNUM}{{32,}}",
     "mapbox": f"sk\\.eyJ{URLSAFE}{{20,}}{DOTTED}",
-    "maxmind": f"{ALNUM}{{6}}_{ALNUM}{{29}}_mmk",
     "salesforce": f"00D{ALNUM}{{12,15}}![\\w.]{{60,}}",
     "wallet": "[xyzt]prv[1-9A-HJ-NP-Za-km-z]{100,}",
     "api-key": f"(?:sk|ak|pat)_(?:[a-z]{{2,8}}_)?{ALNUM}{{32,}}",
     "paseto": f"v[1-4]\\.(?:local|public)\\.{URLSAFE}{{40,}}{DOTTED}",
 }
+
+# These begin like any word, so each comes with the part that gives it away.
+MARKED_INSIDE = [
+    ("azure", "[0-9]Q~", "[\\w~.-]{3}[0-9]Q~[\\w~.-]{30,}[\\w~-]"),
+    ("azure", "JQQJ9", f"{ALNUM}{{52}}JQQJ9{ALNUM}{{27,}}"),
+    ("azure", "\\+ASt|ACDb|\\+ABa|APIM", f"{BASE64}{{76}}(?:\\+ASt|ACDb|\\+ABa|APIM){BASE64}{{6}}=="),
+    ("mailchimp", "-us[0-9]", f"{HEX}{{32}}-us[0-9]{{1,2}}\\b"),
+    ("mailgun", f"-{HEX}{{8}}-", f"{HEX}{{32}}-{HEX}{{8}}-{HEX}{{8}}\\b"),
+    ("maxmind", "_mmk", f"{ALNUM}{{6}}_{ALNUM}{{29}}_mmk"),
+    ("newrelic", "NRAL", f"{HEX}{{32,36}}(?:FFFF)?NRAL"),
+    ("telegram", "[0-9]:[A-Z]", f"[0-9]{{6,12}}:A{URLSAFE}{{33,}}|[0-9]{{8,10}}:[B-Z]{URLSAFE}{{34}}\\b"),
+    ("terraform", "\\.atlasv1", f"{ALNUM}{{14}}\\.atlasv1\\.{URLSAFE}{{40,}}=*"),
+]
 
 _JWT = f"(ey[JA]{URLSAFE}{{8,}}=*\\.(?:{URLSAFE}{{2,}}=*|\\.{URLSAFE}+)(?:\\.{URLSAFE}+){{0,3}})"
 
@@ -170,7 +177,14 @@ def _has_json_header(token: str) -> bool:
 
 RULES = [
     *(Rule(kind, f"({shape})", group_if(_is_issued)) for kind, shape in UNMISTAKABLE.items()),
-    *(Rule(kind, f"{WORD_START}({shape})", group_if(_is_issued)) for kind, shape in AT_WORD_START.items()),
+    *(
+        Rule(kind, f"{WORD_START}({shape})", group_if(_is_issued), hint=shape)
+        for kind, shape in AT_WORD_START.items()
+    ),
+    *(
+        Rule(kind, f"{WORD_START}({shape})", group_if(_is_issued), hint=mark)
+        for kind, mark, shape in MARKED_INSIDE
+    ),
     Rule("telegram", f"\\bbot([0-9]{{6,12}}:{URLSAFE}{{34,}})", group_if(_is_issued)),
     Rule("jwt", _JWT, group_if(_has_json_header)),
 ]
