@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,6 +40,14 @@ class Paths:
     def key(self) -> Path:
         return self.folder / "key"
 
+    @property
+    def token(self) -> Path:
+        return self.folder / "mcp-token"
+
+    @property
+    def inbox(self) -> Path:
+        return self.folder / "inbox"
+
 
 def locate(profile: str | None, home: str | os.PathLike[str] | None) -> Paths:
     profile = profile or os.environ.get("CONTEXTSYNC_PROFILE") or DEFAULT_PROFILE
@@ -61,16 +69,21 @@ def make_private_folder(folder: Path) -> None:
             missing.mkdir(mode=0o700, exist_ok=True)
 
 
-def write_file(path: Path, data: bytes, *, mode: int = 0o600) -> None:
+def write_file(path: Path, data: bytes | Iterable[bytes], *, mode: int = 0o600) -> None:
     """Replace a file in one step, so that a crash leaves either the old content or the new."""
-    draft = path.with_name(f".{path.name}.new")
     with file_errors(path):
-        draft.unlink(missing_ok=True)
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+        path = path.resolve()  # A link stays a link.
+        if path.exists() and not path.is_file():
+            raise ContextSyncError(f"{path} is not a regular file, and was left alone. Name a file to write.")
+        draft = path.with_name(f".{path.name}.{os.getpid()}")
+        try:
+            with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+                file.writelines([data] if isinstance(data, bytes) else data)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -98,3 +111,14 @@ def locked(path: Path, *, wait: float, busy: str) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def is_locked(path: Path) -> bool:
+    from filelock import FileLock, Timeout
+
+    with file_errors(path):
+        try:
+            with FileLock(path, timeout=0, mode=0o600):
+                return False
+        except Timeout:
+            return True

@@ -9,6 +9,7 @@ from contextsync.errors import ContextSyncError
 from contextsync.home import file_errors
 
 Seconds = Annotated[float, msgspec.Meta(gt=0, le=86_400)]
+Days = Annotated[int, msgspec.Meta(ge=0)]
 
 
 class _Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -20,13 +21,29 @@ class Redaction(_Section, frozen=True):
 
 
 class Sync(_Section, frozen=True):
-    connect_timeout: Seconds = 30
-    transfer_timeout: Seconds = 1800
+    timeout: Seconds = 30
+
+
+class Assets(_Section, frozen=True):
+    max_mib: Annotated[int, msgspec.Meta(ge=0, le=500)] = 10
+
+
+class Background(_Section, frozen=True):
+    sync: bool = True
+    sync_interval: Annotated[int, msgspec.Meta(ge=60)] = 60
+
+
+class Notices(_Section, frozen=True):
+    stale_device_days: Days = 14
+    old_export_days: Days = 30
 
 
 class Settings(_Section, frozen=True):
     redaction: Redaction = Redaction()
     sync: Sync = Sync()
+    assets: Assets = Assets()
+    background: Background = Background()
+    notices: Notices = Notices()
 
 
 def load_settings(path: Path) -> Settings:

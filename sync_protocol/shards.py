@@ -7,7 +7,7 @@ import msgspec
 
 from sync_protocol.encoding import decode_authentic
 from sync_protocol.records import Message, Put, Record
-from sync_protocol.sealing import VaultKey, compress, expand
+from sync_protocol.sealing import VaultKey, expand
 
 TARGET_SHARD_BYTES = 4 << 20
 MAX_MESSAGE_BYTES = 64 << 20
@@ -38,8 +38,8 @@ def shard_path(device: str, number: int) -> str:
     return f"shards/{device}/{number // _SHARDS_PER_FOLDER}/{number}.shard"
 
 
-def seal_shard(lines: bytes, key: VaultKey, *, generation: str, path: str, previous_hash: str) -> bytes:
-    return key.seal(bytes.fromhex(previous_hash) + compress(lines), generation=generation, path=path)
+def seal_shard(frame: bytes, key: VaultKey, *, generation: str, path: str, previous_hash: str) -> bytes:
+    return key.seal(bytes.fromhex(previous_hash) + frame, generation=generation, path=path)
 
 
 def open_shard(sealed: bytes, key: VaultKey, *, generation: str, path: str) -> Shard:

@@ -20,9 +20,10 @@ from contextsync.library.rows import (
     encode_details,
     encode_list,
     message_from,
+    winning_header,
 )
 from contextsync.library.schema import first_row, rows_of
-from sync_protocol.merge import header_rank, message_rank
+from sync_protocol.merge import message_rank
 from sync_protocol.records import TURN, Header, Message
 
 
@@ -107,8 +108,7 @@ class Editing(AbstractContextManager["Editing"]):
 
     def record_ids(self, copy: int) -> list[str]:
         rows = self._db.execute(
-            "SELECT record_id FROM holdings JOIN messages ON id = message"
-            " WHERE message BETWEEN ? AND ? AND copy = ?",
+            "SELECT record_id FROM holdings JOIN messages ON id = message WHERE message BETWEEN ? AND ? AND copy = ?",
             (*rows_of(self._conversation), copy),
         )
         return [record_id for (record_id,) in rows]
@@ -146,9 +146,7 @@ class Editing(AbstractContextManager["Editing"]):
             self._hide(shown.row, shown.message)
             if winner:
                 self._show(winner.row, winner.message)
-                self._db.execute(
-                    "UPDATE messages SET shown = (id = ?) WHERE record_id = ?", (winner.row, record_id)
-                )
+                self._db.execute("UPDATE messages SET shown = (id = ?) WHERE record_id = ?", (winner.row, record_id))
         for row in {old.row for old in before} - remaining:
             self._db.execute("DELETE FROM messages WHERE id = ?", (row,))
         if winner is None:
@@ -172,13 +170,8 @@ class Editing(AbstractContextManager["Editing"]):
         empty = [copy for copy in copies if copy.header is None and not self.record_ids(copy.row)]
         db.executemany("DELETE FROM copies WHERE id = ?", [(copy.row,) for copy in empty])
 
-        headers = [(copy.header, copy.rules) for copy in copies if copy.header is not None]
-        if len(headers) > 1:
-            headers.sort(key=lambda candidate: header_rank(*candidate))
-        new = headers[-1][0] if headers else Header()
-        title, details = db.execute(
-            "SELECT title, details FROM conversations WHERE id = ?", (conversation,)
-        ).fetchone()
+        new = winning_header(copies)
+        title, details = db.execute("SELECT title, details FROM conversations WHERE id = ?", (conversation,)).fetchone()
         self._index.retitle(conversation, heading(title, decode_details(details)), heading(new.title, new.details))
         if len(empty) == len(copies):
             db.execute("DELETE FROM conversations WHERE id = ?", (conversation,))

@@ -31,9 +31,18 @@ def stores_holding(db: Library, digest: str) -> set[str]:
     return {store for (store,) in db.execute("SELECT store FROM store_contents WHERE conversation = ?", (digest,))}
 
 
+def conversations_in(db: Library, stores: Iterable[str]) -> set[str]:
+    wanted = set(stores)
+    return {digest for digest, store in db.execute("SELECT conversation, store FROM store_contents") if store in wanted}
+
+
 def reset(db: Library, digest: str) -> None:
     """Have every store that holds the conversation read from its start."""
-    db.executemany("DELETE FROM cursors WHERE store = ?", [(store,) for store in stores_holding(db, digest)])
+    reset_stores(db, stores_holding(db, digest))
+
+
+def reset_stores(db: Library, stores: Iterable[str]) -> None:
+    db.executemany("DELETE FROM cursors WHERE store = ?", [(store,) for store in stores])
 
 
 def reset_held_back(db: Library) -> None:

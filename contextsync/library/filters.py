@@ -15,6 +15,7 @@ class Filters:
     since: int | None = None
     until: int | None = None
     """The first millisecond that is left out."""
+    conversations: tuple[int, ...] | None = None
 
 
 def names_project(name: str, project: str) -> bool:
@@ -39,4 +40,7 @@ def conversation_condition(db: Library, filters: Filters) -> tuple[str, list[obj
             " (SELECT id FROM devices WHERE name = ? COLLATE NOCASE OR id = ?))"
         )
         values += [filters.device, filters.device]
+    if filters.conversations is not None:
+        conditions.append("c.id IN (SELECT value FROM json_each(?))")
+        values.append(encode_list(filters.conversations))
     return " AND ".join(conditions), values

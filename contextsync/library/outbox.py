@@ -19,9 +19,7 @@ def latest_change(db: Library) -> int:
 
 
 def has_unpublished(db: Library) -> bool:
-    return any(
-        db.execute(f"SELECT 1 FROM {table} WHERE pending IS NOT NULL").fetchone() for table in _MARKED_TABLES
-    )
+    return any(db.execute(f"SELECT 1 FROM {table} WHERE pending IS NOT NULL").fetchone() for table in _MARKED_TABLES)
 
 
 def count_unpublished(db: Library) -> int:

@@ -24,11 +24,11 @@ class Stored(NamedTuple):
     outcome: Outcome
     turns: int = 0
     """How many were new or changed."""
+    is_stale: bool = False
+    """Whether a later state of the conversation had been imported before."""
 
 
-def store(
-    writer: Writer, key: ConversationKey, header: Header, messages: tuple[Message, ...], rules: int
-) -> Stored:
+def store(writer: Writer, key: ConversationKey, header: Header, messages: tuple[Message, ...], rules: int) -> Stored:
     """Store redacted messages, all or only the latest, under their conversation's whole header."""
     db, digest = writer.db, key.digest()
     cleared = _cleared_forgets(writer, digest)
@@ -45,6 +45,7 @@ def store(
         messages = tuple(message for message in messages if bans.allows(record_id(digest, message.key)))
 
     put = Put(copy_id, writer.device, key, rules, allowed_header, messages, cleared)
+    is_stale = False
     if copy and copy.header:
         is_local = copy.marks == LOCAL_ONLY
         is_stale = header.revision < _imported_revision(copy, copy.header)
@@ -54,7 +55,7 @@ def store(
             messages=_news(writer, put, copy, is_stale=is_stale),
         )
         if not put.messages and put.header == copy.header:
-            return Stored(Outcome.UNCHANGED)
+            return Stored(Outcome.UNCHANGED, 0, is_stale)
     else:
         is_local = local_only.applies(db, key.provider, header.project) or (
             bool(own) and all(copy.marks == LOCAL_ONLY for copy in own)
@@ -66,7 +67,7 @@ def store(
         (copy.header.revision if copy and copy.header else 0, header.revision, copy_id),
     )
     turns = sum(message.kind == TURN for message in put.messages)
-    return Stored(Outcome.UPDATED if own else Outcome.ADDED, turns)
+    return Stored(Outcome.UPDATED if own else Outcome.ADDED, turns, is_stale)
 
 
 def _cleared_forgets(writer: Writer, digest: str) -> tuple[str, ...]:

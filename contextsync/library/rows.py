@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from contextsync.library.database import Library
+from sync_protocol.merge import header_rank
 from sync_protocol.records import Header, Message
 
 MESSAGE_COLUMNS = "m.key, m.role, m.text, m.position, m.parent, m.time, h.revision, m.kind, m.details"
@@ -57,6 +58,13 @@ def copies_where(db: Library, condition: str, *values: object) -> list[Copy]:
         )
         for row, conversation, copy_id, cleared, device, header, rules, imported_revision, *marks in rows
     ]
+
+
+def winning_header(copies: Iterable[Copy]) -> Header:
+    headers = [(copy.header, copy.rules) for copy in copies if copy.header is not None]
+    if len(headers) > 1:
+        headers.sort(key=lambda candidate: header_rank(*candidate))
+    return headers[-1][0] if headers else Header()
 
 
 def find_conversation(db: Library, digest: str) -> int | None:

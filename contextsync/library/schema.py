@@ -36,7 +36,7 @@ CREATE TABLE conversations (
 );
 CREATE INDEX conversations_by_provider_id ON conversations (provider_id);
 CREATE INDEX conversations_by_time ON conversations (updated_at);
-CREATE INDEX notes ON conversations (id) WHERE provider = 'note';
+CREATE INDEX conversations_by_provider ON conversations (provider, updated_at);
 
 CREATE TABLE copies (
     id INTEGER PRIMARY KEY,

@@ -25,8 +25,7 @@ _LONGEST_IDENTIFIER = 80
 
 # Searching the shapes of characters with bytes.find is many times quicker than a regular expression.
 _SHAPES = bytes(
-    ord("A" if chr(byte).isupper() else "a") if byte < 128 and chr(byte).isalnum() else ord(" ")
-    for byte in range(256)
+    ord("A" if chr(byte).isupper() else "a") if byte < 128 and chr(byte).isalnum() else ord(" ") for byte in range(256)
 )
 
 

@@ -14,10 +14,6 @@ from sync_protocol.records import Put
 _CHECKPOINT_ATTEMPTS = 5
 
 
-def is_current(db: Library, rules: int) -> bool:
-    return (state.load(db, "rules", int) or 0) >= rules and index.is_current(db)
-
-
 def upgrade(db: Library, rules: int, redact: Callable[[Put], Put]) -> None:
     """Rebuild an outdated index, and pass every copy through newer redaction rules."""
     with writing(db) as writer:

@@ -166,9 +166,7 @@ class Writer:
                 cursors.reset(self.db, digest)
 
     def _enforce(self, removal: Removal, copy: Copy) -> None:
-        [digest] = self.db.execute(
-            "SELECT digest FROM conversations WHERE id = ?", (copy.conversation,)
-        ).fetchone()
+        [digest] = self.db.execute("SELECT digest FROM conversations WHERE id = ?", (copy.conversation,)).fetchone()
         bans = Bans.of(digest, copy.id, copy.cleared, [removal])
         if copy.device == self.device:
             cursors.reset(self.db, digest)

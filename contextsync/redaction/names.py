@@ -74,7 +74,12 @@ def promise_of(name: str) -> Promise | None:
         return _key_promise(before)
     if last.endswith("token") or last in ("credential", "credentials"):
         return None if before in _DATA_TOKENS else Promise.TOKEN
-    if (before, last) in (("key", "data"), ("amz", "signature"), ("goog", "signature"), ("session", "cookie")):
+    if (before, last) in (
+        ("key", "data"),
+        ("amz", "signature"),
+        ("goog", "signature"),
+        ("session", "cookie"),
+    ):
         return Promise.KEY
     if last in _HINTS:
         return Promise.KEY if before and last in ("auth", "pat", "salt") else Promise.HINT

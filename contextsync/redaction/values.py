@@ -27,7 +27,9 @@ _EXPRESSION = re.compile(
     r"|[!&*@$]*[A-Za-z_]\w*(?:(?:\??\.|->|::)[A-Za-z_]\w*)+!?"  # an attribute
     r"|[&*!][A-Za-z_-]+|[(\[{].{0,2}|[(\[{]['\"$].*|\?.*"
 )
-_LOCATION = re.compile(r"(?:~|\.{1,2})?/[\w.-]+(?:/[\w./\x1a-]*)?|[A-Za-z]:[\\/].*|https?://.*|[\w/.-]+\.(?:pem|key|json|txt)")
+_LOCATION = re.compile(
+    r"(?:~|\.{1,2})?/[\w.-]+(?:/[\w./\x1a-]*)?|[A-Za-z]:[\\/].*|https?://.*|[\w/.-]+\.(?:pem|key|json|txt)"
+)
 _IDENTIFIER = re.compile(r"[^\W\d]+")
 _NOT_A_VALUE = frozenset(
     """none null nil undefined true false yes no on off str string bytes int bool boolean any text varchar char

@@ -43,10 +43,14 @@ class Agent(ABC):
         iteration ends.
         """
 
+    def files(self, store: Path) -> list[Path]:
+        """List what a reading depends on: the store, and files beside it that may or may not exist."""
+        return [store]
+
     def stamp(self, store: Path) -> str:
         """Return a value that changes whenever reading could give something new. May raise OSError."""
-        status = store.stat()
-        return f"{status.st_size}:{status.st_mtime_ns}"
+        statuses = [file.stat() for file in self.files(store) if file == store or file.exists()]
+        return ",".join(f"{status.st_size}:{status.st_mtime_ns}" for status in statuses)
 
     def working_folders(self, store: Path) -> list[str]:
         """Return each conversation's folder, for a preview. Override it where that needs no full reading."""

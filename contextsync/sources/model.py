@@ -60,5 +60,9 @@ class Tally:
     """An export's entries that have an id, but were empty or bad. They still exist in the account."""
     unidentified: int = 0
     """An export's entries whose id could not be read."""
+    partial: bool = False
+    """Whether files of the export are missing."""
+    is_whole_account: bool = True
+    """False for a file that cannot be an account's export, such as a single conversation."""
     accounts: dict[str, str] = field(default_factory=dict)
     """By provider, a hash of the id of the account that an export came from."""

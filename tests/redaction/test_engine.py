@@ -1,15 +1,27 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.fakes import armour, github_token, jwt, key_lines, noise
 
 from contextsync.errors import ContextSyncError
 from contextsync.redaction import Redactor
 from contextsync.redaction.rules.catalogue import RULES
 from contextsync.redaction.scanner import Scanner
+from support.fakes import armour, github_token, jwt, key_lines, noise
 
 PIECES = [
-    *["password", "API_KEY", "token", "Cookie", "Authorization", "Bearer ", "mysql ", "-p", "--", "://", "/home/"],
+    *[
+        "password",
+        "API_KEY",
+        "token",
+        "Cookie",
+        "Authorization",
+        "Bearer ",
+        "mysql ",
+        "-p",
+        "--",
+        "://",
+        "/home/",
+    ],
     *["=", ": ", " ", "\n", '"', "'", "\\", "@", ";", "/", "a", "é", "密", "\x1a", "[REDACTED:x]", "hunter2"],
     *[github_token(), jwt(), noise(30), armour("BEGIN"), armour("END"), key_lines()[0]],
 ]

@@ -1,7 +1,7 @@
 import pytest
-from support.fakes import HEX, armour, noise
 
 from contextsync.redaction import Redactor
+from support.fakes import HEX, armour, noise
 
 UUID = "3f2b8c1e-9d4a-4e7b-8a55-0c6d1f2e3a4b"
 LOOK_ALIKES = [

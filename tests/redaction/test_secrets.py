@@ -3,9 +3,9 @@ import json
 import string
 
 import pytest
-from support.fakes import ALNUM, HEX, armour, github_token, jwt, key_lines, noise
 
 from contextsync.redaction import Redactor
+from support.fakes import ALNUM, HEX, armour, github_token, jwt, key_lines, noise
 
 redact = Redactor().redact
 
@@ -153,8 +153,7 @@ def test_a_generated_secret_is_known_by_its_name(place):
     for secret in (noise(40), noise(32, HEX), noise(40, seed=1), noise(64, HEX)):
         result = redact(place.format(secret))
         assert result in {
-            place.format(f"[REDACTED:{kind}]")
-            for kind in ("secret", "authorization", "cookie", "token", "webhook")
+            place.format(f"[REDACTED:{kind}]") for kind in ("secret", "authorization", "cookie", "token", "webhook")
         }
 
 

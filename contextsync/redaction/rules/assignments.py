@@ -118,7 +118,11 @@ _FORMS: dict[str, _Judge] = {
 }
 
 RULES = [
-    Rule(kind, form.replace(_NAME, f"((?i:(?:{ending}){_SUFFIX}))") + f"({_VALUE_START[kind]})", partial(_locate, judge))
+    Rule(
+        kind,
+        form.replace(_NAME, f"((?i:(?:{ending}){_SUFFIX}))") + f"({_VALUE_START[kind]})",
+        partial(_locate, judge),
+    )
     for form, judge in _FORMS.items()
     for kind, ending in _ENDINGS.items()
 ]

@@ -3,7 +3,15 @@
 from functools import cache
 
 from contextsync.redaction.engine import Prefilter
-from contextsync.redaction.rules import addresses, assignments, commands, headers, homes, private_keys, providers
+from contextsync.redaction.rules import (
+    addresses,
+    assignments,
+    commands,
+    headers,
+    homes,
+    private_keys,
+    providers,
+)
 
 # Where two rules find the same secret, the earlier names it: specific ones come first.
 RULES = [

@@ -17,7 +17,11 @@ _PASSWORD_FLAGS = {
     "ldap[a-z]+": "-w +",
     "curl|xh|https?": r"""(?:-[uU] ?|(?:--user|--proxy-user|-a|--auth)[ =])["']?[\w.@\\-]+:""",
 }
-_BEFORE_A_PASSWORD = [r"\bsshpass +-p *", r"-pass(?:in|out|word)? pass:", r"(?m)^ *(?:requirepass|masterauth) +"]
+_BEFORE_A_PASSWORD = [
+    r"\bsshpass +-p *",
+    r"-pass(?:in|out|word)? pass:",
+    r"(?m)^ *(?:requirepass|masterauth) +",
+]
 _SQL = r"(?:(?i:identified(?: with \w+)? by|(?:with|encrypted|login) password)|PASSWORD) +"
 _PASSWORD_IN_OTHER_LANGUAGES = (
     "密码|密碼|口令|密钥|密鑰|秘钥|令牌|パスワード|トークン|비밀번호|암호|[Пп]арол[ья]|[Тт]окен|[Cc]ontraseña|[Ss]enha"

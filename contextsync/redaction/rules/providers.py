@@ -162,12 +162,8 @@ _JWT = f"(ey[JA]{URLSAFE}{{8,}}=*\\.(?:{URLSAFE}{{2,}}=*|\\.{URLSAFE}+)(?:\\.{UR
 def _is_issued(token: str) -> bool:
     """Documentation shows a real prefix, followed by a row of x or by words."""
     body = re.sub(r"^(?:[A-Za-z0-9]{1,8}[_.-]){1,3}", "", token[:200])
-    in_words = (
-        len(re.findall("[_-]", token[:200])) >= 2 and is_wordy(body) and body in (body.lower(), body.upper())
-    )
-    return not (
-        is_crossed_out(body) or in_words or re.search("YOUR|[Yy]our_?(?:[Aa]pi|[Tt]oken|[Kk]ey)", body)
-    )
+    in_words = len(re.findall("[_-]", token[:200])) >= 2 and is_wordy(body) and body in (body.lower(), body.upper())
+    return not (is_crossed_out(body) or in_words or re.search("YOUR|[Yy]our_?(?:[Aa]pi|[Tt]oken|[Kk]ey)", body))
 
 
 def _has_json_header(token: str) -> bool:
@@ -177,14 +173,8 @@ def _has_json_header(token: str) -> bool:
 
 RULES = [
     *(Rule(kind, f"({shape})", group_if(_is_issued)) for kind, shape in UNMISTAKABLE.items()),
-    *(
-        Rule(kind, f"{WORD_START}({shape})", group_if(_is_issued), hint=shape)
-        for kind, shape in AT_WORD_START.items()
-    ),
-    *(
-        Rule(kind, f"{WORD_START}({shape})", group_if(_is_issued), hint=mark)
-        for kind, mark, shape in MARKED_INSIDE
-    ),
+    *(Rule(kind, f"{WORD_START}({shape})", group_if(_is_issued), hint=shape) for kind, shape in AT_WORD_START.items()),
+    *(Rule(kind, f"{WORD_START}({shape})", group_if(_is_issued), hint=mark) for kind, mark, shape in MARKED_INSIDE),
     Rule("telegram", f"\\bbot([0-9]{{6,12}}:{URLSAFE}{{34,}})", group_if(_is_issued)),
     Rule("jwt", _JWT, group_if(_has_json_header)),
 ]

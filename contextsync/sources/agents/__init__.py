@@ -47,9 +47,7 @@ def all_agents() -> list[Agent]:
 def _plug_ins() -> dict[str, "EntryPoint"]:
     from importlib.metadata import entry_points  # Slow to import, and a built-in reader does without it.
 
-    return {
-        point.name: point for point in entry_points(group=ENTRY_POINT_GROUP) if point.name not in _BUILT_IN
-    }
+    return {point.name: point for point in entry_points(group=ENTRY_POINT_GROUP) if point.name not in _BUILT_IN}
 
 
 def _load(plug_in: "EntryPoint") -> Agent:

@@ -78,9 +78,7 @@ CHATGPT = WebProvider("chatgpt", "ChatGPT", "mapping", parse_conversation)
 
 def _visible_branch(nodes: JsonObject, current: object, tally: Tally) -> list[str]:
     # Slim exports have no `children`; where they exist, they bridge a node that has lost its `parent`.
-    adopters = {
-        text_of(child): key for key, node in nodes.items() for child in list_of(dig(node, "children"))
-    }
+    adopters = {text_of(child): key for key, node in nodes.items() for child in list_of(dig(node, "children"))}
     parents = {key: text_of(dig(node, "parent")) or adopters.get(key, "") for key, node in nodes.items()}
     if not isinstance(current, str) or current not in nodes:
         current = newest_leaf(parents, lambda key: time_of(dig(nodes[key], "message", "create_time")))
@@ -89,9 +87,7 @@ def _visible_branch(nodes: JsonObject, current: object, tally: Tally) -> list[st
 
 
 def _latest_model(branch: JsonObject) -> str:
-    models = (
-        text_of(dig(branch[key], "message", "metadata", "model_slug")) for key in reversed(list(branch))
-    )
+    models = (text_of(dig(branch[key], "message", "metadata", "model_slug")) for key in reversed(list(branch)))
     return next(filter(None, models), "")
 
 

@@ -13,9 +13,7 @@ from contextsync.sources.values import text_of
 _SEPARATOR = "\ue202"
 _MARKER = re.compile("\ue200([^\ue200\ue201]*)\ue201")
 # A stopped answer can end inside a marker. Take its name and source ids, but none of the prose after it.
-_MARKER_REMAINS = re.compile(
-    r"\ue200[a-z_]*(?:\ue202(?:turn\d*[a-z]*\d*|L\d+(?:-L\d+)?))*|[\ue201-\ue20f]", re.ASCII
-)
+_MARKER_REMAINS = re.compile(r"\ue200[a-z_]*(?:\ue202(?:turn\d*[a-z]*\d*|L\d+(?:-L\d+)?))*|[\ue201-\ue20f]", re.ASCII)
 # Chinese and Japanese prose uses these brackets too; only the dagger makes them a citation.
 _DAGGER_CITATION = re.compile("【[^【】†\n]*†[^【】\n]*】")
 _CITATIONS = {"cite", "filecite"}
@@ -26,8 +24,7 @@ def without_markers(text: str, references: object = None) -> str:
     if text.isascii():
         return text
     alternatives = {
-        text_of(reference.get("matched_text")): text_of(reference.get("alt"))
-        for reference in objects_in(references)
+        text_of(reference.get("matched_text")): text_of(reference.get("alt")) for reference in objects_in(references)
     }
     text = _MARKER.sub(lambda marker: _words_for(marker, alternatives), text)
     return _DAGGER_CITATION.sub("", _MARKER_REMAINS.sub("", text))

@@ -62,9 +62,7 @@ class File:
             return
         archive, member = self.source
         if member.flag_bits & _ENCRYPTED_FLAG:
-            raise SourceError(
-                f"{self.label} is encrypted. Unpack the ZIP with its password and import the folder."
-            )
+            raise SourceError(f"{self.label} is encrypted. Unpack the ZIP with its password and import the folder.")
         with _zip_errors(self.label), archive.open(member) as stream:
             yield stream
 
@@ -86,9 +84,7 @@ def files_in_zip(file: File) -> Iterator[list[File]]:
         with _zip_errors(file.label):
             archive = zipfile.ZipFile(source)
         with archive:
-            yield [
-                _member(archive, info, file) for info in archive.infolist() if not info.filename.endswith("/")
-            ]
+            yield [_member(archive, info, file) for info in archive.infolist() if not info.filename.endswith("/")]
 
 
 def _member(archive: zipfile.ZipFile, info: zipfile.ZipInfo, parent: File) -> File:

@@ -17,6 +17,7 @@ from contextsync.sources.model import Conversation, Progress, Tally
 from contextsync.sources.values import clean
 
 PROVIDERS: Mapping[str, WebProvider] = {provider.name: provider for provider in (CHATGPT, CLAUDE)}
+PRUNABLE = {CHATGPT.name, CLAUDE.name}
 
 _ID_FIELDS = {"id", "conversation_id", "uuid"}
 _SHELL_FIELDS = {"title", "name", "create_time", "created_at"}

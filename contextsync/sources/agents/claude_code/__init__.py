@@ -91,9 +91,7 @@ def read(path: Path, cursor: bytes | None, tally: Tally) -> tuple[Conversation |
         # Activity cannot be handed over without a conversation, so the cursor must not pass it.
         return None, pack(State() if reading.messages else reading.cursor)
     key = ConversationKey(PROVIDER, clean(path.stem))
-    return Conversation(key, reading.header(), tuple(reading.messages.values()), reading.folder), pack(
-        reading.cursor
-    )
+    return Conversation(key, reading.header(), tuple(reading.messages.values()), reading.folder), pack(reading.cursor)
 
 
 def _resume(lines: JsonLines[Record], packed: bytes | None) -> Reading:

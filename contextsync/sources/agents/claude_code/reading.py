@@ -26,9 +26,7 @@ class Reading:
         """The new and the changed, by key."""
         self._lines = lines
         self._labels = {name: lines.record_at(at).label(name) for name, at in cursor.labels.items()}
-        self._summaries = {
-            at: lines.record_at(at).label("summary") for at in cursor.waiting_summaries.values()
-        }
+        self._summaries = {at: lines.record_at(at).label("summary") for at in cursor.waiting_summaries.values()}
         self._open_texts = [_reply_in(lines.record_at(turn.offset)) for turn in cursor.open_turns]
         self._header_changed = False
 
@@ -143,9 +141,7 @@ class Reading:
         if kind == PATH:
             text = relative_path(text, self.folder)
         position = max(self.cursor.turns - 1, 0)
-        self.messages[key] = Message(
-            key, "assistant", text, position, self.cursor.leaf, time, time or 0, kind
-        )
+        self.messages[key] = Message(key, "assistant", text, position, self.cursor.leaf, time, time or 0, kind)
 
     def _keep_open(self, turn: Message, reply_id: str, offset: int) -> None:
         if reply_id:

@@ -1,0 +1,214 @@
+"""Bring history in, and write it out."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from contextsync import Conversation, History, SourceError, UsageError
+from contextsync.importing.reports import ImportReport
+from contextsync.importing.reports import Project as Offered
+from contextsync.library.filters import names_project
+from contextsync.sources import agents, exports
+from contextsync_cli import output, prompts
+from contextsync_cli.options import Device, Json, Profile, Project, Provider, Since, Until, Yes, examples
+from contextsync_cli.output import count, line, when
+
+app = typer.Typer()
+
+_LARGE_SHARE = 0.25
+_PREVIEWED = 20
+
+
+@dataclass
+class Chooser:
+    """Previews the projects that await approval, and picks by flags or by asking."""
+
+    yes: bool
+    names: Sequence[str] = ()
+    folders: Sequence[Path] = ()
+
+    def __call__(self, offered: Sequence[Offered]) -> Sequence[Offered]:
+        rows = [(n, p.provider, p.name, p.conversations, when(p.last_active)) for n, p in enumerate(offered, 1)]
+        output.warn(*output.table([("#", "PROVIDER", "PROJECT", "CHATS", "LAST ACTIVE"), *rows]))
+        names = [name.strip() for given in self.names for name in given.split(",") if name.strip()]
+        if names or self.folders:
+            return [*self._named(names, offered), *filter(self._is_in_folders, offered)]
+        if self.yes:
+            return offered
+        answer = prompts.ask(
+            "Import which, now and as they grow? [all, none, or numbers such as 1,3]",
+            otherwise="Pass --yes to approve them all, or --select NAME.",
+        ).lower()
+        if answer in ("", "n", "no", "none"):
+            return []
+        return offered if answer in ("a", "all", "y", "yes") else self._named(answer.replace(",", " ").split(), offered)
+
+    def _named(self, names: list[str], offered: Sequence[Offered]) -> list[Offered]:
+        chosen = []
+        for name in names:
+            found = [p for n, p in enumerate(offered, 1) if name == str(n) or names_project(name, p.name)]
+            if not found and not History().conversations(project=name, limit=1):
+                raise UsageError(f"{name!r} is none of the projects listed. Give a name or a number from the list.")
+            chosen += found
+        return chosen
+
+    def _is_in_folders(self, project: Offered) -> bool:
+        return any(Path(own).is_relative_to(folder) for own in project.folders for folder in self.folders)
+
+
+@app.command(
+    "import",
+    epilog=examples(
+        "import", "import claude-code --select shop,billing", "import ~/Downloads/chatgpt-export.zip --prune"
+    ),
+)
+def import_history(
+    source: Annotated[str | None, typer.Argument(metavar="[PROVIDER]", help="By default, every agent.")] = None,
+    location: Annotated[str | None, typer.Argument(metavar="[PATH]", help="A ZIP, a folder or a file.")] = None,
+    select: Annotated[
+        list[str] | None, typer.Option(metavar="NAMES", help="Approve only these projects, by name or number.")
+    ] = None,
+    path: Annotated[
+        list[Path] | None, typer.Option(metavar="FOLDER", help="Approve only the projects in this folder.")
+    ] = None,
+    all_future: Annotated[bool, typer.Option("--all-future", help="Also approve every later project.")] = False,
+    prune: Annotated[bool, typer.Option("--prune", help="Withdraw the conversations that the export lacks.")] = False,
+    large_prune: Annotated[
+        bool, typer.Option("--confirm-large-prune", help="Allow --prune to take over a quarter of them.")
+    ] = False,
+    switch_account: Annotated[
+        bool, typer.Option("--confirm-account-switch", help="Accept an export from another account.")
+    ] = False,
+    yes: Yes = False,
+    as_json: Json = False,
+    _profile: Profile = None,
+) -> None:
+    """Import your agents' history, or an export. Originals are never changed."""
+    provider, location = _provider_and_path(source, location)
+    folders = [Path(os.path.abspath(folder.expanduser())) for folder in path or ()]  # noqa: PTH100
+    if len(folders) == 1 and not location and _holds_history(provider, folders[0]):
+        location, folders = str(folders[0]), []
+    if not location and provider in exports.PROVIDERS:
+        raise UsageError(f"Give the export to read: `contextsync import {provider} PATH`.")
+    if prune and not location:
+        raise UsageError("--prune needs an export: `contextsync import PATH --prune`.")
+
+    imports = History().imports
+    choose = Chooser(yes or all_future, select or (), [*folders, *(folder.resolve() for folder in folders)])
+    with output.progress_bar("Importing") as progress:
+        if location and not (all_future and provider not in (None, *exports.PROVIDERS)):
+            confirm = (lambda gone, held: _confirm_prune(gone, held, yes, large_prune)) if prune else None
+            report = imports.path(
+                location, provider, choose=choose, prune=confirm, switch_account=switch_account, progress=progress
+            )
+        else:
+            report = imports.agents(provider, location, choose=choose, all_future=all_future, progress=progress)
+    warn_about(report)
+    if report.unreadable and not (report.added or report.updated or report.unchanged or report.empty):
+        raise SourceError("Nothing was imported, because none of the files found could be read.")
+    output.report(report, *summary(report), as_json=as_json)
+
+
+@app.command(epilog=examples("sources"))
+def sources(as_json: Json = False, _profile: Profile = None) -> None:
+    """List the agents that have history on this machine."""
+    found = History().imports.sources()
+    rows = [(s.provider, s.files, s.conversations, s.imported, ", ".join(s.roots)) for s in found]
+    lines = output.table([("PROVIDER", "FILES", "CHATS", "IN LIBRARY", "WHERE"), *rows]) if rows else []
+    lines += [notice for source in found for notice in source.notices]
+    output.report({"sources": found}, *lines or ["No agent's history was found."], as_json=as_json)
+
+
+@app.command(epilog=examples("export --output history.jsonl", "export --format markdown --project shop"))
+def export(
+    destination: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="The same as --output.")] = None,
+    to: Annotated[Path | None, typer.Option("--output", "-o", help="By default, standard output.")] = None,
+    form: Annotated[
+        str | None, typer.Option("--format", metavar="jsonl|markdown", help="By default jsonl, or by a .md ending.")
+    ] = None,
+    conversation: Annotated[str | None, typer.Option(metavar="ID", help="Only this conversation.")] = None,
+    provider: Provider = None,
+    device: Device = None,
+    project: Project = None,
+    since: Since = None,
+    until: Until = None,
+    yes: Yes = False,
+    as_json: Json = False,
+    _profile: Profile = None,
+) -> None:
+    """Write conversations as JSON Lines, which `import` reads back, or as Markdown."""
+    target = to or destination
+    if as_json and not target:
+        raise UsageError("With --json the report takes standard output, so give --output FILE too.")
+    form = form or ("markdown" if target and target.suffix.lower() == ".md" else "jsonl")
+    history = History()
+    if conversation:
+        chosen: Sequence[Conversation] = [history.show(conversation, limit=1)]
+    else:
+        chosen = history.conversations(provider=provider, device=device, project=project, since=since, until=until)
+    pieces = history.export(chosen, format=form)
+    if target is None:
+        for piece in pieces:
+            output.write_document(piece)
+        return
+    if target.is_file() and target.stat().st_size and not prompts.confirm(f"Replace {target}?", yes=yes):
+        raise typer.Exit(1)
+    from contextsync.home import write_file
+
+    write_file(target, (piece.encode() for piece in pieces))
+    written = {"conversations": len(chosen), "path": target}
+    output.report(written, f"Wrote {count(len(chosen), 'conversation')} to {target}.", as_json=as_json)
+
+
+def summary(report: ImportReport) -> list[str]:
+    names = ("added", "updated", "unchanged", "excluded", "empty", "pruned")
+    counts = ", ".join(f"{getattr(report, name):,} {name}" for name in names if getattr(report, name))
+    lines = [f"Conversations: {counts}. {count(report.messages, 'new message')}." if counts else "Nothing to import."]
+    if report.excluded:
+        lines.append("Excluded ones were forgotten; `contextsync exclusions clear` allows them back.")
+    if report.skipped:
+        reasons = ", ".join(f"{reason} ({number:,})" for reason, number in report.skipped_reasons.most_common())
+        lines.append(f"Skipped {count(report.skipped, 'record')}: {reasons}.")
+    return lines
+
+
+def warn_about(report: ImportReport) -> None:
+    output.warn(*report.unreadable, *report.warnings)
+    if report.waiting:
+        names = ", ".join(map(line, report.waiting))
+        output.warn(f"Waiting for approval: {names}. Run `contextsync import` to approve.")
+
+
+def _provider_and_path(source: str | None, location: str | None) -> tuple[str | None, str | None]:
+    if source is None or source in exports.PROVIDERS or source in agents.names():
+        return source, location
+    if location is None and (os.path.lexists(source) or not source.replace("-", "").isalnum()):
+        return None, source
+    names = ", ".join(sorted([*agents.names(), *exports.PROVIDERS]))
+    raise UsageError(f"{source!r} is neither a provider nor a path that exists. The providers are: {names}.")
+
+
+def _holds_history(provider: str | None, folder: Path) -> bool:
+    """People also give --path the place where the transcripts are."""
+    if provider in exports.PROVIDERS or folder.is_file():
+        return True
+    return provider is not None and agents.agent(provider).recognises(folder)
+
+
+def _confirm_prune(gone: Sequence[Conversation], held: int, yes: bool, allow_large: bool) -> bool:
+    output.warn(f"The export lacks {len(gone):,} of this device's {count(held, 'conversation')}:")
+    output.warn(*(f"  {when(c.updated)}  {line(c.title or c.opening, 80)}" for c in gone[:_PREVIEWED]))
+    if not prompts.confirm("Withdraw them?", yes=yes):
+        return False
+    if len(gone) <= max(held * _LARGE_SHARE, 1) or allow_large:
+        return True
+    if not prompts.has_terminal():
+        raise UsageError(
+            "The export was imported, but nothing was pruned: that is a large share, and an export can be "
+            "partial. If they were really deleted, add --confirm-large-prune."
+        )
+    return prompts.confirm("That is a large share, and an export can be partial. Really withdraw them?", yes=False)

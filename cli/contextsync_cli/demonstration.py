@@ -1,0 +1,139 @@
+"""`contextsync demo`: the real commands, run as two devices whose homes are in a temporary folder."""
+
+import asyncio
+import json
+import os
+import secrets
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from textwrap import indent
+
+from mcp import Client, StdioServerParameters
+from mcp.types import TextContent
+
+from contextsync import ContextSyncError
+
+_QUESTION = "what did I decide about Kafka retries?"
+_COMMAND = [sys.executable, "-P", "-m", "contextsync"]
+_HARMLESS_VARIABLES = ("PATH", "PATHEXT", "SYSTEMROOT", "COMSPEC", "LANG", "TMPDIR", "TEMP", "TMP", "PYTHONPATH")
+_STEP_SECONDS = 120
+
+Say = Callable[[str], None]
+
+
+@dataclass
+class _Device:
+    name: str
+    folder: Path
+    passphrase: str
+    say: Say
+
+    @property
+    def home(self) -> Path:
+        return self.folder / self.name
+
+    @property
+    def environment(self) -> dict[str, str]:
+        own = dict.fromkeys(("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"), str(self.home))
+        own |= {"CONTEXTSYNC_HOME": str(self.home / "contextsync"), "CONTEXTSYNC_PASSPHRASE": self.passphrase}
+        return (
+            {name: os.environ[name] for name in _HARMLESS_VARIABLES if name in os.environ} | own | {"PYTHONUTF8": "1"}
+        )
+
+    def run(self, *arguments: str) -> None:
+        self.say(f"{self.name}$ contextsync {shlex.join(arguments)}")
+        self.say(indent(self.call(*_COMMAND, *arguments).decode().strip(), "  "))
+
+    def call(self, *command: str) -> bytes:
+        self.home.mkdir(exist_ok=True)
+        try:
+            done = subprocess.run(
+                command, env=self.environment, cwd=self.folder, input=b"", capture_output=True, timeout=_STEP_SECONDS
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise ContextSyncError(f"The demo could not run {command[0]}: {error}. Check that it works.") from error
+        if done.returncode:
+            raise ContextSyncError(f"A step of the demo failed: {done.stderr.decode(errors='replace').strip()}")
+        return done.stdout
+
+    async def ask(self, question: str) -> str:
+        server = StdioServerParameters(
+            command=_COMMAND[0], args=[*_COMMAND[1:], "mcp", "--no-sync"], env=self.environment
+        )
+        async with Client(server) as client:
+            reply = await client.call_tool("context_search", {"query": question, "limit": 2})
+        return "".join(part.text for part in reply.content if isinstance(part, TextContent))
+
+
+def run(say: Say) -> dict[str, object]:
+    token = "gh" + "p_" + secrets.token_hex(18)
+    with tempfile.TemporaryDirectory(prefix="contextsync-demo-", ignore_cleanup_errors=True) as folder:
+        passphrase = secrets.token_urlsafe(24)
+        laptop, desktop = (_Device(name, Path(folder), passphrase, say) for name in ("laptop", "desktop"))
+        laptop.call("git", "init", "--quiet", "--bare", "vault.git")
+        _write_samples(laptop, token)
+
+        say("1. The laptop imports a Claude Code session and a claude.ai export, and pushes them.\n")
+        laptop.run("import", "claude-code", "--yes")
+        laptop.run("import", "export.json")
+        laptop.run("sync", "init", "--repo", "./vault.git", "--device-id", "laptop", "--key-store", "file")
+        laptop.run("sync")
+
+        say("\n2. This is all that the Git host sees.\n")
+        files = _show_repository(laptop, ["Kafka", "retries", "orders", "laptop", "claude", token])
+
+        say("\n3. The desktop joins with the passphrase, and pulls.\n")
+        desktop.run("sync", "init", "--repo", "./vault.git", "--device-id", "desktop", "--key-store", "file")
+        desktop.run("sync")
+
+        say(f'\n4. An assistant on the desktop asks its MCP server: "{_QUESTION}"\n')
+        answer = asyncio.run(desktop.ask(_QUESTION))
+        say(indent(answer, "  "))
+    if "dead-letter" not in answer or token in answer:
+        raise ContextSyncError("The demo's search did not give the expected answer. Run `contextsync doctor`.")
+    say("\nBoth devices and the repository have been deleted. To start for real, run `contextsync setup`.")
+    return {"question": _QUESTION, "answer": answer, "repository_files": files}
+
+
+def _show_repository(device: _Device, private_words: list[str]) -> list[str]:
+    git = ("git", "--git-dir=vault.git")
+    paths = device.call(*git, "ls-tree", "-r", "--name-only", "contextsync").decode().split()
+    for path in paths:
+        data = device.call(*git, "cat-file", "blob", f"contextsync:{path}")
+        content = "the wrapped key and its salt" if path == "vault.json" else f"{data[:12].hex(' ')} …"
+        device.say(f"  {path:52} {len(data):5} bytes  {content}")
+    everything = device.call(*git, "cat-file", "--batch-all-objects", "--batch")
+    if leaked := [word for word in private_words if word.encode() in everything]:
+        raise ContextSyncError(f"The demo's repository holds readable text: {leaked}. Do not use this installation.")
+    device.say(f"\n  Only ciphertext: no object holds any of {', '.join(private_words[:-1])}.")
+    return paths
+
+
+def _write_samples(device: _Device, token: str) -> None:
+    start = datetime.now(UTC) - timedelta(days=3)
+    turns = [
+        ("user", f"The orders consumer gives up too early. How should Kafka retries work? CI uses {token}."),
+        ("assistant", "Back off between attempts, and park what still fails so that the partition keeps moving."),
+        ("user", "Decided: Kafka retries stop after five attempts, then the order goes to a dead-letter topic."),
+    ]
+    records = [
+        {"type": role, "uuid": f"turn-{number}", "cwd": "/srv/orders", "message": {"content": text}}
+        | {"timestamp": (start + timedelta(minutes=number)).isoformat()}
+        for number, (role, text) in enumerate(turns)
+    ] + [{"type": "ai-title", "aiTitle": "Orders consumer"}]
+    transcript = device.home / ".claude" / "projects" / "-srv-orders" / "7c1d5e0a-3b52-4f0e-9a41-6d2f8b9c0e17.jsonl"
+    transcript.parent.mkdir(parents=True)
+    transcript.write_text("".join(json.dumps(record) + "\n" for record in records))
+
+    chat = [("human", "Which flour suits a slow sourdough?"), ("assistant", "Strong white flour, with a little rye.")]
+    messages = [
+        {"uuid": sender, "sender": sender, "text": text, "created_at": start.isoformat()} for sender, text in chat
+    ]
+    export = [{"uuid": "5e8a2c47-91d3-4b6f-8c20-3f7a1d9e4b52", "name": "Sourdough", "chat_messages": messages}]
+    (device.folder / "export.json").write_text(json.dumps(export))

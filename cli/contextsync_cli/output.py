@@ -1,0 +1,151 @@
+"""Print for a person or a program. Chat text can hold anything, and none of it may act on the terminal."""
+
+import json
+import logging
+import os
+import re
+import sys
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import is_dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import NoReturn
+
+from contextsync import ContextSyncError
+
+BOLD, DIM, MARK = "1", "2", "1;33"
+
+# Control characters, those that reorder or break a line, and lone surrogates from undecodable file names.
+_UNSAFE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def safe(text: str) -> str:
+    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
+
+
+def line(text: str, width: int = 200) -> str:
+    text = " ".join(safe(text).split())
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def styled(text: str, style: str) -> str:
+    """Make a text safe, and style it if standard output is a terminal that allows colour."""
+    has_colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return f"\x1b[{style}m{safe(text)}\x1b[0m" if has_colour else safe(text)
+
+
+def write(*lines: str) -> None:
+    """Print what `safe` or `styled` has prepared."""
+    with _quiet_on_closed_pipe():
+        print(*lines, sep="\n", flush=True)
+
+
+def write_document(text: str) -> None:
+    """Give a file or a pipe the exact text, in UTF-8, and a terminal the safe one."""
+    with _quiet_on_closed_pipe():
+        sys.stdout.buffer.write((safe(text) if sys.stdout.isatty() else text).encode())
+        sys.stdout.flush()
+
+
+@contextmanager
+def _quiet_on_closed_pipe() -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:  # The reader has seen enough. Python would flush again as it exits, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(0)
+
+
+def say(*lines: str) -> None:
+    write(*map(safe, lines))
+
+
+def warn(*lines: str) -> None:
+    for text in lines:
+        print(safe(text), file=sys.stderr)
+
+
+def report(value: object, *lines: str, as_json: bool) -> None:
+    if as_json:
+        emit(value)
+    else:
+        say(*lines)
+
+
+def emit(value: object) -> None:
+    is_utf8 = (sys.stdout.encoding or "").lower().replace("-", "") == "utf8"
+    text = json.dumps(value, default=_plain, ensure_ascii=not is_utf8, indent=2 if sys.stdout.isatty() else None)
+    write(_UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
+
+
+def fail(error: ContextSyncError, *, as_json: bool) -> NoReturn:
+    warn(f"Error: {error}")
+    if as_json:
+        emit({"error": str(error), "exit_code": error.exit_code})
+    sys.exit(error.exit_code)
+
+
+def table(rows: Iterable[Sequence[object]]) -> list[str]:
+    cells = [[line(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    return [
+        "  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
+        for row in cells
+    ]
+
+
+def when(moment: datetime | None) -> str:
+    try:
+        return moment.astimezone().strftime("%Y-%m-%d %H:%M") if moment else "undated"
+    except (OverflowError, OSError, ValueError):
+        return "undated"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
+    """Draw on standard error, and only once there is progress, so that a question may come first."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False, redirect_stderr=False)
+    task = bar.add_task(label)
+
+    def advance(done: int, total: int) -> None:
+        bar.update(task, completed=done, total=total)
+        if done < total:
+            bar.start()
+        else:
+            bar.stop()
+
+    try:
+        yield advance
+    finally:
+        bar.stop()
+
+
+class WarningHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(record.getMessage())
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, datetime):
+        return value.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    if isinstance(value, Path):
+        return str(value)
+    if is_dataclass(value):
+        return vars(value)
+    raise TypeError(f"{type(value).__name__} has no JSON form")
+
+
+def _width(text: str) -> int:
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)

@@ -1,0 +1,3 @@
+from contextsync_cli import main
+
+main()

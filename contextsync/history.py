@@ -1,0 +1,244 @@
+"""The library's front door. The command line, the MCP server and the viewer all come in through it."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from contextsync import reading, times
+from contextsync.errors import UsageError
+from contextsync.home import Paths, locate
+from contextsync.library import reads
+from contextsync.library.database import snapshot
+from contextsync.library.filters import Filters
+from contextsync.profile import Profile
+from contextsync.results import Asset, Conversation, Note, SearchResults, Stats, Transcript
+from contextsync.sources.values import clean
+
+if TYPE_CHECKING:
+    from contextsync.importing.importer import Imports
+    from contextsync.removal import Removals
+    from contextsync.sync.service import Sync
+
+Time = str | datetime
+"""A datetime, or text such as `2026-03-14`, `2026-03`, `7d` or `yesterday`."""
+
+_MOST_ROWS = 1_000_000
+
+
+class History:
+    """One profile's conversations. It holds nothing open between calls, and any thread may use it.
+
+    `ask_passphrase` is called when sync needs a passphrase that no argument or variable gave. It is told
+    whether a new one is being chosen.
+    """
+
+    def __init__(
+        self,
+        profile: str | None = None,
+        *,
+        home: str | os.PathLike[str] | None = None,
+        ask_passphrase: Callable[[bool], str] | None = None,
+    ) -> None:
+        self._profile = Profile(locate(profile, home))
+        self._ask_passphrase = ask_passphrase
+
+    @property
+    def paths(self) -> Paths:
+        return self._profile.paths
+
+    # These load on first use, so that a search pays for none of them.
+
+    @cached_property
+    def imports(self) -> "Imports":
+        from contextsync.importing.importer import Imports
+
+        return Imports(self._profile)
+
+    @cached_property
+    def removals(self) -> "Removals":
+        from contextsync.removal import Removals
+
+        return Removals(self._profile)
+
+    @cached_property
+    def sync(self) -> "Sync":
+        from contextsync.sync.service import Sync
+
+        return Sync(self._profile, self._ask_passphrase)
+
+    def search(
+        self,
+        query: str,
+        *,
+        limit: int = 10,
+        provider: str | None = None,
+        device: str | None = None,
+        project: str | None = None,
+        role: str | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        mode: str | None = None,
+        file: str | None = None,
+        commands: bool = False,
+        now: datetime | None = None,
+        redact_again: bool = False,
+    ) -> SearchResults:
+        """Find passages by a question, keywords, an id or a link. No query is malformed.
+
+        `file` looks for the conversations that touched a path, and `commands` searches the shell commands
+        that agents ran. Words such as "last week" count from `now`. With `redact_again`, snippets are cut from
+        text that has passed the patterns now in the settings.
+        """
+        from contextsync.search import finder
+
+        if mode not in (None, "lexical", "hybrid"):
+            raise UsageError(f"{mode!r} is not a search mode. Choose lexical or hybrid.")
+        if file and commands:
+            raise UsageError("Search either by file or among commands, not both.")
+        filters = _filters(provider, device, project, role, since, until)
+        request = finder.Request(
+            clean(query),
+            filters,
+            _count(limit, "limit", 1),
+            now=times.to_milliseconds(now) if now else times.now(),
+            redact=self._profile.redactor().redact if redact_again else str,
+        )
+        with self._profile.library() as db, snapshot(db):
+            if file:
+                return finder.find_file(db, clean(file), request)
+            return finder.find_commands(db, request) if commands else finder.find_turns(db, request)
+
+    def read(self, record_id: str, *, context: int = 3, expect: str | None = None) -> Transcript:
+        """Return a passage with up to `context` turns on either side."""
+        with self._profile.library() as db, snapshot(db):
+            return reading.around(db, reading.one_record(db, record_id), _count(context, "context"), expect)
+
+    def show(
+        self, conversation: str, *, start: int = 0, limit: int | None = None, expect: str | None = None
+    ) -> Transcript:
+        """Return the current branch of a conversation, given by its id, key, link or any record id."""
+        start, limit = _count(start, "start"), None if limit is None else _count(limit, "limit", 1)
+        with self._profile.library() as db, snapshot(db):
+            return reading.whole(db, reading.one_conversation(db, conversation), start, limit, expect)
+
+    def conversations(
+        self,
+        *,
+        limit: int | None = None,
+        offset: int = 0,
+        provider: str | None = None,
+        device: str | None = None,
+        project: str | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+    ) -> list[Conversation]:
+        """List conversations, the most recently updated first."""
+        filters = _filters(provider, device, project, None, since, until)
+        limit = None if limit is None else _count(limit, "limit", 1)
+        with self._profile.library() as db, snapshot(db):
+            rows = reads.newest_conversations(db, filters, limit, _count(offset, "offset"))
+            found = reads.describe(db, rows)
+        return [found[row] for row in rows]
+
+    def stats(self) -> Stats:
+        with self._profile.library() as db, snapshot(db):
+            providers = reads.counts_by(db, "provider")
+            oldest, newest = reads.time_span(db)
+            return Stats(
+                conversations=sum(count.conversations for count in providers.values()),
+                messages=sum(count.messages for count in providers.values()),
+                providers=providers,
+                devices=reads.counts_by(db, "device"),
+                projects=reads.counts_by(db, "project"),
+                oldest=times.to_datetime(oldest),
+                newest=times.to_datetime(newest),
+                library_bytes=self.paths.library.stat().st_size,
+            )
+
+    def notices(self) -> tuple[str, ...]:
+        """Say why the history may be incomplete: failing sync, a quiet device, or an old export."""
+        from contextsync import notices
+
+        with self._profile.library() as db:
+            return notices.current(db, self._profile.settings().notices)
+
+    def export(self, conversations: Iterable[Conversation], *, format: str = "jsonl") -> Iterator[str]:
+        """Yield each conversation as a line of `jsonl`, which imports without loss, or as `markdown`."""
+        from contextsync import exporting
+
+        write = {"jsonl": exporting.as_json_line, "markdown": exporting.as_markdown}.get(format)
+        if write is None:
+            raise UsageError(f"{format!r} is not a format. Choose jsonl or markdown.")
+
+        def pieces() -> Iterator[str]:
+            with self._profile.library() as db, snapshot(db):
+                for conversation in conversations:
+                    yield from (write(db, row) for row in reads.conversations_named(db, conversation.key))
+
+        return pieces()
+
+    def asset(self, asset_id: str) -> Asset:
+        """Return a picture or file that was imported on this device."""
+        from contextsync.assets import fetch
+
+        with self._profile.library() as db, snapshot(db):
+            return fetch(db, asset_id, self._profile.settings().assets.max_mib)
+
+    def save(
+        self,
+        title: str,
+        content: str,
+        *,
+        tags: Iterable[str] = (),
+        project: str = "",
+        supersedes: str | None = None,
+        role: str = "user",
+    ) -> Note:
+        """Keep a note, which is redacted, synced and searched like any conversation."""
+        from contextsync import notes
+
+        redactor = self._profile.redactor()
+        tags = tags.split(",") if isinstance(tags, str) else tags
+        with self._profile.library() as db:
+            return notes.save(
+                db,
+                redactor,
+                title=title,
+                content=content,
+                tags=tags,
+                project=project,
+                role=_role(role),
+                supersedes=supersedes,
+            )
+
+
+def _filters(
+    provider: str | None,
+    device: str | None,
+    project: str | None,
+    role: str | None,
+    since: Time | None,
+    until: Time | None,
+) -> Filters:
+    return Filters(
+        provider=provider and clean(provider),
+        device=device and clean(device),
+        project=project and clean(project),
+        role=role and _role(role),
+        since=times.period_of(since, "since")[0] if since else None,
+        until=times.period_of(until, "until")[1] if until else None,
+    )
+
+
+def _role(role: str) -> str:
+    if role.lower() not in ("user", "assistant"):
+        raise UsageError(f"{role!r} is not a role. Choose user or assistant.")
+    return role.lower()
+
+
+def _count(number: int, name: str, least: int = 0) -> int:
+    if number < least:
+        raise UsageError(f"The {name} must be {least} or more.")
+    return min(number, _MOST_ROWS)

@@ -1,0 +1,1 @@
+"""Carry conversations from their sources, through redaction, into the library."""

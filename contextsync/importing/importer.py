@@ -1,0 +1,176 @@
+"""The ways to import, as History offers them."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from contextsync.errors import SourceError
+from contextsync.importing import discovery
+from contextsync.importing.agents import import_stores
+from contextsync.importing.consent import Consent
+from contextsync.importing.discovery import Choose
+from contextsync.importing.exports import ConfirmPrune, ExportImport
+from contextsync.importing.reports import ImportReport, Source
+from contextsync.importing.stores import Store, remembered_form, roots_from, stores_in, watched_stores
+from contextsync.library import approvals, cursors, upkeep
+from contextsync.library.approvals import ANY, USUAL_ROOTS, Approval
+from contextsync.library.database import transaction
+from contextsync.profile import Profile
+from contextsync.redaction import Redactor
+from contextsync.sources import agents
+from contextsync.sources.agent import Agent
+from contextsync.sources.exports import PROVIDERS, NotAnExportError
+from contextsync.sources.model import Progress
+
+
+class Imports:
+    """Bring history into the library. Sources are only ever read."""
+
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
+
+    def agents(
+        self,
+        provider: str | None = None,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        choose: Choose | None = None,
+        all_future: bool = False,
+        progress: Progress | None = None,
+    ) -> ImportReport:
+        """Import one agent's history, or every agent's, from its usual places or from a folder.
+
+        `choose` receives the projects that are not yet approved, and returns those to approve. Without it,
+        all are. An approval also covers the project's future transcripts, which `refresh` imports.
+        """
+        readers = [agents.agent(provider)] if provider else _unasked_agents()
+        folder = _existing(path) if path else None
+        report = ImportReport()
+        with self._profile.library() as db:
+            watched = approvals.watched(db)
+            roots = {
+                agent: [folder] if folder else roots_from(agent, [USUAL_ROOTS, *watched.get(agent.name, ())])
+                for agent in readers
+            }
+            stores = {agent: stores_in(agent, roots[agent], report.unreadable) for agent in readers}
+            found = [store for agent in readers for store in stores[agent]]
+            if folder and not found:
+                raise SourceError(report.unreadable[0] if report.unreadable else _no_history(folder, readers))
+            answers = discovery.ask(db, found, choose)
+            if all_future:
+                answers.append(Approval(provider or ANY, ANY, "", allowed=True))
+            with transaction(db):
+                approvals.save(db, answers)
+                for agent in readers:
+                    places = map(remembered_form, roots[agent] if stores[agent] else [])
+                    approvals.watch(db, agent.name, places if folder else [USUAL_ROOTS, *places])
+        if not folder:
+            report.warnings += [notice for agent in readers for notice in agent.notices()]
+        return self._import(found, report, progress)
+
+    def refresh(self, *, progress: Progress | None = None) -> ImportReport:
+        """Import what is new in the approved projects."""
+        report = ImportReport()
+        with self._profile.library() as db:
+            stores, _ = watched_stores(db, report.unreadable, report.warnings)
+        return self._import(stores, report, progress)
+
+    def path(
+        self,
+        path: str | os.PathLike[str],
+        provider: str | None = None,
+        *,
+        choose: Choose | None = None,
+        prune: ConfirmPrune | None = None,
+        switch_account: bool = False,
+        progress: Progress | None = None,
+    ) -> ImportReport:
+        """Import an export, one of an agent's files, or a folder of them. The provider is detected.
+
+        With `prune`, an export stands for the whole account. It receives the conversations that the export
+        lacks and the number held, and returns whether to withdraw them.
+        """
+        source = _existing(path)
+        if provider and provider not in PROVIDERS:
+            return self._agents_path(source, provider, choose, progress)
+        if not provider and (owners := [agent for agent in _unasked_agents() if agent.recognises(source)]):
+            return self._agents_path(source, owners[0].name if source.is_file() else None, choose, progress)
+        settings = self._profile.settings()
+        with self._profile.library() as db:
+            export = ExportImport(db, Redactor(settings.redaction.patterns), settings.assets.max_mib << 20)
+            scratch = self._profile.paths.folder
+            try:
+                export.run(source, provider, progress or _quietly, scratch=scratch, switch_account=switch_account)
+            except NotAnExportError as error:
+                hint = " If it is a coding agent's history, name the agent: `contextsync import PROVIDER PATH`."
+                raise SourceError(str(error) + hint * (not provider)) from error
+            if prune:
+                export.prune(prune)
+            upkeep.purge(db)
+        return export.report
+
+    def approve(self, provider: str, folder: str | os.PathLike[str]) -> None:
+        """Approve an agent's history in one project, even before it has any."""
+        agent = agents.agent(provider)
+        answers = Consent(()).answer(provider, str(Path(folder).expanduser().resolve()), allowed=True)
+        with self._profile.library() as db, transaction(db):
+            approvals.save(db, answers)
+            approvals.watch(db, provider, [USUAL_ROOTS, *map(remembered_form, agent.roots())])
+
+    def sources(self) -> list[Source]:
+        """Describe each agent that has history here. Every store is read, and nothing is imported."""
+        with self._profile.library() as db:
+            watched = approvals.watched(db)
+            readers = [agent for agent in agents.all_agents() if not agent.on_request or agent.name in watched]
+            return list(discovery.survey(db, readers, lambda a: roots_from(a, [USUAL_ROOTS, *watched.get(a.name, ())])))
+
+    def _agents_path(
+        self, source: Path, provider: str | None, choose: Choose | None, progress: Progress | None
+    ) -> ImportReport:
+        if source.is_dir() or not provider:
+            return self.agents(provider, source, choose=choose, progress=progress)
+        # Naming a file approves that file, and not its project.
+        agent, report = agents.agent(provider), ImportReport()
+        stores = stores_in(agent, [source], report.unreadable)
+        with self._profile.library() as db, transaction(db):
+            cursors.reset_stores(db, [store.name for store in stores])
+        self._import(stores, report, progress, [Approval(ANY, ANY, "", allowed=True)])
+        if report.unreadable or not stores:
+            raise SourceError(report.unreadable[0] if report.unreadable else _no_history(source, [agent]))
+        if not (report.added or report.updated or report.unchanged or report.excluded):
+            report.warnings.append(f"{source} yields no {agent.product} conversation. Is it another provider's?")
+        return report
+
+    def _import(
+        self,
+        stores: Sequence[Store],
+        report: ImportReport,
+        progress: Progress | None,
+        consent: list[Approval] | None = None,
+    ) -> ImportReport:
+        patterns = self._profile.settings().redaction.patterns
+        Redactor(patterns)  # A bad pattern is refused here, and not blamed on each file.
+        with self._profile.library() as db:
+            import_stores(db, stores, consent or approvals.load(db), patterns, report, progress or _quietly)
+            upkeep.purge(db)
+        return report
+
+
+def _unasked_agents() -> list[Agent]:
+    return [agent for agent in agents.all_agents() if not agent.on_request]
+
+
+def _existing(path: str | os.PathLike[str]) -> Path:
+    resolved = Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111 - links stay as named.
+    if not os.path.exists(resolved):  # noqa: PTH110 - Path.exists raises when permission is denied.
+        raise SourceError(f"{path} does not exist, or cannot be reached. Check the path and its permissions.")
+    return resolved
+
+
+def _no_history(path: Path, readers: Sequence[Agent]) -> str:
+    owner = readers[0].product if len(readers) == 1 else "agent"
+    return f"{path} holds no {owner} history. Check the path, or leave the provider out to have it detected."
+
+
+def _quietly(_done: int, _total: int) -> None:
+    pass

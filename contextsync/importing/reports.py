@@ -1,0 +1,52 @@
+"""What imports tell their caller."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Project:
+    """One agent's history in one project, as offered for approval."""
+
+    provider: str
+    name: str
+    folders: tuple[str, ...]
+    conversations: int
+    last_active: datetime | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    provider: str
+    product: str
+    roots: tuple[str, ...]
+    files: int
+    conversations: int
+    """In those files, whether imported or not."""
+    imported: int
+    """In the library, from any device."""
+    notices: tuple[str, ...]
+
+
+@dataclass(kw_only=True)
+class ImportReport:
+    """The first six fields count conversations."""
+
+    added: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    excluded: int = 0
+    """Forgotten, and so not taken back."""
+    empty: int = 0
+    pruned: int = 0
+    messages: int = 0
+    """Turns that were new or changed."""
+    skipped: int = 0
+    """Records that could not be read."""
+    skipped_reasons: Counter[str] = field(default_factory=Counter)
+    unreadable: list[str] = field(default_factory=list)
+    """For each file that was refused, its name and the cause."""
+    waiting: list[str] = field(default_factory=list)
+    """Projects that have new history and no approval, as `provider: name`."""
+    warnings: list[str] = field(default_factory=list)

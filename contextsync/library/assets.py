@@ -1,0 +1,20 @@
+"""Pictures and files from exports. They stay on this device, and go when their message does."""
+
+from contextsync.library.database import Library
+
+
+def save(db: Library, record_id: str, asset_id: str, data: bytes) -> None:
+    db.execute(
+        "INSERT OR IGNORE INTO assets SELECT ?, ?, ? WHERE EXISTS (SELECT 1 FROM messages WHERE record_id = ?)",
+        (record_id, asset_id, data, record_id),
+    )
+
+
+def size(db: Library, record_id: str, asset_id: str) -> int | None:
+    row = db.execute("SELECT length(data) FROM assets WHERE record_id = ? AND id = ?", (record_id, asset_id)).fetchone()
+    return int(row[0]) if row else None
+
+
+def load(db: Library, record_id: str, asset_id: str) -> bytes:
+    row = db.execute("SELECT data FROM assets WHERE record_id = ? AND id = ?", (record_id, asset_id)).fetchone()
+    return bytes(row[0])

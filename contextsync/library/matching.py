@@ -1,0 +1,138 @@
+"""Ask the full-text indexes. Expressions come from contextsync.search, which quotes every word."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from typing import NamedTuple
+
+import msgspec
+
+from contextsync.library.database import Library
+from contextsync.library.filters import Filters, conversation_condition
+from contextsync.library.rows import encode_list
+from contextsync.library.schema import SLOT_BITS
+
+_NUMBERS = msgspec.json.Decoder(list[int])
+
+
+class Facts(NamedTuple):
+    """What ranking needs to know of a conversation."""
+
+    provider: str
+    provider_id: str
+    turns: int
+    characters: int
+    created_at: int | None
+    updated_at: int | None
+    digest: str
+
+
+class Matcher:
+    """One index, narrowed by filters. With a kind it is the index of activity, and otherwise that of turns."""
+
+    def __init__(self, db: Library, filters: Filters, kind: str | None = None) -> None:
+        self._db = db
+        self._table = "activity_index" if kind else "turn_index"
+        self._condition, self._values = row_condition(db, filters, "f.rowid", kind)
+
+    def best(self, expression: str, limit: int) -> list[tuple[int, float]]:
+        """Return rows with their BM25 score, highest first."""
+        return self._db.execute(
+            f"SELECT f.rowid, -bm25({self._table}) AS score FROM {self._table} f WHERE {self._table} MATCH ?"
+            f" AND {self._condition} ORDER BY score DESC, f.rowid DESC LIMIT ?",
+            (expression, *self._values, limit),
+        ).fetchall()
+
+    def newest(self, expression: str, limit: int) -> list[int]:
+        rows = self._db.execute(
+            f"SELECT f.rowid FROM {self._table} f CROSS JOIN messages ON id = f.rowid WHERE {self._table} MATCH ?"
+            f" AND {self._condition} ORDER BY time DESC, record_id LIMIT ?",
+            (expression, *self._values, limit),
+        )
+        return [row for (row,) in rows]
+
+    def among(self, expression: str, rows: Iterable[int]) -> set[int]:
+        """Return those of the rows that match."""
+        found = self._db.execute(
+            f"SELECT rowid FROM {self._table} WHERE {self._table} MATCH ?"
+            " AND +rowid IN (SELECT value FROM json_each(?))",
+            (expression, encode_list(rows)),
+        )
+        return {row for (row,) in found}
+
+    def spread(self, expression: str) -> Counter[int]:
+        """Count the matching rows of each conversation, whatever the filters."""
+        [conversations] = self._db.execute(
+            f"SELECT json_group_array(rowid >> {SLOT_BITS}) FROM {self._table} WHERE {self._table} MATCH ?",
+            (expression,),
+        ).fetchone()
+        return Counter(_NUMBERS.decode(conversations))
+
+    def count(self, expression: str, at_most: int = -1) -> int:
+        [count] = self._db.execute(
+            f"SELECT count(*) FROM (SELECT 1 FROM {self._table} WHERE {self._table} MATCH ? LIMIT ?)",
+            (expression, at_most),
+        ).fetchone()
+        return int(count)
+
+    def stems_starting(self, prefix: str) -> list[str]:
+        self._db.execute(
+            f"CREATE VIRTUAL TABLE IF NOT EXISTS temp.vocabulary USING fts5vocab (main, {self._table}, row)"
+        )
+        rows = self._db.execute(
+            "SELECT term FROM vocabulary WHERE term >= ? AND term <= ?", (prefix, prefix + "\U0010ffff")
+        )
+        return [term for (term,) in rows]
+
+
+def row_condition(db: Library, filters: Filters, row: str, kind: str | None = None) -> tuple[str, list[object]]:
+    """Return SQL that holds for the index rows which pass the filters."""
+    conditions = ["1"]
+    condition, values = conversation_condition(db, filters)
+    if values:
+        conditions.append(f"{row} >> {SLOT_BITS} IN (SELECT id FROM conversations c WHERE {condition})")
+    for field, wanted in (("role", filters.role), ("kind", kind)):
+        if wanted:
+            conditions.append(f"(SELECT {field} FROM messages WHERE id = {row}) = ?")
+            values.append(wanted)
+    # Titles, and turns that the provider left undated, have their conversation's time.
+    time = (
+        f"ifnull((SELECT time FROM messages WHERE id = {row}),"
+        f" (SELECT updated_at FROM conversations WHERE id = {row} >> {SLOT_BITS}))"
+    )
+    for comparison, bound in ((">=", filters.since), ("<", filters.until)):
+        if bound is not None:
+            conditions.append(f"{time} {comparison} ?")
+            values.append(bound)
+    return " AND ".join(conditions), values
+
+
+def passing(db: Library, filters: Filters, rows: Iterable[int]) -> set[int]:
+    condition, values = row_condition(db, filters, "j.value")
+    found = db.execute(f"SELECT j.value FROM json_each(?) j WHERE {condition}", (encode_list(rows), *values))
+    return {row for (row,) in found}
+
+
+def facts(db: Library, conversations: Iterable[int]) -> dict[int, Facts]:
+    rows = db.execute(
+        "SELECT c.id, provider, provider_id, turns, characters, created_at, updated_at, digest"
+        " FROM json_each(?) j CROSS JOIN conversations c ON c.id = j.value",
+        (encode_list(conversations),),
+    )
+    return {row: Facts(*columns) for row, *columns in rows}
+
+
+def totals(db: Library) -> tuple[int, int]:
+    """Count the conversations and their turns."""
+    conversations, turns = db.execute("SELECT count(*), total(turns) FROM conversations").fetchone()
+    return conversations, int(turns)
+
+
+def stems(words: Sequence[str]) -> dict[str, str]:
+    """Ask SQLite how the index would spell each word."""
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.execute("CREATE VIRTUAL TABLE words USING fts5 (word, tokenize = 'porter unicode61 remove_diacritics 2')")
+        db.execute("CREATE VIRTUAL TABLE stems USING fts5vocab (words, instance)")
+        db.executemany("INSERT INTO words (rowid, word) VALUES (?, ?)", enumerate(words))
+        return {words[number]: stem for number, stem in db.execute("SELECT doc, term FROM stems WHERE offset = 0")}

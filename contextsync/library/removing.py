@@ -1,0 +1,95 @@
+"""Find what a removal would take, and write the drops, forgets and clears that take it."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from contextsync.library import outbox
+from contextsync.library.database import Library
+from contextsync.library.filters import Filters, conversation_condition
+from contextsync.library.rows import LOCAL_ONLY, Copy, copies_where, encode, encode_list
+from contextsync.library.schema import SLOT_BITS
+from contextsync.library.writer import Writer, removals_where
+from sync_protocol.records import TITLE_KEY, Clear, Drop, Forget, new_id, record_id
+
+_IDS_PER_DROP = 50_000
+
+
+class Target(NamedTuple):
+    """A whole conversation, or with a record id one of its messages or its title."""
+
+    digest: str
+    record_id: str | None = None
+
+    @classmethod
+    def title(cls, digest: str) -> "Target":
+        return cls(digest, record_id(digest, TITLE_KEY))
+
+
+def messages_holding(db: Library, text: str) -> list[tuple[int, Target, str]]:
+    """Look through every variant, activity included. Return each message's row and text."""
+    rows = db.execute(
+        f"SELECT min(m.id), digest, record_id, text FROM messages m JOIN conversations c ON c.id = m.id >> {SLOT_BITS}"
+        " WHERE instr(text, ?) OR EXISTS (SELECT 1 FROM json_each(m.details) WHERE instr(value, ?)) GROUP BY record_id",
+        (text, text),
+    )
+    return [(row, Target(digest, name), content) for row, digest, name, content in rows]
+
+
+def copies_titled(db: Library, text: str) -> list[Copy]:
+    """Find copies whose title or details hold the text."""
+    return [
+        copy
+        for copy in copies_where(db, "instr(header, ?)", encode(text)[1:-1])
+        if copy.header and any(text in value for value in (copy.header.title, *copy.header.details.values()))
+    ]
+
+
+def titles_of(db: Library, conversation: int) -> list[str]:
+    return [copy.header.title for copy in copies_where(db, "conversation = ?", conversation) if copy.header]
+
+
+def forget(writer: Writer, targets: Iterable[Target]) -> None:
+    for target in dict.fromkeys(targets):
+        writer.merge(Forget(new_id(), *target), writer.unpublished)
+
+
+def standing_forgets(db: Library) -> list[Forget]:
+    removals = removals_where(db, "subject IS NOT NULL AND id NOT IN cleared_forgets")
+    return [removal for removal in removals if isinstance(removal, Forget)]
+
+
+def clear(writer: Writer, forgets: Iterable[Forget]) -> None:
+    if ids := tuple(forget.id for forget in forgets):
+        writer.merge(Clear(new_id(), ids), writer.unpublished)
+
+
+def copies_of(db: Library, devices: Iterable[str], filters: Filters) -> list[Copy]:
+    condition, values = conversation_condition(db, filters)
+    return copies_where(
+        db,
+        "device IN (SELECT value FROM json_each(?))"
+        f" AND conversation IN (SELECT id FROM conversations c WHERE {condition})",
+        encode_list(devices),
+        *values,
+    )
+
+
+def drop(writer: Writer, copy: Copy) -> None:
+    with writer.edit(copy.conversation) as editing:
+        names = editing.record_ids(copy.row)
+    marks = LOCAL_ONLY if copy.marks == LOCAL_ONLY else writer.unpublished
+    for start in range(0, len(names) or 1, _IDS_PER_DROP):
+        writer.merge(Drop(new_id(), copy.id, tuple(names[start : start + _IDS_PER_DROP])), marks)
+
+
+def set_local(writer: Writer, copy: Copy, *, local: bool) -> bool:
+    """Move a copy into or out of the vault, by putting it under a new id. Tell whether it had to move."""
+    if (copy.marks == LOCAL_ONLY) == local:
+        return False
+    copy_id = new_id()
+    for put in list(outbox.puts_of(writer.db, copy)):
+        writer.merge(replace(put, copy=copy_id), LOCAL_ONLY if local else writer.unpublished)
+    drop(writer, copy)
+    return True

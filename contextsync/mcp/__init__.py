@@ -1,0 +1,1 @@
+"""The MCP server, through which assistants search the history."""

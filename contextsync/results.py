@@ -1,0 +1,130 @@
+"""What the library answers with. The fields are also those of `--json`; later releases may add more."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conversation:
+    conversation_id: str
+    """The provider's own id."""
+    key: str
+    """Names the conversation even where two providers, or two machines, chose the same id."""
+    provider: str
+    title: str
+    """As the provider stored it, and so possibly empty."""
+    opening: str
+    """The start of the first turn, to show in place of a missing title."""
+    project: str
+    branch: str
+    model: str
+    url: str
+    created: datetime | None
+    updated: datetime | None
+    message_count: int
+    devices: tuple[str, ...]
+    labels: dict[str, str]
+    """Whatever else the provider says, such as a note's tags."""
+    superseded_by: str | None
+    """The id of the note that replaced this one."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attachment:
+    asset_id: str
+    name: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Message:
+    record_id: str
+    role: str
+    timestamp: datetime | None
+    text: str
+    citation: str
+    superseded: bool
+    """Whether an edit or a retry has left it off the conversation's current branch."""
+    assets: tuple[Attachment, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transcript(Conversation):
+    """A conversation with consecutive turns of one branch."""
+
+    messages: tuple[Message, ...]
+    start: int
+    """How many of the branch's turns come before these."""
+    total: int
+    earlier: str | None
+    """The record id to read for the page before this one."""
+    later: str | None
+    version: str
+    """Changes when the branch does. Give it as `expect` when asking for another page."""
+    changed: bool
+    """Whether the version differs from the expected one."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hit:
+    record_id: str
+    conversation_id: str
+    provider: str
+    title: str
+    opening: str
+    role: str
+    kind: str
+    """`turn`, or in a search of activity `path` or `command`."""
+    timestamp: datetime | None
+    project: str
+    devices: tuple[str, ...]
+    snippet: str
+    highlights: tuple[tuple[int, int], ...]
+    """The start and end, in the snippet, of each matching word."""
+    offset: int
+    """Where in the message the snippet begins."""
+    citation: str
+    superseded: bool
+    superseded_by: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchResults:
+    results: tuple[Hit, ...]
+    """Best first."""
+    notes: tuple[str, ...]
+    """How the search departed from what was asked: a respelt word, or missing vectors."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Count:
+    conversations: int
+    messages: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stats:
+    conversations: int
+    messages: int
+    """Turns, not activity."""
+    providers: dict[str, Count]
+    devices: dict[str, Count]
+    projects: dict[str, Count]
+    oldest: datetime | None
+    newest: datetime | None
+    library_bytes: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Asset:
+    asset_id: str
+    name: str
+    media_type: str
+    """Judged by the content. Anything unrecognised is `application/octet-stream`."""
+    data: bytes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Note:
+    conversation_id: str
+    record_id: str
+    citation: str

@@ -1,0 +1,153 @@
+"""Answer a search."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from contextsync import reading
+from contextsync.library import matching, reads
+from contextsync.library.database import Library
+from contextsync.library.filters import Filters
+from contextsync.library.matching import Matcher
+from contextsync.library.reads import Passage
+from contextsync.library.schema import conversation_of
+from contextsync.results import Hit, SearchResults
+from contextsync.search import lexical, ranking, snippets
+from contextsync.search.lexical import Words
+from contextsync.search.query import Query, Term, any_of, parse, phrase_of, words_of
+from contextsync.sources.model import COMMAND, PATH
+from contextsync.times import to_datetime
+
+
+class Request(NamedTuple):
+    text: str
+    filters: Filters
+    limit: int
+    now: int
+    redact: Callable[[str], str]
+    """Applied to a whole message before its snippet is cut, since the cut could split a secret."""
+
+
+def find_turns(db: Library, request: Request) -> SearchResults:
+    text, filters, limit, now, _ = request
+    if named := _named(db, text, filters):
+        return SearchResults(results=hits(db, request, named[:limit], {}, ""), notes=())
+    query = parse(text, now)
+    matcher = Matcher(db, filters)
+    words = Words.look_up(db, matcher, query)
+    passages = _ranked(db, matcher, query, words, limit)[:limit]
+    found = hits(db, request, passages, {term: words.rarity(term) for term in words.spreads}, _literal(query))
+    return SearchResults(results=found, notes=_respelling_notes(words, found))
+
+
+def find_commands(db: Library, request: Request) -> SearchResults:
+    """In a command every word counts and a dash starts a flag. Each command is listed once, newest first."""
+    text, filters, limit, now, _ = request
+    terms = [phrase for chunk in text.split()[:48] if (phrase := phrase_of(chunk)).words]
+    if not terms:
+        return SearchResults(results=(), notes=())
+    matcher = Matcher(db, filters, COMMAND)
+    rows = matcher.newest(" AND ".join(term.expression for term in terms), limit * 50)
+    rows = rows or [row for row, _ in matcher.best(any_of(parse(text, now).terms or terms), limit * 50)]
+    passages = reads.passages(db, rows)
+    distinct = {passages[row].text: passages[row] for row in reversed(rows)}
+    literal = snippets.literal_pattern(text)
+    places = {row: place for place, row in enumerate(rows)}
+    ordered = sorted(distinct.values(), key=lambda p: (not literal.search(snippets.plain(p.text)), places[p.row]))
+    return SearchResults(results=hits(db, request, ordered[:limit], dict.fromkeys(terms, 1), text), notes=())
+
+
+def touching(db: Library, path: str, filters: Filters) -> list[Passage]:
+    """Return each conversation's latest use of a file or folder, newest first."""
+    parts = [part for part in path.replace("\\", "/").lower().split("/") if part not in ("", ".", "~")]
+    name = phrase_of(parts[-1] if parts else "")
+    if not name.words:
+        return []
+    wanted = "/" + "/".join(parts)
+    rows = Matcher(db, filters, PATH).newest(name.expression, -1)
+    passages = reads.passages(db, rows)
+    latest: dict[int, Passage] = {}
+    for row in rows:
+        stored = "/" + passages[row].text.replace("\\", "/").lower()
+        # Paths are stored relative to the project, and may be asked for in full.
+        if f"{wanted}/" in f"{stored}/" or (path.startswith(("/", "~")) and wanted.endswith(stored)):
+            latest.setdefault(conversation_of(row), passages[row])
+    return list(latest.values())
+
+
+def find_file(db: Library, path: str, request: Request) -> SearchResults:
+    """With a query too, search the turns of the conversations that touched the file."""
+    text, filters, limit, *_ = request
+    uses = touching(db, path, replace(filters, role=None))
+    if words_of(text):
+        within = replace(filters, conversations=tuple(conversation_of(use.row) for use in uses))
+        return find_turns(db, request._replace(filters=within))
+    return SearchResults(results=hits(db, request, uses[:limit], {phrase_of(path): 1} if uses else {}, ""), notes=())
+
+
+def hits(
+    db: Library, request: Request, passages: Sequence[Passage], weights: dict[Term, float], literal: str
+) -> tuple[Hit, ...]:
+    conversations = reads.describe(db, {conversation_of(passage.row) for passage in passages})
+    found = []
+    for passage, snippet in zip(
+        passages, snippets.cut([request.redact(p.text) for p in passages], weights, literal), strict=True
+    ):
+        conversation = conversations[conversation_of(passage.row)]
+        found.append(
+            Hit(
+                record_id=passage.record_id,
+                conversation_id=conversation.conversation_id,
+                provider=conversation.provider,
+                title=conversation.title,
+                opening=conversation.opening,
+                role=passage.role,
+                kind=passage.kind,
+                timestamp=to_datetime(passage.time),
+                project=conversation.project,
+                devices=conversation.devices,
+                snippet=snippet.text,
+                highlights=snippet.highlights,
+                offset=snippet.offset,
+                citation=reading.citation(conversation, passage.record_id),
+                superseded=bool(conversation.superseded_by) or reading.is_superseded(db, passage),
+                superseded_by=conversation.superseded_by,
+            )
+        )
+    return tuple(found)
+
+
+def _named(db: Library, text: str, filters: Filters) -> list[Passage]:
+    """An id or a link goes straight to what it names. A plain word is searched for, even if it is an id too."""
+    if len(text.split()) != 1 or text.strip().isalpha():
+        return []
+    record = reading.record_named(db, text)
+    firsts = (reads.first_turn(db, conversation) for conversation in reading.conversations_named(db, text))
+    rows = matching.passing(db, filters, [record] if record else filter(None, firsts))
+    return list(reads.passages(db, sorted(rows)).values())
+
+
+def _ranked(db: Library, matcher: Matcher, query: Query, words: Words, limit: int) -> list[Passage]:
+    messages = lexical.message_scores(matcher, query, words, limit)
+    in_a_row = lexical.literal_rows(matcher, query, limit)
+    scores = ranking.first_scores(db, query, words, messages, limit)
+    unscored = set(in_a_row) - messages.keys()
+    return ranking.final_order(db, query, dict.fromkeys(in_a_row, 0.0) | scores, unscored)
+
+
+def _literal(query: Query) -> str:
+    return query.phrases[0] if query.phrases else query.literal
+
+
+def _respelling_notes(words: Words, found: Sequence[Hit]) -> tuple[str, ...]:
+    """The index knows only stems, so take the spelling from a hit where there is one."""
+    if not words.respelt or not found:
+        return ()
+    shown = [hit.snippet[start:end].lower() for hit in found for start, end in hit.highlights]
+    stem_of = matching.stems([*shown, *(near.words[0] for near in words.respelt.values())])
+    notes = []
+    for term, near in words.respelt.items():
+        word = near.words[0]
+        alike = (w for w in shown if (w.startswith(word) if near.is_prefix else stem_of.get(w) == stem_of.get(word)))
+        notes.append(f'Nothing holds "{term.words[0]}", so its close spelling "{next(alike, word)}" was used.')
+    return tuple(notes)

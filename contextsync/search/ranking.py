@@ -1,0 +1,130 @@
+"""Combine what is known of each candidate into one order."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from contextsync.library import matching, reads
+from contextsync.library.database import Library
+from contextsync.library.matching import Facts
+from contextsync.library.reads import NOTE, Passage
+from contextsync.library.schema import conversation_of, first_row
+from contextsync.search.lexical import Words
+from contextsync.search.periods import Timing
+from contextsync.search.query import Query
+from contextsync.search.snippets import find_literal, literal_pattern, plain
+from contextsync.times import DAY
+
+# The best message and the best conversation each score 1. The rest is weighed against that.
+_CONVERSATION = 1.0
+_PERIOD = 1.0
+_TITLE = 0.3
+_NOTE = 0.3
+_SUPERSEDED_NOTE = -0.6
+_RECENCY = 0.02
+_LATEST = 0.5
+_LITERAL = 10.0
+_SAME_CONVERSATION = 0.1
+_REPEATED_TEXT = 100.0
+
+_GRACE = 7 * DAY
+"""People talk about something for a while after it happened."""
+
+
+def first_scores(db: Library, query: Query, words: Words, messages: dict[int, float], wanted: int) -> dict[int, float]:
+    """Score rows without reading their text. A matching title lifts its conversation's messages."""
+    facts = matching.facts(db, {conversation_of(row) for row in messages})
+    by_words = scaled(words.conversation_scores(facts))
+    newness = _newness(facts)
+    replaced = reads.superseding_notes(db) if any(about.provider == NOTE for about in facts.values()) else {}
+    own = scaled(messages)
+    of_conversation = {
+        conversation: _CONVERSATION * by_words[conversation]
+        + _TITLE * own.get(first_row(conversation), 0)
+        + _PERIOD * _closeness(query.timing, about)
+        + (_LATEST if query.timing.wants_latest else _RECENCY) * newness[conversation]
+        + (about.provider == NOTE) * (_SUPERSEDED_NOTE if about.provider_id in replaced else _NOTE)
+        for conversation, about in facts.items()
+    }
+    scores = {
+        row: score + of_conversation[conversation_of(row)]
+        for row, score in own.items()
+        if conversation_of(row) in facts
+    }
+    best_first = sorted(scores, key=scores.__getitem__, reverse=True)
+    return {row: scores[row] for row in islice(_thinned(best_first, messages, wanted), max(wanted * 4, 60))}
+
+
+def final_order(db: Library, query: Query, scores: dict[int, float], excluded: set[int]) -> list[Passage]:
+    """Read the candidates. Excluded rows are kept only if they hold the query literally, as a flag's are."""
+    scores = _without_titles(db, scores)
+    literal = literal_pattern(query.literal)
+    phrases = [literal_pattern(phrase) for phrase in query.phrases]
+    candidates = []
+    for passage in reads.passages(db, scores).values():
+        text = plain(passage.text)
+        is_literal = all(find_literal(pattern, text) for pattern in phrases or [literal])
+        if is_literal or passage.row not in excluded:
+            candidates.append((scores[passage.row] + _LITERAL * is_literal, passage))
+    return _varied(candidates)
+
+
+def scaled(scores: dict[int, float]) -> dict[int, float]:
+    best = max(scores.values(), default=0) or 1
+    return {key: score / best for key, score in scores.items()}
+
+
+def _closeness(timing: Timing, about: Facts) -> float:
+    if timing.period is None or about.updated_at is None:
+        return 0
+    start, end = timing.period
+    began = about.created_at or about.updated_at
+    if about.updated_at < start:
+        return 0
+    return 1 if began < end else 0.7 * (began < end + _GRACE)
+
+
+def _newness(facts: dict[int, Facts]) -> dict[int, float]:
+    """Place the candidates between 0, the oldest, and 1."""
+    times = sorted({about.updated_at or 0 for about in facts.values()})
+    places = {time: place / max(len(times) - 1, 1) for place, time in enumerate(times)}
+    return {conversation: places[about.updated_at or 0] for conversation, about in facts.items()}
+
+
+def _thinned(rows: Iterable[int], bm25: dict[int, float], wanted: int) -> Iterator[int]:
+    """Rows with one BM25 score are mostly copies of one text, and a page has no use for more than it holds."""
+    alike: Counter[float] = Counter()
+    for row in rows:
+        alike[bm25[row]] += 1
+        if alike[bm25[row]] <= max(wanted, 10) or not bm25[row]:
+            yield row
+
+
+def _without_titles(db: Library, scores: dict[int, float]) -> dict[int, float]:
+    """A title is shown through its conversation's best passage, or else its first."""
+    passages = {row: score for row, score in scores.items() if row != first_row(conversation_of(row))}
+    for title in scores.keys() - passages.keys():
+        conversation = conversation_of(title)
+        rows = [row for row in passages if conversation_of(row) == conversation]
+        if row := max(rows, key=passages.__getitem__, default=None) or reads.first_turn(db, conversation):
+            passages[row] = max(passages.get(row, 0), scores[title])
+    return passages
+
+
+def _varied(candidates: list[tuple[float, Passage]]) -> list[Passage]:
+    """Let other conversations in, and put repeats of a text last."""
+    texts: set[str] = set()
+    taken: Counter[int] = Counter()
+    ranked = []
+    for score, passage in sorted(candidates, key=_order):
+        conversation = conversation_of(passage.row)
+        penalty = _SAME_CONVERSATION * taken[conversation] + _REPEATED_TEXT * (passage.text in texts)
+        ranked.append((score - penalty, passage))
+        texts.add(passage.text)
+        taken[conversation] += 1
+    return [passage for _, passage in sorted(ranked, key=_order)]
+
+
+def _order(candidate: tuple[float, Passage]) -> tuple[float, int, str]:
+    score, passage = candidate
+    return -score, -(passage.time or 0), passage.record_id

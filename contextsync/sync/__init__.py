@@ -1,0 +1,1 @@
+"""Push and pull through a Git remote, as docs/protocol.md specifies."""

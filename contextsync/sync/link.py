@@ -1,0 +1,64 @@
+"""A library joined to its remote, for one operation."""
+
+import random
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from contextsync.errors import RemoteError
+from contextsync.library.database import Library, transaction
+from contextsync.sync.memory import Memory, remember
+from contextsync.sync.remote import Remote
+from sync_protocol.errors import DamageError
+from sync_protocol.manifest import MANIFEST_PATH, MAX_MANIFEST_BYTES, Manifest, open_manifest
+from sync_protocol.sealing import VaultKey
+from sync_protocol.vault import MAX_VAULT_BYTES, VAULT_PATH
+
+_ATTEMPTS = 25
+
+
+@dataclass
+class Link:
+    db: Library
+    remote: Remote
+    key: VaultKey
+    memory: Memory
+    received: int = 0
+    """Messages that pulls have added or changed."""
+
+    def keep(self, memory: Memory) -> None:
+        if memory != self.memory:
+            with transaction(self.db):
+                remember(self.db, memory)
+            self.memory = memory
+
+    def authenticate(self, commit: str) -> tuple[Manifest, bytes]:
+        """Return the manifest, and the vault.json that it vouches for."""
+        vault_bytes, sealed = top_files(self.remote, commit)
+        return open_manifest(sealed, vault_bytes, self.key, self.memory.vault), vault_bytes
+
+    def erase_old_generations(self, commit: str) -> None:
+        if self.memory.needs_erasing:
+            self.remote.erase_all_but(commit)
+            self.keep(replace(self.memory, needs_erasing=False))
+
+
+def top_files(remote: Remote, commit: str, *, may_be_empty: bool = False) -> tuple[bytes, bytes]:
+    """Return vault.json and the sealed manifest. A missing one is empty, which fails like any other damage."""
+    vault_bytes, sealed = remote.read(commit, [VAULT_PATH, MANIFEST_PATH], MAX_MANIFEST_BYTES)
+    if vault_bytes is None and sealed is None and not may_be_empty:
+        raise DamageError("the branch holds no vault")
+    return (vault_bytes or b"")[: MAX_VAULT_BYTES + 1], sealed or b""
+
+
+def attempts() -> Iterator[None]:
+    """Go round again after each lost race, at a random moment so that the rivals spread out."""
+    for attempt in range(_ATTEMPTS):
+        yield
+        time.sleep(random.uniform(0, min(0.05 * 2**attempt, 2)))
+    raise RemoteError(
+        f"The remote's branch was changed or locked during each of {_ATTEMPTS} attempts. Your library is safe. "
+        "Run `contextsync sync` again later."
+    )

@@ -1,0 +1,86 @@
+"""Read and write one device's chain of shards."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from contextsync.sync.memory import Cursor
+from contextsync.sync.remote import Remote
+from sync_protocol.encoding import file_hash
+from sync_protocol.errors import DamageError
+from sync_protocol.manifest import Log
+from sync_protocol.records import Record
+from sync_protocol.sealing import VaultKey, compress
+from sync_protocol.shards import MAX_SHARD_BYTES, Shard, cut_into_shards, open_shard, seal_shard, shard_path
+
+_COMPRESSING_AHEAD = 2
+
+
+@dataclass(frozen=True)
+class Generation:
+    """The shards of one generation, in one commit."""
+
+    remote: Remote
+    commit: str
+    key: VaultKey
+    id: str
+
+    def open(self, paths: Sequence[str]) -> Iterator[tuple[Shard, str] | DamageError]:
+        """Yield each shard with its hash, or what is wrong with it."""
+        for path, sealed in zip(paths, self.remote.read(self.commit, paths, MAX_SHARD_BYTES), strict=True):
+            try:
+                if sealed is None:
+                    raise DamageError(f"{path} is missing")
+                yield open_shard(sealed, self.key, generation=self.id, path=path), file_hash(sealed)
+            except DamageError as error:
+                yield error
+
+    def follow(self, device: str, start: Cursor, log: Log) -> Iterator[tuple[Shard, Cursor]]:
+        """Yield the shards after a cursor, each with the cursor after it. Raises DamageError at a break."""
+        cursor = start
+        for opened in self.open([shard_path(device, number) for number in range(start.shards, log.shards)]):
+            if isinstance(opened, DamageError):
+                raise opened
+            shard, shard_hash = opened
+            if shard.previous_hash != cursor.last_hash:
+                raise DamageError(f"{shard.path} does not follow the shard before it")
+            cursor = Cursor(cursor.shards + 1, shard_hash, self.commit)
+            yield shard, cursor
+        if (cursor.shards, cursor.last_hash) != (log.shards, log.last_hash):
+            raise DamageError(f"the log of device {log.name} does not end where the manifest says")
+
+    def check(self, device: str, start: Cursor, log: Log) -> None:
+        deque(self.follow(device, start, log), maxlen=0)
+
+
+@dataclass
+class Appender:
+    """Seals records as the next shards of a log."""
+
+    key: VaultKey
+    generation: str
+    device: str
+    log: Log
+
+    def files(self, records: Iterable[Record]) -> Iterator[tuple[str, bytes]]:
+        for frame in _compressed(cut_into_shards(records)):
+            path = shard_path(self.device, self.log.shards)
+            sealed = seal_shard(
+                frame, self.key, generation=self.generation, path=path, previous_hash=self.log.last_hash
+            )
+            self.log = replace(self.log, shards=self.log.shards + 1, last_hash=file_hash(sealed))
+            yield path, sealed
+
+
+def _compressed(batches: Iterable[bytes]) -> Iterator[bytes]:
+    """zstandard releases the interpreter, so it runs while the next batch is read."""
+    with ThreadPoolExecutor(_COMPRESSING_AHEAD) as pool:
+        running: deque[Future[bytes]] = deque()
+        for batch in batches:
+            running.append(pool.submit(compress, batch))
+            if len(running) > _COMPRESSING_AHEAD:
+                yield running.popleft().result()
+        yield from (future.result() for future in running)

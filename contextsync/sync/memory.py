@@ -1,0 +1,80 @@
+"""What this device remembers of its vault. It commits together with the records that it accounts for."""
+
+import msgspec
+from msgspec.structs import replace
+
+from contextsync.errors import ContextSyncError
+from contextsync.library import state
+from contextsync.library.database import Library
+from sync_protocol.manifest import NO_SHARD, Manifest
+from sync_protocol.vault import VaultFile
+
+
+class Cursor(msgspec.Struct, frozen=True):
+    """How much of one device's log has been merged."""
+
+    shards: int = 0
+    last_hash: str = NO_SHARD
+    commit: str = ""
+    """In which those shards were last known to be intact."""
+
+
+class Memory(msgspec.Struct, frozen=True):
+    url: str
+    branch: str
+    key_store: str
+    key_tag: str
+    vault_bytes: bytes
+    manifest: Manifest
+    generation: int = 1
+    """Counts the generations that this device has seen."""
+    cursors: dict[str, Cursor] = {}
+    needs_audit: bool = False
+    """Whether the generation has yet to prove that it lacks nothing."""
+    needs_erasing: bool = False
+    """Whether the mirror may still hold an earlier generation."""
+
+    @property
+    def vault(self) -> VaultFile:
+        return VaultFile.parse(self.vault_bytes)
+
+    def following(self, manifest: Manifest) -> "Memory":
+        if manifest.generation == self.manifest.generation:
+            return replace(self, manifest=manifest)
+        return replace(
+            self,
+            manifest=manifest,
+            generation=self.generation + 1,
+            cursors={},
+            needs_audit=True,
+            needs_erasing=True,
+        )
+
+    def with_cursor(self, device: str, cursor: Cursor) -> "Memory":
+        return replace(self, cursors=self.cursors | {device: cursor})
+
+
+class Health(msgspec.Struct, frozen=True):
+    succeeded_at: int | None = None
+    attempted_at: int | None = None
+    error: str | None = None
+
+
+def recall(db: Library) -> Memory | None:
+    return state.load(db, "vault", Memory)
+
+
+def required(db: Library) -> Memory:
+    if memory := recall(db):
+        return memory
+    raise ContextSyncError("This library has no vault yet. Run `contextsync sync init --repo URL`.")
+
+
+def remember(db: Library, memory: Memory) -> None:
+    """Call it in a transaction."""
+    state.save(db, "vault", memory)
+    state.name_devices(db, {device: log.name for device, log in memory.manifest.devices.items()})
+
+
+def health(db: Library) -> Health:
+    return state.load(db, "health", Health) or Health()

@@ -1,0 +1,228 @@
+"""A Git remote, reached through a bare local mirror. The mirror is only a cache, and one process uses it."""
+
+import shutil
+import stat
+import tempfile
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import IO
+
+from contextsync.errors import ContextSyncError, RemoteError
+from contextsync.home import file_errors
+from contextsync.sync import address, git
+
+_FETCHED = "refs/vault/fetched"
+_DRAFT = "refs/vault/draft"
+_IDENTITY = "contextsync <contextsync@localhost>"
+_READ_AT_ONCE_BYTES = 8 << 20
+_LOCAL_SECONDS = 600
+_TIME_TO_TYPE_SECONDS = 120
+_SIGNS_OF_A_RACE = (
+    "stale info",
+    "cannot lock ref",
+    "failed to update ref",
+    "failed to lock",
+    "transaction failed",
+)
+
+
+class MirrorError(ContextSyncError):
+    pass
+
+
+class RefusedError(RemoteError):
+    """The remote was reached, and would not take the push."""
+
+
+class GitRemote:
+    def __init__(self, url: str, branch: str, mirror: Path, timeout: float) -> None:
+        self._url = url
+        self._ref = f"refs/heads/{branch}"
+        self._mirror = mirror
+        self._timeout = max(timeout, _TIME_TO_TYPE_SECONDS) if git.is_interactive() else timeout
+        # A repository on disk needs no credentials, and would run the user's hooks as its own.
+        self._as_user = not address.is_local(url)
+        self._hash = ""
+
+    def fetch(self) -> str | None:
+        self._prepare()
+        head = self._remote_head()
+        if head is None or head in self._tips():
+            return head
+        fetch = ("fetch", "--progress", "--no-tags", "--no-prune", "--no-recurse-submodules", "--", self._url)
+        outcome = self._network(*fetch, f"+{self._ref}:{_FETCHED}")
+        if not outcome.ok and self.discard_if_broken():
+            outcome = self._network(*fetch, f"+{self._ref}:{_FETCHED}")
+        if not outcome.ok:
+            raise self._unreachable(outcome.complaint)
+        self._local("gc", "--auto", "--quiet")
+        return self._local("rev-parse", "--verify", _FETCHED).decode().strip()
+
+    def read(self, commit: str, paths: Sequence[str], max_bytes: int) -> Iterator[bytes | None]:
+        """Sizes are checked first, since the remote chooses them."""
+        group: list[tuple[str, int] | None] = []
+        size = 0
+        for line in self._ask("--batch-check", [f"{commit}:{path}" for path in paths]).decode().splitlines():
+            name, *facts = line.split()
+            is_fit = facts[0] == "blob" and int(facts[1]) <= max_bytes
+            group.append((name, int(facts[1])) if is_fit else None)
+            size += int(facts[1]) if is_fit else 0
+            if size >= _READ_AT_ONCE_BYTES:
+                yield from self._blobs(group)
+                group, size = [], 0
+        yield from self._blobs(group)
+
+    def paths(self, commit: str) -> list[str]:
+        return _names(self._local("ls-tree", "-r", "-z", "--name-only", commit))
+
+    def changed(self, old: str, new: str) -> list[str] | None:
+        try:
+            return _names(self._local("diff-tree", "-r", "-z", "--name-only", "--diff-filter=a", old, new, "--"))
+        except MirrorError:
+            return None
+
+    def commit(self, parent: str | None, files: Iterable[tuple[str, bytes]]) -> str:
+        opening = f"commit {_DRAFT}\nmark :1\ncommitter {_IDENTITY} {max(int(time.time()), 0)} +0000\ndata 5\nsync\n"
+        with file_errors(self._mirror), tempfile.TemporaryFile(dir=self._mirror) as script:
+            script.write((opening + (f"from {parent}\n" if parent else "")).encode())
+            for path, data in files:
+                script.writelines([f"M 100644 inline {path}\ndata {len(data)}\n".encode(), data, b"\n"])
+            script.write(b"\nget-mark :1\ndone\n")
+            script.seek(0)
+            return self._local("fast-import", "--quiet", "--force", "--done", stdin=script).decode().strip()
+
+    def publish(self, commit: str, expected: str | None) -> bool:
+        outcome = self._network(
+            *("push", "--porcelain", "--progress", "--no-signed", "--no-verify", "--no-follow-tags"),
+            *("--recurse-submodules=no", f"--force-with-lease={self._ref}:{expected or ''}"),
+            *("--", self._url, f"{commit}:{self._ref}"),
+        )
+        if outcome.ok:
+            self._local("gc", "--auto", "--quiet")
+            return True
+        verdicts = [
+            line.split("\t")[-1] for line in outcome.output.decode(errors="replace").splitlines() if "\t" in line
+        ]
+        complaint = "\n".join([*verdicts, outcome.complaint])
+        # Hosts word a lost race in many ways, and a push can land although its answer is lost.
+        head = self._remote_head()
+        if head != expected or any(sign in complaint for sign in _SIGNS_OF_A_RACE):
+            return head == commit
+        if self._hash == "sha1" and "hash algorithm" in complaint:
+            self._create("sha256")
+            return False
+        raise RefusedError(
+            f"{address.shown(self._url)} refused the push, so nothing there has changed. Git said:\n"
+            f"{_quoted(complaint)}\nYour library is safe. Check that you may write to it, then run "
+            "`contextsync sync`."
+        )
+
+    def erase_all_but(self, commit: str) -> None:
+        self._local("update-ref", _FETCHED, commit)
+        self._local("update-ref", "-d", _DRAFT)
+        self._local("gc", "--quiet", "--prune=now")
+
+    def discard_if_broken(self) -> bool:
+        try:
+            self._local("fsck", "--no-dangling", "--no-progress")
+        except MirrorError:
+            self._create(self._hash or "sha1")
+            return True
+        return False
+
+    def _prepare(self) -> None:
+        with file_errors(self._mirror):
+            # We hold the sync lock, so any lock of Git's was left by a process that died.
+            for pattern in ("*.lock", "gc.pid", "gc.log", "refs/**/*.lock", "objects/info/*.lock"):
+                for stale in self._mirror.glob(pattern):
+                    stale.unlink(missing_ok=True)
+        try:
+            self._hash = self._local("rev-parse", "--show-object-format").decode().strip()
+        except MirrorError:
+            self._create("sha1")
+
+    def _create(self, hash_name: str) -> None:
+        with file_errors(self._mirror):
+            if self._mirror.exists():
+                for path in self._mirror.rglob("*"):
+                    path.chmod(stat.S_IRWXU)  # Windows will not delete Git's read-only objects.
+                shutil.rmtree(self._mirror)
+        self._local("init", "--quiet", "--bare", "--template=", f"--object-format={hash_name}")
+        self._hash = hash_name
+
+    def _remote_head(self) -> str | None:
+        outcome = self._network("ls-remote", "--", self._url, self._ref)
+        if not outcome.ok and not self._as_user and "dubious ownership" in outcome.complaint:
+            self._as_user = True  # Only the user's safe.directory can allow it.
+            return self._remote_head()
+        if not outcome.ok:
+            raise self._unreachable(outcome.complaint)
+        refs = [line.partition("\t") for line in outcome.output.decode(errors="replace").splitlines()]
+        head = next((commit for commit, _, name in refs if name == self._ref), None)
+        if head and (hash_name := "sha256" if len(head) == 64 else "sha1") != self._hash:
+            self._create(hash_name)
+        return head
+
+    def _tips(self) -> list[str]:
+        try:
+            return self._local("for-each-ref", "--format=%(objectname) %(objecttype)").decode().split()
+        except MirrorError:
+            self._create(self._hash)
+            return []
+
+    def _blobs(self, group: list[tuple[str, int] | None]) -> Iterator[bytes | None]:
+        output = self._ask("--batch", [blob[0] for blob in group if blob])
+        end = -1
+        for blob in group:
+            if blob is None:
+                yield None
+                continue
+            start = output.find(b"\n", end + 1) + 1
+            end = start + blob[1]
+            yield output[start:end]
+
+    def _ask(self, mode: str, names: list[str]) -> bytes:
+        if not names:
+            return b""
+        with file_errors(self._mirror), tempfile.TemporaryFile(dir=self._mirror) as questions:
+            questions.write("".join(f"{name}\n" for name in names).encode())
+            questions.seek(0)
+            return self._local("cat-file", mode, "--buffer", stdin=questions)
+
+    def _local(self, *arguments: str, stdin: IO[bytes] | None = None) -> bytes:
+        try:
+            with file_errors(self._mirror):
+                outcome = git.run(self._mirror, *arguments, silence=_LOCAL_SECONDS, stdin=stdin)
+        except git.StalledError:
+            outcome = git.Outcome(False, b"", "It took too long.")
+        if not outcome.ok:
+            raise MirrorError(
+                f"Git failed in the local mirror {self._mirror}:\n{_quoted(outcome.complaint)}\n"
+                "Your library is safe. Check the free disk space, then run `contextsync sync`."
+            )
+        return outcome.output
+
+    def _network(self, *arguments: str) -> git.Outcome:
+        try:
+            with file_errors(self._mirror):
+                return git.run(self._mirror, *arguments, silence=self._timeout, as_user=self._as_user)
+        except git.StalledError:
+            raise self._unreachable(f"No answer for {self._timeout:g} seconds.") from None
+
+    def _unreachable(self, complaint: str) -> RemoteError:
+        advice = "your connection and Git credentials"
+        if address.is_local(self._url):
+            advice = "that it is mounted, and was made with `git init --bare`"
+        return RemoteError(
+            f"Cannot reach {address.shown(self._url)}:\n{_quoted(complaint)}\n"
+            f"Your library is safe. Check the address and {advice}, then run the `contextsync sync` command again."
+        )
+
+
+def _names(output: bytes) -> list[str]:
+    return [name.decode(errors="replace") for name in output.split(b"\0") if name]
+
+
+def _quoted(complaint: str) -> str:
+    return "\n".join(f"  {line}" for line in address.shown(complaint).splitlines())

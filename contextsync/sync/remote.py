@@ -1,0 +1,29 @@
+"""What sync needs from a remote: one branch of commits, swapped atomically. Nothing it returns is trusted."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Protocol
+
+
+class Remote(Protocol):
+    def fetch(self) -> str | None:
+        """Return the branch's head, now readable, or nothing if there is no such branch."""
+
+    def read(self, commit: str, paths: Sequence[str], max_bytes: int) -> Iterator[bytes | None]:
+        """Yield each file, or nothing for one that is missing or too large."""
+
+    def paths(self, commit: str) -> list[str]: ...
+
+    def changed(self, old: str, new: str) -> list[str] | None:
+        """Return the files of the old commit that differ or are gone, or nothing if it is unknown."""
+
+    def commit(self, parent: str | None, files: Iterable[tuple[str, bytes]]) -> str:
+        """Make a local commit that adds files to its parent's."""
+
+    def publish(self, commit: str, expected: str | None) -> bool:
+        """Move the branch if it is where it was expected, and tell whether it was."""
+
+    def erase_all_but(self, commit: str) -> None:
+        """Delete the local objects that a commit cannot reach."""
+
+    def discard_if_broken(self) -> bool:
+        """Tell whether the local cache was at fault, and has been emptied."""

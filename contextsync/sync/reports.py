@@ -1,0 +1,111 @@
+"""What sync tells its caller. All of it comes from the library, so none of it waits on the network."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import msgspec
+
+from contextsync import times
+from contextsync.library import outbox, state
+from contextsync.library.database import Library
+from contextsync.sync import address, memory
+from sync_protocol.encoding import file_hash
+
+
+@dataclass(frozen=True, kw_only=True)
+class Device:
+    id: str
+    name: str
+    this_device: bool
+    last_push: datetime | None
+    """By that device's clock."""
+    caught_up: bool
+    """Whether it has shown that it applied the latest removal."""
+    retired: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class SyncStatus:
+    """As of the last contact with the remote."""
+
+    configured: bool
+    repo: str | None = None
+    branch: str | None = None
+    device: str | None = None
+    key_store: str | None = None
+    version: int | None = None
+    epoch: int | None = None
+    fingerprint: str | None = None
+    """Equal on two devices exactly when they have seen the same state of the vault."""
+    unpushed: int = 0
+    """Conversations and removals."""
+    last_success: datetime | None = None
+    last_error: str | None = None
+    devices: tuple[Device, ...] = ()
+    notices: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class SyncReport:
+    pulled: int
+    """Messages and activity that were new or changed."""
+    pushed: int
+    """Conversations and removals."""
+    committed: bool
+    version: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Joined:
+    created: bool
+    repo: str
+    branch: str
+    device: str
+    key_store: str
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verified:
+    shards: int
+    version: int
+
+
+def status(db: Library, notices: tuple[str, ...]) -> SyncStatus:
+    vault, health = memory.recall(db), memory.health(db)
+    if vault is None:
+        return SyncStatus(configured=False, notices=notices)
+    manifest = vault.manifest
+    fingerprint = file_hash(msgspec.json.encode(manifest, order="sorted"))[:16]
+    return SyncStatus(
+        configured=True,
+        repo=address.shown(vault.url),
+        branch=vault.branch,
+        device=state.device_names(db).get(state.load(db, "device", str) or ""),
+        key_store=vault.key_store,
+        version=manifest.version,
+        epoch=vault.vault.epoch,
+        fingerprint="-".join(fingerprint[at : at + 4] for at in range(0, 16, 4)),
+        unpushed=outbox.count_unpublished(db),
+        last_success=times.to_datetime(health.succeeded_at),
+        last_error=health.error,
+        devices=devices(db),
+        notices=notices,
+    )
+
+
+def devices(db: Library) -> tuple[Device, ...]:
+    vault, own = memory.recall(db), state.load(db, "device", str)
+    if vault is None:
+        return ()
+    return tuple(
+        Device(
+            id=device,
+            name=log.name,
+            this_device=device == own,
+            last_push=times.to_datetime(log.pushed_at),
+            caught_up=log.pushed_version >= vault.manifest.last_removal,
+            retired=log.retired,
+        )
+        for device, log in sorted(vault.manifest.devices.items(), key=lambda entry: (entry[1].name, entry[0]))
+    )

@@ -1,0 +1,111 @@
+"""What surrounds every sync operation: the lock, the key, and failures put into words with a remedy."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from contextsync import times
+from contextsync.errors import ContextSyncError, IntegrityError, PassphraseError, UsageError
+from contextsync.home import locked
+from contextsync.library import state, upkeep
+from contextsync.library.database import Library, transaction
+from contextsync.profile import Profile
+from contextsync.sync import keys, memory
+from contextsync.sync.link import Link
+from contextsync.sync.memory import Health, Memory
+from contextsync.sync.mirror import GitRemote, MirrorError
+from contextsync.sync.passphrases import Passphrases
+from contextsync.sync.remote import Remote
+from sync_protocol import errors
+from sync_protocol.sealing import VaultKey
+
+T = TypeVar("T")
+
+_LOCK_PATIENCE_SECONDS = 900
+
+
+@dataclass(frozen=True)
+class Session:
+    profile: Profile
+    passphrases: Passphrases
+
+    @contextmanager
+    def exclusive(self) -> Iterator[Library]:
+        busy = "Another contextsync process is still syncing this library. Try again when it has finished."
+        with (
+            self.profile.library() as db,
+            locked(self.profile.paths.folder / "sync.lock", wait=_LOCK_PATIENCE_SECONDS, busy=busy),
+        ):
+            try:
+                yield db
+            except errors.ProtocolError as error:
+                raise _explained(error, is_joined=memory.recall(db) is not None) from error
+
+    def run(self, operation: Callable[[Link], T]) -> T:
+        """Run an operation on the joined vault, and record how it went."""
+        with self.exclusive() as db:
+            vault = memory.required(db)
+            try:
+                link = Link(db, self.remote(vault.url, vault.branch), self._key(vault), vault)
+                result = _with_sound_mirror(link, operation)
+            except (ContextSyncError, errors.ProtocolError) as error:
+                with suppress(Exception):  # A full disk must not hide the first failure.
+                    if not isinstance(error, UsageError):
+                        record_health(db, error)
+                    upkeep.purge(db)
+                raise
+            record_health(db, None)
+            upkeep.purge(db)
+            return result
+
+    def remote(self, url: str, branch: str) -> Remote:
+        return GitRemote(url, branch, self.profile.paths.mirror, self.profile.settings().sync.timeout)
+
+    def stored_key(self, vault: Memory) -> VaultKey | None:
+        """After a crash or a restored backup the stored key can be the newer one, which is fine."""
+        key, joined = keys.load(self.profile.paths, vault.key_store), vault.vault
+        is_current = key and key.vault_id == joined.vault_id and (key.tag == vault.key_tag or key.epoch > joined.epoch)
+        return key if is_current else None
+
+    def _key(self, vault: Memory) -> VaultKey:
+        return self.stored_key(vault) or vault.vault.unwrap(self.passphrases.current())
+
+
+def record_health(db: Library, error: Exception | None) -> None:
+    if isinstance(error, errors.ProtocolError):
+        error = _explained(error, is_joined=True)
+    now = times.now()
+    health = replace(memory.health(db), attempted_at=now, error=str(error)) if error else Health(now, now)
+    with transaction(db):
+        state.save(db, "health", health)
+
+
+def _with_sound_mirror(link: Link, operation: Callable[[Link], T]) -> T:
+    """A power cut can damage the mirror, which must not be blamed on the remote."""
+    try:
+        return operation(link)
+    except (errors.DamageError, MirrorError):
+        if not link.remote.discard_if_broken():
+            raise
+    return operation(link)
+
+
+def _explained(error: errors.ProtocolError, *, is_joined: bool) -> ContextSyncError:
+    cause = f"{str(error)[:1].upper()}{str(error)[1:]}. Your library is safe."
+    match error:
+        case errors.NewerFormatError():
+            return ContextSyncError(f"{cause} To go on, upgrade contextsync.")
+        case errors.UnknownKeyError():
+            return PassphraseError(f"{cause} Run `contextsync sync unlock`.")
+        case errors.WrongPassphraseError():
+            advice = "If it was changed on another device, give the new one to `contextsync sync unlock`."
+            return PassphraseError(f"{cause} Check it and try again. {advice * is_joined}".strip())
+        case errors.OtherVaultError():
+            return IntegrityError(f"{cause} To join that one, run `contextsync sync init --repo URL`.")
+    where = "" if is_joined else " on a device that has synced before"
+    return IntegrityError(
+        f"The remote cannot be trusted: {error}. Your library is safe. Run `contextsync sync repair`{where}."
+    )

@@ -1,0 +1,136 @@
+"""`sync init` and `sync unlock`. Nothing is kept or published until the passphrase has proved right."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from contextsync.errors import ContextSyncError, UsageError
+from contextsync.library import outbox, state
+from contextsync.library.database import Library, transaction
+from contextsync.sync import address, joining, keys, memory
+from contextsync.sync.joining import Opened
+from contextsync.sync.link import attempts, top_files
+from contextsync.sync.memory import Memory
+from contextsync.sync.mirror import RefusedError
+from contextsync.sync.passphrases import CURRENT_VARIABLE
+from contextsync.sync.pull import refuse_if_moved
+from contextsync.sync.remote import Remote
+from contextsync.sync.reports import Joined
+from contextsync.sync.session import Session
+from sync_protocol.errors import DamageError, ProtocolError, RollbackError
+from sync_protocol.manifest import open_manifest
+
+_LONGEST_NAME = 64
+
+
+@dataclass
+class Setup:
+    session: Session
+    db: Library
+    passphrase: str | None
+
+    def init(
+        self,
+        url: str,
+        branch: str | None,
+        name: str | None,
+        key_store: str | None,
+        confirm_switch: Callable[[], bool],
+    ) -> Joined:
+        old = memory.recall(self.db)
+        branch = address.checked_branch(branch or (old.branch if old else address.DEFAULT_BRANCH))
+        key_store = keys.checked(key_store or (old.key_store if old else keys.KEYCHAIN))
+        with transaction(self.db):
+            device = state.this_device(self.db)
+        name = _checked_name(name) if name is not None else state.device_names(self.db)[device]
+        remote = self.session.remote(url, branch)
+
+        opened, created = None, False
+        for _ in attempts():
+            head = remote.fetch()
+            if head is None and old and (old.url, old.branch) == (url, branch):
+                raise RollbackError(f"the remote no longer has the branch {branch}")
+            vault = joining.vault_at(remote, head, branch) if head else None
+            if old and head and vault and vault.vault_id == old.vault.vault_id:
+                opened = self._reopen(remote, head, old)
+                refuse_if_moved(opened.manifest)
+                new = replace(old, manifest=replace(old.manifest, moved_to=""))
+                break
+            if old and not confirm_switch():
+                raise UsageError(
+                    f"This library syncs with another vault, at {address.shown(old.url)}. Nothing was changed. "
+                    "To take that vault along, use `contextsync sync move`; to keep the two apart, --profile; "
+                    "to leave it and publish this whole library to the new one, --yes."
+                )
+            if head:
+                opened = joining.join(remote, head, self.session.passphrases.current(self.passphrase))
+            else:
+                self.passphrase = self.session.passphrases.new(self.passphrase, CURRENT_VARIABLE)
+                opened = joining.create(remote, self.passphrase, device, name)
+            if opened:
+                created = head is None
+                new = Memory(url, branch, key_store, opened.key.tag, opened.vault_bytes, opened.manifest)
+                break
+        assert opened
+        warnings = [] if created else _introduce(remote, opened, device, name)
+        key_store = self._keep(replace(new, url=url, branch=branch), old, opened, key_store)
+        with transaction(self.db):
+            state.name_devices(self.db, {device: name})
+        return Joined(
+            created=created,
+            repo=address.shown(url),
+            branch=branch,
+            device=name,
+            key_store=key_store,
+            warnings=tuple(warnings),
+        )
+
+    def unlock(self) -> None:
+        vault = memory.required(self.db)
+        remote = self.session.remote(vault.url, vault.branch)
+        head = remote.fetch()
+        if head is None:
+            raise RollbackError(f"the remote no longer has the branch {vault.branch}")
+        self._keep(vault, vault, self._reopen(remote, head, vault), vault.key_store)
+
+    def _reopen(self, remote: Remote, head: str, vault: Memory) -> Opened:
+        if key := self.session.stored_key(vault):
+            with suppress(ProtocolError):
+                vault_bytes, sealed = top_files(remote, head)
+                return Opened(key, vault_bytes, open_manifest(sealed, vault_bytes, key, vault.vault))
+        return joining.unlock(remote, head, vault, self.session.passphrases.current(self.passphrase))
+
+    def _keep(self, new: Memory, old: Memory | None, opened: Opened, key_store: str) -> str:
+        paths = self.session.profile.paths
+        key_store = keys.save(paths, key_store, opened.key)
+        with transaction(self.db):
+            if old and old.vault.vault_id != opened.key.vault_id:
+                outbox.mark_all_unpublished(self.db)
+                new = replace(new, needs_erasing=True)
+            memory.remember(
+                self.db,
+                replace(new, key_store=key_store, key_tag=opened.key.tag, vault_bytes=opened.vault_bytes),
+            )
+            state.save(self.db, "health", replace(memory.health(self.db), error=None))
+        if old and old.key_store == keys.KEYCHAIN != key_store:
+            keys.delete_from_keychain(paths)
+        return key_store
+
+
+def _introduce(remote: Remote, opened: Opened, device: str, name: str) -> list[str]:
+    try:
+        joining.introduce(remote, opened, device, name)
+    except RefusedError:
+        return ["This device may read the repository but not write to it, so it can only pull."]
+    except (ContextSyncError, DamageError):
+        return ["This device could not be listed in the vault yet. Its first push will do that."]
+    return []
+
+
+def _checked_name(name: str) -> str:
+    name = name.strip()
+    if not (0 < len(name) <= _LONGEST_NAME and name.isprintable()):
+        raise UsageError(f"A device's name has 1 to {_LONGEST_NAME} printable characters. Choose another.")
+    return name

@@ -1,0 +1,1 @@
+"""What fits contextsync into a machine: its clients, the background service, and the doctor."""
