@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Sequence
+from datetime import datetime
 from urllib.parse import unquote
 
 from contextsync.errors import NotFoundError, UsageError
@@ -22,6 +23,11 @@ _LINK = re.compile(r"(?:https?://)?[\w.-]+\.\w+/(?:[^?#\s]*/)?(?:c|chat|app)/([^
 
 def citation(conversation: Conversation, record_id: str) -> str:
     return conversation.url or RECORD_URN + record_id
+
+
+def time_of(conversation: Conversation, passage: reads.Passage) -> datetime | None:
+    """Many agents date only the conversation."""
+    return to_datetime(passage.time) or conversation.updated
 
 
 def record_named(db: Library, name: str) -> int | None:
@@ -139,7 +145,7 @@ def _message(conversation: Conversation, passage: reads.Passage, *, superseded: 
     return Message(
         record_id=passage.record_id,
         role=passage.role,
-        timestamp=to_datetime(passage.time),
+        timestamp=time_of(conversation, passage),
         text=passage.text,
         citation=citation(conversation, passage.record_id),
         superseded=superseded,

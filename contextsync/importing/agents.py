@@ -42,13 +42,12 @@ def import_stores(
     progress: Progress,
 ) -> None:
     seen = seen_before(db, stores)
-    readings, unchanged = [], []
+    readings = []
     waiting: dict[str, set[str]] = defaultdict(set)
     for store in stores:
         before = seen.get(store.name)
         held_back = msgspec.json.decode(before.held_back) if before and before.held_back else {}
         if before and before.stamp == store.stamp:
-            unchanged.append(store.name)
             waiting[store.agent.name].update(name for name, is_new in held_back.items() if is_new)
         else:
             job = Job(store.agent.name, os.fsencode(store.path), cursors.reader_state(db, store.name))
@@ -65,7 +64,8 @@ def import_stores(
     for reading in readings:
         waiting[reading.job.provider].update(name for name, is_new in reading.held_back.items() if is_new)
     report.waiting += sorted(f"{provider}: {name}" for provider, names in waiting.items() for name in names)
-    report.unchanged += len(cursors.conversations_in(db, unchanged).difference(*(r.digests for r in readings)))
+    known = cursors.conversations_in(db, (store.name for store in stores))
+    report.unchanged += len(known.difference(*(reading.digests for reading in readings)))
 
 
 def seen_before(db: Library, stores: Iterable[Store]) -> dict[str, Seen]:

@@ -45,6 +45,8 @@ class Imports:
         """
         readers = [agents.agent(provider)] if provider else _unasked_agents()
         folder = _existing(path) if path else None
+        if folder and not provider:
+            readers = [agent for agent in readers if agent.recognises(folder)]
         report = ImportReport()
         with self._profile.library() as db:
             watched = approvals.watched(db)

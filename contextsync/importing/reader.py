@@ -89,7 +89,7 @@ def _read(agent: Agent, path: Path, cursor: Cursor, consent: Consent, redactor: 
         return bool(verdict)
 
     tally = Tally()
-    folders = [] if cursor.state else agent.working_folders(path)
+    folders = agent.working_folders(path) if agent.previews_cheaply and not cursor.state else []
     if not folders or any(map(is_approved, folders)):
         for conversation in agent.read(path, cursor, tally):
             if is_approved(conversation.folder):

@@ -16,7 +16,6 @@ from contextsync.search import lexical, ranking, snippets
 from contextsync.search.lexical import Words
 from contextsync.search.query import Query, Term, any_of, parse, phrase_of, words_of
 from contextsync.sources.model import COMMAND, PATH
-from contextsync.times import to_datetime
 
 
 class Request(NamedTuple):
@@ -103,7 +102,7 @@ def hits(
                 opening=conversation.opening,
                 role=passage.role,
                 kind=passage.kind,
-                timestamp=to_datetime(passage.time),
+                timestamp=reading.time_of(conversation, passage),
                 project=conversation.project,
                 devices=conversation.devices,
                 snippet=snippet.text,

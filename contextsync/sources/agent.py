@@ -26,6 +26,8 @@ class Agent(ABC):
     product: str
     on_request = False
     """Whether it is imported only when named."""
+    previews_cheaply = False
+    """Whether `working_folders` is quick enough to ask before reading an unapproved project."""
 
     @abstractmethod
     def roots(self) -> list[Path]:

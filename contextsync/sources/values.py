@@ -1,7 +1,10 @@
-"""Text and times from other people's files, made safe to store."""
+"""Values from other people's files, made safe to store."""
 
 import re
+from collections.abc import Mapping
 from datetime import UTC, datetime
+
+JsonObject = Mapping[str, object]
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _YEAR_9999_MS = 253_370_764_800_000
@@ -32,3 +35,23 @@ def time_of(value: object) -> int | None:
     else:
         return None
     return round(milliseconds) if 0 < milliseconds < _YEAR_9999_MS else None
+
+
+def dig(value: object, *path: str) -> object:
+    """Follow a path of fields, any of which may be missing or of another type."""
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def list_of(value: object) -> list[object]:
+    return value if isinstance(value, list) else []
+
+
+def objects_in(value: object) -> list[JsonObject]:
+    return [item for item in list_of(value) if isinstance(item, dict)]
+
+
+def first_text(value: object, *names: str) -> str:
+    """Return the first of an object's fields that holds text."""
+    return next(filter(None, (text_of(dig(value, name)) for name in names)), "")

@@ -14,6 +14,31 @@ ENTRY_POINT_GROUP = "contextsync.sources"
 
 _BUILT_IN = {
     "claude-code": "claude_code:ClaudeCode",
+    "codex": "codex:Codex",
+    "gemini-cli": "gemini_cli:GeminiCli",
+    "cursor": "cursor:CursorAgent",
+    "opencode": "opencode:OpenCode",
+    "copilot": "copilot:Copilot",
+    "pi": "pi:Pi",
+    "accio": "accio:Accio",
+    "aider": "aider:Aider",
+    "amp": "documents:Amp",
+    "antigravity": "antigravity:Antigravity",
+    "cline": "cline:Cline",
+    "continue": "documents:Continue",
+    "deepseek": "deepseek:DeepSeek",
+    "factory": "factory:Factory",
+    "goose": "goose:Goose",
+    "grok": "grok:Grok",
+    "hermes": "hermes:Hermes",
+    "kilo": "opencode:Kilo",
+    "openclaw": "pi:OpenClaw",
+    "qwen": "qwen:Qwen",
+    "reasonix": "reasonix:Reasonix",
+    "roo": "cline:Roo",
+    "shell": "shell:Shell",
+    "windsurf": "windsurf:Windsurf",
+    "zed": "zed:Zed",
 }
 
 

@@ -8,21 +8,17 @@ from contextsync.sources.exports.json_stream import decode
 from contextsync.sources.exports.web import (
     MALFORMED_MESSAGE,
     BadConversationError,
-    JsonObject,
     Turn,
     WebProvider,
     assemble,
     branch_to,
-    dig,
     labelled,
-    list_of,
     newest_leaf,
-    objects_in,
     paragraphs,
     unknown,
 )
 from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.values import text_of, time_of
+from contextsync.sources.values import JsonObject, dig, list_of, objects_in, text_of, time_of
 from sync_protocol.records import ConversationKey, Header
 
 GUESSED_BRANCH = "ChatGPT did not record which branch was on screen, so the newest was taken"

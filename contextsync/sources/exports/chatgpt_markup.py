@@ -7,8 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from contextsync.sources.exports.json_stream import decode
-from contextsync.sources.exports.web import list_of, objects_in
-from contextsync.sources.values import text_of
+from contextsync.sources.values import list_of, objects_in, text_of
 
 _SEPARATOR = "\ue202"
 _MARKER = re.compile("\ue200([^\ue200\ue201]*)\ue201")

@@ -8,22 +8,18 @@ from contextsync.sources.exports.claude_artifacts import DocumentId, Documents, 
 from contextsync.sources.exports.web import (
     MALFORMED_MESSAGE,
     BadConversationError,
-    JsonObject,
     Turn,
     WebProvider,
     assemble,
     branch_to,
-    dig,
     key_from_place,
     labelled,
-    list_of,
     newest_leaf,
-    objects_in,
     paragraphs,
     unknown,
 )
 from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.values import text_of, time_of
+from contextsync.sources.values import JsonObject, dig, list_of, objects_in, text_of, time_of
 from sync_protocol.records import ConversationKey, Header
 
 _ROLES = {"human": "user", "assistant": "assistant"}

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from contextsync.sources.exports.web import JsonObject, dig, labelled
+from contextsync.sources.exports.web import labelled
 from contextsync.sources.model import Tally
-from contextsync.sources.values import text_of
+from contextsync.sources.values import JsonObject, dig, text_of
 
 REPLAY_BUDGET_CHARS = 50_000_000
 """For one conversation. Each edit copies its document, so many edits of a large one would be quadratic."""

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 from msgspec.structs import asdict, replace
 
-from contextsync.sources.exports.web import MALFORMED_MESSAGE, BadConversationError, JsonObject, WebProvider, list_of
+from contextsync.sources.exports.web import MALFORMED_MESSAGE, BadConversationError, WebProvider
 from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.values import text_of, time_of
+from contextsync.sources.values import JsonObject, list_of, text_of, time_of
 from contextsync.times import to_datetime
 from sync_protocol.records import TURN, ConversationKey, Header, Message
 

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from contextsync.sources.exports.containers import File
 from contextsync.sources.exports.json_stream import decode
-from contextsync.sources.exports.web import dig, list_of, objects_in
+from contextsync.sources.values import dig, list_of, objects_in
 
 MANIFEST_NAME = re.compile(r"export_manifest\.json|manifest-.*\.json")
 

@@ -12,9 +12,9 @@ from contextsync.sources.exports.containers import DOWNLOAD_AGAIN
 from contextsync.sources.exports.errors import NotAnExportError
 from contextsync.sources.exports.json_stream import UNREADABLE, BrokenJsonError, elements
 from contextsync.sources.exports.search import ChatFile, chat_files
-from contextsync.sources.exports.web import BadConversationError, JsonObject, WebProvider
+from contextsync.sources.exports.web import BadConversationError, WebProvider
 from contextsync.sources.model import Conversation, Progress, Tally
-from contextsync.sources.values import clean
+from contextsync.sources.values import JsonObject, clean
 
 PROVIDERS: Mapping[str, WebProvider] = {provider.name: provider for provider in (CHATGPT, CLAUDE)}
 PRUNABLE = {CHATGPT.name, CLAUDE.name}

@@ -8,9 +8,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from contextsync.sources.model import Conversation, Tally
+from contextsync.sources.values import JsonObject
 from sync_protocol.records import ConversationKey, Header, Message
-
-JsonObject = Mapping[str, object]
 
 MALFORMED_MESSAGE = "malformed message"
 
@@ -39,21 +38,6 @@ class Turn(NamedTuple):
     role: str
     text: str
     time: int | None
-
-
-def dig(value: object, *path: str) -> object:
-    """Follow a path of fields, any of which may be missing or of another type."""
-    for name in path:
-        value = value.get(name) if isinstance(value, dict) else None
-    return value
-
-
-def list_of(value: object) -> list[object]:
-    return value if isinstance(value, list) else []
-
-
-def objects_in(value: object) -> list[JsonObject]:
-    return [item for item in list_of(value) if isinstance(item, dict)]
 
 
 def unknown(what: str, name: str) -> str:

@@ -1,0 +1,132 @@
+"""Cline and its fork Roo Code, which keep a folder for each task."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from contextsync.errors import SourceError
+from contextsync.sources.agent import Cursor
+from contextsync.sources.agents.cursor.editor import item
+from contextsync.sources.chat import Chat, text_in, texts_in, without
+from contextsync.sources.databases import open_database
+from contextsync.sources.files import modified, parse_json, read_json, side_json
+from contextsync.sources.located import LocatedAgent, ancestor
+from contextsync.sources.model import Conversation, Tally
+from contextsync.sources.places import EDITORS, Home
+from contextsync.sources.values import JsonObject, dig, first_text, objects_in, text_of
+
+_SHOWN, _SENT = "ui_messages.json", "api_conversation_history.json"
+TASK_FILES = (f"tasks/*/{_SHOWN}", f"tasks/*/{_SENT}")
+
+_QUESTIONS = ("followup", "plan_mode_respond", "act_mode_respond")
+_WRAPPER = re.compile(r"</?(?:task|feedback|answer|user_message)>")
+_TOOL_RESULT = re.compile(r"\[\w+[^\n]*\] Result:")
+_TOOL_CALL = re.compile(r"^<[a-z]+_[a-z_]+>$", re.MULTILINE)
+
+
+class Cline(LocatedAgent):
+    name = "cline"
+    product = "Cline"
+    patterns = (*TASK_FILES, "sessions/*/*.messages.json", "*/*.messages.json")
+
+    def places(self, home: Home) -> list[Path]:
+        data = home.variable("CLINE_DATA_DIR") or home.folder("CLINE_DIR", ".cline") / "data"
+        sessions = home.variable("CLINE_SESSION_DATA_DIR")
+        return [*extension_folders(home, "saoudrizwan.claude-dev"), data, *([sessions] if sessions else [])]
+
+    def choose(self, found: list[Path]) -> list[Path]:
+        return one_per_task(found)
+
+    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+        if not store.name.endswith(".messages.json"):
+            return read_task(self.name, store, tally)
+        session_id, document = store.name.removesuffix(".messages.json"), read_json(store)
+        if dig(document, "agent") not in (None, "", "lead"):
+            return iter(())
+        meta = side_json(store.with_name(f"{session_id}.json"))
+        chat = Chat(self.name, session_id, dig(meta, "cwd"), dig(meta, "metadata", "title"), model=dig(meta, "model"))
+        chat.created = dig(meta, "created_at")
+        for message in objects_in(dig(document, "messages")):
+            chat.take(message.get("role"), message.get("content"), time=message.get("ts"))
+        return chat.finish(tally)
+
+
+class Roo(LocatedAgent):
+    name = "roo"
+    product = "Roo Code"
+    patterns = TASK_FILES
+
+    def places(self, home: Home) -> list[Path]:
+        return extension_folders(home, "rooveterinaryinc.roo-cline")
+
+    def choose(self, found: list[Path]) -> list[Path]:
+        return one_per_task(found)
+
+    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+        return read_task(self.name, store, tally)
+
+
+def extension_folders(home: Home, extension: str) -> list[Path]:
+    return [user / "globalStorage" / extension for user in home.editors(*EDITORS)]
+
+
+def is_task(store: Path) -> bool:
+    return store.name in (_SHOWN, _SENT)
+
+
+def one_per_task(found: list[Path]) -> list[Path]:
+    return [path for path in found if path.name != _SENT or not path.with_name(_SHOWN).exists()]
+
+
+def read_task(provider: str, store: Path, tally: Tally) -> Iterator[Conversation]:
+    about = _description(store.parent)
+    if dig(about, "parentTaskId"):
+        return iter(())
+    folder = first_text(about, "cwdOnTaskInitialization", "workspace")
+    chat = Chat(provider, store.parent.name, folder, model=dig(about, "modelId"))
+    for place, entry in enumerate(objects_in(read_json(store)) if store.name != _SENT else ()):
+        if not entry.get("partial"):
+            _take_shown(chat, entry, is_first=place == 0)
+    if not chat.said() and store.with_name(_SENT).exists():
+        chat.updated = dig(about, "ts") or modified(store)
+        for message in objects_in(read_json(store.with_name(_SENT))):
+            chat.say(message.get("role"), _sent_text(message), time=message.get("ts"))
+    return chat.finish(tally)
+
+
+def _description(task: Path) -> object:
+    extension = ancestor(task, 2)
+    if own := side_json(task / "history_item.json"):
+        return own
+    listed = side_json(extension / "state" / "taskHistory.json")
+    if listed is None:
+        with suppress(SourceError), open_database(extension.parent / "state.vscdb") as database:
+            listed = dig(item(database, extension.name), "taskHistory")
+    return next((entry for entry in objects_in(listed) if entry.get("id") == task.name), None)
+
+
+def _take_shown(chat: Chat, entry: JsonObject, *, is_first: bool) -> None:
+    said, asked, text, time = entry.get("say"), entry.get("ask"), text_of(entry.get("text")), entry.get("ts")
+    if said in ("task", "user_feedback") or (said == "text" and is_first):
+        chat.say("user", text, time=time)
+    elif said in ("text", "completion_result"):
+        chat.say("assistant", text, time=time)
+    elif asked in _QUESTIONS:
+        fields = parse_json(text)
+        chat.say(
+            "assistant", first_text(fields, "question", "response") if isinstance(fields, dict) else text, time=time
+        )
+    elif "command" in (said, asked):
+        chat.act({"command": text.removesuffix("REQ_APP")}, time=time)
+    elif "tool" in (said, asked):
+        chat.act(text, time=time)
+
+
+def _sent_text(message: JsonObject) -> str:
+    if message.get("role") != "user":
+        return _TOOL_CALL.split(without(text_in(message.get("content")), "thinking"))[0]
+    texts = texts_in(message.get("content"))
+    if texts and _TOOL_RESULT.match(texts[0]):  # The result's later blocks are unmarked, unlike the person's.
+        texts = [text for text in texts[1:] if _WRAPPER.search(text)]
+    return _WRAPPER.sub("", without("\n\n".join(texts), "environment_details")).strip()

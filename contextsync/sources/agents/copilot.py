@@ -1,0 +1,162 @@
+"""GitHub Copilot: the CLI's event log, and VS Code's log of edits to one session object."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from contextsync.sources.agent import Cursor
+from contextsync.sources.agents.cursor.editor import workspace_folder
+from contextsync.sources.chat import Chat
+from contextsync.sources.files import parse_json, read_json, read_records, side_text
+from contextsync.sources.located import LocatedAgent, ancestor, preferring
+from contextsync.sources.model import Conversation, Tally
+from contextsync.sources.places import EDITORS, Home, folder_of
+from contextsync.sources.values import JsonObject, dig, first_text, list_of, objects_in, text_of
+
+_SESSION_FOLDERS = (
+    "workspaceStorage/*/chatSessions",
+    "globalStorage/emptyWindowChatSessions",
+    "globalStorage/transferredChatSessions",
+)
+
+
+class Copilot(LocatedAgent):
+    name = "copilot"
+    product = "GitHub Copilot"
+    patterns = (
+        "session-state/*/events.jsonl",
+        "session-state/*.jsonl",
+        "workspaceStorage/*/GitHub.copilot-chat/transcripts/*.jsonl",
+        *(f"{folder}/*.{ending}" for folder in _SESSION_FOLDERS for ending in ("json", "jsonl")),
+    )
+    signature = r'\{"type":"session\.start"|\{"kind":0, ?"v"|\{\s*"version":\d.*"requests":\['
+
+    def places(self, home: Home) -> list[Path]:
+        return [home.folder("COPILOT_HOME", ".copilot"), *home.editors(*EDITORS)]
+
+    def choose(self, found: list[Path]) -> list[Path]:
+        def preference(path: Path) -> tuple[bool, bool]:
+            return path.parent.name != "transcripts", path.name == "events.jsonl"
+
+        return sorted(
+            {_id(path): path for path in sorted(preferring(found, ".jsonl", ".json"), key=preference)}.values()
+        )
+
+    def files(self, store: Path) -> list[Path]:
+        return [store, store.with_name("workspace.yaml")] if store.name == "events.jsonl" else [store]
+
+    def resume_command(self, conversation_id: str) -> list[str]:
+        return ["copilot", "--resume", conversation_id]
+
+    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+        chat = Chat(self.name, _id(store))
+        if store.suffix == ".json":
+            _fill_from_session(chat, read_json(store), store)
+        elif "kind" in next(read_records(store, Tally()), {}):
+            _fill_from_session(chat, _replayed(read_records(store, tally), tally), store)
+        else:
+            _fill_from_events(chat, read_records(store, tally), store)
+        return chat.finish(tally)
+
+
+def _id(store: Path) -> str:
+    return store.parent.name if store.name == "events.jsonl" else store.stem
+
+
+def _fill_from_events(chat: Chat, events: Iterable[JsonObject], store: Path) -> None:
+    chat.title = _title(side_text(store.with_name("workspace.yaml")))
+    chat.folder = workspace_folder(ancestor(store, 3))
+    for event in events:
+        data, key, time = event.get("data"), event.get("id"), event.get("timestamp")
+        if event.get("agentId") or dig(data, "parentToolCallId"):
+            continue
+        match event.get("type"):
+            case "session.start":
+                chat.id = text_of(dig(data, "sessionId")) or chat.id
+                chat.folder, chat.branch = dig(data, "context", "cwd") or chat.folder, dig(data, "context", "branch")
+            case "session.model_change":
+                chat.model = dig(data, "newModel")
+            case "user.message" if _is_typed(data):
+                chat.say("user", text_of(dig(data, "content")), key=key, time=time)
+            case "assistant.message" | "session.task_complete":
+                chat.say(
+                    "assistant", first_text(data, "content", "summary"), key=key, time=time, model=dig(data, "model")
+                )
+                for request in objects_in(dig(data, "toolRequests")):
+                    chat.act(request.get("arguments"), time=time)
+
+
+def _is_typed(data: object) -> bool:
+    return not (
+        dig(data, "isAutopilotContinuation")
+        or text_of(dig(data, "source")).startswith(("skill-", "agent-"))
+        or text_of(dig(data, "content")).startswith("<skill-context")
+    )
+
+
+def _title(yaml: str) -> str:
+    found = re.search(r"^name:\s*(?:[|>]-?\s+)?(.*)", yaml, re.M) if re.search(r"^name: *\S", yaml, re.M) else None
+    found = found or re.search(r"^summary: *(.*)", yaml, re.M)
+    value = found[1].strip() if found else ""
+    if value.startswith("'") and value.endswith("'"):
+        return value[1:-1].replace("''", "'")
+    return text_of(parse_json(value)) if value.startswith('"') else value
+
+
+def _replayed(edits: Iterable[JsonObject], tally: Tally) -> object:
+    state: object = None
+    for edit in edits:
+        if edit.get("kind") == 0:
+            state = edit.get("v")
+            continue
+        try:
+            _apply(state, edit)
+        except (LookupError, TypeError, ValueError, AttributeError):
+            tally.skipped["edit that does not apply"] += 1
+    return state
+
+
+def _apply(target: Any, edit: JsonObject) -> None:
+    *path, last = list_of(edit.get("k"))
+    for step in path:
+        target = target[step]
+    if edit.get("kind") == 2:
+        items = target.setdefault(last, []) if isinstance(target, dict) else target[last]
+        if isinstance(length := edit.get("i"), int):
+            del items[length:]
+        items.extend(list_of(edit.get("v")))
+    elif isinstance(target, list) and last == len(target):
+        target.append(edit.get("v"))
+    elif edit.get("kind") in (1, 3):
+        target[last] = edit.get("v")
+
+
+def _fill_from_session(chat: Chat, session: object, store: Path) -> None:
+    chat.id = text_of(dig(session, "sessionId")) or chat.id
+    chat.title, chat.created = dig(session, "customTitle"), dig(session, "creationDate")
+    chat.folder = workspace_folder(ancestor(store, 2)) or folder_of(dig(session, "workingDirectory"))
+    for request in objects_in(dig(session, "requests")):
+        key, time, message = text_of(request.get("requestId")), request.get("timestamp"), request.get("message")
+        response = list_of(request.get("response"))
+        chat.say("user", text_of(message) or text_of(dig(message, "text")), key=key, time=time)
+        reply = "".join(map(_prose, response))
+        chat.say("assistant", reply, key=key and f"{key}/reply", time=time, model=request.get("modelId"))
+        for part in objects_in(response):
+            terminal = part.get("toolSpecificData")
+            edited = dig(part, "uri", "path") if part.get("kind") == "textEditGroup" else None
+            command = dig(terminal, "commandLine", "original") or dig(terminal, "command")
+            chat.act({"path": edited, "command": command}, time=time)
+
+
+def _prose(part: object) -> str:
+    match dig(part, "kind"):
+        case None:
+            return text_of(part) or text_of(dig(part, "value"))
+        case "markdownContent":
+            return text_of(dig(part, "content", "value"))
+        case "inlineReference":
+            reference = dig(part, "inlineReference")
+            name = text_of(dig(part, "name")) or text_of(dig(reference, "name"))
+            return name or PurePosixPath(text_of(dig(reference, "path"))).name
+    return ""

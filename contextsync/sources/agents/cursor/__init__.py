@@ -1,0 +1,61 @@
+"""Cursor. One chat can be in the editor's database, a transcript and the CLI's store, and is taken from the first."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from contextsync.sources.agent import Cursor
+from contextsync.sources.agents.cursor import cli_store, editor, transcripts
+from contextsync.sources.chat import Chat
+from contextsync.sources.files import side_json
+from contextsync.sources.located import LocatedAgent
+from contextsync.sources.model import Conversation, Tally
+from contextsync.sources.places import Home
+from contextsync.sources.values import dig
+
+
+class CursorAgent(LocatedAgent):
+    name = "cursor"
+    product = "Cursor"
+    patterns = (
+        "globalStorage/state.vscdb",
+        "workspaceStorage/*/state.vscdb",
+        "projects/*/agent-transcripts/*/*.jsonl",
+        "projects/*/agent-transcripts/*.jsonl",
+        "projects/*/agent-transcripts/*.txt",
+        "chats/*/*/store.db",
+    )
+    signature = r'\{"role":"user", ?"message":\{"content"'
+
+    def places(self, home: Home) -> list[Path]:
+        return [*home.editors("Cursor"), home.folder("CURSOR_CONFIG_DIR", ".cursor"), home.config / "cursor"]
+
+    def is_store(self, path: Path) -> bool:
+        return path.parent.name != "subagents"
+
+    def choose(self, found: list[Path]) -> list[Path]:
+        preference = {".jsonl": 2, ".txt": 1}
+        chats = sorted((path for path in found if path.suffix != ".vscdb"), key=lambda p: preference.get(p.suffix, 0))
+        return [path for path in found if path.suffix == ".vscdb"] + sorted(
+            {_id(path): path for path in chats}.values()
+        )
+
+    def resume_command(self, conversation_id: str) -> list[str]:
+        return ["cursor-agent", "--resume", conversation_id]
+
+    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+        if store.suffix == ".vscdb":
+            return editor.read(self.name, store, cursor, tally)
+        root = next((folder.parent for folder in store.parents if folder.name in ("projects", "chats")), store.parent)
+        home = Home.own() if root in self.places(Home.own()) else Home(root.parent)
+        if any(editor.has_chat(user / "globalStorage" / "state.vscdb", _id(store)) for user in home.editors("Cursor")):
+            return iter(())
+        described = (folder / _id(store) / "meta.json" for folder in root.glob("chats/*"))
+        meta = side_json(next(filter(Path.exists, described), store.with_name("meta.json")))
+        chat = Chat(self.name, _id(store), dig(meta, "cwd"), dig(meta, "title"))
+        chat.created, chat.updated = dig(meta, "createdAtMs"), dig(meta, "updatedAtMs")
+        (cli_store if store.suffix == ".db" else transcripts).fill(chat, store, tally)
+        return chat.finish(tally)
+
+
+def _id(store: Path) -> str:
+    return store.parent.name if store.name == "store.db" else store.stem

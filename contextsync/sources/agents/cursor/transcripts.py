@@ -1,0 +1,31 @@
+"""The agent's transcripts, as JSON Lines or as text."""
+
+import re
+from pathlib import Path
+
+from contextsync.sources.chat import Chat, inside, text_in
+from contextsync.sources.files import modified, read_records, read_text
+from contextsync.sources.model import Tally
+from contextsync.sources.values import dig, objects_in
+
+_SPEAKER = re.compile(r"^(user|assistant):$", re.MULTILINE)
+_MACHINERY = re.compile(r"^\[(?:Thinking|Tool call|Tool result)\].*(?:\n(?:[ \t].*)?$)*", re.MULTILINE)
+
+
+def fill(chat: Chat, store: Path, tally: Tally) -> None:
+    chat.updated = chat.updated or modified(store)
+    if store.suffix == ".txt":
+        _, *parts = _SPEAKER.split(read_text(store).replace("\r\n", "\n"))
+        for role, text in zip(parts[::2], parts[1::2], strict=True):
+            _say(chat, role, _MACHINERY.sub("", text))
+        return
+    for record in read_records(store, tally):
+        content = dig(record, "message", "content")
+        _say(chat, record.get("role"), text_in(content))
+        for block in objects_in(content):
+            chat.act(block.get("input"))
+
+
+def _say(chat: Chat, role: object, text: str) -> None:
+    query = inside(text, "user_query") if role == "user" else text.replace("[REDACTED]", "")
+    chat.say(role, text if query is None else query)

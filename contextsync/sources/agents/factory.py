@@ -1,0 +1,37 @@
+"""Factory Droid."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from contextsync.sources.agent import Cursor
+from contextsync.sources.chat import Chat, text_in, without
+from contextsync.sources.files import read_records, side_json
+from contextsync.sources.located import LocatedAgent
+from contextsync.sources.model import Conversation, Tally
+from contextsync.sources.places import Home
+from contextsync.sources.values import dig, first_text, text_of
+
+
+class Factory(LocatedAgent):
+    name = "factory"
+    product = "Factory Droid"
+    patterns = ("sessions/*/*.jsonl", "sessions/*.jsonl")
+    signature = r'\{"type":"session_start"'
+
+    def places(self, home: Home) -> list[Path]:
+        return [home.path / ".factory"]
+
+    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+        chat = Chat(self.name, store.stem, model=dig(side_json(store.with_suffix(".settings.json")), "model"))
+        for record in read_records(store, tally):
+            message, key, time = record.get("message"), record.get("id"), record.get("timestamp")
+            role, content = dig(message, "role"), dig(message, "content")
+            if record.get("type") == "session_start":
+                if record.get("callingSessionId"):
+                    return iter(())
+                chat.id, chat.folder = text_of(key) or chat.id, record.get("cwd")
+                chat.title = first_text(record, "sessionTitle", "title")
+            elif record.get("type") == "message" and dig(message, "visibility") not in ("llm_only", "user_only"):
+                content = without(text_in(content), "system-reminder") if role == "user" else content
+                chat.take(role, content, key=key, time=time, model=dig(message, "modelId"))
+        return chat.finish(tally)

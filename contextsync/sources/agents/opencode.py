@@ -1,0 +1,148 @@
+"""OpenCode, and Kilo Code's fork of it. An upgrade copies sessions forward, so each is read from its newest form."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from contextsync.sources.agent import Cursor
+from contextsync.sources.agents import cline
+from contextsync.sources.chat import Chat
+from contextsync.sources.databases import Changes, Database, holds, open_database
+from contextsync.sources.files import parse_json, read_json, side_json
+from contextsync.sources.located import LocatedAgent, ancestor
+from contextsync.sources.model import Conversation, Tally
+from contextsync.sources.places import Home
+from contextsync.sources.values import dig, objects_in, text_of
+
+# Tool output is most of a database, and SQLite leaves it behind.
+_PARTS = """
+    SELECT message_id, CASE WHEN kind = 'text' THEN data ELSE json_object(
+        'type', 'tool', 'state', json_object('input', json_extract(data, '$.state.input'))) END AS data
+    FROM (SELECT id, message_id, CAST(data AS TEXT) AS data,
+        CASE WHEN json_valid(CAST(data AS TEXT)) THEN json_extract(CAST(data AS TEXT), '$.type') END AS kind
+        FROM part WHERE session_id = ?)
+    WHERE kind IN ('text', 'tool') ORDER BY id
+"""
+_MESSAGE_TABLES = ("session_message", "message", "part")
+
+
+class OpenCode(LocatedAgent):
+    name = "opencode"
+    product = "OpenCode"
+    patterns: tuple[str, ...] = ("opencode.db", "opencode-*.db", "storage/session/*/*.json")
+
+    def places(self, home: Home) -> list[Path]:
+        desktop = [base / f"ai.{self.name}.desktop" for base in (home.support, home.roaming, home.local)]
+        return [home.data / self.name, *desktop]
+
+    def roots(self) -> list[Path]:
+        chosen = Home.own().variable(f"{self.name.upper()}_DB")
+        return super().roots() + ([chosen] if chosen and chosen.is_file() else [])
+
+    def files(self, store: Path) -> list[Path]:
+        if store.suffix != ".json" or store.parent.parent.name != "session":
+            return super().files(store)
+        return [store, ancestor(store, 3) / "message" / store.stem]
+
+    def resume_command(self, conversation_id: str) -> list[str]:
+        return [self.name, "--session", conversation_id]
+
+    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+        if store.suffix == ".json":
+            yield from self._read_tree(store, tally)
+            return
+        with open_database(store) as database, Changes(cursor) as changes:
+            tables = [table for table in _MESSAGE_TABLES if database.columns(table)]
+            for session_id, (session, is_v2) in _sessions(database).items():
+                if session.get("parent_id"):
+                    continue
+                states = {table: _state_of(database, table, session_id) for table in tables}
+                if changes.is_new(session_id, session.get("title"), states):
+                    chat = self._chat(session_id, session, session.get("time_created"))
+                    if states.get("session_message") and (is_v2 or not states.get("message")):
+                        _fill_from_v2(chat, database)
+                    elif states.get("message") and "part" in tables:
+                        _fill_from_v1(chat, database)
+                    yield from chat.finish(tally)
+
+    def _read_tree(self, store: Path, tally: Tally) -> Iterator[Conversation]:
+        storage, session = ancestor(store, 3), read_json(store)
+        is_migrated = any(
+            holds(database, f"SELECT 1 FROM {table} WHERE session_id = ?", store.stem)
+            for database in storage.parent.glob(f"{self.name}*.db")
+            for table in _MESSAGE_TABLES[:2]
+        )
+        if is_migrated or dig(session, "parentID"):
+            return
+        chat = self._chat(store.stem, session, dig(session, "time", "created"))
+        messages = {file.stem: side_json(file) for file in (storage / "message" / store.stem).glob("*.json")}
+        for key in sorted(messages, key=lambda key: (str(dig(messages[key], "time", "created")), key)):
+            _take(chat, key, messages[key], map(side_json, sorted((storage / "part" / key).glob("*.json"))))
+        yield from chat.finish(tally)
+
+    def _chat(self, session_id: str, session: object, created: object) -> Chat:
+        title = text_of(dig(session, "title"))
+        is_placeholder = title.startswith("New session - ")
+        return Chat(self.name, session_id, dig(session, "directory"), "" if is_placeholder else title, created=created)
+
+
+class Kilo(OpenCode):
+    """Until April 2026 it was a fork of Roo Code instead."""
+
+    name = "kilo"
+    product = "Kilo Code"
+    patterns = ("kilo.db", "kilo-*.db", "storage/session/*/*.json", *cline.TASK_FILES)
+
+    def places(self, home: Home) -> list[Path]:
+        return [*super().places(home), *cline.extension_folders(home, "kilocode.kilo-code")]
+
+    def choose(self, found: list[Path]) -> list[Path]:
+        return cline.one_per_task(found)
+
+    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+        return cline.read_task(self.name, store, tally) if cline.is_task(store) else super().read(store, cursor, tally)
+
+
+def _sessions(database: Database) -> dict[str, tuple[dict[str, Any], bool]]:
+    sessions = {}
+    for table in ("session", "session_v2"):
+        wanted = database.columns(table) & {"id", "title", "directory", "parent_id", "time_created"}
+        for row in database.rows(f"SELECT {', '.join(wanted)} FROM {table}") if wanted else ():
+            sessions[text_of(row["id"])] = row, table == "session_v2"
+    return sessions
+
+
+def _state_of(database: Database, table: str, session_id: str) -> object:
+    """Rows change in place and can be deleted, so both their count and their latest change matter."""
+    latest = "time_updated" if "time_updated" in database.columns(table) else "length(data)"
+    query = f"SELECT nullif(count(*), 0) || ' ' || total({latest}) FROM {table} WHERE session_id = ?"
+    return database.value(query, session_id)
+
+
+def _fill_from_v2(chat: Chat, database: Database) -> None:
+    order = "seq" if "seq" in database.columns("session_message") else "time_created, id"
+    query = f"SELECT id, type, time_created, data FROM session_message WHERE session_id = ? ORDER BY {order}"
+    for row in database.rows(query, chat.id):
+        data, time = parse_json(row["data"]), row["time_created"]
+        content = dig(data, "text" if row["type"] == "user" else "content")
+        chat.take(row["type"], content, key=row["id"], time=time, model=dig(data, "model", "id"))
+        for part in objects_in(content):
+            chat.act(dig(part, "state", "input"), time=time)
+
+
+def _fill_from_v1(chat: Chat, database: Database) -> None:
+    parts: dict[str, list[object]] = {}
+    for row in database.rows(_PARTS, chat.id):
+        parts.setdefault(row["message_id"], []).append(parse_json(row["data"]))
+    for row in database.rows("SELECT id, data FROM message WHERE session_id = ? ORDER BY time_created, id", chat.id):
+        _take(chat, row["id"], parse_json(row["data"]), parts.get(row["id"], ()))
+
+
+def _take(chat: Chat, key: str, message: object, parts: Iterable[object]) -> None:
+    if dig(message, "role") == "assistant" and dig(message, "summary") is True:
+        return
+    own = [part for part in objects_in(list(parts)) if not (part.get("synthetic") or part.get("ignored"))]
+    time = dig(message, "time", "created")
+    chat.take(dig(message, "role"), own, key=key, time=time, model=dig(message, "modelID"))
+    for part in own:
+        chat.act(dig(part, "state", "input"), time=time)

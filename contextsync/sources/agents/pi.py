@@ -1,0 +1,96 @@
+"""pi, its fork Oh My Pi, and OpenClaw, which writes the same entries."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from contextsync.sources.agent import Cursor
+from contextsync.sources.chat import Chat, text_in
+from contextsync.sources.databases import Changes, holds, open_database
+from contextsync.sources.files import parse_json, read_records
+from contextsync.sources.located import LocatedAgent, ancestor
+from contextsync.sources.model import Conversation, Tally
+from contextsync.sources.places import Home
+from contextsync.sources.values import JsonObject, dig, objects_in, text_of
+
+_CHANNEL_STAMP = re.compile(r"\A\[\w{3} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]{0,20}\] ")
+_OPENCLAW_TRANSCRIPT = re.compile(r"[^.]+\.jsonl(?:\.reset\..+|\.zst)?")
+_OPENCLAW_DATABASE = "agent/openclaw-agent.sqlite"
+
+
+class Pi(LocatedAgent):
+    name = "pi"
+    product = "pi"
+    patterns = ("*/*.jsonl", "*.jsonl")
+    signature = r'\{"type":"(?:title".*)?session",(?![^\n]*"delegationDepth")[^\n]*"timestamp"'
+
+    def places(self, home: Home) -> list[Path]:
+        agents = [home.folder("PI_CODING_AGENT_DIR", ".pi/agent"), home.path / ".omp" / "agent", home.data / "omp"]
+        agents += home.path.glob(".omp/profiles/*/agent")
+        moved = home.variable("PI_CODING_AGENT_SESSION_DIR")
+        return [*(agent / "sessions" for agent in agents), *([moved] if moved else [])]
+
+    def resume_command(self, conversation_id: str) -> list[str]:
+        return ["pi", "--session", conversation_id]
+
+    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+        chat = Chat(self.name, store.stem.rpartition("_")[2])
+        return _filled(chat, read_records(store, tally), _after_skill).finish(tally)
+
+
+class OpenClaw(LocatedAgent):
+    name = "openclaw"
+    product = "OpenClaw"
+    patterns = (f"agents/*/{_OPENCLAW_DATABASE}", "agents/*/sessions/*.jsonl*")
+
+    def places(self, home: Home) -> list[Path]:
+        earlier = [home.path / ".clawdbot", home.path / ".moltbot", home.data / "openclaw", home.support / "openclaw"]
+        return [home.folder("OPENCLAW_STATE_DIR", ".openclaw"), *earlier]
+
+    def is_store(self, path: Path) -> bool:
+        return path.suffix == ".sqlite" or _OPENCLAW_TRANSCRIPT.fullmatch(path.name) is not None
+
+    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+        if store.suffix != ".sqlite":
+            chat = Chat(self.name, store.name.partition(".")[0])
+            query = "SELECT 1 FROM transcript_events WHERE session_id = ?"
+            if not holds(ancestor(store, 2) / _OPENCLAW_DATABASE, query, chat.id):
+                yield from _filled(chat, read_records(store, tally), _after_stamp).finish(tally)
+            return
+        with open_database(store) as database, Changes(cursor) as changes:
+            sessions = "SELECT session_id, count(*), max(seq), max(created_at) FROM transcript_events GROUP BY 1"
+            for session in filter(changes.is_new, list(database.rows(sessions))):
+                query = "SELECT event_json FROM transcript_events WHERE session_id = ? ORDER BY seq"
+                events = [parse_json(row["event_json"]) for row in database.rows(query, session["session_id"])]
+                tally.skipped.update("unreadable row" for event in events if not isinstance(event, dict))
+                chat = Chat(self.name, text_of(session["session_id"]))
+                yield from _filled(chat, objects_in(events), _after_stamp).finish(tally)
+
+
+def _filled(chat: Chat, entries: Iterable[JsonObject], typed: Callable[[str], str]) -> Chat:
+    """Entry ids are not used as keys: a version 1 file gains them when it is next opened."""
+    for entry in entries:
+        message = entry.get("message")
+        role, content = dig(message, "role"), dig(message, "content")
+        time = entry.get("timestamp") or dig(message, "timestamp")
+        match entry.get("type"):
+            case "session":
+                chat.id, chat.folder, chat.created = text_of(entry.get("id")) or chat.id, entry.get("cwd"), time
+                chat.title = chat.title or entry.get("title")
+            case "title" | "session_info":
+                chat.title = entry.get("title") or entry.get("name") or chat.title
+            case "model_change":
+                chat.model = entry.get("modelId")
+            case "message" if role == "user":
+                chat.say(role, typed(text_in(content)), time=time)
+            case "message" if text_in(content) != "HEARTBEAT_OK":
+                chat.take(role, content, time=time, model=dig(message, "model"))
+    return chat
+
+
+def _after_skill(text: str) -> str:
+    return text.partition("</skill>")[2].strip() if text.startswith("<skill ") and "</skill>" in text else text
+
+
+def _after_stamp(text: str) -> str:
+    return _CHANNEL_STAMP.sub("", _after_skill(text))

@@ -1,0 +1,43 @@
+"""Qwen Code, which began as a fork of Gemini CLI."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from contextsync.sources.agent import Cursor
+from contextsync.sources.agents.gemini_cli import read_sessions, text_of_parts
+from contextsync.sources.chat import Chat
+from contextsync.sources.files import read_records
+from contextsync.sources.located import LocatedAgent
+from contextsync.sources.model import Conversation, Tally
+from contextsync.sources.places import Home
+from contextsync.sources.values import dig, objects_in, text_of
+
+
+class Qwen(LocatedAgent):
+    name = "qwen"
+    product = "Qwen Code"
+    patterns = ("projects/*/chats/*.jsonl", "tmp/*/chats/session-*.json")
+    signature = r'\{[^\n]*"parentUuid"[^\n]*"message":\{"role":"\w+", ?"parts"'
+
+    def places(self, home: Home) -> list[Path]:
+        return [home.variable("QWEN_RUNTIME_DIR") or home.folder("QWEN_HOME", ".qwen")]
+
+    def resume_command(self, conversation_id: str) -> list[str]:
+        return ["qwen", "--resume", conversation_id]
+
+    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+        if store.suffix == ".json":
+            return read_sessions(self.name, [store], tally)
+        chat = Chat(self.name, store.stem)
+        for record in read_records(store, tally):
+            chat.folder, chat.branch = chat.folder or record.get("cwd"), chat.branch or record.get("gitBranch")
+            role, key, time, parts = *map(record.get, ("type", "uuid", "timestamp")), dig(record, "message", "parts")
+            if record.get("subtype") == "custom_title":
+                chat.title = dig(record, "systemPayload", "customTitle")
+            elif record.get("subtype") in (None, "mid_turn_user_message") or role == "assistant":
+                typed = text_of(dig(record, "systemPayload", "displayText")) if role == "user" else ""
+                pieces = filter(None, [chat.text_of(key), typed or "".join(text_of_parts(parts))])
+                chat.say(role, "\n\n".join(pieces), key=key, time=time, model=record.get("model"))
+                for part in objects_in(parts):
+                    chat.act(dig(part, "functionCall", "args"), time=time)
+        return chat.finish(tally)

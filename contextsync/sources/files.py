@@ -1,0 +1,111 @@
+"""Read other programs' files: JSON, JSON Lines, zstandard and text. Every failure names the file."""
+
+import io
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+import msgspec
+
+from contextsync.errors import SourceError
+from contextsync.sources.jsonl import JsonLines, open_lines, unreadable
+from contextsync.sources.model import Tally
+from contextsync.sources.values import JsonObject, clean
+
+MAX_EXPANDED_BYTES = 1 << 30
+"""For one line of a compressed log, or one compressed value."""
+
+_OBJECT = msgspec.json.Decoder(dict[str, Any])
+
+
+def read_records(path: Path, tally: Tally) -> Iterator[JsonObject]:
+    if path.suffix in (".zst", ".zstd"):
+        lines = JsonLines(path, cast(BinaryIO, _Expanded(path)), _OBJECT)
+        yield from (record for _, _, record in lines.records())
+    else:
+        with open_lines(path, _OBJECT) as lines:
+            yield from (record for _, _, record in lines.records())
+    tally.skipped.update(lines.skipped)
+
+
+def read_text(path: Path) -> str:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise unreadable(path, error) from error
+    return clean(data.decode(json.detect_encoding(data), errors="replace"))
+
+
+def read_json(path: Path) -> object:
+    document = parse_json(read_text(path))
+    if document is None:
+        raise SourceError(
+            f"{path} is not complete JSON. If its agent is writing it, the next import will read it; "
+            "otherwise restore it from a backup."
+        )
+    return document
+
+
+def side_text(path: Path) -> str:
+    """Read a file that adds only labels, and so may be missing or broken."""
+    try:
+        return read_text(path)
+    except SourceError:
+        return ""
+
+
+def side_json(path: Path) -> object:
+    return parse_json(side_text(path))
+
+
+def parse_json(data: object) -> object:
+    """Return nothing for what is not JSON."""
+    if isinstance(data, bytes):
+        data = data.decode("utf-8-sig", errors="replace")
+    if isinstance(data, str):
+        with suppress(ValueError, RecursionError):
+            return json.loads(data, strict=False)
+    return None
+
+
+def modified(path: Path) -> int:
+    return path.stat().st_mtime_ns // 1_000_000
+
+
+def expand(data: bytes) -> bytes:
+    """Return nothing for damaged data."""
+    import zstandard
+
+    with suppress(zstandard.ZstdError):
+        reader = zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True)
+        pieces = iter(lambda: reader.read(1 << 20), b"")
+        return b"".join(piece for _, piece in zip(range(MAX_EXPANDED_BYTES >> 20), pieces, strict=False))
+    return b""
+
+
+class _Expanded:
+    """As much of a file as JsonLines needs, for a log of many frames whose last may be torn."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def seek(self, _start: int) -> None:
+        """Every reading begins at the start."""
+
+    def read(self, size: int) -> bytes:
+        return next(iter(self), b"?" * bool(self._path.stat().st_size))[:size]
+
+    def __iter__(self) -> Iterator[bytes]:
+        import zstandard
+
+        with self._path.open("rb") as file, suppress(zstandard.ZstdError):
+            frames = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
+            lines = io.BufferedReader(cast(io.RawIOBase, frames), buffer_size=4096)
+            while line := lines.readline(MAX_EXPANDED_BYTES):
+                if len(line) == MAX_EXPANDED_BYTES:
+                    raise SourceError(
+                        f"{self._path} expands to a line of over 1 GiB, so it is no transcript. Move it away."
+                    )
+                yield line

@@ -1,0 +1,125 @@
+"""The common kind of agent: its stores are the files that match some patterns, in some known places."""
+
+import os
+import re
+from abc import abstractmethod
+from collections import defaultdict
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from contextsync.sources import databases
+from contextsync.sources.agent import Agent
+from contextsync.sources.places import Home
+
+_SNIFFED_BYTES = 16_384
+
+
+class LocatedAgent(Agent):
+    patterns: tuple[str, ...]
+    """Globs for the stores, from any of the places."""
+    signature: str = ""
+    """A regular expression that the start of this agent's files matches, and no other agent's."""
+
+    @abstractmethod
+    def places(self, home: Home) -> list[Path]:
+        """Return everywhere that the history may be."""
+
+    def is_store(self, path: Path) -> bool:
+        return True
+
+    def roots(self) -> list[Path]:
+        return _existing(self.places(Home.own()))
+
+    def stores(self, root: Path) -> list[Path]:
+        if root.is_file():
+            return [root]
+        places = _existing(self.places(Home(root))) or [root]
+        found = [path for place in places for path in self._matching(place, self.patterns)]
+        if not found and root not in self.places(Home.own()):
+            # The user has named a folder somewhere below the usual place.
+            tails = [
+                "/".join(parts[n:]) for parts in (p.split("/") for p in self.patterns) for n in range(1, len(parts))
+            ]
+            found = self._matching(root, tuple(tails))
+        return self.choose(found)
+
+    def choose(self, found: list[Path]) -> list[Path]:
+        """Leave out the files that repeat others."""
+        return found
+
+    def files(self, store: Path) -> list[Path]:
+        # Recent rows are in the log, and the database's own time does not move.
+        return [store, store.with_name(f"{store.name}-wal")] if store.suffix in databases.SUFFIXES else [store]
+
+    def recognises(self, path: Path) -> bool:
+        if path.is_file() and self.signature and _starts_like(path, self.signature):
+            return True
+        places = [place for home in (Home.own(), *map(Home, (path, *path.parents))) for place in self.places(home)]
+        if path.is_file():
+            return any(path.is_relative_to(place) and path in self._matching(place, self.patterns) for place in places)
+        is_related = any(path.is_relative_to(place) for place in places) or _existing(self.places(Home(path)))
+        return bool(is_related and self.stores(path))
+
+    def _matching(self, folder: Path, patterns: tuple[str, ...]) -> list[Path]:
+        paths = {path for pattern in patterns for path in folder.glob(pattern)}
+        return sorted(
+            path for path in paths if not path.name.startswith("._") and path.is_file() and self.is_store(path)
+        )
+
+
+class SplitAgent(LocatedAgent):
+    """An agent that can spread one conversation over several files. The first stands for them all."""
+
+    @abstractmethod
+    def group_of(self, path: Path) -> str: ...
+
+    @abstractmethod
+    def root_of(self, store: Path) -> Path: ...
+
+    def choose(self, found: list[Path]) -> list[Path]:
+        return [parts[0] for parts in self._grouped(found).values()]
+
+    def parts(self, store: Path) -> list[Path]:
+        root = self.root_of(store)
+        if root not in self._groups:
+            self._groups[root] = self._grouped(self._matching(root, self.patterns))
+        parts = self._groups[root].get(self.group_of(store), [])
+        return parts if store in parts else [store]
+
+    def files(self, store: Path) -> list[Path]:
+        return self.parts(store)
+
+    @cached_property
+    def _groups(self) -> dict[Path, dict[str, list[Path]]]:
+        return {}
+
+    def _grouped(self, paths: list[Path]) -> dict[str, list[Path]]:
+        groups = defaultdict(list)
+        for path in sorted(paths, key=lambda path: path.name):
+            groups[self.group_of(path)].append(path)
+        return groups
+
+
+def preferring(found: list[Path], ending: str, over: str) -> list[Path]:
+    """Where a file exists with both endings, keep one."""
+    better = {
+        str(path).removesuffix(ending) for path in found if path.name.endswith(ending) and not path.name.endswith(over)
+    }
+    return [path for path in found if not (path.name.endswith(over) and str(path).removesuffix(over) in better)]
+
+
+def ancestor(path: Path, generations: int) -> Path:
+    return path.parents[min(generations, len(path.parents)) - 1]
+
+
+def _existing(places: list[Path]) -> list[Path]:
+    return list(dict.fromkeys(filter(os.path.isdir, places)))
+
+
+def _starts_like(path: Path, signature: str) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        head = file.read(_SNIFFED_BYTES)
+        text = head.decode("utf-16" if head[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
+        return re.match(signature, text.replace('": ', '":').lstrip(), re.DOTALL) is not None
+    return False
