@@ -1,7 +1,7 @@
 """settings.toml, which all profiles share. It is read anew for each operation."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -38,12 +38,21 @@ class Notices(_Section, frozen=True):
     old_export_days: Days = 30
 
 
+class ChatGptLive(_Section, frozen=True):
+    transport: Literal["browser", "direct"] = "browser"
+    browser: str = ""
+    pause: Annotated[float, msgspec.Meta(ge=0, le=600)] = 1
+    timeout: Seconds = 20
+    daemon_minutes: Annotated[int, msgspec.Meta(ge=0)] = 0
+
+
 class Settings(_Section, frozen=True):
     redaction: Redaction = Redaction()
     sync: Sync = Sync()
     assets: Assets = Assets()
     background: Background = Background()
     notices: Notices = Notices()
+    chatgpt_live: ChatGptLive = ChatGptLive()
 
 
 def load_settings(path: Path) -> Settings:

@@ -34,6 +34,16 @@ def clean(conversation: Conversation, redactor: Redactor, tally: Tally) -> Clean
     return Cleaned(conversation.key, _header(conversation.header, redactor), tuple(messages))
 
 
+def clean_asset(data: bytes, redactor: Redactor) -> bytes:
+    """An upload may be a .env file. Pictures and other binary files are kept as they are."""
+    try:
+        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8")
+    except UnicodeDecodeError:
+        text = data.decode("latin-1")
+    is_binary = "\0" in text or text.startswith("%PDF")
+    return data if is_binary else redactor.redact(text).encode()
+
+
 def up_to_date(put: Put) -> Put:
     """Pass an older release's put through the built-in rules, which every device applies alike."""
     if put.rules >= RULES_VERSION:

@@ -11,7 +11,7 @@ import msgspec
 from contextsync.errors import SourceError
 from contextsync.home import file_errors
 from contextsync.importing import storing
-from contextsync.importing.cleaning import Cleaned, clean
+from contextsync.importing.cleaning import Cleaned, clean, clean_asset
 from contextsync.importing.frames import frame, unframe
 from contextsync.importing.reports import ImportReport
 from contextsync.library import assets, reads, removing, state
@@ -95,29 +95,20 @@ class ExportImport:
             if (data := asset.read(self.max_asset_bytes)) is None:
                 self._tally.skipped["file too large or unreadable"] += 1
             else:
-                yield _Asset(owner, asset.id, self._redacted(data))
-
-    def _redacted(self, data: bytes) -> bytes:
-        """An upload may be a .env file."""
-        for encoding in ("utf-16",) if data[:2] in (b"\xff\xfe", b"\xfe\xff") else ("utf-8", "latin-1"):
-            try:
-                text = data.decode(encoding)
-            except UnicodeDecodeError:
-                continue
-            return data if "\0" in text or text.startswith("%PDF") else self.redactor.redact(text).encode()
-        return data
+                yield _Asset(owner, asset.id, clean_asset(data, self.redactor))
 
     def _check_accounts(self, path: Path, *, switch_account: bool) -> None:
         known = state.load(self.db, "accounts", dict[str, str]) or {}
         in_library = reads.counts_by(self.db, "provider")
-        for provider, account in self._tally.accounts.items():
+        offered = {provider: account for provider, account in self._tally.accounts.items() if account}
+        for provider, account in offered.items():
             if known.get(provider, account) != account and provider in in_library and not switch_account:
                 raise SourceError(
                     f"{path} comes from another {provider} account than the last import, so nothing was changed. "
                     "Keep the accounts apart with --profile NAME, or add it here with --confirm-account-switch."
                 )
         with transaction(self.db):
-            state.save(self.db, "accounts", known | self._tally.accounts)
+            state.save(self.db, "accounts", known | offered)
 
     def _store(self, spool: IO[bytes]) -> None:
         items = unframe(spool, _SPOOLED)

@@ -111,6 +111,14 @@ class Imports:
             upkeep.purge(db)
         return export.report
 
+    def chatgpt_live(
+        self, *, accept_risk: bool = False, transport: str | None = None, limit: int = 150, sign_in: bool = False
+    ) -> ImportReport:
+        """Read up to `limit` changed chats from ChatGPT's private interface. The first use needs `accept_risk`."""
+        from contextsync.importing import live
+
+        return live.run(self._profile, accept_risk=accept_risk, transport=transport, limit=limit, sign_in=sign_in)
+
     def approve(self, provider: str, folder: str | os.PathLike[str]) -> None:
         """Approve an agent's history in one project, even before it has any."""
         agent = agents.agent(provider)

@@ -83,6 +83,7 @@ def _imported_revision(copy: Copy, header: Header) -> int:
 
 def _next_header(old: Header, new: Header) -> Header:
     """A change must outrank what it changes, even where the provider kept its time of update."""
+    new = replace(new, details=old.details | new.details)  # One way of reading a provider may know more labels.
     if new == replace(old, revision=new.revision):
         return old
     if new.revision <= old.revision and _hides_less(new.title, old.title):

@@ -20,6 +20,7 @@ log = logging.getLogger("contextsync")
 _QUIET_SECONDS = 5
 _LONGEST_DEBOUNCE_SECONDS = 60
 _LONGEST_BACK_OFF_SECONDS = 1800
+_SHORTEST_LIVE_MINUTES = 15
 _UNFINISHED_DOWNLOADS = (".crdownload", ".part", ".download", ".tmp")
 
 
@@ -45,6 +46,8 @@ class SyncSchedule:
 class Background:
     history: History
     syncs: bool
+    is_daemon: bool
+    _read_live_at: float = 0
     _inbox_sizes: dict[Path, tuple[int, int]] = field(default_factory=dict)
     _complaints: dict[str, str] = field(default_factory=dict)
 
@@ -59,7 +62,7 @@ class Background:
         """`wait` pauses for some seconds, and returns whether to stop."""
         make_private_folder(self.history.paths.inbox)
         while True:
-            for job in (self._refresh, self._empty_inbox, self._sync):
+            for job in (self._refresh, self._empty_inbox, self._read_live, self._sync):
                 self._attempt(job)
             if wait(self._watcher.pause):
                 return
@@ -104,6 +107,12 @@ class Background:
         _move_aside(path, "imported")
         self._schedule.changed = time.time()
         log.info("Imported an export from the inbox: %d added, %d updated.", report.added, report.updated)
+
+    def _read_live(self) -> None:
+        minutes = self._profile.settings().chatgpt_live.daemon_minutes
+        if self.is_daemon and minutes and time.time() - self._read_live_at >= max(minutes, _SHORTEST_LIVE_MINUTES) * 60:
+            self._read_live_at = time.time()
+            self.history.imports.chatgpt_live()
 
     def _sync(self) -> None:
         settings = self._profile.settings().background

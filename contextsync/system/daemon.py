@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from logging.handlers import RotatingFileHandler
@@ -57,7 +57,7 @@ def run(paths: Paths) -> None:
         try:
             # A companion sees the daemon's lock, and gives way when its current job is done.
             with locked(files.worker_lock, wait=-1, busy=busy):
-                _work(paths, stopping, until=files.stop, syncs=True)
+                _work(paths, lambda seconds: stopping.wait(seconds) or files.stop.exists(), syncs=True, is_daemon=True)
         finally:
             files.pid.unlink(missing_ok=True)
 
@@ -146,13 +146,16 @@ def accompany(*, syncs: bool) -> None:
         os.read(sys.stdin.fileno(), 1)
         os._exit(0)  # Every job is safe to interrupt, and the next run takes it up.
 
+    def wait(seconds: float) -> bool:
+        time.sleep(seconds)
+        return is_locked(files.daemon_lock)
+
     threading.Thread(target=end_with_parent, daemon=True).start()
     with suppress(ContextSyncError), locked(files.worker_lock, wait=1, busy=""):
-        _work(paths, threading.Event(), until=files.daemon_lock, syncs=syncs)
+        _work(paths, wait, syncs=syncs, is_daemon=False)
 
 
-def _work(paths: Paths, stopping: threading.Event, *, until: Path, syncs: bool) -> None:
-    """`until` is a lock that gets held, or a file that appears."""
+def _work(paths: Paths, wait: Callable[[float], bool], *, syncs: bool, is_daemon: bool) -> None:
     from contextsync.system.background import Background, log
 
     if hasattr(os, "nice"):
@@ -161,11 +164,7 @@ def _work(paths: Paths, stopping: threading.Event, *, until: Path, syncs: bool) 
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
     log.addHandler(handler)
     log.setLevel(logging.INFO)
-
-    def wait(seconds: float) -> bool:
-        return stopping.wait(seconds) or (is_locked(until) if until.suffix == ".lock" else until.exists())
-
-    Background(History(paths.profile, home=paths.home), syncs).run(wait)
+    Background(History(paths.profile, home=paths.home), syncs, is_daemon).run(wait)
 
 
 def _environment(paths: Paths) -> dict[str, str]:

@@ -83,11 +83,22 @@ def import_history(
     switch_account: Annotated[
         bool, typer.Option("--confirm-account-switch", help="Accept an export from another account.")
     ] = False,
+    accept_risk: Annotated[
+        bool, typer.Option("--accept-risk", help="chatgpt-live: accept its risk. --yes does not.")
+    ] = False,
+    sign_in: Annotated[bool, typer.Option("--sign-in", help="chatgpt-live: sign in first.")] = False,
+    transport: Annotated[str | None, typer.Option(metavar="browser|direct", help="chatgpt-live: how to ask.")] = None,
+    limit: Annotated[int, typer.Option(min=1, help="chatgpt-live: the most chats to fetch.")] = 150,
     yes: Yes = False,
     as_json: Json = False,
     _profile: Profile = None,
 ) -> None:
     """Import your agents' history, or an export. Originals are never changed."""
+    if source == "chatgpt-live":
+        report = _import_live(accept_risk=accept_risk, sign_in=sign_in, transport=transport, limit=limit)
+        warn_about(report)
+        output.report(report, *summary(report), as_json=as_json)
+        return
     provider, location = _provider_and_path(source, location)
     folders = [Path(os.path.abspath(folder.expanduser())) for folder in path or ()]  # noqa: PTH100
     if len(folders) == 1 and not location and _holds_history(provider, folders[0]):
@@ -181,6 +192,25 @@ def warn_about(report: ImportReport) -> None:
     if report.waiting:
         names = ", ".join(map(line, report.waiting))
         output.warn(f"Waiting for approval: {names}. Run `contextsync import` to approve.")
+
+
+def _import_live(*, accept_risk: bool, sign_in: bool, transport: str | None, limit: int) -> ImportReport:
+    from contextsync.importing import live
+    from contextsync.profile import Profile as Files
+    from contextsync.sources.live.transport import store_token
+
+    history = History()
+    files = Files(history.paths)
+    with files.library() as db:
+        is_first_use = not live.is_accepted(db)
+    if is_first_use:
+        output.warn(live.RISK)
+        if not prompts.confirm("Accept that risk?", yes=accept_risk, flag="--accept-risk"):
+            raise typer.Exit(1)
+    if sign_in and (transport or files.settings().chatgpt_live.transport) == "direct":
+        output.warn("Paste the bearer token of any /backend-api/ request in your browser's developer tools.")
+        store_token(prompts.secret_text())
+    return history.imports.chatgpt_live(accept_risk=True, transport=transport, limit=limit, sign_in=sign_in)
 
 
 def _provider_and_path(source: str | None, location: str | None) -> tuple[str | None, str | None]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from urllib.parse import quote
 
+from contextsync.sources.exports.chatgpt_extras import IMAGE_PART, cited, files_of, labels
 from contextsync.sources.exports.chatgpt_markup import without_markers, without_writing_fences
 from contextsync.sources.exports.json_stream import decode
 from contextsync.sources.exports.web import (
@@ -15,6 +16,7 @@ from contextsync.sources.exports.web import (
     labelled,
     newest_leaf,
     paragraphs,
+    source_list,
     unknown,
 )
 from contextsync.sources.model import Conversation, Tally
@@ -43,8 +45,7 @@ _IGNORED_CONTENT = {
     "thoughts",
     "user_editable_context",
 }
-_IMAGE_PART = "image_asset_pointer"
-_MEDIA_PARTS = {_IMAGE_PART, "audio_asset_pointer", "real_time_user_audio_video_asset_pointer"}
+_MEDIA_PARTS = {IMAGE_PART, "audio_asset_pointer", "real_time_user_audio_video_asset_pointer"}
 
 
 def parse_conversation(raw: JsonObject, tally: Tally) -> Conversation | None:
@@ -64,12 +65,12 @@ def parse_conversation(raw: JsonObject, tally: Tally) -> Conversation | None:
         url=f"https://chatgpt.com/c/{quote(conversation_id, safe='')}",
         created_at=time_of(raw.get("create_time")),
         updated_at=time_of(raw.get("update_time")),
-        details=_project_details(raw),
+        details=labels(raw, [dig(node, "message") for node in branch.values()]),
     )
     return assemble(ConversationKey(CHATGPT.name, conversation_id), header, _turns(branch, tally))
 
 
-CHATGPT = WebProvider("chatgpt", "ChatGPT", "mapping", parse_conversation)
+CHATGPT = WebProvider("chatgpt", "ChatGPT", ("mapping",), parse_conversation)
 
 
 def _visible_branch(nodes: JsonObject, current: object, tally: Tally) -> list[str]:
@@ -87,28 +88,41 @@ def _latest_model(branch: JsonObject) -> str:
     return next(filter(None, models), "")
 
 
-def _project_details(raw: JsonObject) -> dict[str, str]:
-    for field in ("gizmo_id", "conversation_template_id"):
-        if (gizmo := text_of(raw.get(field))).startswith("g-p-"):  # Any other gizmo is a custom GPT.
-            return {"project_id": gizmo}
-    return {}
-
-
 def _turns(branch: JsonObject, tally: Tally) -> Iterator[Turn]:
+    """A generated picture comes in a tool's message, and is shown with the words that follow it."""
+    drawn: Turn | None = None
     for key, node in branch.items():
         message = dig(node, "message")
-        if isinstance(message, dict):
-            role = text_of(dig(message, "author", "role"))
-            text = _visible_text(message, role, tally)
-            if role != "user" and (report := _research_report(message)):
-                role, text = "assistant", paragraphs([text, report])
-            yield Turn(text_of(key), role, text, time_of(message.get("create_time")))
-        elif message is not None or not isinstance(node, dict):
-            tally.skipped[MALFORMED_MESSAGE] += 1
+        if not isinstance(message, dict):
+            tally.skipped.update([MALFORMED_MESSAGE] if message is not None or not isinstance(node, dict) else [])
+            continue
+        role = text_of(dig(message, "author", "role"))
+        turn = Turn(text_of(key), role, _visible_text(message, role, tally), time_of(message.get("create_time")))
+        if role != "user" and (report := _research_report(message)):
+            turn = turn._replace(role="assistant", text=paragraphs([turn.text, report]))
+        files = files_of(message)
+        if not turn.text:
+            if role == "tool" and files and not _is_hidden(message):
+                drawn = Turn(
+                    turn.key, "assistant", labelled("image", ""), turn.time, {**(drawn.files if drawn else {}), **files}
+                )
+            continue
+        if drawn and turn.role == "user":
+            yield drawn
+        elif drawn:
+            files = {**drawn.files, **files}
+        drawn = None
+        yield turn._replace(files=files)
+    if drawn:
+        yield drawn
+
+
+def _is_hidden(message: JsonObject) -> bool:
+    return any(dig(message, "metadata", flag) is True for flag in _HIDING_FLAGS)
 
 
 def _visible_text(message: JsonObject, role: str, tally: Tally) -> str:
-    if role in _MACHINERY or any(dig(message, "metadata", flag) is True for flag in _HIDING_FLAGS):
+    if role in _MACHINERY or _is_hidden(message):
         return ""
     recipient = text_of(message.get("recipient")) or "all"
     content_type = text_of(dig(message, "content", "content_type"))
@@ -122,7 +136,8 @@ def _visible_text(message: JsonObject, role: str, tally: Tally) -> str:
         pass
     elif content_type in _SPOKEN_CONTENT:
         words = _words(message, tally)
-        return paragraphs([without_writing_fences(words) if role == "assistant" else words, *_files(message)])
+        words = without_writing_fences(words) if role == "assistant" else words
+        return paragraphs([words, source_list(cited(message), words) if words else "", *_files(message)])
     else:
         tally.skipped[unknown("content type", content_type)] += 1
     return ""
@@ -152,7 +167,7 @@ def _files(message: JsonObject) -> Iterator[str]:
     named = {text_of(attachment.get("id")) for attachment in attachments}
     for part in objects_in(dig(message, "content", "parts")):
         file_id = text_of(part.get("asset_pointer")).rpartition("://")[2]
-        if part.get("content_type") == _IMAGE_PART and file_id not in named:
+        if part.get("content_type") == IMAGE_PART and file_id not in named:
             yield labelled("image", "")
 
 

@@ -16,6 +16,7 @@ from contextsync.sources.exports.web import (
     labelled,
     newest_leaf,
     paragraphs,
+    source_list,
     unknown,
 )
 from contextsync.sources.model import Conversation, Tally
@@ -55,7 +56,8 @@ def parse_conversation(raw: JsonObject, tally: Tally) -> Conversation | None:
         words = paragraphs(_words(message, documents, tally))
         files = list(_files(message))
         has_words = has_words or bool(words) or any(body.strip() for _, body in files)
-        text = paragraphs([words, *(labelled("attachment", name, body) for name, body in files)])
+        sources = source_list(_cited(message), words)
+        text = paragraphs([words, sources, *(labelled("attachment", name, body) for name, body in files)])
         turns.append(Turn(key, _ROLES[sender], text, _time(message)))
     # A blanked chat may keep its file names, and must not replace a stored copy that has its text.
     if not has_words:
@@ -71,7 +73,7 @@ def parse_conversation(raw: JsonObject, tally: Tally) -> Conversation | None:
     return assemble(ConversationKey(CLAUDE.name, conversation_id), header, turns)
 
 
-CLAUDE = WebProvider("claude", "claude.ai", "chat_messages", parse_conversation)
+CLAUDE = WebProvider("claude", "claude.ai", ("chat_messages",), parse_conversation)
 
 
 def _time(message: object) -> int | None:
@@ -126,6 +128,12 @@ def _words(message: object, documents: Documents, tally: Tally) -> Iterator[str]
             tally.skipped[unknown("content type", block_type)] += 1
     for piece in pieces.values():
         yield piece.text() if isinstance(piece, Version) else piece
+
+
+def _cited(message: object) -> Iterator[tuple[str, str]]:
+    for block in objects_in(dig(message, "content")):
+        for citation in objects_in(block.get("citations")):
+            yield text_of(dig(citation, "details", "url") or citation.get("url")), text_of(citation.get("title"))
 
 
 def _files(message: object) -> Iterator[tuple[str, str]]:

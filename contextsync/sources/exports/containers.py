@@ -19,6 +19,9 @@ from contextsync.sources.values import clean
 CHUNK_BYTES = 1 << 20
 DOWNLOAD_AGAIN = "Download the export again."
 
+_MAX_MEMBER_BYTES = 64 << 30
+_MAX_EXPANSION = 800
+_ANY_EXPANSION_BYTES = 256 << 20
 _UNPACK = "Unpack it with another tool and import the folder."
 _ENCRYPTED_FLAG = 0x1
 # Besides BadZipFile, zipfile passes on whatever damaged offsets, names and streams cause.
@@ -47,6 +50,14 @@ class File:
         return status.st_size
 
     def chunks(self) -> Iterator[bytes]:
+        if not isinstance(self.source, Path):
+            # zipfile stops at the declared size, so checking that is enough.
+            size, packed = self.source[1].file_size, self.source[1].compress_size
+            if size > _MAX_MEMBER_BYTES or size > max(packed * _MAX_EXPANSION, _ANY_EXPANSION_BYTES):
+                raise SourceError(
+                    f"{self.label} expands from {packed:,} to {size:,} bytes, which no export does. "
+                    "If it is one, unpack the ZIP and import the folder."
+                )
         with self._open() as stream:
             yield from iter(partial(stream.read, CHUNK_BYTES), b"")
 

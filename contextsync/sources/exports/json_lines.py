@@ -27,7 +27,6 @@ def encode(key: ConversationKey, header: Header, messages: Iterable[Message]) ->
 
 
 def parse_conversation(raw: JsonObject, tally: Tally) -> Conversation | None:
-    tally.is_whole_account = False
     if _number(raw.get("contextsync"), FORMAT) > FORMAT:
         raise BadConversationError("written by a later release: upgrade contextsync")
     key = ConversationKey(
@@ -55,7 +54,7 @@ def parse_conversation(raw: JsonObject, tally: Tally) -> Conversation | None:
     return Conversation(key, replace(header, **labels), tuple(messages))
 
 
-JSON_LINES = WebProvider("jsonl", "contextsync JSON Lines", "messages", parse_conversation)
+JSON_LINES = WebProvider("jsonl", "contextsync JSON Lines", ("conversation_id", "messages"), parse_conversation)
 
 
 def _fields(values: dict[str, object]) -> dict[str, object]:

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 UNREADABLE = object()
-"""Takes the place of an element that is malformed, nested too deeply or too long."""
+"""Takes the place of an element that is malformed or nested too deeply."""
 
 MAX_ELEMENT_CHARS = 1 << 29
 """A lost quote or bracket makes the rest of a file look like one element."""
@@ -21,6 +21,12 @@ _NOT_SPACE = re.compile(r"[^ \t\r\n]")
 _DELIMITER = re.compile(r"[ \t\r\n]*[,:\]}]")
 # A string that the window cuts short still matches, so the scan never backtracks.
 _TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*(?:"|(?P<cut>\\?)\Z)|[\[\]{},:]', re.DOTALL)
+_OWN_LINES = re.compile(r'\s*\{ ?"contextsync":')
+_ONE_OBJECT_TO_A_LINE = re.compile(r'\s*\{ ?"')
+
+
+class LoneObject(dict[str, object]):
+    """An object that stands outside any array."""
 
 
 class BrokenJsonError(Exception):
@@ -35,14 +41,20 @@ def decode(text: str) -> object:
         return UNREADABLE
 
 
-def elements(chunks: Iterable[bytes], wrapper_key: str) -> Iterator[object]:
-    """Yield the elements of `[...]` or of `{wrapper_key: [...]}`. Any other object is the only element."""
-    cursor = _Cursor(_text(iter(chunks)))
+def elements(chunks: Iterable[bytes], wrapper_key: str, *, is_lines: bool = False) -> Iterator[object]:
+    """Yield the elements of `[...]`, of `{wrapper_key: [...]}` or of JSON Lines, or else each lone object."""
+    windows = _text(iter(chunks))
+    first = next(windows, "")
+    if _OWN_LINES.match(first) or (is_lines and _ONE_OBJECT_TO_A_LINE.match(first)):
+        yield from _lines(chain([first], windows))
+        return
+    cursor = _Cursor(chain([first], windows))
     match cursor.peek():
         case "[":
             yield from _array(cursor)
         case "{":
-            yield from _object(cursor, wrapper_key)
+            while cursor.peek() == "{":
+                yield from _object(cursor, wrapper_key)
         case "":
             raise BrokenJsonError("is empty")
         case "<":
@@ -51,6 +63,24 @@ def elements(chunks: Iterable[bytes], wrapper_key: str) -> Iterator[object]:
             raise BrokenJsonError("is neither a ZIP nor a JSON array or object")
     if cursor.peek():
         raise BrokenJsonError("is damaged: more text follows the end of its JSON")
+
+
+def _lines(windows: Iterable[str]) -> Iterator[object]:
+    """Here a bad line costs only itself, whatever quotes or brackets it lacks."""
+    pieces: list[str] = []
+    for window in chain(windows, "\n"):
+        *ends, rest = window.replace("\r", "\n").split("\n")
+        for end in ends:
+            if line := "".join([*pieces, end]).strip("\ufeff \t\x1a"):
+                yield LoneObject(value) if isinstance(value := decode(line), dict) else value
+            pieces = []
+        pieces.append(rest)
+        _check_length(sum(map(len, pieces)))
+
+
+def _check_length(length: int) -> None:
+    if length > MAX_ELEMENT_CHARS:
+        raise BrokenJsonError("has an entry of over 512 MiB, or lacks a closing quote or bracket")
 
 
 def _text(chunks: Iterator[bytes]) -> Iterator[str]:
@@ -75,7 +105,7 @@ def _object(cursor: "_Cursor", wrapper_key: str) -> Iterator[object]:
         else:
             fields[str(key)] = cursor.take_value()
     if not is_wrapper:
-        yield fields
+        yield LoneObject(fields)
 
 
 class _Cursor:
@@ -122,13 +152,11 @@ class _Cursor:
         return decode(self._take_text())
 
     def _take_text(self) -> str:
-        """Return the text of the next value, or nothing if it is too long to hold."""
         pieces, length = [], 0
         for piece in self._pieces():
             pieces.append(piece)
             length += len(piece)
-            if length > MAX_ELEMENT_CHARS:
-                pieces.clear()
+            _check_length(length)
         return "".join(pieces)
 
     def _pieces(self) -> Iterator[str]:

@@ -1,8 +1,9 @@
-"""Find the JSON files that hold an export's conversations, however it is packaged."""
+"""Find the files that hold an export's conversations, however it is packaged."""
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -19,37 +20,48 @@ _CHAT_FILE = re.compile(r"conversations(-\d+)?\.json")
 _ZIP_WITHOUT_CHATS = re.compile(
     r"file[-_]|Files__|(projects|memories|light_metadata|frames|feedback|claude_code_cloud)-\d+\.zip"
 )
-_MAX_ZIP_DEPTH = 2
+_MAX_ZIP_DEPTH = 3
+_SNIFFED_BYTES = 1 << 20
+_LOOKS_LIKE_CHATS = {
+    (".json", ".jsonl", ".ndjson"): re.compile(
+        r'"(?:mapping|chat_messages|contextsync)"\s*:|"(?:header|products)"\s*:[\s\[]*"[^"]*(?:Gemini|Bard)'
+    ),
+    (".html", ".htm"): re.compile(r"header-cell.{0,300}(?:Gemini|Bard)", re.DOTALL),
+}
 
 
 class ChatFile(NamedTuple):
+    """It and its neighbours are readable until the next one is asked for."""
+
     label: str
+    name: str
     chunks: Iterator[bytes]
-    """Readable until the next file is asked for. Reading reports progress."""
+    """Reading reports progress."""
+    neighbours: Sequence[File]
 
 
 def chat_files(path: Path, tally: Tally, progress: Progress) -> Iterator[ChatFile]:
     """Yield at least one file, parts in order, and warn of parts that are missing."""
     label = clean(str(path))
     search = _Search(tally)
-    found = False
-    for chat_file in search.in_path(path, progress):
-        found = True
-        yield chat_file
+    yield from search.in_path(path, progress)
 
     missing = missing_parts(search.listed, search.present)
-    if missing and not found:
+    if missing and not search.found:
         raise SourceError(
             f"{label} lacks the files that its manifest lists: {', '.join(missing)}. "
             "Download them in your signed-in browser, put them beside the manifest and import again."
         )
-    if not found:
+    if search.too_deep and not search.found:
+        raise SourceError(f"{label} has ZIPs nested more than {_MAX_ZIP_DEPTH} deep. Unpack it and import the folder.")
+    if not search.found:
         raise NotAnExportError(
-            f"{label} holds no conversations.json, so it is not a ChatGPT or claude.ai export. "
+            f"{label} holds no conversations.json and no Gemini activity, so it is not an export that is known. "
             "Give the downloaded ZIP, its unpacked folder or the conversations file itself."
         )
     # The only part of an export may have been unpacked or renamed; what was found must be it.
     if missing and search.listed != {"conversations-000.zip"}:
+        tally.partial = True
         tally.warnings.append(
             f"{label} is a partial export: it lacks {', '.join(missing)}. Import the rest when you have it."
         )
@@ -62,6 +74,8 @@ class _Search:
     """The parts that manifests name. They may turn up in any ZIP of the export."""
     present: set[str] = field(default_factory=set)
     """The names of the parts seen, and of the folders that hold them."""
+    found: bool = False
+    too_deep: bool = False
 
     def in_path(self, path: Path, progress: Progress) -> Iterator[ChatFile]:
         if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises when permission is denied.
@@ -72,40 +86,63 @@ class _Search:
         if parts := listed_parts(file):
             self.listed.update(parts)
             return self._in_files(_files_beside(path, parts), progress, depth=0)
-        return iter([ChatFile(file.label, _reported_chunks(file, progress))])
+        self.tally.partial = bool(re.search(r"-\d{3}\.json$", path.name))
+        is_unpacked = _CHAT_FILE.fullmatch(path.name) and path.with_name("user.json").exists()
+        beside = [File.on_disk(other, path.parent) for other in path.parent.iterdir()] if is_unpacked else []
+        return iter([self._opened(file, beside, progress)])
 
     def _in_zip(self, file: File, progress: Progress, depth: int) -> Iterator[ChatFile]:
         with files_in_zip(file) as members:
             yield from self._in_files(members, progress, depth)
 
     def _in_files(self, files: list[File], progress: Progress, depth: int) -> Iterator[ChatFile]:
-        parts = sorted(self._select_parts(files, depth), key=_natural_order)
+        files = [file for file in files if "__MACOSX" not in file.place.parts and not file.place.name.startswith("._")]
+        parts = list(self._select_parts(files, depth))
+        if all(map(_is_zip, parts)):
+            parts += _by_content(files)
         done, total = 0, sum(part.size() for part in parts)
-        for part in parts:
+        for part in sorted(parts, key=_natural_order):
             self.present.update(part.place.parts)
             size = part.size()
             share = _share_of(progress, done, size, total)
             if _is_zip(part):
                 yield from self._in_zip(part, share, depth + 1)
             else:
-                yield ChatFile(part.label, _reported_chunks(part, share))
+                yield self._opened(part, files, share)
             done += size
             progress(done, total)
+
+    def _opened(self, file: File, neighbours: Sequence[File], progress: Progress) -> ChatFile:
+        self.found = True
+        return ChatFile(file.label, file.place.name, _reported_chunks(file, progress), neighbours)
 
     def _select_parts(self, files: list[File], depth: int) -> Iterator[File]:
         for file in files:
             name = file.place.name
-            if "__MACOSX" in file.place.parts or name.startswith("._"):
-                continue
             if _CHAT_FILE.fullmatch(name):
                 yield file
-            elif _is_zip(file):
-                if depth < _MAX_ZIP_DEPTH and not _ZIP_WITHOUT_CHATS.match(name):
+            elif _is_zip(file) and not _ZIP_WITHOUT_CHATS.match(name):
+                self.too_deep |= depth >= _MAX_ZIP_DEPTH
+                if depth < _MAX_ZIP_DEPTH:
                     yield file
             elif MANIFEST_NAME.fullmatch(name):
                 self.listed.update(listed_parts(file))
             elif file.place.parent.name == "design_chats" and name.endswith(".json"):
                 self.tally.skipped["Claude Design chat"] += 1
+
+
+def _by_content(files: list[File]) -> list[File]:
+    """People rename files, and Takeout translates its names. JSON is preferred to a web page."""
+    for endings, pattern in _LOOKS_LIKE_CHATS.items():
+        found = []
+        for file in files:
+            with suppress(SourceError):
+                if file.place.suffix.lower() in endings and not file.place.name.startswith(("file-", "file_")):
+                    head = file.head(min(file.size(), _SNIFFED_BYTES)).replace(b"\0", b"")
+                    found += [file] if pattern.search(head.decode(errors="replace")) else []
+        if found:
+            return found
+    return []
 
 
 def _files_beside(manifest: Path, parts: list[str]) -> list[File]:

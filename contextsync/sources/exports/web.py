@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from contextsync.sources.model import Conversation, Tally
+from contextsync.sources.model import ASSET, Asset, Conversation, Tally
 from contextsync.sources.values import JsonObject
 from sync_protocol.records import ConversationKey, Header, Message
 
@@ -27,8 +27,8 @@ class WebProvider:
 
     name: str
     product: str
-    messages_field: str
-    """The field that only this provider's conversations have."""
+    fields: tuple[str, ...]
+    """Those that, together, only this provider's conversations have."""
     parse: Callable[[JsonObject, Tally], Conversation | None]
     """Return the visible branch, or None if it has no turn; or raise BadConversationError."""
 
@@ -38,6 +38,8 @@ class Turn(NamedTuple):
     role: str
     text: str
     time: int | None
+    files: Mapping[str, str] = {}
+    """Names, by id."""
 
 
 def unknown(what: str, name: str) -> str:
@@ -60,6 +62,26 @@ def labelled(kind: str, name: str, body: str = "") -> str:
     """Set off a file or document from the words around it."""
     label = f"[{kind}: {name}]" if name else f"[{kind}]"
     return f"{label}\n{_without_blank_lines(body)}".rstrip()
+
+
+def source_list(sources: Iterable[tuple[str, str]], text: str) -> str:
+    """List the cited addresses, with their titles, that the text does not already link to."""
+    titles: dict[str, str] = {}
+    for url, title in sources:
+        if url.startswith(("http://", "https://")) and url not in text:
+            titles.setdefault(url, " ".join(title.split()))
+    lines = [f"- {title} <{url}>" if title else f"- <{url}>" for url, title in titles.items()]
+    return "\n".join(["[sources]", *lines]) if lines else ""
+
+
+def with_assets(
+    conversation: Conversation, reader_of: Callable[[str], Callable[[int], bytes | None] | None]
+) -> Conversation:
+    """Attach the files that its messages name and that can be had. Many are missing from any export."""
+    named = ((message.key, detail) for message in conversation.messages for detail in message.details)
+    ids = [(key, detail.removeprefix(ASSET)) for key, detail in named if detail.startswith(ASSET)]
+    assets = tuple(Asset(file_id, key, read) for key, file_id in ids if (read := reader_of(file_id)))
+    return replace(conversation, assets=assets)
 
 
 def newest_leaf(parents: Mapping[str, str], time: Callable[[str], int | None]) -> str:
@@ -101,7 +123,13 @@ def assemble(key: ConversationKey, header: Header, branch: Iterable[Turn]) -> Co
     revision = max(header.updated_at or 0, *(turn.time or 0 for turn in turns.values()))
     parents = [None, *turns]
     messages = tuple(
-        Message(turn.key, turn.role, turn.text, position, parents[position], turn.time, revision)
+        Message(
+            turn.key, turn.role, turn.text, position, parents[position], turn.time, revision, details=_details(turn)
+        )
         for position, turn in enumerate(turns.values())
     )
     return Conversation(key, replace(header, leaf=messages[-1].key, revision=revision), messages)
+
+
+def _details(turn: Turn) -> dict[str, str]:
+    return {ASSET + file_id: name or "image" for file_id, name in turn.files.items()}
