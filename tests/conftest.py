@@ -3,6 +3,9 @@ import os
 import pytest
 from hypothesis import settings
 
+from contextsync import History
+from support.devices import Device, Repository
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -22,3 +25,34 @@ def scratch_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
     return home
+
+
+@pytest.fixture(autouse=True)
+def cheap_scrypt(monkeypatch):
+    """Real scrypt at a low cost. Commands run as processes, and the frozen vault, pay the full one."""
+    monkeypatch.setattr("sync_protocol.vault.SCRYPT_N", 2**4)
+
+
+@pytest.fixture
+def history():
+    return History()
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return Repository(tmp_path / "vault.git")
+
+
+@pytest.fixture
+def laptop(tmp_path, repo):
+    return Device(tmp_path / "laptop").join(repo)
+
+
+@pytest.fixture
+def desktop(tmp_path, repo, laptop):
+    return Device(tmp_path / "desktop").join(repo)
+
+
+@pytest.fixture
+def tablet(tmp_path, repo, laptop):
+    return Device(tmp_path / "tablet").join(repo)

@@ -20,7 +20,8 @@ class Approval(NamedTuple):
 
 
 def load(db: Library) -> list[Approval]:
-    return [Approval(*row) for row in db.execute("SELECT provider, identity, project, allowed FROM approvals")]
+    rows = db.execute("SELECT provider, identity, project, allowed FROM approvals")
+    return [Approval(provider, identity, project, bool(allowed)) for provider, identity, project, allowed in rows]
 
 
 def save(db: Library, approvals: Iterable[Approval]) -> None:

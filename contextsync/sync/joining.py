@@ -11,7 +11,7 @@ from contextsync.sync.memory import Memory
 from contextsync.sync.pull import refuse_if_moved
 from contextsync.sync.remote import Remote
 from sync_protocol.encoding import file_hash
-from sync_protocol.errors import OtherVaultError, RollbackError, WrongPassphraseError
+from sync_protocol.errors import DamageError, OtherVaultError, RollbackError, WrongPassphraseError
 from sync_protocol.manifest import MANIFEST_PATH, Log, Manifest, open_manifest
 from sync_protocol.records import new_id
 from sync_protocol.sealing import VaultKey
@@ -89,7 +89,13 @@ def unlock(remote: Remote, head: str, memory: Memory, passphrase: str) -> Opened
     key = vault.unwrap(passphrase)
     if vault == joined:
         return Opened(key, vault_bytes, memory.manifest)
-    manifest = open_manifest(sealed, vault_bytes, key, vault)
+    try:
+        manifest = open_manifest(sealed, vault_bytes, key, vault)
+    except DamageError as error:
+        raise IntegrityError(
+            f"The remote cannot be unlocked: {error}. Your library is safe. Repair it from a device that has the "
+            "new key, or if none is left, run `contextsync sync rotate --force`."
+        ) from error
     if memory.key_tag not in manifest.earlier_keys:
         if key.tag in memory.manifest.earlier_keys:
             raise RollbackError("the remote went back to an earlier key")

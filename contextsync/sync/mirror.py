@@ -50,12 +50,17 @@ class GitRemote:
         head = self._remote_head()
         if head is None or head in self._tips():
             return head
-        fetch = ("fetch", "--progress", "--no-tags", "--no-prune", "--no-recurse-submodules", "--", self._url)
+        # A repository on disk would spend seconds looking for likenesses between ciphertexts.
+        packing = ["--upload-pack=git -c pack.window=0 -c pack.compression=0 upload-pack"] * address.is_local(self._url)
+        fetch = ("fetch", "--progress", "--no-tags", "--no-prune", "--no-recurse-submodules", *packing, "--", self._url)
         outcome = self._network(*fetch, f"+{self._ref}:{_FETCHED}")
         if not outcome.ok and self.discard_if_broken():
             outcome = self._network(*fetch, f"+{self._ref}:{_FETCHED}")
         if not outcome.ok:
-            raise self._unreachable(outcome.complaint)
+            raise RemoteError(
+                f"Fetching from {address.shown(self._url)} failed:\n{_quoted(outcome.complaint)}\n"
+                "Your library is safe. Check your connection and free disk space, then run `contextsync sync`."
+            )
         self._local("gc", "--auto", "--quiet")
         return self._local("rev-parse", "--verify", _FETCHED).decode().strip()
 

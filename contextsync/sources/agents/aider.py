@@ -10,8 +10,9 @@ from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 
-from contextsync.sources import agents
 from contextsync.sources.agent import Agent, Cursor
+from contextsync.sources.agents.claude_code import ClaudeCode
+from contextsync.sources.agents.codex import Codex
 from contextsync.sources.chat import Chat
 from contextsync.sources.databases import Changes
 from contextsync.sources.files import read_text
@@ -62,18 +63,13 @@ class Aider(Agent):
 
 
 def _folders_of_other_agents() -> set[str]:
-    """Look at one transcript in each of their folders, of which the newest are enough."""
+    """One transcript in each of their folders is enough, and of Codex's daily folders the latest."""
     folders: set[str] = set()
-    for agent in map(agents.agent, ("claude-code", "codex")):
-        with suppress(Exception):  # That agent's own import reports its faults.
-            stores = {
-                store.parent: store
-                for root in agent.roots()
-                for store in agent.stores(root)
-                if store.name != "history.jsonl"
-            }
-            for store in list(stores.values())[-200:]:
-                folders.update(agent.working_folders(store))
+    for agent, pattern in ((ClaudeCode(), "projects/*"), (Codex(), "sessions/*/*/*")):
+        for folder in sorted(folder for root in agent.roots() for folder in root.glob(pattern))[-200:]:
+            with suppress(Exception), os.scandir(folder) as entries:  # That agent's own import reports its faults.
+                first = next(entry.path for entry in entries if entry.name.endswith(".jsonl"))
+                folders.update(agent.working_folders(Path(first)))
     return folders - {""}
 
 

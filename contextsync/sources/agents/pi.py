@@ -30,6 +30,9 @@ class Pi(LocatedAgent):
         moved = home.variable("PI_CODING_AGENT_SESSION_DIR")
         return [*(agent / "sessions" for agent in agents), *([moved] if moved else [])]
 
+    def recognises(self, path: Path) -> bool:
+        return super().recognises(path) and not (path.is_file() and OpenClaw().recognises(path))
+
     def resume_command(self, conversation_id: str) -> list[str]:
         return ["pi", "--session", conversation_id]
 

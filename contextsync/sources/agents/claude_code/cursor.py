@@ -41,7 +41,7 @@ class State(msgspec.Struct, array_like=True):
     revision: int = 0
 
 
-_ENCODER = msgspec.msgpack.Encoder(order="deterministic")
+_ENCODER = msgspec.msgpack.Encoder()
 _DECODER = msgspec.msgpack.Decoder(State)
 
 

@@ -1,0 +1,93 @@
+"""Take the standard workload from import on one device to search on another, beside the reference.
+
+python -m bench.speed [--sessions 20000] [--workload FOLDER] [--peers]
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from bench import peers, reference
+from bench.measuring import (
+    CONTEXTSYNC,
+    ask_over_mcp,
+    environment,
+    median_of,
+    milliseconds,
+    object_sizes,
+    size_of,
+    timed,
+)
+from support.chats import append_turns
+
+
+def main(workload, folder, with_peers):
+    queries = json.loads((workload / "queries.json").read_text())
+    build, question = reference.measure(workload, folder / "reference.db", queries["questions"])
+    print(f"Reference: R = {build:.1f} s, a question {question * 1000:.0f} ms; {queries['messages']:,} messages")
+
+    def report(step, run, remark=""):
+        print(
+            f"{step:40} {run.seconds:8.3f} s {run.seconds / build:7.3f} R {run.peak_mb:5.0f} MB  {remark}", flush=True
+        )
+
+    def run(env, *arguments):
+        return timed([*CONTEXTSYNC, *arguments], env)
+
+    vault = folder / "vault.git"
+    subprocess.run(["git", "init", "--quiet", "--bare", vault], check=True)
+    laptop, desktop = environment(workload, folder / "laptop"), environment(folder, folder / "desktop")
+
+    report("First import", run(laptop, "import", "--yes"), f"{size_of(folder / 'laptop') / 1e6:.0f} MB on disk")
+    report("Create the vault", run(laptop, "sync", "init", "--repo", vault))
+    report("First push", run(laptop, "sync", "push"), f"{sum(object_sizes(vault).values()) / 1e6:.1f} MB sent")
+    joined, pulled = run(desktop, "sync", "init", "--repo", vault), run(desktop, "sync", "pull")
+    report("Join, which also fetches", joined)
+    report("First pull, until searchable", pulled)
+    assert json.loads(run(desktop, "stats", "--json").output)["messages"] == queries["messages"]
+    report("sync with nothing new", median_of(run(laptop, "sync") for _ in range(5)))
+
+    before, syncs = object_sizes(vault), []
+    transcript = append_turns(workload, "one-more", project="/home/dev/code/billing")
+    try:
+        for number in range(5):
+            append_turns(workload, "one-more", f"One more message, number {number}.", project="/home/dev/code/billing")
+            syncs.append(run(laptop, "sync"))
+    finally:
+        transcript.unlink()
+    sent = sum(size for name, size in object_sizes(vault).items() if name not in before) / len(syncs)
+    report("sync after one new message", median_of(syncs), f"{sent / 1000:.1f} KB of new objects")
+
+    needles = list(queries["needles"])[:15]
+    report("search for a rare word, whole process", median_of(run(desktop, "search", word) for word in needles))
+    replies = ask_over_mcp(desktop, [*queries["needles"], *queries["questions"], *queries["keywords"]])
+    assert all(session in reply for session, (_, reply) in zip(queries["needles"].values(), replies, strict=False))
+    rare, questions, keywords = ([seconds for seconds, _ in replies[at : at + 50]] for at in (0, 50, 100))
+    print(f"MCP, a question: {milliseconds(questions)}; {statistics.median(questions) / question:.2f} × the reference")
+    print(f"MCP, two words: {milliseconds(keywords)}\nMCP, a rare word: {milliseconds(rare)}")
+
+    report(
+        "Rotation",
+        run(laptop | {"CONTEXTSYNC_NEW_PASSPHRASE": "another phrase, just as long"}, "sync", "rotate", "--yes"),
+    )
+    if with_peers:
+        peers.measure(workload, folder, needles, report)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--sessions", type=int, default=2000)
+    parser.add_argument("--workload", type=Path, help="a folder that bench.workload has written")
+    parser.add_argument("--peers", action="store_true", help="also time ContextGO, agentsview and restic, if installed")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        workload = options.workload or Path(scratch, "workload")
+        if not options.workload:
+            subprocess.run(
+                [sys.executable, "-m", "bench.workload", workload, f"--sessions={options.sessions}"], check=True
+            )
+        main(workload.absolute(), Path(scratch), options.peers)

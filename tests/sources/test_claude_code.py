@@ -1,0 +1,126 @@
+import json
+import subprocess
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from contextsync import History, SourceError
+from contextsync.importing import reader
+from contextsync.sources import agents, jsonl
+from contextsync.sources.agent import Cursor
+from contextsync.sources.model import Tally
+from support.chats import FIXTURES, append_turns, found, install_samples, stored_bytes, texts
+from support.fakes import github_token
+
+SAMPLE = next(FIXTURES.glob("home/.claude/projects/*/*001.jsonl")).read_bytes()
+
+
+def test_a_grown_transcript_costs_only_its_new_lines(history, scratch_home, monkeypatch):
+    append_turns(scratch_home, "s1", *(f"turn {n}" for n in range(200)))
+    history.imports.agents("claude-code")
+    decoded, decode = [], jsonl.JsonLines._decode
+    monkeypatch.setattr(jsonl.JsonLines, "_decode", lambda self, line: decoded.append(line) or decode(self, line))
+
+    assert (history.imports.refresh().unchanged, decoded) == (1, [])
+    append_turns(scratch_home, "s1", "one more")
+    assert history.imports.refresh().messages == 1
+    assert len(decoded) < 5
+    assert len(texts(history, "s1")) == 201
+
+
+@settings(max_examples=60)
+@given(cuts=st.lists(st.integers(1, len(SAMPLE)), max_size=4))
+def test_reading_in_pieces_gives_what_reading_at_once_does(tmp_path_factory, cuts):
+    path = tmp_path_factory.mktemp("pieces") / "s.jsonl"
+    agent, cursor, messages = agents.agent("claude-code"), Cursor(), {}
+    for cut in [*sorted(cuts), len(SAMPLE)]:
+        path.write_bytes(SAMPLE[:cut])
+        for piece in agent.read(path, cursor, Tally()):
+            messages |= {message.key: message for message in piece.messages}
+    [whole] = agent.read(path, Cursor(), Tally())
+    assert (piece.header, messages) == (whole.header, {message.key: message for message in whole.messages})
+
+
+def test_a_deleted_or_shortened_transcript_stays_in_the_library(history, scratch_home):
+    deleted, shortened = (append_turns(scratch_home, name, "one", "two") for name in ("s1", "s2"))
+    history.imports.agents()
+    deleted.unlink()
+    shortened.write_text(shortened.read_text().splitlines()[0] + "\n")
+    history.imports.refresh()
+    assert texts(history, "s1") == texts(history, "s2") == ["one", "two"]
+
+
+def test_a_bad_record_costs_only_itself_and_a_bad_file_is_named(history, scratch_home):
+    path = append_turns(scratch_home, "s1", "before")
+    path.write_text(path.read_text() + '{"type": "user", broken\n')
+    append_turns(scratch_home, "s1", "after \ud83d \0")
+    garbage = path.with_name("garbage.jsonl")
+    garbage.write_bytes(b"\x89PNG\n\x00\x01\n")
+
+    report = history.imports.agents()
+    assert (report.skipped, texts(history, "s1")) == (1, ["before", "after \ufffd \ufffd"])
+    assert "garbage.jsonl" in report.unreadable[0]
+    with pytest.raises(SourceError, match=r"garbage\.jsonl"):
+        history.imports.path(garbage, "claude-code")
+
+
+def test_approval_covers_a_projects_future_transcripts_and_no_other(history, scratch_home):
+    append_turns(scratch_home, "chosen", "a", project="shop")
+    append_turns(scratch_home, "declined", "b", project="diary")
+    history.imports.agents(choose=lambda offered: [project for project in offered if project.name == "shop"])
+    for session, project in (("later", "shop"), ("later-declined", "diary"), ("unseen", "blog")):
+        append_turns(scratch_home, session, "c", project=project)
+
+    for _ in range(2):
+        assert history.imports.refresh().waiting == ["claude-code: blog"]
+    assert {c.conversation_id for c in history.conversations()} == {"chosen", "later"}
+
+    history.imports.agents(all_future=True)
+    append_turns(scratch_home, "newest", "d", project="garden")
+    assert history.imports.refresh().added == 1
+    assert history.stats().conversations == 6
+
+
+def test_a_repository_is_one_project_wherever_it_is_checked_out(history, scratch_home, tmp_path):
+    for name, url in {"work": "git@github.com:acme/shop.git", "copy": "https://me:pw@github.com/acme/shop"}.items():
+        subprocess.run(["git", "init", "-q", tmp_path / name], check=True)
+        subprocess.run(["git", "-C", tmp_path / name, "remote", "add", "origin", url], check=True)
+    append_turns(scratch_home, "s1", "cart", project=tmp_path / "work" / "src")
+    history.imports.agents()
+    append_turns(scratch_home, "s2", "cart total", project=tmp_path / "copy")
+    history.imports.refresh()
+    assert list(history.stats().projects) == ["github.com/acme/shop"]
+    assert len(found(history, "cart", project="Shop")) == 2
+
+
+def test_secrets_are_gone_before_anything_is_stored(history, scratch_home):
+    token = github_token()
+    command = [{"type": "tool_use", "name": "Bash", "input": {"command": f"gh auth {token}"}}]
+    history.paths.home.mkdir()
+    history.paths.settings.write_text("[redaction]\npatterns = ['ACME-\\d+']\n")
+    append_turns(scratch_home, "s1", f"{token} ACME-4711 in /home/mkowalski/a", command, title=f"Key {token}")
+    history.imports.agents()
+    history.save(token, token, tags=[token])
+    stored = stored_bytes(history).lower()
+    for secret in (token[4:], "ACME-4711", "mkowalski", str(scratch_home)):
+        assert secret.lower().encode() not in stored
+    assert history.show("s1").title == "Key [REDACTED:github]"
+
+
+@pytest.mark.parametrize("program", [None, "false"])
+def test_reading_in_a_second_process_gives_the_same_library_even_if_that_dies(
+    tmp_path, scratch_home, monkeypatch, program
+):
+    install_samples(scratch_home)
+    plain, fast = History(home=tmp_path / "plain"), History(home=tmp_path / "fast")
+    plain.imports.agents()
+    monkeypatch.setattr("contextsync.importing.agents._WORTH_A_SECOND_PROCESS_BYTES", 0)
+    if program:
+        monkeypatch.setattr(reader.sys, "executable", program)
+    else:
+        monkeypatch.setattr(reader, "_read", None)
+    fast.imports.agents()
+    assert [json.loads(line) for line in fast.export(fast.conversations())] == [
+        json.loads(line) for line in plain.export(plain.conversations())
+    ]

@@ -1,0 +1,75 @@
+"""A Git host in memory, which can be told to misbehave."""
+
+from contextsync.sync.remote import Remote
+
+
+class CrashError(BaseException):
+    """Like a kill, nothing in the product catches it."""
+
+
+class Host:
+    def __init__(self):
+        self.commits = {}
+        self.heads = {}
+        self.past = {}
+        self.calls_until_crash = None
+        self.before_publish = None
+
+    def add(self, parent, files):
+        name = f"commit-{len(self.commits)}"
+        merged = (self.commits[parent] if parent else {}) | dict(files)
+        self.commits[name] = {path: data for path, data in merged.items() if data is not None}
+        return name
+
+    def files(self, url):
+        return self.commits.get(self.heads.get(url), {})
+
+    def tick(self):
+        if self.calls_until_crash is not None:
+            self.calls_until_crash -= 1
+            if self.calls_until_crash < 0:
+                self.calls_until_crash = None
+                raise CrashError
+
+
+class MemoryRemote(Remote):
+    def __init__(self, host, url):
+        self.host, self.url = host, url
+
+    def fetch(self):
+        self.host.tick()
+        return self.host.heads.get(self.url)
+
+    def read(self, commit, paths, max_bytes):
+        for path in paths:
+            self.host.tick()
+            yield self.host.commits[commit].get(path)
+
+    def paths(self, commit):
+        return list(self.host.commits[commit])
+
+    def changed(self, old, new):
+        return [path for path, data in self.host.commits[old].items() if self.host.commits[new].get(path) != data]
+
+    def commit(self, parent, files):
+        self.host.tick()
+        return self.host.add(parent, files)
+
+    def publish(self, commit, expected):
+        host = self.host
+        rival, host.before_publish = host.before_publish, None
+        if rival:
+            rival()
+        host.tick()
+        if host.heads.get(self.url) != expected:
+            return False
+        host.heads[self.url] = commit
+        host.past.setdefault(self.url, []).append(commit)
+        host.tick()
+        return True
+
+    def erase_all_but(self, commit):
+        self.host.tick()
+
+    def discard_if_broken(self):
+        return False

@@ -1,0 +1,17 @@
+"""Look inside a vault with a device's key."""
+
+from contextsync.sync import keys
+from sync_protocol.manifest import unseal_manifest
+from sync_protocol.sealing import expand
+from sync_protocol.shards import open_shard
+
+
+def key_of(device):
+    return keys.load(device.paths, keys.FILE)
+
+
+def plaintext_of(repo, device):
+    files, key = repo.files(), key_of(device)
+    generation = unseal_manifest(files["manifest"], key).generation
+    shards = (open_shard(files[path], key, generation=generation, path=path) for path in repo.shards())
+    return b"".join(expand(shard.frame, max_bytes=1 << 30) for shard in shards)

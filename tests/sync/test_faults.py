@@ -1,0 +1,127 @@
+"""Real processes, killed, starved of disk, or racing."""
+
+import os
+import random
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+
+import pytest
+
+from contextsync import PassphraseError
+from support.chats import append_turns
+from support.devices import COMMAND, NEW_PASSPHRASE, Device
+from support.fakes import noise
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs process groups and resource limits")
+
+# Says when the interpreter is ready, so that a kill lands in the work and not in Python's start.
+ANNOUNCING = "import git, contextsync_cli.commands.syncing, contextsync.sync.service; print(flush=True); import contextsync.__main__"
+
+
+def kill_during(device, arguments, seconds, env=None):
+    """Tell whether it was still running."""
+    environment = os.environ | device.env | (env or {})
+    with subprocess.Popen(
+        [sys.executable, "-c", ANNOUNCING, *arguments], env=environment, stdout=subprocess.PIPE, start_new_session=True
+    ) as process:
+        process.stdout.readline()
+        time.sleep(seconds)
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+    return process.returncode == -signal.SIGKILL
+
+
+def write_history(device, first, count=40):
+    for number in range(first, first + count):
+        append_turns(device.folder, f"s{number}", *(noise(600, seed=(number, turn)) for turn in range(20)))
+
+
+def assert_sound(device):
+    with closing(sqlite3.connect(device.paths.library)) as db:
+        assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+        [(indexed,)] = db.execute("SELECT count(*) FROM turn_index_docsize")
+    assert indexed == device.stats().messages
+
+
+def test_kills_in_import_push_and_pull_lose_nothing(laptop, desktop):
+    moments, kills = random.Random(1), 0
+    for step in range(4):
+        write_history(laptop, step * 40)
+        kills += kill_during(laptop, ["import", "--yes"], moments.uniform(0, 0.6))
+        laptop.imports.agents("claude-code", laptop.folder)
+        kills += kill_during(laptop, ["sync", "push"], moments.uniform(0, 0.3))
+        laptop.sync.push()
+        kills += kill_during(desktop, ["sync", "pull"], moments.uniform(0, 0.25))
+    desktop.sync.pull()
+    assert kills
+    assert desktop.stats().messages == 160 * 20
+    assert desktop.everything() == laptop.everything()
+    assert_sound(laptop)
+    assert_sound(desktop)
+
+
+def test_a_kill_in_a_rotation_leaves_one_passphrase_or_the_other(laptop, desktop):
+    write_history(laptop, 0)
+    laptop.imports.agents("claude-code", laptop.folder)
+    moments = random.Random(2)
+    for attempt in range(4):
+        passphrase = f"{NEW_PASSPHRASE} {attempt}"
+        kill_during(
+            laptop, ["sync", "rotate", "--yes"], moments.uniform(0.3, 1.3), {"CONTEXTSYNC_NEW_PASSPHRASE": passphrase}
+        )
+        time.sleep(0.2)  # Git outlives its parent, and its push may yet land.
+        for device in (laptop, desktop):
+            try:
+                device.sync.push()
+            except PassphraseError:
+                device.sync.unlock(passphrase)
+                device.sync.push()
+    assert desktop.stats().messages == 40 * 20
+
+
+def on_a_full_disk(device, *arguments):
+    program = "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (200_000,) * 2); import contextsync.__main__"
+    done = subprocess.run([sys.executable, "-c", program, *arguments], env=os.environ | device.env, capture_output=True)
+    assert done.returncode in (1, 4)
+    assert b"Traceback" not in done.stderr
+    assert b"disk space" in done.stderr
+
+
+def test_a_full_disk_fails_cleanly_and_the_next_run_succeeds(laptop, desktop):
+    write_history(laptop, 0)
+    on_a_full_disk(laptop, "import", "--yes")
+    laptop.cli("import", "--yes")
+    on_a_full_disk(laptop, "sync", "push")
+    laptop.sync.push()
+    on_a_full_disk(desktop, "sync", "pull")
+    desktop.sync.pull()
+    assert desktop.stats().messages == 40 * 20
+    assert_sound(desktop)
+
+
+def test_eight_devices_pushing_at_once_all_land(repo, tmp_path):
+    devices = [Device(tmp_path / f"device{number}").join(repo) for number in range(8)]
+    for device in devices:
+        device.chat(device.name, f"from {device.name}")
+    pushes = [subprocess.Popen([*COMMAND, "sync", "push"], env=os.environ | device.env) for device in devices]
+    assert [push.wait(100) for push in pushes] == [0] * 8
+    for device in devices:
+        device.sync.pull()
+        assert len(device.everything()) == 8
+
+
+def test_one_library_takes_imports_syncs_and_searches_at_once(laptop, desktop):
+    def work(number):
+        laptop.chat(f"s{number}", f"word{number}")
+        laptop.sync.push()
+        return len(laptop.search(f"word{number}").results)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(work, range(8))) == [1] * 8
+    desktop.sync.pull()
+    assert len(desktop.everything()) == 8

@@ -1,0 +1,23 @@
+import pytest
+
+from support import schedules
+
+
+@pytest.mark.parametrize("first", range(0, 60, 15))
+def test_random_schedules_agree_with_the_model(first):
+    for seed in range(first, first + 15):
+        schedules.run(seed)
+
+
+@pytest.mark.parametrize(
+    ("rule", "broken"),
+    [
+        ("sync_protocol.merge.Bans.allows", lambda *_: True),
+        ("contextsync.library.outbox.count_missing", lambda *_: 0),
+    ],
+)
+def test_the_schedules_notice_a_broken_rule(rule, broken, monkeypatch):
+    monkeypatch.setattr(rule, broken)
+    with pytest.raises(AssertionError):
+        for seed in range(60):
+            schedules.run(seed)

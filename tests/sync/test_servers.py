@@ -1,0 +1,147 @@
+"""Real Git servers on loopback: OpenSSH with a key, and smart HTTP with a password."""
+
+import base64
+import getpass
+import os
+import shutil
+import socket
+import subprocess
+import threading
+import time
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from contextsync import RemoteError
+from support.devices import NEW_PASSPHRASE, Device
+from support.fakes import noise
+
+PASSWORD = noise(16)
+
+
+class Server(NamedTuple):
+    url: str
+    spoil_credentials: object
+
+
+@pytest.fixture
+def ssh(repo, tmp_path, monkeypatch):
+    sshd = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
+    if not sshd or (os.geteuid() == 0 and not Path("/run/sshd").is_dir()):
+        pytest.skip("needs OpenSSH's sshd, and as root its folder /run/sshd")
+    for name in ("host", "user", "stranger"):
+        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / name], check=True)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    (tmp_path / "sshd_config").write_text(
+        f"ListenAddress 127.0.0.1:{port}\nHostKey {tmp_path}/host\nAuthorizedKeysFile {tmp_path}/user.pub\n"
+        "PidFile none\nStrictModes no\nPasswordAuthentication no\nKbdInteractiveAuthentication no\nUsePAM no\n"
+        f"PermitUserRC no\nKexAlgorithms curve25519-sha256\nSetEnv HOME={tmp_path} ZDOTDIR={tmp_path}\n"
+    )
+
+    def use_key(name):
+        monkeypatch.setenv(
+            "GIT_SSH_COMMAND",
+            f"ssh -F none -i {tmp_path / name} -o IdentitiesOnly=yes -o StrictHostKeyChecking=no "
+            f"-o UserKnownHostsFile={tmp_path}/known -o LogLevel=error",
+        )
+
+    use_key("user")
+    with subprocess.Popen([sshd, "-D", "-e", "-f", tmp_path / "sshd_config"], stderr=subprocess.DEVNULL) as process:
+        for _ in range(100):
+            with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                break
+            time.sleep(0.05)
+        yield Server(f"ssh://{getpass.getuser()}@127.0.0.1:{port}{repo}", lambda: use_key("stranger"))
+        process.terminate()
+
+
+class Backend(BaseHTTPRequestHandler):
+    def serve(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if self.server.stalls_at and self.path.endswith(self.server.stalls_at):
+            self.rfile.read()
+            return
+        if self.headers.get("Authorization") != "Basic " + base64.b64encode(f"me:{PASSWORD}".encode()).decode():
+            self.wfile.write(b'HTTP/1.0 401 No\r\nWWW-Authenticate: Basic realm="git"\r\n\r\n')
+            return
+        path, _, query = self.path.partition("?")
+        request = {"REQUEST_METHOD": self.command, "PATH_INFO": path, "QUERY_STRING": query, "REMOTE_USER": "me"}
+        request |= {"CONTENT_TYPE": self.headers.get("Content-Type", ""), "PATH": os.environ["PATH"]}
+        request |= {"HTTP_CONTENT_ENCODING": self.headers.get("Content-Encoding", ""), "GIT_HTTP_EXPORT_ALL": "1"}
+        request |= {"GIT_PROJECT_ROOT": self.server.root}
+        reply = subprocess.run(["git", "http-backend"], env=request, input=body, capture_output=True).stdout
+        self.wfile.write(b"HTTP/1.0 200 OK\r\n" + reply)
+
+    do_GET = do_POST = serve  # noqa: N815
+
+
+@pytest.fixture
+def http_server(repo):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Backend) as server:
+        server.root, server.stalls_at = str(repo.path.parent), None
+        threading.Thread(target=server.serve_forever, args=(0.05,)).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def http(http_server, repo, scratch_home):
+    def use_password(password):
+        (scratch_home / ".git-credentials").write_text(f"http://me:{password}@127.0.0.1:{http_server.server_port}\n")
+
+    use_password(PASSWORD)
+    hooks = scratch_home / "hooks"
+    hooks.mkdir()
+    (hooks / "pre-push").write_text("#!/bin/sh\nexit 1\n")
+    (hooks / "pre-push").chmod(0o755)
+    (scratch_home / ".gitconfig").write_text(
+        f"[credential]\nhelper=store\n[core]\nhooksPath={hooks}\n[push]\ngpgSign=true\npushOption=x\nfollowTags=true\n"
+        "[fetch]\nprune=true\n[safe]\nbareRepository=explicit\n[color]\nui=always\n"
+    )
+    return Server(f"http://127.0.0.1:{http_server.server_port}/{repo.path.name}", lambda: use_password("wrong"))
+
+
+@pytest.mark.parametrize("kind", ["ssh", "http"])
+def test_sync_through_a_real_server(kind, request, repo, tmp_path):
+    repo.write({"README": b"other work"}, branch="main")
+    server = request.getfixturevalue(kind)
+    laptop, desktop = (Device(tmp_path / name).join(server.url) for name in ("laptop", "desktop"))
+    laptop.chat("s1", "over the wire")
+    laptop.sync.rotate(NEW_PASSPHRASE)
+    desktop.sync.unlock(NEW_PASSPHRASE)
+    desktop.sync.pull()
+    assert desktop.everything() == {"s1": ["over the wire"]}
+    assert repo.files("main") == {"README": b"other work"}
+
+    repo.git("config", "receive.denyNonFastForwards", "true")
+    with pytest.raises(RemoteError, match="sync move"):
+        laptop.sync.compact()
+
+    server.spoil_credentials()
+    with pytest.raises(RemoteError, match="credentials"):
+        laptop.sync.pull()
+
+
+@pytest.mark.parametrize("stage", ["git-upload-pack", "/git-receive-pack"])
+def test_a_stalled_connection_is_given_up(stage, http, http_server, tmp_path):
+    laptop = Device(tmp_path / "laptop").join(http.url)
+    laptop.chat("s1", "hello")
+    laptop.paths.settings.write_text("[sync]\ntimeout = 1\n")
+    http_server.stalls_at = stage
+    with pytest.raises(RemoteError, match="No answer for 1 seconds"):
+        laptop.sync.push()
+
+    http_server.stalls_at = None
+    laptop.paths.settings.unlink()
+    assert laptop.sync.push().pushed == 1
+
+
+def test_a_password_in_the_address_is_never_shown(http, tmp_path):
+    laptop = Device(tmp_path / "laptop").join(http.url.replace("//", f"//me:{PASSWORD}@"))
+    assert PASSWORD not in laptop.cli("sync", "status", "--json").stdout
+    wrong = http.url.replace("//", f"//me:{PASSWORD}x@")
+    assert PASSWORD not in laptop.cli("sync", "init", "--repo", wrong, expect=4).stderr
