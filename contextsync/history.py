@@ -10,10 +10,10 @@ from contextsync import reading, times
 from contextsync.errors import UsageError
 from contextsync.home import Paths, locate
 from contextsync.library import reads
-from contextsync.library.database import snapshot
+from contextsync.library.database import snapshot, transaction
 from contextsync.library.filters import Filters
 from contextsync.profile import Profile
-from contextsync.results import Asset, Conversation, Note, SearchResults, Stats, Transcript
+from contextsync.results import Asset, Conversation, Embedded, Note, SearchResults, Stats, Transcript
 from contextsync.sources.values import clean
 
 if TYPE_CHECKING:
@@ -103,6 +103,7 @@ class History:
             filters,
             _count(limit, "limit", 1),
             now=times.to_milliseconds(now) if now else times.now(),
+            models=self.paths.models if mode == "hybrid" or (mode is None and self._prefers_hybrid()) else None,
             redact=self._profile.redactor().redact if redact_again else str,
         )
         with self._profile.library() as db, snapshot(db):
@@ -156,6 +157,37 @@ class History:
                 newest=times.to_datetime(newest),
                 library_bytes=self.paths.library.stat().st_size,
             )
+
+    def embed(
+        self,
+        *,
+        model: str | None = None,
+        endpoint: str | None = None,
+        reranker: str | None = None,
+        rebuild: bool = False,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> Embedded:
+        """Give each turn a vector for hybrid search, downloading the model if need be. The choice is remembered."""
+        from contextsync.library import vectors
+        from contextsync.search.semantic import choice
+
+        choice.require_extra()
+        from contextsync.search.semantic import embedding
+
+        with self._profile.library() as db:
+            chosen = embedding.choose(db, self.paths.models, model, endpoint, reranker)
+            if rebuild:
+                with transaction(db):
+                    vectors.clear(db)
+            return embedding.fill(db, self.paths.models, chosen, progress, seconds=None)
+
+    def drop_vectors(self) -> None:
+        from contextsync.library import vectors
+        from contextsync.search.semantic import choice
+
+        with self._profile.library() as db, transaction(db):
+            vectors.clear(db)
+            choice.forget(db)
 
     def notices(self) -> tuple[str, ...]:
         """Say why the history may be incomplete: failing sync, a quiet device, or an old export."""
@@ -212,6 +244,9 @@ class History:
                 role=_role(role),
                 supersedes=supersedes,
             )
+
+    def _prefers_hybrid(self) -> bool:
+        return self.paths.settings.exists() and self._profile.settings().search.mode == "hybrid"
 
 
 def _filters(

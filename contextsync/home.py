@@ -25,6 +25,10 @@ class Paths:
         return self.home / "settings.toml"
 
     @property
+    def models(self) -> Path:
+        return self.home / "models"
+
+    @property
     def folder(self) -> Path:
         return self.home / "profiles" / self.profile
 
@@ -94,31 +98,3 @@ def file_errors(path: Path) -> Iterator[None]:
         raise ContextSyncError(
             f"Cannot use {path}: {error.strerror or error}. Check its permissions and the free disk space."
         ) from error
-
-
-@contextmanager
-def locked(path: Path, *, wait: float, busy: str) -> Iterator[None]:
-    """Hold a lock that the system releases when the process ends, however it ends."""
-    from filelock import FileLock, Timeout
-
-    lock = FileLock(path, mode=0o600)
-    with file_errors(path):
-        try:
-            lock.acquire(timeout=wait)
-        except Timeout:
-            raise ContextSyncError(busy) from None
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def is_locked(path: Path) -> bool:
-    from filelock import FileLock, Timeout
-
-    with file_errors(path):
-        try:
-            with FileLock(path, timeout=0, mode=0o600):
-                return False
-        except Timeout:
-            return True

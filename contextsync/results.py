@@ -128,3 +128,10 @@ class Note:
     conversation_id: str
     record_id: str
     citation: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Embedded:
+    model: str
+    added: int
+    remaining: int

@@ -46,8 +46,13 @@ class ChatGptLive(_Section, frozen=True):
     daemon_minutes: Annotated[int, msgspec.Meta(ge=0)] = 0
 
 
+class Search(_Section, frozen=True):
+    mode: Literal["lexical", "hybrid"] = "lexical"
+
+
 class Settings(_Section, frozen=True):
     redaction: Redaction = Redaction()
+    search: Search = Search()
     sync: Sync = Sync()
     assets: Assets = Assets()
     background: Background = Background()

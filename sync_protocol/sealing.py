@@ -19,7 +19,7 @@ NONCE = bytes(12)
 
 _LENGTH_BYTES = 4
 _SMALLEST_PADDED_BYTES = 256
-_COMPRESSION_LEVEL = 6
+_COMPRESSION_LEVEL = 9
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ _MODULES = {
     "importing": ("import", "sources", "export"),
     "syncing": ("sync",),
     "removing": ("remove", "exclusions", "local-only"),
+    "tuning": ("embed", "eval"),
     "serving": ("mcp", "demo"),
 }
 

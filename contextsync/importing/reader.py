@@ -127,7 +127,9 @@ def read_beside(work: Work) -> Iterator[Event]:
 
 def serve() -> None:
     work = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=Work)
-    pipe, sys.stdout = sys.stdout.buffer, sys.stderr  # A plug-in may print.
+    # Buffered whatever PYTHONUNBUFFERED says, since a signal can cut an unbuffered write short.
+    pipe = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # A plug-in may print.
     # A pipe holds too little for reading to go on while the other end commits.
     frames: queue.Queue[bytes] = queue.Queue(_QUEUED_CONVERSATIONS)
 

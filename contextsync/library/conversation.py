@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import AbstractContextManager
+from operator import attrgetter
 
 import msgspec
 from msgspec.structs import replace
@@ -25,6 +26,8 @@ from contextsync.library.rows import (
 from contextsync.library.schema import first_row, rows_of
 from sync_protocol.merge import message_rank
 from sync_protocol.records import TURN, Header, Message
+
+_COLUMNS = attrgetter("kind", "role", "time", "position", "key", "parent", "text")
 
 
 class Holding(msgspec.Struct, frozen=True, gc=False):
@@ -64,7 +67,7 @@ class Editing(AbstractContextManager["Editing"]):
         self._db = db
         self._index = index
         self._conversation = conversation
-        self._turns = self._characters = 0
+        self._turns = 0
         self._last_row: int = db.execute(
             "SELECT max(id) FROM messages WHERE id BETWEEN ? AND ?", rows_of(conversation)
         ).fetchone()[0] or first_row(conversation)
@@ -85,7 +88,7 @@ class Editing(AbstractContextManager["Editing"]):
     def add(self, messages: Mapping[str, Message], copy: int, rules: int, marks: Marks) -> None:
         """Store messages, given by record id, of which the library has no variant."""
         rows = self._insert(messages, shown=True)
-        self._hold(zip(rows, messages.values(), strict=True), copy, rules, marks)
+        self._hold(rows.start, messages.values(), copy, rules, marks)
         for row, message in zip(rows, messages.values(), strict=True):
             self._show(row, message)
 
@@ -96,7 +99,7 @@ class Editing(AbstractContextManager["Editing"]):
             [row] = self._insert({record_id: new.message}, shown=False)
         others = [old for old in held if old.copy != new.copy]
         self._release(old for old in held if old.copy == new.copy)
-        self._hold([(row, new.message)], new.copy, new.rules, marks)
+        self._hold(row, [new.message], new.copy, new.rules, marks)
         self._settle_message(record_id, held, [*others, replace(new, row=row)])
 
     def withdraw(self, record_ids: Collection[str], copy: int) -> None:
@@ -116,19 +119,22 @@ class Editing(AbstractContextManager["Editing"]):
     def _insert(self, messages: Mapping[str, Message], *, shown: bool) -> range:
         rows = range(self._last_row + 1, self._last_row + 1 + len(messages))
         self._last_row += len(messages)
+        # Binding None is several times slower than binding a string, and most messages have no details.
         self._db.executemany(
-            f"INSERT INTO messages VALUES (?, ?, {shown:d}, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO messages (id, record_id, shown, kind, role, time, position, key, parent, text, details)"
+            f" VALUES (?, ?, {shown:d}, ?, ?, ?, ?, ?, ?, ?, nullif(?, ''))",
             [
-                (row, name, m.kind, m.role, m.time, m.position, m.key, m.parent, encode_details(m.details), m.text)
-                for row, (name, m) in zip(rows, messages.items(), strict=True)
+                (row, name, *_COLUMNS(message), encode_details(message.details) or "")
+                for row, (name, message) in zip(rows, messages.items(), strict=True)
             ],
-        )  # fmt: skip
+        )
         return rows
 
-    def _hold(self, rows: Iterable[tuple[int, Message]], copy: int, rules: int, marks: Marks) -> None:
-        self._db.executemany(
-            "INSERT INTO holdings VALUES (?, ?, ?, ?, ?, ?)",
-            [(row, copy, message.revision, rules, *marks) for row, message in rows],
+    def _hold(self, first: int, messages: Iterable[Message], copy: int, rules: int, marks: Marks) -> None:
+        """Give a copy the messages in consecutive rows."""
+        self._db.execute(
+            "INSERT INTO holdings SELECT ? + key, ?, value, ?, ?, ? FROM json_each(?)",
+            (first, copy, rules, *marks, encode_list(message.revision for message in messages)),
         )
 
     def _release(self, holdings: Iterable[Holding]) -> None:
@@ -154,15 +160,11 @@ class Editing(AbstractContextManager["Editing"]):
 
     def _show(self, row: int, message: Message) -> None:
         self._index.add(row, message.kind, message.text)
-        if message.kind == TURN:
-            self._turns += 1
-            self._characters += len(message.text)
+        self._turns += message.kind == TURN
 
     def _hide(self, row: int, message: Message) -> None:
         self._index.remove(row, message.kind, message.text)
-        if message.kind == TURN:
-            self._turns -= 1
-            self._characters -= len(message.text)
+        self._turns -= message.kind == TURN
 
     def _settle_conversation(self) -> None:
         db, conversation = self._db, self._conversation
@@ -177,11 +179,11 @@ class Editing(AbstractContextManager["Editing"]):
             db.execute("DELETE FROM conversations WHERE id = ?", (conversation,))
             return
         db.execute(
-            "UPDATE conversations SET turns = turns + ?, characters = characters + ?, created_at = ?,"
+            "UPDATE conversations SET turns = turns + ?, created_at = ?,"
             " updated_at = ?, project = ?, title = ?, branch = ?, model = ?, url = ?, leaf = ?, details = ?"
             " WHERE id = ?",
             (
-                *(self._turns, self._characters, new.created_at, new.updated_at or new.created_at),
+                *(self._turns, new.created_at, new.updated_at or new.created_at),
                 *(new.project, new.title, new.branch, new.model, new.url, new.leaf),
                 *(encode_details(new.details), conversation),
             ),

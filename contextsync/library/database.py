@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TypeAlias
 
 from contextsync.errors import ContextSyncError
-from contextsync.home import file_errors, locked, make_private_folder
+from contextsync.home import file_errors, make_private_folder
+from contextsync.library.locks import locked
 from contextsync.library.schema import MIGRATIONS
 
 Library: TypeAlias = sqlite3.Connection
@@ -30,6 +31,7 @@ def open_library(path: Path) -> Iterator[Library]:
             db.execute("PRAGMA synchronous = FULL")
             db.execute("PRAGMA secure_delete = ON")
             db.execute("PRAGMA journal_size_limit = 8000000")
+            db.execute("PRAGMA cache_size = -16000")
             yield db
     except sqlite3.DatabaseError as error:
         raise ContextSyncError(f"Cannot use the library {path}: {error}. {_remedy(error)}") from error

@@ -22,10 +22,14 @@ class Facts(NamedTuple):
     provider: str
     provider_id: str
     turns: int
-    characters: int
     created_at: int | None
     updated_at: int | None
-    digest: str
+
+
+class Postings(NamedTuple):
+    rows: list[int]
+    spread: Counter[int]
+    """How many of them each conversation has."""
 
 
 class Matcher:
@@ -35,13 +39,16 @@ class Matcher:
         self._db = db
         self._table = "activity_index" if kind else "turn_index"
         self._condition, self._values = row_condition(db, filters, "f.rowid", kind)
+        self.is_filtered = bool(self._values)
 
-    def best(self, expression: str, limit: int) -> list[tuple[int, float]]:
+    def best(self, expression: str, limit: int, *, among: Iterable[int] | None = None) -> list[tuple[int, float]]:
         """Return rows with their BM25 score, highest first."""
+        # The plus keeps FTS5 from starting the query anew for each row.
+        listed = "1" if among is None else "+f.rowid IN (SELECT value FROM json_each(?))"
         return self._db.execute(
             f"SELECT f.rowid, -bm25({self._table}) AS score FROM {self._table} f WHERE {self._table} MATCH ?"
-            f" AND {self._condition} ORDER BY score DESC, f.rowid DESC LIMIT ?",
-            (expression, *self._values, limit),
+            f" AND {self._condition} AND {listed} ORDER BY score DESC, f.rowid DESC LIMIT ?",
+            (expression, *self._values, *([] if among is None else [encode_list(among)]), limit),
         ).fetchall()
 
     def newest(self, expression: str, limit: int) -> list[int]:
@@ -61,13 +68,13 @@ class Matcher:
         )
         return {row for (row,) in found}
 
-    def spread(self, expression: str) -> Counter[int]:
-        """Count the matching rows of each conversation, whatever the filters."""
-        [conversations] = self._db.execute(
-            f"SELECT json_group_array(rowid >> {SLOT_BITS}) FROM {self._table} WHERE {self._table} MATCH ?",
-            (expression,),
+    def postings(self, expression: str) -> Postings:
+        """Filters do not apply, so that how rare a word is does not depend on them."""
+        [found] = self._db.execute(
+            f"SELECT json_group_array(rowid) FROM {self._table} WHERE {self._table} MATCH ?", (expression,)
         ).fetchone()
-        return Counter(_NUMBERS.decode(conversations))
+        rows = _NUMBERS.decode(found)
+        return Postings(rows, Counter([row >> SLOT_BITS for row in rows]))
 
     def count(self, expression: str, at_most: int = -1) -> int:
         [count] = self._db.execute(
@@ -116,7 +123,7 @@ def passing(db: Library, filters: Filters, rows: Iterable[int]) -> set[int]:
 
 def facts(db: Library, conversations: Iterable[int]) -> dict[int, Facts]:
     rows = db.execute(
-        "SELECT c.id, provider, provider_id, turns, characters, created_at, updated_at, digest"
+        "SELECT c.id, provider, provider_id, turns, created_at, updated_at"
         " FROM json_each(?) j CROSS JOIN conversations c ON c.id = j.value",
         (encode_list(conversations),),
     )

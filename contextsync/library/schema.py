@@ -22,7 +22,6 @@ CREATE TABLE conversations (
     provider_id TEXT NOT NULL,
     qualifier TEXT NOT NULL,
     turns INTEGER NOT NULL DEFAULT 0,
-    characters INTEGER NOT NULL DEFAULT 0,
     -- From the winning header.
     created_at INTEGER,
     updated_at INTEGER,
@@ -36,7 +35,7 @@ CREATE TABLE conversations (
 );
 CREATE INDEX conversations_by_provider_id ON conversations (provider_id);
 CREATE INDEX conversations_by_time ON conversations (updated_at);
-CREATE INDEX conversations_by_provider ON conversations (provider, updated_at);
+CREATE INDEX conversations_by_provider ON conversations (provider, updated_at, turns);
 
 CREATE TABLE copies (
     id INTEGER PRIMARY KEY,
@@ -95,6 +94,7 @@ CREATE VIRTUAL TABLE turn_index USING fts5 (
     text, content = '', tokenize = "porter unicode61 remove_diacritics 2 categories 'L* N* M*'"
 );
 INSERT INTO turn_index (turn_index, rank) VALUES ('hashsize', 16000000);
+INSERT INTO turn_index (turn_index, rank) VALUES ('automerge', 8);
 CREATE VIRTUAL TABLE activity_index USING fts5 (
     text, content = '', tokenize = "porter unicode61 remove_diacritics 2 categories 'L* N* M*'"
 );

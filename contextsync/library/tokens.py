@@ -6,7 +6,7 @@ what these functions return must raise VERSION, which rebuilds the index.
 
 import re
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 
 VERSION = 1
 
@@ -27,13 +27,15 @@ _LONGEST_IDENTIFIER = 80
 _SHAPES = bytes(
     ord("A" if chr(byte).isupper() else "a") if byte < 128 and chr(byte).isalnum() else ord(" ") for byte in range(256)
 )
+_LETTERS = bytes(ord("a") if byte > 127 or chr(byte).isalpha() else byte for byte in range(256))
 
 
 def indexed_text(text: str) -> str:
     """Return the text, followed by the parts of its camelCase words and spellings of names like C++."""
     text = fold(text)
-    extras = [split_humps(word) for word in _humped_words(text)]
-    if "++" in text or "#" in text:
+    data = text.encode(errors="replace")
+    extras = list(map(split_humps, _humped_words(data)))
+    if (b"#" in data or b"++" in data) and (b"a#" in (signs := data.translate(_LETTERS)) or b"a++" in signs):
         extras += signed_names(text)
     return "\n".join([text, *extras]) if extras else text
 
@@ -46,6 +48,7 @@ def fold(text: str) -> str:
     return _NOT_ASCII.sub(lambda run: run[0].translate(table), unicodedata.normalize("NFKC", text))
 
 
+@lru_cache(maxsize=4096)
 def split_humps(word: str) -> str:
     return _HUMP.sub(" ", word)
 
@@ -60,8 +63,7 @@ def signed_names(text: str) -> list[str]:
     return names
 
 
-def _humped_words(text: str) -> list[str]:
-    data = text.encode(errors="replace")
+def _humped_words(data: bytes) -> list[str]:
     shapes = data.translate(_SHAPES) + b" "
     words = {}
     for hump in (b"aA", b"AAaa"):

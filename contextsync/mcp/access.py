@@ -1,6 +1,7 @@
 """How a client reaches the HTTP server."""
 
-from contextsync.home import Paths, file_errors, locked, make_private_folder, write_file
+from contextsync.home import Paths, file_errors, make_private_folder, write_file
+from contextsync.library.locks import locked
 
 DEFAULT_PORT = 8765
 

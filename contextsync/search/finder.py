@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from contextsync import reading
+from contextsync.errors import ContextSyncError
 from contextsync.library import matching, reads
 from contextsync.library.database import Library
 from contextsync.library.filters import Filters
@@ -17,31 +19,36 @@ from contextsync.search.lexical import Words
 from contextsync.search.query import Query, Term, any_of, parse, phrase_of, words_of
 from contextsync.sources.model import COMMAND, PATH
 
+if TYPE_CHECKING:
+    from contextsync.search.semantic.hybrid import Meaning
+
 
 class Request(NamedTuple):
     text: str
     filters: Filters
     limit: int
     now: int
+    models: Path | None
+    """Where the models are, for a hybrid search."""
     redact: Callable[[str], str]
     """Applied to a whole message before its snippet is cut, since the cut could split a secret."""
 
 
 def find_turns(db: Library, request: Request) -> SearchResults:
-    text, filters, limit, now, _ = request
+    text, filters, limit, now, *_ = request
     if named := _named(db, text, filters):
         return SearchResults(results=hits(db, request, named[:limit], {}, ""), notes=())
     query = parse(text, now)
-    matcher = Matcher(db, filters)
-    words = Words.look_up(db, matcher, query)
-    passages = _ranked(db, matcher, query, words, limit)[:limit]
-    found = hits(db, request, passages, {term: words.rarity(term) for term in words.spreads}, _literal(query))
-    return SearchResults(results=found, notes=_respelling_notes(words, found))
+    words = Words.look_up(db, Matcher(db, filters), query)
+    passages, notes = _ranked(db, request, query, words)
+    del passages[limit:]
+    found = hits(db, request, passages, {term: words.rarity(term) for term in words.postings}, _literal(query))
+    return SearchResults(results=found, notes=(*_respelling_notes(words, found), *notes))
 
 
 def find_commands(db: Library, request: Request) -> SearchResults:
     """In a command every word counts and a dash starts a flag. Each command is listed once, newest first."""
-    text, filters, limit, now, _ = request
+    text, filters, limit, now, *_ = request
     terms = [phrase for chunk in text.split()[:48] if (phrase := phrase_of(chunk)).words]
     if not terms:
         return SearchResults(results=(), notes=())
@@ -126,12 +133,48 @@ def _named(db: Library, text: str, filters: Filters) -> list[Passage]:
     return list(reads.passages(db, sorted(rows)).values())
 
 
-def _ranked(db: Library, matcher: Matcher, query: Query, words: Words, limit: int) -> list[Passage]:
+def _ranked(db: Library, request: Request, query: Query, words: Words) -> tuple[list[Passage], list[str]]:
+    matcher, limit = Matcher(db, request.filters), request.limit
     messages = lexical.message_scores(matcher, query, words, limit)
-    in_a_row = lexical.literal_rows(matcher, query, limit)
-    scores = ranking.first_scores(db, query, words, messages, limit)
-    unscored = set(in_a_row) - messages.keys()
-    return ranking.final_order(db, query, dict.fromkeys(in_a_row, 0.0) | scores, unscored)
+    if timely := ranking.timely_conversations(db, query.timing, words, request.filters.conversations):
+        # In a large library, the best matches of some week are not among the best of all time.
+        within = Matcher(db, replace(request.filters, conversations=timely))
+        messages |= lexical.message_scores(within, query, words, limit)
+    in_a_row = dict.fromkeys(lexical.literal_rows(matcher, query, limit), 0.0)
+
+    def in_order(
+        closeness: dict[int, float], judge: Callable[[list[Passage]], dict[int, float]] | None
+    ) -> list[Passage]:
+        scores = ranking.first_scores(db, query, words, messages, closeness, limit)
+        return ranking.final_order(db, query, in_a_row | scores, in_a_row.keys() - scores.keys(), judge)
+
+    if request.models is None or not query.terms:
+        return in_order({}, None), []
+    try:
+        meaning, notes = _meaning(db, request.models, request.text, words.turns)
+        closeness = meaning.closeness(request.filters, set(messages))
+        allowed = (
+            closeness.keys() - matcher.among(any_of(query.exclusions), closeness) if query.exclusions else closeness
+        )
+        return in_order(
+            {row: closeness[row] for row in allowed if row in messages or not query.phrases}, meaning.judged
+        ), notes
+    except ContextSyncError as error:
+        return in_order({}, None), [f"This search was lexical. {error}"]
+
+
+def _meaning(db: Library, models: Path, text: str, turns: int) -> tuple["Meaning", list[str]]:
+    from contextsync.library import vectors
+    from contextsync.search.semantic import choice
+
+    chosen, count = choice.recall(db), vectors.count(db)
+    if chosen is None or not count:
+        raise ContextSyncError("There are no vectors yet: run `contextsync embed`.")
+    choice.require_extra()
+    from contextsync.search.semantic.hybrid import Meaning
+
+    partial = f"{turns - count:,} of {turns:,} messages have no vector yet, and match only by their words."
+    return Meaning(db, models, chosen, text), [partial] * (count < turns)
 
 
 def _literal(query: Query) -> str:

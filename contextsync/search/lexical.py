@@ -3,101 +3,113 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
+from heapq import nlargest
+from itertools import chain
 
 from contextsync.library import matching
 from contextsync.library.database import Library
-from contextsync.library.matching import Facts, Matcher
-from contextsync.search import spelling
-from contextsync.search.query import Query, Term, any_of, phrase_of
+from contextsync.library.matching import Facts, Matcher, Postings
+from contextsync.search import english, spelling
+from contextsync.search.query import Query, Term, phrase_of
 
-_POOL = 400
+_POOL = 300
 _POOL_AMONG_REPEATS = 20_000
-_SCORING_BUDGET = 30_000
-"""Roughly how many matches BM25 is worked out for. Beyond it, the commonest terms only add to a score."""
+_SHORTLIST = 1500
+"""BM25 is the costly step. With more matches than this, it is worked out only for the promising ones."""
+_MOST_OF_ONE_TERM = 40_000
 _MOST_RESPELT = 3
-_SATURATION = 1.2
+_SATURATION = 0.7
 _LENGTH_WEIGHT = 0.75
 
 
 @dataclass
 class Words:
-    """Where a query's terms occur."""
+    """Where those of a query's terms occur that occur at all."""
 
-    spreads: dict[Term, Counter[int]]
-    """For each term, the number of matching rows in each conversation."""
+    postings: dict[Term, Postings]
     respelt: dict[Term, Term]
     conversations: int
     turns: int
 
     @classmethod
     def look_up(cls, db: Library, matcher: Matcher, query: Query) -> "Words":
-        spreads = {term: matcher.spread(term.expression) for term in query.terms}
-        quoted = {phrase_of(phrase) for phrase in query.phrases}
-        # The parts of an identifier are found, so its whole is no misspelling.
-        joined = {("".join(term.words),) for term in query.terms if len(term.words) > 1 and spreads[term]}
-        unknown = [t for t, spread in spreads.items() if not spread and t not in quoted and t.words not in joined]
+        postings = {term: matcher.postings(term.expression) for term in (*query.terms, *query.helpers)}
+        # A quoted word is meant as it is, and an identifier whose parts are found is no misspelling.
+        exempt = {phrase_of(phrase) for phrase in query.phrases}
+        exempt |= {Term(("".join(term.words),)) for term in query.terms if postings[term].rows}
+        unknown = [t for t in query.terms if not (postings[t].rows or t in exempt or t.words[0] in english.FORMS)]
         respelt = {term: near for term in unknown[:_MOST_RESPELT] if (near := spelling.nearest(matcher, term))}
-        spreads |= {near: matcher.spread(near.expression) for near in respelt.values()}
-        return cls({term: spread for term, spread in spreads.items() if spread}, respelt, *matching.totals(db))
+        postings |= {near: matcher.postings(near.expression) for near in respelt.values()}
+        return cls({term: found for term, found in postings.items() if found.rows}, respelt, *matching.totals(db))
 
     def rarity(self, term: Term) -> float:
-        """Among turns, for choosing a snippet."""
-        return _idf(self.spreads[term].total(), self.turns)
+        return _idf(len(self.postings[term].rows), self.turns)
+
+    def matching_conversations(self) -> set[int]:
+        return set(chain.from_iterable(found.spread for found in self.postings.values()))
 
     def conversation_scores(self, facts: dict[int, Facts]) -> dict[int, float]:
         """BM25 with conversations as documents, and a term's frequency counted in messages."""
         average_turns = max(self.turns / max(self.conversations, 1), 1)
-        damping = {
-            conversation: _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * about.turns / average_turns)
-            for conversation, about in facts.items()
-        }
         scores = dict.fromkeys(facts, 0.0)
-        for spread in self.spreads.values():
+        for _, spread in self.postings.values():
             idf = _idf(len(spread), self.conversations)
-            for conversation in spread.keys() & scores.keys():
-                count = spread[conversation]
-                scores[conversation] += idf * count / (count + damping[conversation])
+            for conversation in scores.keys() & spread.keys():
+                length = 1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * facts[conversation].turns / average_turns
+                scores[conversation] += idf * spread[conversation] / (spread[conversation] + _SATURATION * length)
         return scores
+
+    def shortlist(self) -> set[int] | None:
+        """Pick the rows with several terms, and those with the rarest. Return nothing if all can be scored."""
+        by_rarity = sorted(self.postings, key=self.rarity, reverse=True)
+        if sum(len(found.rows) for found in self.postings.values()) <= 2 * _SHORTLIST:
+            return None
+        seen: set[int] = set()
+        several: set[int] = set()
+        for term in by_rarity:
+            several |= seen.intersection(self.postings[term].rows)
+            seen.update(self.postings[term].rows)
+        if len(several) > _SHORTLIST:
+            weights: Counter[int] = Counter()
+            for term in by_rarity:
+                weights.update(
+                    dict.fromkeys(several.intersection(self.postings[term].rows), round(100 * self.rarity(term)))
+                )
+            several = set(nlargest(_SHORTLIST, weights, key=lambda row: (weights[row], row)))
+        singles: set[int] = set()
+        for term in by_rarity:
+            rows = self.postings[term].rows
+            if len(singles) + len(rows) > _SHORTLIST and len(several) + len(singles) >= _POOL // 3:
+                break
+            singles.update(rows[-_MOST_OF_ONE_TERM:])
+        return several | singles
 
 
 def message_scores(matcher: Matcher, query: Query, words: Words, wanted: int) -> dict[int, float]:
     """Return the BM25 score of the best rows."""
-    if not words.spreads:
+    if not words.postings:
         return {}
-    rare, common = _split_by_cost(words)
-    pool = max(_POOL, wanted * 4)
-    scores = _best(matcher, query.expression(rare), pool)
-    if common:
-        scores |= _best(matcher, query.constrained(f"({any_of(rare)}) AND ({any_of(common)})"), pool)
-        if len(scores) < wanted:
-            scores = _best(matcher, query.expression(rare + common), pool)
+    expression, pool = query.expression(list(words.postings)), max(_POOL, wanted * 4)
+    shortlist = None if matcher.is_filtered or query.phrases else words.shortlist()
+    scores = dict(matcher.best(expression, pool, among=shortlist))
+    if shortlist and len(scores) < wanted:
+        scores, shortlist = dict(matcher.best(expression, pool)), None
+    # Copies of one text score alike, and may have filled the pool.
+    if len(scores) == pool and len(set(scores.values())) < pool // 20:
+        return dict(matcher.best(expression, max(pool, _POOL_AMONG_REPEATS)))
     return scores
 
 
 def literal_rows(matcher: Matcher, query: Query, wanted: int) -> list[int]:
     """Return rows that hold all the query's words in a row, and so may hold it literally."""
     phrase = phrase_of(query.literal)
-    if not 1 < len(phrase.words) <= 24 or query.phrases:
+    is_one_plain_word = phrase.words == (query.literal.lower(),)
+    if not 0 < len(phrase.words) <= 24 or query.phrases or is_one_plain_word:
         return []
-    return [row for row, _ in matcher.best(phrase.expression, max(wanted * 3, 60))]
-
-
-def _split_by_cost(words: Words) -> tuple[list[Term], list[Term]]:
-    terms = sorted(words.spreads, key=lambda term: words.spreads[term].total())
-    spent = 0
-    for place, term in enumerate(terms):
-        spent += words.spreads[term].total()
-        if place and spent > _SCORING_BUDGET:
-            return terms[:place], terms[place:]
-    return terms, []
-
-
-def _best(matcher: Matcher, expression: str, pool: int) -> dict[int, float]:
-    scores = dict(matcher.best(expression, pool))
-    # Copies of one text score alike, and may have filled the pool.
-    if len(scores) == pool and len(set(scores.values())) < pool // 20:
-        return dict(matcher.best(expression, max(pool, _POOL_AMONG_REPEATS)))
-    return scores
+    # Common words are slow to look up, and a sentence that has them in a row is among the best matches anyway.
+    if len(phrase.words) > 4 and english.is_question(query.literal):
+        return []
+    return [row for row, _ in matcher.best(phrase.expression, max(wanted * 3, 200))]
 
 
 def _idf(matching_count: int, total: int) -> float:

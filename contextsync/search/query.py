@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from contextsync.library.tokens import UNSPACED, fold, signed_names, split_humps
+from contextsync.search import english
 from contextsync.search.periods import Timing, timing_of
 
 _MOST_TERMS = 48
@@ -14,18 +15,7 @@ _LONGEST_QUERY = 4000
 _CHUNK = re.compile(r'(?:(?<!\S)(-))?["“„]([^"“”„]*)["”“]|([^\s"“”„]+)')
 _EXCLUSION = re.compile(rf"-(?:[^\W_]\S{{2,}}|[{UNSPACED}]+)")
 _UNSPACED_RUN = re.compile(f"([{UNSPACED}]+)")
-_CONTRACTION = re.compile(r"(?<=\w)['’](?:s|d|m|ll|re|ve)\b|(?<=\w{2})n['’]t\b", re.IGNORECASE)
 _EDGE_PUNCTUATION = "?!.,;:¿¡？！。，、"
-
-STOP_WORDS = frozenset(
-    """a about above after again all also am an and any are as at be because been before being below between
-    both but by can could did do does doing during each few for from further had has have having he her here
-    hers herself him himself his how i if in into is it its itself just me might more most must my myself no
-    nor not of off on once only or other our ours ourselves out over own same shall she should so some such than
-    that the their theirs them themselves then there these they this those through to too under until up us
-    very was we were what when where which while who whom whose why will with would you your yours
-    yourself""".split()  # noqa: SIM905
-)
 
 
 @dataclass(frozen=True)
@@ -44,18 +34,19 @@ class Term:
 class Query:
     terms: list[Term] = field(default_factory=list)
     """A passage needs only one of these."""
+    helpers: list[Term] = field(default_factory=list)
+    """Neighbouring words as pairs, and irregular forms."""
     phrases: list[str] = field(default_factory=list)
     """A passage needs all of these, word for word."""
     exclusions: list[Term] = field(default_factory=list)
     literal: str = ""
     timing: Timing = Timing()  # noqa: RUF009 - immutable
+    speaker: str | None = None
+    """Whose words a question seems to ask about."""
 
     def expression(self, terms: list[Term]) -> str:
         """Match any of the terms, within the phrases and exclusions."""
-        return self.constrained(any_of(terms))
-
-    def constrained(self, expression: str) -> str:
-        required = " AND ".join([f"({expression})", *(phrase_of(phrase).expression for phrase in self.phrases)])
+        required = " AND ".join([f"({any_of(terms)})", *(phrase_of(phrase).expression for phrase in self.phrases)])
         return f"({required}) NOT ({any_of(self.exclusions)})" if self.exclusions else required
 
 
@@ -78,7 +69,11 @@ def parse(text: str, now: int) -> Query:
     terms = [*phrases, *_telling(_terms(timeless))] or _telling(_terms(" ".join(loose))) or _terms(" ".join(loose))
     if not terms:  # Nothing is left to exclude from, so `-rf` or `-Wall` is what is wanted.
         terms, query.exclusions = query.exclusions, []
+    if english.is_question(text):
+        terms = [term for term in terms if term in phrases or " ".join(term.words) not in english.ASKING_WORDS] or terms
+        query.speaker = english.speaker_asked_about(text)
     query.terms = list(dict.fromkeys(terms))[:_MOST_TERMS]
+    query.helpers = [term for term in dict.fromkeys(_helpers(timeless, query.terms)) if term not in query.terms]
     del query.phrases[_MOST_TERMS:], query.exclusions[_MOST_TERMS:]
     return query
 
@@ -99,7 +94,7 @@ def words_of(text: str) -> tuple[str, ...]:
 
 def _terms(text: str) -> list[Term]:
     terms: list[Term] = []
-    for chunk in _CONTRACTION.sub("", unicodedata.normalize("NFKC", text)).split():
+    for chunk in english.CONTRACTION.sub("", unicodedata.normalize("NFKC", text)).split():
         for place, piece in enumerate(_UNSPACED_RUN.split(chunk)):
             terms += _character_terms(piece) if place % 2 else _word_terms(piece)
     return terms
@@ -131,5 +126,11 @@ def _word_terms(piece: str) -> Iterator[Term]:
         yield from (Term((word,)) for word in (*words, *parts) if len(word) > 1 and not word.isdigit())
 
 
+def _helpers(text: str, terms: list[Term]) -> Iterator[Term]:
+    words = [term.words[0] for term in terms if len(term.words) == 1 and not term.is_prefix]
+    yield from (Term(pair) for pair in pairwise(words_of(text)) if pair[0] in words and pair[1] in words)
+    yield from (Term((form,)) for word in words for form in english.FORMS.get(word, ()))
+
+
 def _telling(terms: list[Term]) -> list[Term]:
-    return [term for term in terms if term.is_prefix or len(term.words) > 1 or term.words[0] not in STOP_WORDS]
+    return [term for term in terms if term.is_prefix or len(term.words) > 1 or term.words[0] not in english.STOP_WORDS]

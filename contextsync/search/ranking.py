@@ -1,7 +1,8 @@
 """Combine what is known of each candidate into one order."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from heapq import nlargest
 from itertools import islice
 
 from contextsync.library import matching, reads
@@ -23,23 +24,35 @@ _NOTE = 0.3
 _SUPERSEDED_NOTE = -0.6
 _RECENCY = 0.02
 _LATEST = 0.5
+_SPEAKER = 0.25
+_MEANING = 0.7
+_NEAREST_IN_CONVERSATION = 0.5
+_RERANKER = 1.0
 _LITERAL = 10.0
 _SAME_CONVERSATION = 0.1
 _REPEATED_TEXT = 100.0
 
+_NEWEST_CONVERSATIONS = 30
 _GRACE = 7 * DAY
 """People talk about something for a while after it happened."""
 
 
-def first_scores(db: Library, query: Query, words: Words, messages: dict[int, float], wanted: int) -> dict[int, float]:
+def first_scores(
+    db: Library, query: Query, words: Words, messages: dict[int, float], closeness: dict[int, float], wanted: int
+) -> dict[int, float]:
     """Score rows without reading their text. A matching title lifts its conversation's messages."""
+    messages = dict.fromkeys(closeness, 0.0) | messages
     facts = matching.facts(db, {conversation_of(row) for row in messages})
     by_words = scaled(words.conversation_scores(facts))
     newness = _newness(facts)
     replaced = reads.superseding_notes(db) if any(about.provider == NOTE for about in facts.values()) else {}
     own = scaled(messages)
+    # A turn that has no vector yet is taken to be as close in meaning as it is in words.
+    meaning = {row: closeness.get(row, score) for row, score in own.items()} if closeness else {}
+    nearest = {conversation_of(row): meaning[row] for row in sorted(meaning, key=meaning.__getitem__)}
     of_conversation = {
         conversation: _CONVERSATION * by_words[conversation]
+        + _NEAREST_IN_CONVERSATION * nearest.get(conversation, 0)
         + _TITLE * own.get(first_row(conversation), 0)
         + _PERIOD * _closeness(query.timing, about)
         + (_LATEST if query.timing.wants_latest else _RECENCY) * newness[conversation]
@@ -47,7 +60,7 @@ def first_scores(db: Library, query: Query, words: Words, messages: dict[int, fl
         for conversation, about in facts.items()
     }
     scores = {
-        row: score + of_conversation[conversation_of(row)]
+        row: score + _MEANING * meaning.get(row, 0) + of_conversation[conversation_of(row)]
         for row, score in own.items()
         if conversation_of(row) in facts
     }
@@ -55,8 +68,14 @@ def first_scores(db: Library, query: Query, words: Words, messages: dict[int, fl
     return {row: scores[row] for row in islice(_thinned(best_first, messages, wanted), max(wanted * 4, 60))}
 
 
-def final_order(db: Library, query: Query, scores: dict[int, float], excluded: set[int]) -> list[Passage]:
-    """Read the candidates. Excluded rows are kept only if they hold the query literally, as a flag's are."""
+def final_order(
+    db: Library,
+    query: Query,
+    scores: dict[int, float],
+    unscored: set[int],
+    judge: Callable[[list[Passage]], dict[int, float]] | None,
+) -> list[Passage]:
+    """Read the candidates. Unscored ones count only if they hold the query literally, as `tar -xzf` can."""
     scores = _without_titles(db, scores)
     literal = literal_pattern(query.literal)
     phrases = [literal_pattern(phrase) for phrase in query.phrases]
@@ -64,9 +83,22 @@ def final_order(db: Library, query: Query, scores: dict[int, float], excluded: s
     for passage in reads.passages(db, scores).values():
         text = plain(passage.text)
         is_literal = all(find_literal(pattern, text) for pattern in phrases or [literal])
-        if is_literal or passage.row not in excluded:
-            candidates.append((scores[passage.row] + _LITERAL * is_literal, passage))
-    return _varied(candidates)
+        if is_literal or passage.row not in unscored:
+            bonus = _LITERAL * is_literal + _SPEAKER * (passage.role == query.speaker)
+            candidates.append((scores[passage.row] + bonus, passage))
+    verdicts = judge(_varied(candidates)) if judge else {}
+    return _varied([(score + _RERANKER * verdicts.get(passage.row, 0), passage) for score, passage in candidates])
+
+
+def timely_conversations(db: Library, timing: Timing, words: Words, within: Iterable[int] | None) -> tuple[int, ...]:
+    """Return the matching conversations that the query's time words favour."""
+    if timing == Timing():
+        return ()
+    matched = words.matching_conversations()
+    facts = matching.facts(db, matched if within is None else matched.intersection(within))
+    if timing.period:
+        return tuple(conversation for conversation, about in facts.items() if _closeness(timing, about))
+    return tuple(nlargest(_NEWEST_CONVERSATIONS, facts, key=lambda conversation: facts[conversation].updated_at or 0))
 
 
 def scaled(scores: dict[int, float]) -> dict[int, float]:

@@ -5,7 +5,8 @@ from difflib import get_close_matches
 from string import ascii_lowercase
 
 from contextsync.library.matching import Matcher, stems
-from contextsync.search.query import STOP_WORDS, Term, any_of
+from contextsync.search.english import STOP_WORDS
+from contextsync.search.query import Term, any_of
 
 _SHORTEST = 4
 _LONGEST = 30

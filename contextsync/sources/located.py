@@ -1,9 +1,12 @@
 """The common kind of agent: its stores are the files that match some patterns, in some known places."""
 
+import fnmatch
+import logging
 import os
 import re
 from abc import abstractmethod
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -62,10 +65,8 @@ class LocatedAgent(Agent):
         return bool(is_related and self.stores(path))
 
     def _matching(self, folder: Path, patterns: tuple[str, ...]) -> list[Path]:
-        paths = {path for pattern in patterns for path in folder.glob(pattern)}
-        return sorted(
-            path for path in paths if not path.name.startswith("._") and path.is_file() and self.is_store(path)
-        )
+        paths = {path for pattern in patterns for path in _files(str(folder), pattern.split("/"))}
+        return list(filter(self.is_store, map(Path, sorted(paths))))
 
 
 class SplitAgent(LocatedAgent):
@@ -111,6 +112,23 @@ def preferring(found: list[Path], ending: str, over: str) -> list[Path]:
 
 def ancestor(path: Path, generations: int) -> Path:
     return path.parents[min(generations, len(path.parents)) - 1]
+
+
+def _files(folder: str, pattern: list[str]) -> Iterator[str]:
+    """Path.glob would look each of thousands of files up again, and hide a folder that cannot be read."""
+    try:
+        with os.scandir(folder) as listing:
+            entries = {entry.name: entry for entry in listing if not entry.name.startswith("._")}
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    except PermissionError:
+        logging.getLogger("contextsync").warning("Cannot look in %s. Check its permissions.", folder)
+        return
+    for entry in map(entries.__getitem__, fnmatch.filter(entries, pattern[0])):
+        if len(pattern) > 1:
+            yield from _files(entry.path, pattern[1:])
+        elif entry.is_file():  # Opening a pipe would hang.
+            yield entry.path
 
 
 def _existing(places: list[Path]) -> list[Path]:

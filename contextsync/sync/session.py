@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from contextsync import times
 from contextsync.errors import ContextSyncError, IntegrityError, PassphraseError, UsageError
-from contextsync.home import locked
 from contextsync.library import state, upkeep
 from contextsync.library.database import Library, transaction
+from contextsync.library.locks import locked
 from contextsync.profile import Profile
 from contextsync.sync import keys, memory
 from contextsync.sync.link import Link

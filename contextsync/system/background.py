@@ -11,7 +11,9 @@ from pathlib import Path
 from contextsync.errors import ContextSyncError
 from contextsync.history import History
 from contextsync.home import make_private_folder
+from contextsync.library import matching, vectors
 from contextsync.profile import Profile
+from contextsync.search.semantic import choice
 from contextsync.sync.passphrases import CURRENT_VARIABLE
 from contextsync.system.watching import Watcher
 
@@ -21,6 +23,7 @@ _QUIET_SECONDS = 5
 _LONGEST_DEBOUNCE_SECONDS = 60
 _LONGEST_BACK_OFF_SECONDS = 1800
 _SHORTEST_LIVE_MINUTES = 15
+_EMBEDDING_SECONDS = 10
 _UNFINISHED_DOWNLOADS = (".crdownload", ".part", ".download", ".tmp")
 
 
@@ -62,7 +65,7 @@ class Background:
         """`wait` pauses for some seconds, and returns whether to stop."""
         make_private_folder(self.history.paths.inbox)
         while True:
-            for job in (self._refresh, self._empty_inbox, self._read_live, self._sync):
+            for job in (self._refresh, self._empty_inbox, self._read_live, self._sync, self._embed):
                 self._attempt(job)
             if wait(self._watcher.pause):
                 return
@@ -113,6 +116,17 @@ class Background:
         if self.is_daemon and minutes and time.time() - self._read_live_at >= max(minutes, _SHORTEST_LIVE_MINUTES) * 60:
             self._read_live_at = time.time()
             self.history.imports.chatgpt_live()
+
+    def _embed(self) -> None:
+        """A spell at a time, so that new turns and sync are not held up."""
+        with self._profile.library() as db:
+            chosen = choice.recall(db)
+            if chosen is None or vectors.count(db) >= matching.totals(db)[1]:
+                return
+            choice.require_extra()
+            from contextsync.search.semantic import embedding
+
+            embedding.fill(db, self.history.paths.models, chosen, None, _EMBEDDING_SECONDS)
 
     def _sync(self) -> None:
         settings = self._profile.settings().background

@@ -15,7 +15,8 @@ from pathlib import Path
 
 from contextsync.errors import ContextSyncError
 from contextsync.history import History
-from contextsync.home import Paths, file_errors, is_locked, locked, make_private_folder
+from contextsync.home import Paths, file_errors, make_private_folder
+from contextsync.library.locks import is_locked, locked
 
 _START_SECONDS = 20
 _STOP_SECONDS = 60
@@ -56,7 +57,7 @@ def run(paths: Paths) -> None:
         files.pid.write_text(str(os.getpid()))
         try:
             # A companion sees the daemon's lock, and gives way when its current job is done.
-            with locked(files.worker_lock, wait=-1, busy=busy):
+            with locked(files.worker_lock, wait=float("inf"), busy=busy):
                 _work(paths, lambda seconds: stopping.wait(seconds) or files.stop.exists(), syncs=True, is_daemon=True)
         finally:
             files.pid.unlink(missing_ok=True)

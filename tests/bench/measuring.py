@@ -67,7 +67,8 @@ def ask_over_mcp(env, queries, keep_going=lambda: False):
 
 
 def milliseconds(seconds):
-    return f"median {statistics.median(seconds) * 1000:.0f} ms, 95th percentile {statistics.quantiles(seconds, n=20)[-1] * 1000:.0f} ms"
+    median, slow = statistics.median(seconds), statistics.quantiles(seconds, n=20)[-1]
+    return f"median {median * 1000:.0f} ms, 95th percentile {slow * 1000:.0f} ms"
 
 
 def size_of(path):

@@ -7,7 +7,7 @@ import statistics
 import time
 from contextlib import closing
 
-from contextsync.search.query import STOP_WORDS
+from contextsync.search.english import STOP_WORDS
 
 
 def measure(home, database, questions):

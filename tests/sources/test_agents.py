@@ -120,7 +120,8 @@ def test_rows_still_in_the_write_ahead_log_are_seen(home):
         db.execute("PRAGMA journal_mode = WAL")
         history.imports.agents("hermes")
         db.execute(
-            "INSERT INTO messages (session_id, role, content, timestamp) SELECT id, 'user', 'fresh row', 1.8e9 FROM sessions"
+            "INSERT INTO messages (session_id, role, content, timestamp)"
+            " SELECT id, 'user', 'fresh row', 1.8e9 FROM sessions"
         )
         db.commit()
         assert history.imports.refresh().messages == 1

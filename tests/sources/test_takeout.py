@@ -18,7 +18,8 @@ def page(time, product="Gemini Apps"):
     return (
         f'<!doctype html><html><style>.outer-cell {{}}</style><div class="outer-cell"><div class="header-cell">'
         f'<p class="mdl-typography--title">{product}<br></p></div><div class="content-cell">Prompted\u00a0How deep?<br>'
-        f'{time}<br>{ANSWER}</div><div class="content-cell mdl-typography--caption"><a href="{LINK}">chat</a></div></div>'
+        f"{time}<br>{ANSWER}</div>"
+        f'<div class="content-cell mdl-typography--caption"><a href="{LINK}">chat</a></div></div>'
     )
 
 

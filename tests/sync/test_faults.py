@@ -20,7 +20,7 @@ from support.fakes import noise
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs process groups and resource limits")
 
 # Says when the interpreter is ready, so that a kill lands in the work and not in Python's start.
-ANNOUNCING = "import git, contextsync_cli.commands.syncing, contextsync.sync.service; print(flush=True); import contextsync.__main__"
+ANNOUNCING = "import git, pydantic.types, contextsync.sync.service; print(flush=True); import contextsync.__main__"
 
 
 def kill_during(device, arguments, seconds, env=None):

@@ -1,0 +1,62 @@
+"""Make search better, and measure it."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from contextsync import History
+from contextsync_cli import output
+from contextsync_cli.options import Json, Profile, Yes, examples
+from contextsync_cli.output import count, line, when
+
+app = typer.Typer()
+
+
+@app.command(epilog=examples("embed", "embed --endpoint http://localhost:11434 --model nomic-embed-text"))
+def embed(
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME|FOLDER", help="By default MiniLM, a download of 23 MB.")
+    ] = None,
+    endpoint: Annotated[
+        str | None, typer.Option(metavar="URL", help="Ollama or an OpenAI-compatible API. It will see your text.")
+    ] = None,
+    reranker: Annotated[
+        str | None, typer.Option(metavar="NAME|FOLDER", help='An ONNX cross-encoder, or "" for none.')
+    ] = None,
+    rebuild: Annotated[bool, typer.Option("--rebuild", help="Start again from nothing.")] = False,
+    off: Annotated[bool, typer.Option("--off", help="Delete the vectors, and stop making them.")] = False,
+    _yes: Yes = False,
+    as_json: Json = False,
+    _profile: Profile = None,
+) -> None:
+    """Build the vectors for hybrid search, newest first. It can be stopped, and goes on where it was."""
+    history = History()
+    if off:
+        history.drop_vectors()
+        output.report({"model": None}, "The vectors are deleted, and search is lexical.", as_json=as_json)
+        return
+    with output.progress_bar("Embedding") as progress:
+        done = history.embed(model=model, endpoint=endpoint, reranker=reranker, rebuild=rebuild, progress=progress)
+    output.report(done, f"Embedded {count(done.added, 'message')} with {done.model}.", as_json=as_json)
+
+
+@app.command("eval", epilog=examples("eval questions.jsonl --mode hybrid"))
+def evaluate(
+    questions: Annotated[Path, typer.Argument(help='JSON Lines of {"query": ..., "expected": conversation id}.')],
+    mode: Annotated[str, typer.Option(metavar="lexical|hybrid", help="How to search.")] = "lexical",
+    as_json: Json = False,
+    _profile: Profile = None,
+) -> None:
+    """Score search on your own questions, and compare with the last time."""
+    from contextsync.search import evaluation
+
+    outcome = evaluation.evaluate(History(), questions, mode)
+    output.warn(*(f"The library has no conversation {line(name)}." for name in outcome.missing))
+    rows = [
+        (when(score.time), score.release, f"{score.hit_at_1:.1%}", f"{score.hit_at_5:.1%}", f"{score.median_ms:.0f} ms")
+        for score in (outcome.previous, outcome.score)
+        if score
+    ]
+    lines = output.table([("WHEN", "RELEASE", "HIT@1", "HIT@5", "MEDIAN"), *rows])
+    output.report(outcome, *lines, *(f"Declined: {line(query)}" for query in outcome.declined), as_json=as_json)

@@ -1,0 +1,35 @@
+"""Which model a library's vectors come from."""
+
+from importlib.util import find_spec
+
+import msgspec
+
+from contextsync.errors import ContextSyncError
+from contextsync.library import state
+from contextsync.library.database import Library
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+
+
+class Choice(msgspec.Struct, frozen=True):
+    model: str
+    """A folder, the name on a model hub, or the endpoint's own name for it."""
+    endpoint: str = ""
+    reranker: str = ""
+
+
+def recall(db: Library) -> Choice | None:
+    return state.load(db, "embedding", Choice)
+
+
+def remember(db: Library, choice: Choice) -> None:
+    state.save(db, "embedding", choice)
+
+
+def forget(db: Library) -> None:
+    state.erase(db, "embedding")
+
+
+def require_extra() -> None:
+    if not all(map(find_spec, ("huggingface_hub", "numpy", "onnxruntime", "tokenizers"))):
+        raise ContextSyncError("Search by meaning needs an extra. Install contextsync[semantic].")

@@ -1,0 +1,78 @@
+"""Give every turn a vector. Each batch commits alone, so the work can stop anywhere and go on later."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from contextsync.errors import UsageError
+from contextsync.library import reads, vectors
+from contextsync.library.database import Library, transaction
+from contextsync.results import Embedded
+from contextsync.search.semantic import choice, models
+from contextsync.search.semantic.choice import DEFAULT_MODEL, Choice
+from contextsync.search.semantic.models import Matrix
+from contextsync.sources.model import Progress
+
+_BATCH = 32
+
+
+def choose(db: Library, cache: Path, model: str | None, endpoint: str | None, reranker: str | None) -> Choice:
+    """Change only what is given. Vectors of another model are dropped once the new one has proved to work."""
+    old = choice.recall(db)
+    if endpoint and not model:
+        raise UsageError("Name the endpoint's model too, such as --model nomic-embed-text.")
+    new = Choice(
+        model=(model if endpoint else _named(model)) if model else old.model if old else DEFAULT_MODEL,
+        endpoint=(endpoint or "") if model or not old else old.endpoint,
+        reranker=_named(reranker) if reranker is not None else old.reranker if old else "",
+    )
+    if not new.endpoint:
+        models.download(new.model, cache)
+    if new.reranker:
+        models.download(new.reranker, cache)
+        models.local_model(models.folder_of(new.reranker, cache)).judge("probe", ["probe"])
+    if new != old:
+        models.embedder(new, cache, is_for_search=False).embed(["probe"])
+        with transaction(db):
+            if old and (old.model, old.endpoint) != (new.model, new.endpoint):
+                vectors.clear(db)
+            choice.remember(db, new)
+    return new
+
+
+def fill(db: Library, cache: Path, chosen: Choice, progress: Progress | None, seconds: float | None) -> Embedded:
+    deadline = time.monotonic() + (float("inf") if seconds is None else seconds)
+    rows, done = vectors.lacking(db), 0
+    while done < len(rows) and (not done or time.monotonic() < deadline):
+        passages = list(reads.passages(db, rows[done : done + _BATCH]).values())
+        embedder = models.embedder(chosen, cache, is_for_search=False)
+        packed = pack(embedder.embed([passage.text for passage in passages])) if passages else []
+        with transaction(db):
+            if choice.recall(db) != chosen:
+                break
+            vectors.save(db, ((p.row, p.text, vector) for p, vector in zip(passages, packed, strict=True)))
+        done = min(done + _BATCH, len(rows))
+        if progress:
+            progress(done, len(rows))
+    return Embedded(model=chosen.model, added=done, remaining=len(rows) - done)
+
+
+def pack(matrix: Matrix) -> list[bytes]:
+    """One byte to a dimension keeps the direction, which is all that cosine needs."""
+    matrix = np.nan_to_num(matrix)
+    scaled = matrix * 127 / np.maximum(np.abs(matrix).max(axis=1, keepdims=True), 1e-9)
+    return [row.tobytes() for row in scaled.round().astype(np.int8)]
+
+
+def cosines(packed: Sequence[bytes], query: Matrix) -> list[float]:
+    matrix = np.frombuffer(b"".join(packed), np.int8).reshape(len(packed), -1).astype(np.float32)
+    lengths = np.sqrt(np.einsum("ij,ij->i", matrix, matrix)) * np.linalg.norm(query)
+    similarities: list[float] = (matrix @ query / np.maximum(lengths, 1e-9)).tolist()
+    return similarities
+
+
+def _named(model: str) -> str:
+    folder = Path(model).expanduser()
+    return str(folder.absolute()) if model and folder.is_dir() else model

@@ -1,0 +1,136 @@
+"""Turn text into vectors, with a local ONNX model or an endpoint that the user named."""
+
+import json
+import os
+import urllib.request
+from collections.abc import Sequence
+from functools import lru_cache
+from http.client import HTTPException
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from contextsync.errors import ContextSyncError, UsageError
+from contextsync.search.semantic.choice import Choice
+from contextsync.sync.address import shown
+
+Matrix = NDArray[np.float32]
+
+KEY_VARIABLE = "CONTEXTSYNC_EMBEDDING_KEY"
+_WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+_TOKENIZER = "tokenizer.json"
+_MOST_TOKENS = 256
+_MOST_CHARACTERS = 2000
+_ENDPOINT_SECONDS = 120
+_QUERY_SECONDS = 3
+
+
+class Embedder(Protocol):
+    def embed(self, texts: Sequence[str]) -> Matrix:
+        """Return one row for each text, from its beginning."""
+
+
+def embedder(choice: Choice, cache: Path, *, is_for_search: bool) -> Embedder:
+    if choice.endpoint:
+        return Endpoint(choice.endpoint, choice.model, _QUERY_SECONDS if is_for_search else _ENDPOINT_SECONDS)
+    return local_model(folder_of(choice.model, cache))
+
+
+def folder_of(model: str, cache: Path) -> Path:
+    return Path(model) if Path(model).is_absolute() else cache / model.replace("/", "--")
+
+
+def download(model: str, cache: Path) -> None:
+    """Fetch a model from the hub, unless it is a folder or is already here."""
+    folder = folder_of(model, cache)
+    if Path(model).is_absolute() or (_weights_in(folder) and (folder / _TOKENIZER).exists()):
+        return
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import hf_hub_download
+
+    failure: Exception | None = None
+    for weights in _WEIGHTS:
+        try:
+            for name in (weights, _TOKENIZER):
+                hf_hub_download(model, name, local_dir=folder)
+        except Exception as error:  # noqa: BLE001 - the hub's client has many, and any means "try the next".
+            failure = failure or error
+        else:
+            return
+    raise ContextSyncError(
+        f"Cannot download an ONNX build of {model} ({type(failure).__name__}). Check the name and your connection, "
+        f"or give a folder that holds model.onnx and {_TOKENIZER}."
+    )
+
+
+class LocalModel:
+    def __init__(self, folder: Path) -> None:
+        import onnxruntime  # type: ignore[import-untyped]
+        from tokenizers import Tokenizer
+
+        onnxruntime.disable_telemetry_events()
+        try:
+            self._tokenizer = Tokenizer.from_file(str(folder / _TOKENIZER))
+            options = onnxruntime.SessionOptions()
+            options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+            options.enable_cpu_mem_arena = False
+            self._session = onnxruntime.InferenceSession(str(_weights_in(folder)), options, ["CPUExecutionProvider"])
+        except Exception as error:
+            raise ContextSyncError(
+                f"The model's folder lacks a usable model.onnx or {_TOKENIZER}. Run `contextsync embed`."
+            ) from error
+        self._tokenizer.enable_truncation(_MOST_TOKENS)
+
+    def embed(self, texts: Sequence[str]) -> Matrix:
+        # One at a time: a quantised model's result would otherwise depend on the rest of the batch.
+        return np.array([self._run(text[:_MOST_CHARACTERS]).mean(axis=0) for text in texts], dtype=np.float32)
+
+    def judge(self, query: str, texts: Sequence[str]) -> list[float]:
+        """As a cross-encoder, score how well each text answers the query."""
+        return [float(self._run(query[:300], text[:_MOST_CHARACTERS]).flat[0]) for text in texts]
+
+    def _run(self, *texts: str) -> Any:
+        tokens = self._tokenizer.encode(*texts)
+        length = sum(tokens.attention_mask)  # A tokeniser's file may ask for padding.
+        offered = {"input_ids": tokens.ids, "attention_mask": tokens.attention_mask, "token_type_ids": tokens.type_ids}
+        feed = {given.name: np.array([offered[given.name][:length]], np.int64) for given in self._session.get_inputs()}
+        return self._session.run(None, feed)[0][0]
+
+
+local_model = lru_cache(maxsize=2)(LocalModel)
+
+
+class Endpoint:
+    """Speaks OpenAI's embeddings API, which Ollama also serves, and Ollama's own."""
+
+    def __init__(self, url: str, model: str, timeout: float) -> None:
+        if not url.startswith(("http://", "https://")):
+            raise UsageError("An endpoint is a URL, such as http://localhost:11434 for Ollama.")
+        url = url.rstrip("/")
+        if not url.endswith(("/embeddings", "/api/embed")):
+            url += "/embeddings" if url.count("/") > 2 else "/v1/embeddings"
+        self._url, self._model, self._timeout = url, model, timeout
+
+    def embed(self, texts: Sequence[str]) -> Matrix:
+        body = json.dumps({"model": self._model, "input": [text[:_MOST_CHARACTERS] for text in texts]}).encode()
+        try:
+            request = urllib.request.Request(self._url, body, {"Content-Type": "application/json"})
+            if key := os.environ.get(KEY_VARIABLE):
+                request.add_unredirected_header("Authorization", f"Bearer {key.strip()}")
+            with urllib.request.urlopen(request, timeout=self._timeout) as response:
+                reply = json.load(response)
+            rows = reply.get("embeddings") or [entry["embedding"] for entry in reply["data"]]
+            vectors = np.array(rows, dtype=np.float32).reshape(len(texts), -1)
+        except (OSError, HTTPException, ValueError, LookupError, TypeError, AttributeError) as error:
+            cause = error if isinstance(error, OSError) else "its answer holds no embeddings"
+            raise ContextSyncError(
+                f"The endpoint {shown(self._url)} failed: {cause}. Check that it is running and has the model "
+                f"{self._model}; if it needs a key, set {KEY_VARIABLE}."
+            ) from None
+        return vectors
+
+
+def _weights_in(folder: Path) -> Path | None:
+    return next(filter(Path.exists, (folder / name for name in _WEIGHTS)), None)
