@@ -163,7 +163,6 @@ class History:
         *,
         model: str | None = None,
         endpoint: str | None = None,
-        reranker: str | None = None,
         rebuild: bool = False,
         progress: Callable[[int, int], None] | None = None,
     ) -> Embedded:
@@ -175,7 +174,7 @@ class History:
         from contextsync.search.semantic import embedding
 
         with self._profile.library() as db:
-            chosen = embedding.choose(db, self.paths.models, model, endpoint, reranker)
+            chosen = embedding.choose(db, self.paths.models, model, endpoint)
             if rebuild:
                 with transaction(db):
                     vectors.clear(db)

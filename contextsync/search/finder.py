@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from contextsync import reading
 from contextsync.errors import ContextSyncError
@@ -18,9 +18,6 @@ from contextsync.search import lexical, ranking, snippets
 from contextsync.search.lexical import Words
 from contextsync.search.query import Query, Term, any_of, parse, phrase_of, words_of
 from contextsync.sources.model import COMMAND, PATH
-
-if TYPE_CHECKING:
-    from contextsync.search.semantic.hybrid import Meaning
 
 
 class Request(NamedTuple):
@@ -142,39 +139,35 @@ def _ranked(db: Library, request: Request, query: Query, words: Words) -> tuple[
         messages |= lexical.message_scores(within, query, words, limit)
     in_a_row = dict.fromkeys(lexical.literal_rows(matcher, query, limit), 0.0)
 
-    def in_order(
-        closeness: dict[int, float], judge: Callable[[list[Passage]], dict[int, float]] | None
-    ) -> list[Passage]:
-        scores = ranking.first_scores(db, query, words, messages, closeness, limit)
-        return ranking.final_order(db, query, in_a_row | scores, in_a_row.keys() - scores.keys(), judge)
+    closeness, notes = _closeness(db, request, query, set(messages), words.turns)
+    scores = ranking.first_scores(db, query, words, messages, closeness, limit)
+    return ranking.final_order(db, query, in_a_row | scores, unscored=in_a_row.keys() - scores.keys()), notes
 
+
+def _closeness(
+    db: Library, request: Request, query: Query, matched: set[int], turns: int
+) -> tuple[dict[int, float], list[str]]:
+    """Score by meaning, in a hybrid search. Whatever is missing or fails, the lexical ranking stands."""
     if request.models is None or not query.terms:
-        return in_order({}, None), []
-    try:
-        meaning, notes = _meaning(db, request.models, request.text, words.turns)
-        closeness = meaning.closeness(request.filters, set(messages))
-        allowed = (
-            closeness.keys() - matcher.among(any_of(query.exclusions), closeness) if query.exclusions else closeness
-        )
-        return in_order(
-            {row: closeness[row] for row in allowed if row in messages or not query.phrases}, meaning.judged
-        ), notes
-    except ContextSyncError as error:
-        return in_order({}, None), [f"This search was lexical. {error}"]
-
-
-def _meaning(db: Library, models: Path, text: str, turns: int) -> tuple["Meaning", list[str]]:
+        return {}, []
     from contextsync.library import vectors
     from contextsync.search.semantic import choice
 
     chosen, count = choice.recall(db), vectors.count(db)
     if chosen is None or not count:
-        raise ContextSyncError("There are no vectors yet: run `contextsync embed`.")
-    choice.require_extra()
-    from contextsync.search.semantic.hybrid import Meaning
+        return {}, ["This search was lexical, because there are no vectors yet. Run `contextsync embed`."]
+    try:
+        choice.require_extra()
+        from contextsync.search.semantic import hybrid
 
+        closeness = hybrid.closeness(db, request.models, chosen, request.text, request.filters, matched)
+    except ContextSyncError as error:
+        return {}, [f"This search was lexical. {error}"]
+    barred = closeness.keys() - matched if query.phrases else set()
+    if query.exclusions:
+        barred |= Matcher(db, request.filters).among(any_of(query.exclusions), closeness)
     partial = f"{turns - count:,} of {turns:,} messages have no vector yet, and match only by their words."
-    return Meaning(db, models, chosen, text), [partial] * (count < turns)
+    return {row: score for row, score in closeness.items() if row not in barred}, [partial] * (count < turns)
 
 
 def _literal(query: Query) -> str:

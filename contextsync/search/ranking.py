@@ -1,7 +1,7 @@
 """Combine what is known of each candidate into one order."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from heapq import nlargest
 from itertools import islice
 
@@ -27,7 +27,6 @@ _LATEST = 0.5
 _SPEAKER = 0.25
 _MEANING = 0.7
 _NEAREST_IN_CONVERSATION = 0.5
-_RERANKER = 1.0
 _LITERAL = 10.0
 _SAME_CONVERSATION = 0.1
 _REPEATED_TEXT = 100.0
@@ -68,13 +67,7 @@ def first_scores(
     return {row: scores[row] for row in islice(_thinned(best_first, messages, wanted), max(wanted * 4, 60))}
 
 
-def final_order(
-    db: Library,
-    query: Query,
-    scores: dict[int, float],
-    unscored: set[int],
-    judge: Callable[[list[Passage]], dict[int, float]] | None,
-) -> list[Passage]:
+def final_order(db: Library, query: Query, scores: dict[int, float], unscored: set[int]) -> list[Passage]:
     """Read the candidates. Unscored ones count only if they hold the query literally, as `tar -xzf` can."""
     scores = _without_titles(db, scores)
     literal = literal_pattern(query.literal)
@@ -86,8 +79,7 @@ def final_order(
         if is_literal or passage.row not in unscored:
             bonus = _LITERAL * is_literal + _SPEAKER * (passage.role == query.speaker)
             candidates.append((scores[passage.row] + bonus, passage))
-    verdicts = judge(_varied(candidates)) if judge else {}
-    return _varied([(score + _RERANKER * verdicts.get(passage.row, 0), passage) for score, passage in candidates])
+    return _varied(candidates)
 
 
 def timely_conversations(db: Library, timing: Timing, words: Words, within: Iterable[int] | None) -> tuple[int, ...]:

@@ -13,6 +13,7 @@ import re
 import tempfile
 import time
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -82,6 +83,20 @@ def pooled(cases):
     )
 
 
+@cache
+def shared_model(folder):
+    """Download the model once, and embed a text once however many histories hold it."""
+    from contextsync.search.semantic import models
+    from contextsync.search.semantic.choice import DEFAULT_MODEL
+
+    models.download(DEFAULT_MODEL, folder)
+    embed = cache(models.LocalModel._vector)
+    models.LocalModel._vector = lambda model, text: (
+        embed(model, text) if len(text) > 300 else embed.__wrapped__(model, text)
+    )
+    return models.folder_of(DEFAULT_MODEL, folder)
+
+
 def imported(chats, folder, mode):
     history = History(home=folder / "state")
     if not history.paths.library.exists():
@@ -96,7 +111,7 @@ def imported(chats, folder, mode):
             (project / f"{chat.id}.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
         history.imports.agents("claude-code", folder)
     if mode == "hybrid":
-        history.embed()
+        history.embed(model=str(shared_model(folder.parents[1])))
     return history
 
 

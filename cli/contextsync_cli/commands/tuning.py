@@ -21,9 +21,6 @@ def embed(
     endpoint: Annotated[
         str | None, typer.Option(metavar="URL", help="Ollama or an OpenAI-compatible API. It will see your text.")
     ] = None,
-    reranker: Annotated[
-        str | None, typer.Option(metavar="NAME|FOLDER", help='An ONNX cross-encoder, or "" for none.')
-    ] = None,
     rebuild: Annotated[bool, typer.Option("--rebuild", help="Start again from nothing.")] = False,
     off: Annotated[bool, typer.Option("--off", help="Delete the vectors, and stop making them.")] = False,
     _yes: Yes = False,
@@ -37,7 +34,7 @@ def embed(
         output.report({"model": None}, "The vectors are deleted, and search is lexical.", as_json=as_json)
         return
     with output.progress_bar("Embedding") as progress:
-        done = history.embed(model=model, endpoint=endpoint, reranker=reranker, rebuild=rebuild, progress=progress)
+        done = history.embed(model=model, endpoint=endpoint, rebuild=rebuild, progress=progress)
     output.report(done, f"Embedded {count(done.added, 'message')} with {done.model}.", as_json=as_json)
 
 

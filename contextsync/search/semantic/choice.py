@@ -15,7 +15,6 @@ class Choice(msgspec.Struct, frozen=True):
     model: str
     """A folder, the name on a model hub, or the endpoint's own name for it."""
     endpoint: str = ""
-    reranker: str = ""
 
 
 def recall(db: Library) -> Choice | None:

@@ -18,7 +18,7 @@ from contextsync.sources.model import Progress
 _BATCH = 32
 
 
-def choose(db: Library, cache: Path, model: str | None, endpoint: str | None, reranker: str | None) -> Choice:
+def choose(db: Library, cache: Path, model: str | None, endpoint: str | None) -> Choice:
     """Change only what is given. Vectors of another model are dropped once the new one has proved to work."""
     old = choice.recall(db)
     if endpoint and not model:
@@ -26,13 +26,9 @@ def choose(db: Library, cache: Path, model: str | None, endpoint: str | None, re
     new = Choice(
         model=(model if endpoint else _named(model)) if model else old.model if old else DEFAULT_MODEL,
         endpoint=(endpoint or "") if model or not old else old.endpoint,
-        reranker=_named(reranker) if reranker is not None else old.reranker if old else "",
     )
     if not new.endpoint:
         models.download(new.model, cache)
-    if new.reranker:
-        models.download(new.reranker, cache)
-        models.local_model(models.folder_of(new.reranker, cache)).judge("probe", ["probe"])
     if new != old:
         models.embedder(new, cache, is_for_search=False).embed(["probe"])
         with transaction(db):
@@ -75,4 +71,4 @@ def cosines(packed: Sequence[bytes], query: Matrix) -> list[float]:
 
 def _named(model: str) -> str:
     folder = Path(model).expanduser()
-    return str(folder.absolute()) if model and folder.is_dir() else model
+    return str(folder.absolute()) if folder.is_dir() else model

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from http.client import HTTPException
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,12 +67,16 @@ def download(model: str, cache: Path) -> None:
 
 class LocalModel:
     def __init__(self, folder: Path) -> None:
+        # Unless this is set before the import, ONNX Runtime makes a device id and reports to Microsoft.
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime  # type: ignore[import-untyped]
-        from tokenizers import Tokenizer
+        from tokenizers import Tokenizer, Truncation
 
         onnxruntime.disable_telemetry_events()
         try:
-            self._tokenizer = Tokenizer.from_file(str(folder / _TOKENIZER))
+            tokenizer = Tokenizer.from_file(folder / _TOKENIZER)
+            tokenizer.truncation, tokenizer.padding = Truncation(max_length=_MOST_TOKENS), None
+            self._tokenizer = tokenizer.compile()
             options = onnxruntime.SessionOptions()
             options.add_session_config_entry("session.intra_op.allow_spinning", "0")
             options.enable_cpu_mem_arena = False
@@ -81,22 +85,17 @@ class LocalModel:
             raise ContextSyncError(
                 f"The model's folder lacks a usable model.onnx or {_TOKENIZER}. Run `contextsync embed`."
             ) from error
-        self._tokenizer.enable_truncation(_MOST_TOKENS)
 
     def embed(self, texts: Sequence[str]) -> Matrix:
         # One at a time: a quantised model's result would otherwise depend on the rest of the batch.
-        return np.array([self._run(text[:_MOST_CHARACTERS]).mean(axis=0) for text in texts], dtype=np.float32)
+        return np.array([self._vector(text) for text in texts], dtype=np.float32)
 
-    def judge(self, query: str, texts: Sequence[str]) -> list[float]:
-        """As a cross-encoder, score how well each text answers the query."""
-        return [float(self._run(query[:300], text[:_MOST_CHARACTERS]).flat[0]) for text in texts]
-
-    def _run(self, *texts: str) -> Any:
-        tokens = self._tokenizer.encode(*texts)
-        length = sum(tokens.attention_mask)  # A tokeniser's file may ask for padding.
-        offered = {"input_ids": tokens.ids, "attention_mask": tokens.attention_mask, "token_type_ids": tokens.type_ids}
-        feed = {given.name: np.array([offered[given.name][:length]], np.int64) for given in self._session.get_inputs()}
-        return self._session.run(None, feed)[0][0]
+    def _vector(self, text: str) -> Matrix:
+        ids = np.array([self._tokenizer.encode(text[:_MOST_CHARACTERS]).ids], np.int64)
+        offered = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        feed = {given.name: offered[given.name] for given in self._session.get_inputs()}
+        mean: Matrix = self._session.run(None, feed)[0][0].mean(axis=0)
+        return mean
 
 
 local_model = lru_cache(maxsize=2)(LocalModel)
