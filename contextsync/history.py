@@ -13,7 +13,8 @@ from contextsync.library import reads
 from contextsync.library.database import snapshot, transaction
 from contextsync.library.filters import Filters
 from contextsync.profile import Profile
-from contextsync.results import Asset, Conversation, Embedded, Note, SearchResults, Stats, Transcript
+from contextsync.results import Activity, Asset, Conversation, Embedded, Note, SearchResults, Stats, Transcript
+from contextsync.sources.model import PATH
 from contextsync.sources.values import clean
 
 if TYPE_CHECKING:
@@ -157,6 +158,19 @@ class History:
                 newest=times.to_datetime(newest),
                 library_bytes=self.paths.library.stat().st_size,
             )
+
+    def activity(self) -> list[Activity]:
+        """Count messages by month, device and provider."""
+        with self._profile.library() as db:
+            return reads.monthly_activity(db)
+
+    def handoff(self, conversation: str, *, budget: int = 4000) -> str:
+        """Return a Markdown brief of at most `budget` tokens, counting three bytes to a token."""
+        from contextsync.handoff import brief
+
+        with self._profile.library() as db, snapshot(db):
+            row = reading.one_conversation(db, conversation)
+            return brief(reading.whole(db, row, 0, None, None), reads.activity_of(db, row, PATH), budget)
 
     def embed(
         self,

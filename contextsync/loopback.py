@@ -1,7 +1,6 @@
 """What both HTTP servers share: loopback only, and a token on every request."""
 
 import hmac
-import secrets
 import socket
 import sys
 from collections.abc import Callable
@@ -14,10 +13,6 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from contextsync.errors import ContextSyncError
 
 HOST = "127.0.0.1"
-
-
-def new_token() -> str:
-    return secrets.token_urlsafe(32)
 
 
 def serve(app: ASGIApp, port: int, token: str, announce: Callable[[int], None], *, token_in_query: bool) -> None:

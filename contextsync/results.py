@@ -135,3 +135,12 @@ class Embedded:
     model: str
     added: int
     remaining: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Activity:
+    month: str
+    """In which the conversations were last updated, as `2026-03`."""
+    device: str
+    provider: str
+    messages: int

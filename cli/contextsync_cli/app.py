@@ -9,12 +9,15 @@ from contextsync import __version__
 from contextsync_cli.options import Profile
 
 _MODULES = {
+    "setting_up": ("setup", "configure", "uninstall"),
     "finding": ("search", "read", "show", "list", "stats", "paths", "save"),
     "importing": ("import", "sources", "export"),
     "syncing": ("sync",),
     "removing": ("remove", "exclusions", "local-only"),
     "tuning": ("embed", "eval"),
-    "serving": ("mcp", "demo"),
+    "serving": ("mcp", "serve", "demo"),
+    "continuing": ("resume", "handoff", "start"),
+    "maintaining": ("daemon", "doctor", "health", "shell-init"),
 }
 
 

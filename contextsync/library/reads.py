@@ -16,7 +16,7 @@ from contextsync.library.rows import (
     winning_header,
 )
 from contextsync.library.schema import SLOT_BITS, rows_of
-from contextsync.results import Conversation, Count
+from contextsync.results import Activity, Conversation, Count
 from contextsync.times import to_datetime
 from sync_protocol.branches import Turn
 from sync_protocol.records import TURN, ConversationKey, Header, Message
@@ -185,11 +185,18 @@ def time_span(db: Library) -> tuple[int | None, int | None]:
     return oldest, newest
 
 
-def monthly_activity(db: Library) -> list[tuple[str, str, str, int]]:
+def monthly_activity(db: Library) -> list[Activity]:
     """Count turns by the month of their conversation's last update, its device and its provider."""
-    return db.execute(
+    rows = db.execute(
         "SELECT strftime('%Y-%m', updated_at / 1000, 'unixepoch'), device, provider, sum(turns) FROM conversations"
         " JOIN (SELECT conversation, min(ifnull(name, device)) AS device FROM copies"
         " LEFT JOIN devices ON devices.id = copies.device GROUP BY 1) ON conversation = id"
         " WHERE turns AND updated_at IS NOT NULL GROUP BY 1, 2, 3"
-    ).fetchall()
+    )
+    return [Activity(month=row[0], device=row[1], provider=row[2], messages=row[3]) for row in rows]
+
+
+def activity_of(db: Library, conversation: int, kind: str) -> list[str]:
+    """List a conversation's distinct paths or commands, the latest last."""
+    query = "SELECT text FROM messages WHERE id BETWEEN ? AND ? AND shown AND kind = ? GROUP BY text ORDER BY max(id)"
+    return [text for (text,) in db.execute(query, (*rows_of(conversation), kind))]

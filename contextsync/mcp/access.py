@@ -1,6 +1,9 @@
-"""How a client reaches the HTTP server."""
+"""How a client reaches an HTTP server of ours."""
 
-from contextsync.home import Paths, file_errors, make_private_folder, write_file
+import secrets
+from pathlib import Path
+
+from contextsync.home import file_errors, make_private_folder, write_file
 from contextsync.library.locks import locked
 
 DEFAULT_PORT = 8765
@@ -10,13 +13,10 @@ def url(port: int) -> str:
     return f"http://127.0.0.1:{port}/mcp"
 
 
-def bearer_token(paths: Paths) -> str:
-    """Return the profile's token, making it the first time. Deleting its file revokes it."""
-    from contextsync.loopback import new_token
-
-    make_private_folder(paths.folder)
-    lock = paths.token.with_suffix(".lock")
-    with locked(lock, wait=10, busy="The token is being created. Try again."), file_errors(paths.token):
-        if not (paths.token.exists() and paths.token.read_text().strip()):
-            write_file(paths.token, new_token().encode())
-        return paths.token.read_text().strip()
+def token(path: Path) -> str:
+    """Return the token in a file, making it the first time. Deleting the file revokes it."""
+    make_private_folder(path.parent)
+    with locked(path.with_suffix(".lock"), wait=10, busy="The token is being created. Try again."), file_errors(path):
+        if not (path.exists() and path.read_text().strip()):
+            write_file(path, secrets.token_urlsafe(32).encode())
+        return path.read_text().strip()

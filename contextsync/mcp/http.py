@@ -13,7 +13,7 @@ def serve(server: MCPServer, paths: Paths, port: int | None, announce: Callable[
     loopback.serve(
         server.streamable_http_app(json_response=True, stateless_http=True),
         access.DEFAULT_PORT if port is None else port,
-        access.bearer_token(paths),
+        access.token(paths.token),
         lambda bound: announce(f"Serving MCP at {access.url(bound)}\nThe bearer token is in {paths.token}"),
         token_in_query=False,
     )

@@ -27,11 +27,29 @@ def mcp(
     server = build(history, read_only=read_only)
     with companion(history.paths, sync=not no_sync):
         if http:
-            from contextsync.mcp.http import serve
+            from contextsync.mcp import http as over_http
 
-            serve(server, history.paths, port, announce=output.warn)
+            over_http.serve(server, history.paths, port, announce=output.warn)
         else:
             server.run()
+
+
+@app.command(epilog=examples("serve --open"))
+def serve(
+    port: Annotated[int | None, typer.Option(min=0, max=65535, help="By default, 8766.")] = None,
+    open_browser: Annotated[bool, typer.Option("--open", help="Also open it in your browser.")] = False,
+    as_json: Json = False,
+    _profile: Profile = None,
+) -> None:
+    """Browse and search the history in a local web page."""
+    from contextsync.viewer import app as viewer
+
+    def announce(link: str) -> None:
+        output.report({"url": link}, link, as_json=as_json)
+        if open_browser:
+            typer.launch(link)
+
+    viewer.serve(History(), port, announce)
 
 
 @app.command(epilog=examples("demo"))

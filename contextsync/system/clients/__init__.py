@@ -1,0 +1,1 @@
+"""Register the MCP server with AI clients, changing nothing else in their files."""

@@ -1,0 +1,1 @@
+"""The local viewer: a small JSON API over History, and one page that needs no build."""
