@@ -1,0 +1,153 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from support.chats import append_turns, chatgpt_chat, write_export
+from support.devices import COMMAND, NEW_PASSPHRASE, PASSPHRASE, Device, cli, cli_json
+from support.terminals import Terminal
+
+HOSTILE = "\x1b]0;owned\x07\x1b[2J [bold]x[/bold] \u202egnp \x9b1m"
+
+
+def test_the_demo_runs_and_touches_no_real_data(scratch_home):
+    shown = cli("demo").stdout
+    assert all(part in shown for part in ("Only ciphertext", "dead-letter", "on laptop", "[REDACTED:github]"))
+    assert list(scratch_home.iterdir()) == []
+
+
+def test_two_devices_through_the_command_line_with_its_json_and_exit_codes(repo, tmp_path):
+    laptop, desktop = Device(tmp_path / "laptop"), Device(tmp_path / "desktop")
+    known = {"CONTEXTSYNC_PASSPHRASE": PASSPHRASE}
+    append_turns(laptop.folder, "s1", "Kafka retries?", "Five.", title="Retries")
+    assert "--yes" in laptop.cli("import", expect=2).stderr
+    laptop.cli("import", "claude-code", "--yes")
+    laptop.join(repo)
+    append_turns(laptop.folder, "s2", "new project", project="blog")
+    assert "claude-code: blog" in laptop.cli("sync").stderr
+
+    assert "CONTEXTSYNC_PASSPHRASE" in desktop.cli("sync", "init", "--repo", repo, expect=3).stderr
+    desktop.cli("sync", "init", "--repo", tmp_path / "nowhere", env=known, expect=4)
+    desktop.cli("sync", "init", "--repo", repo, "--device-id", "desk", env=known)
+    assert cli_json("sync", "pull", env=desktop.env)["pulled"] == 2
+    hit = cli_json("search", "kafka", "--device", "laptop", env=desktop.env)["results"][0]
+    assert (
+        hit.items()
+        >= {
+            "conversation_id": "s1",
+            "provider": "claude-code",
+            "title": "Retries",
+            "role": "user",
+            "project": "shop",
+            "devices": ["laptop"],
+            "timestamp": "2026-03-02T09:00:00.000Z",
+            "snippet": "Kafka retries?",
+            "citation": f"urn:contextsync:record:{hit['record_id']}",
+        }.items()
+    )
+    assert [m["text"] for m in cli_json("show", "s1", env=desktop.env)["messages"]] == ["Kafka retries?", "Five."]
+    assert "Five." in desktop.cli("read", hit["record_id"]).stdout
+    assert "desk" in desktop.cli("sync", "devices").stdout
+
+    before = repo.head()
+    assert "--yes" in laptop.cli("remove", "--conversation", "s1", expect=2).stderr
+    assert "host may keep" in laptop.cli("remove", "--conversation", "s1", "--yes").stdout
+    assert len(cli_json("exclusions", "list", env=laptop.env)["exclusions"]) == 1
+    laptop.cli("sync", "rotate", "--yes", env={"CONTEXTSYNC_NEW_PASSPHRASE": NEW_PASSPHRASE})
+    desktop.cli("sync", expect=3)
+    repo.reset(before)
+    assert cli_json("sync", env=laptop.env, expect=5)["exit_code"] == 5
+    laptop.cli("sync", "repair", "--yes")
+    desktop.cli("sync", "unlock", env={"CONTEXTSYNC_PASSPHRASE": NEW_PASSPHRASE})
+    desktop.cli("sync", "verify")
+    assert cli_json("stats", env=desktop.env)["conversations"] == 0
+
+
+@pytest.mark.parametrize("choice", [["--select", "shop"], ["--select", "2"], ["--path", "/srv/shop"]])
+def test_projects_are_chosen_by_name_number_or_folder(history, scratch_home, choice):
+    for project in ("shop", "blog"):
+        append_turns(scratch_home, project, "hello", project=project)
+    cli("import", "claude-code", *choice)
+    assert [c.conversation_id for c in history.conversations()] == ["shop"]
+
+
+def test_a_large_prune_needs_its_own_flag(history, tmp_path):
+    chats = [chatgpt_chat(f"c{n}", "text") for n in range(4)]
+    history.imports.path(write_export(tmp_path / "all", *chats))
+    export = write_export(tmp_path / "one", chats[0])
+    assert "--confirm-large-prune" in cli("import", export, "--prune", "--yes", expect=2).stderr
+    assert cli_json("import", export, "--prune", "--yes", "--confirm-large-prune")["pruned"] == 3
+
+
+def test_the_profile_may_stand_anywhere_and_a_query_may_hold_flags():
+    cli("--profile", "work", "save", "--title", "Git", "--content", "-", stdin="use --force-with-lease")
+    assert len(cli_json("search", "--force-with-lease", "--profile", "work")["results"]) == 1
+    assert cli_json("search", "lease")["results"] == []
+
+
+def test_chat_text_cannot_act_on_the_terminal(history):
+    note = history.save(HOSTILE, f"needle {HOSTILE}").conversation_id
+    for arguments in (["search", "needle"], ["show", note], ["list"], ["show", note, "--json"]):
+        shown = cli(*arguments).stdout
+        assert "[bold]x[/bold]" in shown
+        assert set(shown).isdisjoint("\x1b\x07\u202e\x9b")
+    assert json.loads(shown)["title"] == HOSTILE
+
+
+def test_a_closed_pipe_and_an_ascii_locale_are_quiet(history):
+    note = history.save("图", "图 words\n" * 50_000).conversation_id
+    assert "\\u56fe" in cli("list", env={"PYTHONIOENCODING": "ascii"}).stdout
+    with subprocess.Popen([*COMMAND, "show", note], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_export_writes_a_private_file_and_does_not_overwrite_unasked(history, tmp_path):
+    history.save("Pool", "```\nunclosed")
+    cli("export", tmp_path / "out.md")
+    assert (tmp_path / "out.md").read_text().startswith("# Pool\n")
+    assert (tmp_path / "out.md").read_text().count("```") == 2
+    assert (tmp_path / "out.md").stat().st_mode & 0o777 == 0o600
+    cli("export", "--output", tmp_path / "out.md", expect=2)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+def test_in_a_terminal_matches_are_highlighted_unless_colour_is_off(history):
+    history.save("Pool", "twenty connections")
+    assert "\x1b[1;33mtwenty" in Terminal("search", "twenty").finish()
+    assert "\x1b" not in Terminal("search", "twenty", NO_COLOR="1").finish()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+def test_setup_asks_its_way_to_a_synced_library(history, scratch_home, repo):
+    for project in ("shop", "blog"):
+        append_turns(scratch_home, project, "hello", project=project)
+    terminal = Terminal("setup")
+    for question, answer in {
+        "Import which": "2",
+        "future projects": "n",
+        "Register": "",
+        "repository": repo,
+        "generated": "",
+    }.items():
+        terminal.answer(question, answer)
+    terminal.answer("again", terminal.wait_for(r"(\w{4}-){5}\w{4}"))
+    terminal.answer("background", "n")
+    terminal.finish()
+    assert [c.conversation_id for c in history.conversations()] == ["shop"]
+    assert len(repo.shards()) == 1
+    assert "contextsync" in json.loads((scratch_home / ".claude.json").read_text())["mcpServers"]
+
+
+def test_the_shell_gets_aliases_and_completion():
+    script = cli("shell-init", "bash").stdout + "alias cs; complete -p contextsync"
+    path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])  # noqa: PTH120
+    shown = subprocess.run(["bash", "-c", script], env=os.environ | {"PATH": path}, capture_output=True, text=True)
+    assert shown.stdout.splitlines() == [
+        "alias cs='contextsync'",
+        "complete -o default -F _contextsync_completion contextsync",
+    ]
+    asking = {"_CONTEXTSYNC_COMPLETE": "complete_bash", "COMP_WORDS": "contextsync sync ro", "COMP_CWORD": "2"}
+    assert cli(env=asking).stdout.split() == ["rotate"]

@@ -1,0 +1,75 @@
+"""What format 1 stored must open, whole, in every later release. Never regenerate these files."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import msgspec
+import pytest
+import zstandard
+
+from contextsync.settings import load_settings
+from support.chats import FIXTURES, found
+from support.devices import PASSPHRASE, Device
+
+FROZEN = FIXTURES / "format-1"
+SYNCED = {
+    "kept": ["How should Kafka retries work? 图表 retryPolicy", "Five attempts."],
+    "cleared": ["second chance"],
+    "web": ["ask", "second go"],
+}
+
+
+@pytest.fixture
+def vault(repo):
+    files = [path for path in (FROZEN / "vault").rglob("*") if path.is_file()]
+    repo.write({path.relative_to(FROZEN / "vault").as_posix(): path.read_bytes() for path in files})
+    return repo
+
+
+def test_the_vault_opens(vault, tmp_path):
+    device = Device(tmp_path / "new").join(vault)
+    device.sync.verify()
+    assert device.everything() == SYNCED
+    assert sorted(exclusion.kind for exclusion in device.removals.exclusions()) == ["conversation", "message"]
+    assert device.show("kept").key == "36dde3e6988d6d3137c6aab3a1c6c9f8"
+    assert device.show("kept").messages[0].record_id == "36dde3e67e44dfc4fd40"
+
+
+def test_the_library_opens_and_goes_on_syncing(vault, tmp_path):
+    device = Device(tmp_path / "laptop")
+    device.paths.folder.mkdir(parents=True)
+    device.paths.library.write_bytes(zstandard.decompress((FROZEN / "library.db.zst").read_bytes()))
+    shutil.copy(FROZEN / "settings.toml", device.paths.settings)
+
+    assert device.everything() == SYNCED | {"local": ["only here"], "unpushed": ["not sent yet"]}
+    assert found(device, "图表") == found(device, "retry policy") == found(device, "docker", commands=True) == ["kept"]
+    assert device.chat("forgotten", "never again").excluded == 1
+    assert device.join(vault).sync.push().pushed == 1
+
+
+def test_the_settings_keep_their_meaning():
+    written = msgspec.toml.decode((FROZEN / "settings.toml").read_bytes())
+    loaded = json.loads(msgspec.json.encode(load_settings(FROZEN / "settings.toml")))
+    assert {section: {name: loaded[section][name] for name in fields} for section, fields in written.items()} == written
+
+
+def test_the_standalone_reader_sees_what_a_device_does(vault):
+    reader = Path(__file__).parents[2] / "examples" / "read_vault.py"
+    assert "import contextsync" not in reader.read_text()
+    environment = os.environ | {"CONTEXTSYNC_PASSPHRASE": PASSPHRASE}
+    lines = subprocess.run(
+        [sys.executable, reader, vault.path], env=environment, capture_output=True, check=True
+    ).stdout
+    read = {
+        chat["id"]: (chat.get("title"), {m["text"] for m in chat["messages"]})
+        for chat in map(json.loads, lines.splitlines())
+    }
+    assert read == {
+        "kept": ("Retries", {*SYNCED["kept"], "docker ps"}),
+        "cleared": (None, {"second chance"}),
+        "web": ("New", {"ask", "first try", "second go"}),
+    }

@@ -1,0 +1,99 @@
+import json
+import os
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from contextsync import ContextSyncError
+from support.chats import append_turns, found
+from support.devices import cli, cli_json
+
+pytest.importorskip("tokenizers", reason="needs the extra contextsync[semantic]")
+
+# Read before each test's variables are cleared: they say how this machine reaches the hub.
+HUB_ACCESS = {
+    name: value
+    for name, value in os.environ.items()
+    if name.startswith(("HF_HUB_", "HF_ENDPOINT", "SSL_CERT")) or name.upper().endswith("_PROXY")
+}
+CHATS = {
+    "pets": "My puppy keeps chewing the sofa.",
+    "money": "The invoice was paid twice.",
+    "food": "Knead the dough for ten minutes.",
+}
+
+
+@pytest.fixture
+def library(history, scratch_home):
+    for name, text in CHATS.items():
+        append_turns(scratch_home, name, text)
+    history.imports.agents()
+    return history
+
+
+def test_without_vectors_hybrid_is_lexical_with_a_note_and_downloads_nothing(library):
+    answer = library.search("invoice", mode="hybrid")
+    assert (answer.results[0].conversation_id, "contextsync embed" in answer.notes[0]) == ("money", True)
+    assert not library.paths.models.exists()
+
+
+def test_the_real_model_finds_by_meaning(library, scratch_home):
+    assert cli_json("embed", env=HUB_ACCESS)["added"] == 3
+    assert not list(scratch_home.rglob("deviceid"))
+    assert found(library, "dog destroys furniture") == []
+    assert found(library, "dog destroys furniture", mode="hybrid")[0] == "pets"
+    assert "pets" not in found(library, "dog destroys furniture -sofa", mode="hybrid")
+
+    library.save("Bread", "Bake it hot.")
+    assert "1 of 4 messages" in library.search("bake", mode="hybrid").notes[0]
+    [folder] = library.paths.models.iterdir()
+    assert library.embed(model=str(folder)).added == 4
+    library.removals.forget_conversation("pets")
+    assert "pets" not in found(library, "dog destroys furniture", mode="hybrid")
+    assert library.embed().added == 0
+
+
+class Endpoint(BaseHTTPRequestHandler):
+    def do_POST(self):
+        texts = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["input"]
+        self.server.seen += texts
+        vectors = [[1.0, 9.0 * ("puppy" in text or "dog" in text)] for text in texts]
+        reply = {"embeddings": vectors} if self.path == "/api/embed" else {"data": [{"embedding": v} for v in vectors]}
+        status = b"500" if len(self.server.seen) > self.server.fails_after else b"200"
+        self.wfile.write(b"HTTP/1.0 %b OK\r\n\r\n%b" % (status, json.dumps(reply).encode()))
+
+
+@pytest.mark.parametrize("route", ["", "/v1", "/api/embed"])
+def test_an_endpoint_embeds_newest_first_resumes_and_may_go_away(library, scratch_home, route):
+    append_turns(scratch_home, "long", *(f"turn {n}" for n in range(40)))
+    library.imports.refresh()
+    with HTTPServer(("127.0.0.1", 0), Endpoint) as server:
+        server.seen, server.fails_after = [], 33
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        with pytest.raises(ContextSyncError, match="500"):
+            library.embed(model="any", endpoint=f"http://127.0.0.1:{server.server_port}{route}")
+        assert server.seen[1] == "turn 39"
+        server.fails_after = 999
+        assert library.embed().added == 43 - 32
+        assert found(library, "dog", mode="hybrid") == ["pets"]
+
+        server.fails_after = 0
+        answer = library.search("invoice", mode="hybrid")
+        assert (answer.results[0].conversation_id, "lexical" in answer.notes[0]) == ("money", True)
+        server.shutdown()
+
+
+def test_eval_keeps_its_scores_and_shows_a_decline(library, tmp_path):
+    questions = tmp_path / "questions.jsonl"
+    questions.write_text('{"query": "paid invoice", "expected": "money"}\n{"query": "dough", "expected": ["food"]}\n')
+    assert cli_json("eval", questions)["score"]["hit_at_1"] == 1
+    library.save("Paid invoice", "paid invoice")
+    report = cli_json("eval", questions)
+    assert (report["previous"]["hit_at_1"], report["score"]["hit_at_1"], report["declined"]) == (
+        1,
+        0.5,
+        ["paid invoice"],
+    )
+    questions.write_text("just words")
+    assert "not a question set" in cli("eval", questions, expect=1).stderr
