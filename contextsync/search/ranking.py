@@ -23,7 +23,7 @@ _TITLE = 0.3
 _NOTE = 0.3
 _SUPERSEDED_NOTE = -0.6
 _RECENCY = 0.02
-_LATEST = 0.5
+_LATEST = 1.0
 _SPEAKER = 0.25
 _MEANING = 0.7
 _NEAREST_IN_CONVERSATION = 0.5
@@ -149,6 +149,6 @@ def _varied(candidates: list[tuple[float, Passage]]) -> list[Passage]:
     return [passage for _, passage in sorted(ranked, key=_order)]
 
 
-def _order(candidate: tuple[float, Passage]) -> tuple[float, int, str]:
+def _order(candidate: tuple[float, Passage]) -> tuple[float, int, int]:
     score, passage = candidate
-    return -score, -(passage.time or 0), passage.record_id
+    return -score, -(passage.time or 0), -passage.row

@@ -89,16 +89,16 @@ def _matches(texts: Sequence[str], plain_texts: list[str], terms: list[Term]) ->
         for text, plain_text in zip(texts, plain_texts, strict=True)
     ]
     trimmed = [[_up_to_hump(text, match) for match in found] for text, found in zip(texts, candidates, strict=True)]
-    words = {text[start:end] for text, found in zip(plain_texts, trimmed, strict=True) for start, end, _ in found}
+    words = {fold(text[start:end]) for text, found in zip(texts, trimmed, strict=True) for start, end, _ in found}
     stem_of |= stems(list(words))
 
     def is_true(match: _Match, text: str) -> bool:
-        word = text[match.start : match.end]
+        word = fold(text[match.start : match.end])
         return not _is_stemmed(match.term) or stem_of.get(word) == stem_of.get(match.term.words[0])
 
     return [
         sorted((match for match in found if is_true(match, text)), key=lambda match: (match.start, -match.end))
-        for text, found in zip(plain_texts, trimmed, strict=True)
+        for text, found in zip(texts, trimmed, strict=True)
     ]
 
 

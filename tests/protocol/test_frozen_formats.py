@@ -45,10 +45,11 @@ def test_the_library_opens_and_goes_on_syncing(vault, tmp_path):
     device.paths.library.write_bytes(zstandard.decompress((FROZEN / "library.db.zst").read_bytes()))
     shutil.copy(FROZEN / "settings.toml", device.paths.settings)
 
-    assert device.everything() == SYNCED | {"local": ["only here"], "unpushed": ["not sent yet"]}
+    unsynced = {"local": ["only here"], "unpushed": ["not sent yet"], "dropped": ["withdrawn"]}
+    assert device.everything() == SYNCED | unsynced
     assert found(device, "图表") == found(device, "retry policy") == found(device, "docker", commands=True) == ["kept"]
     assert device.chat("forgotten", "never again").excluded == 1
-    assert device.join(vault).sync.push().pushed == 1
+    assert device.join(vault).sync.push().pushed == 2
 
 
 def test_the_settings_keep_their_meaning():

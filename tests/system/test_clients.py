@@ -11,7 +11,8 @@ from support.chats import append_turns
 from support.devices import cli, cli_json
 
 OWN_CONTENT = {
-    ".json": '\ufeff// mine\r\n{\r\n\t"theme": "a//b", /* keep */\r\n\t"SECTION": {"other": {"command": "x"},}, // last\r\n}',
+    ".json": '\ufeff// mine\r\n{\r\n\t"theme": "a//b", /* keep */\r\n'
+    '\t"SECTION": {"other": {"command": "x"},}, // last\r\n}',
     ".toml": '# mine\nmodel = "x"\n\n[mcp_servers.other]\ncommand = "x" # keep\n\n# last\n[profiles.a]\nb = 1',
     ".yml": "# mine\n- id: x # keep\n  value: !!js 1 + 1\n# last\n",
 }

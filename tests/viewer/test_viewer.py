@@ -61,7 +61,7 @@ def test_in_a_real_browser(link, tmp_path):
         page.get_by_label("Project").select_option("<i>blog")
         expect(page.locator("#results a")).to_have_count(1)
         page.locator("#results a").click()
-        expect(page.locator("article")).to_contain_text("<script>window.owned=1</script>")
+        expect(page.locator("main")).to_contain_text("<script>window.owned=1</script>")
         assert page.locator("main img, main script, main b:not(.facts b), a[href^=javascript]").count() == 0
         assert page.evaluate("window.owned") is None
 

@@ -123,7 +123,8 @@ class _File:
             raise ValueError("the edit would not have taken effect")
         if not dry_run:
             make_private_folder(self._path.parent)
-            if self._data is not None and not (old and self._backup.exists()):
+            is_covered = old and (self._backup.exists() or _EMPTY.fullmatch(form.remove(self.text)))
+            if self._data is not None and not is_covered:
                 write_file(self._backup, self._data)
             write_file(self._path, text.encode(self._encoding), mode=0o600 if is_private else self._mode)
         return "updated" if old else "added"
