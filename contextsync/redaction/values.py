@@ -27,6 +27,7 @@ _EXPRESSION = re.compile(
     r"|[!&*@$]*[A-Za-z_]\w*(?:(?:\??\.|->|::)[A-Za-z_]\w*)+!?"  # an attribute
     r"|[&*!][A-Za-z_-]+|[(\[{].{0,2}|[(\[{]['\"$].*|\?.*"
 )
+_JUMBLE_IN_BRACKETS = re.compile(r"[(\[<][A-Za-z0-9]*(?:[0-9][A-Za-z]|[a-z][A-Z][0-9!@#$%^&*])")
 _LOCATION = re.compile(
     r"(?:~|\.{1,2})?/[\w.-]+(?:/[\w./\x1a-]*)?|[A-Za-z]:[\\/].*|https?://.*|[\w/.-]+\.(?:pem|key|json|txt)"
 )
@@ -120,11 +121,11 @@ def _names_a_secret(text: str, name: str) -> bool:
 
 
 def _is_code(text: str, *, is_literal: bool) -> bool:
-    if _EXPRESSION.fullmatch(text):
+    if _EXPRESSION.fullmatch(text) and not (is_literal and _JUMBLE_IN_BRACKETS.search(text)):
         name = re.split(r"[(\[<]", text.lstrip("(["))[0]
         return len(name) < 3 or is_wordy(name) or not any(map(str.isdigit, name)) or name.islower()
     is_variable = _IDENTIFIER.fullmatch(text) and (len(text) < 12 or is_wordy(text) or not text.isascii())
-    names_a_secret = "_" in text and is_wordy(text) and not SECRET_WORDS.isdisjoint(words(text))
+    names_a_secret = re.fullmatch(r"[A-Za-z_]+_\w?[A-Za-z_]*", text) and not SECRET_WORDS.isdisjoint(words(text))
     return not is_literal and bool(is_variable or names_a_secret)
 
 

@@ -1,6 +1,7 @@
 """The common kind of agent: its stores are the files that match some patterns, in some known places."""
 
 import fnmatch
+import json
 import logging
 import os
 import re
@@ -8,25 +9,29 @@ from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from contextsync.sources import databases
 from contextsync.sources.agent import Agent
+from contextsync.sources.files import parse_json
 from contextsync.sources.places import Home
+from contextsync.sources.values import JsonObject, objects_in
 
-_SNIFFED_BYTES = 16_384
+_SNIFFED_BYTES = 8 << 20
 
 
 class LocatedAgent(Agent):
     patterns: tuple[str, ...]
     """Globs for the stores, from any of the places."""
-    signature: str = ""
-    """A regular expression that the start of this agent's files matches, and no other agent's."""
 
     @abstractmethod
     def places(self, home: Home) -> list[Path]:
         """Return everywhere that the history may be."""
+
+    def resembles(self, record: JsonObject) -> bool:
+        """Tell whether one of a file's first records is this agent's and no other's."""
+        return False
 
     def is_store(self, path: Path) -> bool:
         return True
@@ -56,7 +61,7 @@ class LocatedAgent(Agent):
         return [store, store.with_name(f"{store.name}-wal")] if store.suffix in databases.SUFFIXES else [store]
 
     def recognises(self, path: Path) -> bool:
-        if path.is_file() and self.signature and _starts_like(path, self.signature):
+        if path.is_file() and any(map(self.resembles, _first_records(path, path.stat().st_mtime_ns))):
             return True
         places = [place for home in (Home.own(), *map(Home, (path, *path.parents))) for place in self.places(home)]
         if path.is_file():
@@ -135,9 +140,15 @@ def _existing(places: list[Path]) -> list[Path]:
     return list(dict.fromkeys(filter(os.path.isdir, places)))
 
 
-def _starts_like(path: Path, signature: str) -> bool:
+@lru_cache(maxsize=1)
+def _first_records(path: Path, _modified: int) -> list[JsonObject]:
+    """Every agent asks in turn. The file may be a huge export, so only its start is read."""
     with suppress(OSError), path.open("rb") as file:
         head = file.read(_SNIFFED_BYTES)
-        text = head.decode("utf-16" if head[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
-        return re.match(signature, text.replace('": ', '":').lstrip(), re.DOTALL) is not None
-    return False
+        text = head.decode(json.detect_encoding(head), errors="replace")
+        if text.lstrip().startswith("{"):
+            whole = parse_json(text)
+            return objects_in(
+                [whole] if whole else [parse_json(line) for line in re.split(r"[\r\n]+", text, maxsplit=30)[:30]]
+            )
+    return []

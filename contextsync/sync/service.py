@@ -127,7 +127,7 @@ class Sync:
             push(link, lambda manifest: _with_retired(manifest, device))
             return _device_named(link, device)
 
-        return self._session.run(retire)
+        return self._session.run(retire, is_routine=False)
 
     def _reported(self, operation: Callable[[Link], Pushed | None], *, rewrites: bool = False) -> SyncReport:
         def report(link: Link) -> SyncReport:
@@ -139,7 +139,7 @@ class Sync:
                 version=link.memory.manifest.version,
             )
 
-        return self._session.run(report)
+        return self._session.run(report, is_routine=not rewrites)
 
     def _other_passphrase(self) -> str | None:
         ask = self._session.passphrases.ask

@@ -8,7 +8,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from contextsync import times
-from contextsync.errors import ContextSyncError, IntegrityError, PassphraseError, UsageError
+from contextsync.errors import ContextSyncError, IntegrityError, PassphraseError
 from contextsync.library import state, upkeep
 from contextsync.library.database import Library, transaction
 from contextsync.library.locks import locked
@@ -44,8 +44,8 @@ class Session:
             except errors.ProtocolError as error:
                 raise _explained(error, is_joined=memory.recall(db) is not None) from error
 
-    def run(self, operation: Callable[[Link], T]) -> T:
-        """Run an operation on the joined vault, and record how it went."""
+    def run(self, operation: Callable[[Link], T], *, is_routine: bool = True) -> T:
+        """Run an operation on the joined vault. Only a routine one's failure means that sync is failing."""
         with self.exclusive() as db:
             vault = memory.required(db)
             try:
@@ -53,7 +53,7 @@ class Session:
                 result = _with_sound_mirror(link, operation)
             except (ContextSyncError, errors.ProtocolError) as error:
                 with suppress(Exception):  # A full disk must not hide the first failure.
-                    if not isinstance(error, UsageError):
+                    if is_routine:
                         record_health(db, error)
                     upkeep.purge(db)
                 raise

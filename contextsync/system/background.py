@@ -15,7 +15,7 @@ from contextsync.library import matching, vectors
 from contextsync.profile import Profile
 from contextsync.search.semantic import choice
 from contextsync.sync.passphrases import CURRENT_VARIABLE
-from contextsync.system.watching import Watcher
+from contextsync.system.watching import FileWatch, Watcher
 
 log = logging.getLogger("contextsync")
 
@@ -56,7 +56,7 @@ class Background:
 
     def __post_init__(self) -> None:
         self._profile = Profile(self.history.paths)
-        self._watcher = Watcher(self._profile)
+        self._watcher, self._library = Watcher(self._profile), FileWatch(self.history.paths.library)
         # Kept on disk, so that restarts do not add up to more than once a minute.
         self._last_sync = self.history.paths.folder / "background-sync"
         self._schedule = SyncSchedule(self._last_sync.stat().st_mtime if self._last_sync.exists() else 0)
@@ -119,6 +119,8 @@ class Background:
 
     def _embed(self) -> None:
         """A spell at a time, so that new turns and sync are not held up."""
+        if not self._library.has_changed():
+            return
         with self._profile.library() as db:
             chosen = choice.recall(db)
             if chosen is None or vectors.count(db) >= matching.totals(db)[1]:
@@ -134,6 +136,7 @@ class Background:
             return
         status = self.history.sync.status()
         if not status.configured or (status.key_store == "none" and CURRENT_VARIABLE not in os.environ):
+            self._schedule.record(time.time(), succeeded=True)
             return
         self._last_sync.touch()
         succeeded = False

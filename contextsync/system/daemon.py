@@ -140,8 +140,6 @@ def _start_companion(paths: Paths, *, sync: bool) -> "subprocess.Popen[bytes]":
 
 def accompany(*, syncs: bool) -> None:
     """Work until the parent ends, which closes standard input, or until the daemon takes over."""
-    paths = History().paths
-    files = _Files.of(paths)
 
     def end_with_parent() -> None:
         os.read(sys.stdin.fileno(), 1)
@@ -152,6 +150,9 @@ def accompany(*, syncs: bool) -> None:
         return is_locked(files.daemon_lock)
 
     threading.Thread(target=end_with_parent, daemon=True).start()
+    time.sleep(0.1)  # If the parent has gone already, leave no trace.
+    paths = History().paths
+    files = _Files.of(paths)
     with suppress(ContextSyncError), locked(files.worker_lock, wait=1, busy=""):
         _work(paths, wait, syncs=syncs, is_daemon=False)
 

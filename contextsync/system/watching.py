@@ -5,11 +5,24 @@ import time
 from pathlib import Path
 
 from contextsync.importing.stores import watched_stores
+from contextsync.library import approvals
 from contextsync.profile import Profile
 
 _SHORTEST_PAUSE_SECONDS = 1.0
 _SHARE_OF_A_CORE = 0.004
-_RELIST_SECONDS = 60
+_RELIST_SECONDS = 300
+
+
+class FileWatch:
+    """Spares opening the library every second."""
+
+    def __init__(self, library: Path) -> None:
+        self._files = [str(library), f"{library}-wal"]
+        self._seen: object = None
+
+    def has_changed(self) -> bool:
+        before, self._seen = self._seen, list(map(_stamp, self._files))
+        return before != self._seen
 
 
 class Watcher:
@@ -17,6 +30,8 @@ class Watcher:
 
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
+        self._library = FileWatch(profile.paths.library)
+        self._approvals: object = None
         self._paths: list[str] = []
         self._seen: list[tuple[int, int] | None] = []
         self._listed_at = -float("inf")
@@ -25,13 +40,20 @@ class Watcher:
 
     def has_news(self) -> bool:
         started = time.thread_time()
-        is_same = list(map(_stamp, self._paths)) == self._seen
+        is_same = not self._approvals_changed() and list(map(_stamp, self._paths)) == self._seen
         self.pause = max(_SHORTEST_PAUSE_SECONDS, (time.thread_time() - started) / _SHARE_OF_A_CORE)
         if is_same and time.monotonic() - self._listed_at < _RELIST_SECONDS:
             return False
         self._paths = self._list()
         self._seen, self._listed_at = list(map(_stamp, self._paths)), time.monotonic()
         return True
+
+    def _approvals_changed(self) -> bool:
+        if not self._library.has_changed():
+            return False
+        with self._profile.library() as db:
+            before, self._approvals = self._approvals, (approvals.watched(db), approvals.load(db))
+        return before != self._approvals
 
     def _list(self) -> list[str]:
         with self._profile.library() as db:

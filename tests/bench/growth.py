@@ -95,7 +95,7 @@ if __name__ == "__main__":
     parser.add_argument("--workload", type=Path, help="a folder that bench.workload has written")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        own = environment(Path(scratch))
+        own = environment(Path(scratch, "home"))
         os.environ.clear()
         os.environ.update(own)
         twenty_devices(Path(scratch, "devices"))

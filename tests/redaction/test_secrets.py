@@ -163,6 +163,11 @@ def test_basic_credentials_and_a_password_with_spaces():
     assert redact('passphrase = "' + "correct horse battery" + '"') == 'passphrase = "[REDACTED:password]"'
 
 
+def test_a_password_may_look_a_little_like_code():
+    for password in ("abc(" + "defZx9kq", "my_secret" + "_123"):
+        assert redact(f"password={password}") == "password=[REDACTED:password]"
+
+
 def test_a_long_value_goes_whole():
     assert redact(f"API_KEY={noise(5000)} next") == "API_KEY=[REDACTED:secret] next"
 

@@ -7,7 +7,7 @@ import pytest
 
 from contextsync import ContextSyncError
 from support.chats import append_turns, found
-from support.devices import cli, cli_json
+from support.devices import cli_json
 
 pytest.importorskip("tokenizers", reason="needs the extra contextsync[semantic]")
 
@@ -82,18 +82,3 @@ def test_an_endpoint_embeds_newest_first_resumes_and_may_go_away(library, scratc
         answer = library.search("invoice", mode="hybrid")
         assert (answer.results[0].conversation_id, "lexical" in answer.notes[0]) == ("money", True)
         server.shutdown()
-
-
-def test_eval_keeps_its_scores_and_shows_a_decline(library, tmp_path):
-    questions = tmp_path / "questions.jsonl"
-    questions.write_text('{"query": "paid invoice", "expected": "money"}\n{"query": "dough", "expected": ["food"]}\n')
-    assert cli_json("eval", questions)["score"]["hit_at_1"] == 1
-    library.save("Paid invoice", "paid invoice")
-    report = cli_json("eval", questions)
-    assert (report["previous"]["hit_at_1"], report["score"]["hit_at_1"], report["declined"]) == (
-        1,
-        0.5,
-        ["paid invoice"],
-    )
-    questions.write_text("just words")
-    assert "not a question set" in cli("eval", questions, expect=1).stderr

@@ -87,6 +87,13 @@ def test_one_file_is_recognised_without_naming_its_provider(home, entry):
     assert (entry["provider"], entry["conversation_id"]) in names(history)
 
 
+@pytest.mark.parametrize("provider", ["claude-code", "codex", "gemini-cli", "copilot", "pi", "qwen", "factory", "amp"])
+def test_a_file_taken_from_its_folder_is_recognised_by_its_records(history, tmp_path, provider):
+    entry = next(entry for entry in EXPECTED if entry["provider"] == provider)
+    history.imports.path(shutil.copy(FIXTURES / "home" / entry["file"], tmp_path))
+    assert names(history) == [(provider, entry["conversation_id"])]
+
+
 @pytest.mark.parametrize(
     ("provider", "linux", "elsewhere", "variable"),
     [

@@ -9,7 +9,7 @@ from contextsync.sources.files import modified, read_records, read_text
 from contextsync.sources.located import LocatedAgent, ancestor
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.places import Home
-from contextsync.sources.values import objects_in, text_of
+from contextsync.sources.values import JsonObject, objects_in, text_of
 
 _TRANSCRIPTS = (".system_generated/logs/transcript_full.jsonl", ".system_generated/logs/transcript.jsonl")
 _REPORTS = ("task.md", "implementation_plan.md", "walkthrough.md")
@@ -19,10 +19,12 @@ class Antigravity(LocatedAgent):
     name = "antigravity"
     product = "Antigravity"
     patterns = tuple(f"brain/*/{file}" for file in (*_TRANSCRIPTS, *_REPORTS))
-    signature = r'\{"step_index":'
 
     def places(self, home: Home) -> list[Path]:
         return sorted(home.path.glob(".gemini/antigravity*"))
+
+    def resembles(self, record: JsonObject) -> bool:
+        return "step_index" in record
 
     def choose(self, found: list[Path]) -> list[Path]:
         order = [Path(file).name for file in (*_TRANSCRIPTS, *_REPORTS)]

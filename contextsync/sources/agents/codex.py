@@ -38,11 +38,13 @@ class Codex(SplitAgent):
     name = "codex"
     product = "Codex"
     patterns = ("sessions/*/*/*/rollout-*", "sessions/rollout-*", "archived_sessions/rollout-*", prompt_lists.NAME)
-    signature = r'\{[^\n]*"type":"session_meta"[^\n]*"payload"|\{"id":"[^"]+", ?"timestamp":"[^"]+", ?"instructions"'
     previews_cheaply = True
 
     def places(self, home: Home) -> list[Path]:
         return [home.folder("CODEX_HOME", ".codex")]
+
+    def resembles(self, record: JsonObject) -> bool:
+        return record.get("type") == "session_meta" or record.keys() >= {"id", "timestamp", "instructions"}
 
     def is_store(self, path: Path) -> bool:
         return path.name.endswith((".jsonl", ".jsonl.zst", ".json"))

@@ -30,10 +30,12 @@ class Copilot(LocatedAgent):
         "workspaceStorage/*/GitHub.copilot-chat/transcripts/*.jsonl",
         *(f"{folder}/*.{ending}" for folder in _SESSION_FOLDERS for ending in ("json", "jsonl")),
     )
-    signature = r'\{"type":"session\.start"|\{"kind":0, ?"v"|\{\s*"version":\d.*"requests":\['
 
     def places(self, home: Home) -> list[Path]:
         return [home.folder("COPILOT_HOME", ".copilot"), *home.editors(*EDITORS)]
+
+    def resembles(self, record: JsonObject) -> bool:
+        return record.get("type") == "session.start" or "requests" in record or dig(record, "v", "requests") is not None
 
     def choose(self, found: list[Path]) -> list[Path]:
         def preference(path: Path) -> tuple[bool, bool]:

@@ -19,10 +19,12 @@ class DeepSeek(LocatedAgent):
     name = "deepseek"
     product = "DeepSeek"
     patterns = ("sessions/*/*/session*.jsonl*", "sessions/*.json")
-    signature = r'\{"type":"session",[^\n]*"delegationDepth"'
 
     def places(self, home: Home) -> list[Path]:
         return [home.folder("DSH_HOME", ".dsh"), home.path / ".deepseek", home.path / ".codewhale"]
+
+    def resembles(self, record: JsonObject) -> bool:
+        return record.get("type") == "session" and "delegationDepth" in record
 
     def is_store(self, path: Path) -> bool:
         is_document = path.suffix == ".json" and path.name not in ("latest.json", "offline_queue.json")

@@ -9,7 +9,7 @@ from contextsync.sources.files import modified, read_json, side_json
 from contextsync.sources.located import LocatedAgent
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.places import Home, folder_of
-from contextsync.sources.values import dig, objects_in, text_of
+from contextsync.sources.values import JsonObject, dig, objects_in, text_of
 
 _CONTINUE_INDEX = "sessions.json"
 
@@ -18,10 +18,12 @@ class Continue(LocatedAgent):
     name = "continue"
     product = "Continue"
     patterns = ("sessions/*.json",)
-    signature = r'\{\s*"sessionId".*"history":\['
 
     def places(self, home: Home) -> list[Path]:
         return [home.folder("CONTINUE_GLOBAL_DIR", ".continue")]
+
+    def resembles(self, record: JsonObject) -> bool:
+        return record.keys() >= {"sessionId", "history"}
 
     def is_store(self, path: Path) -> bool:
         return path.name != _CONTINUE_INDEX
@@ -47,10 +49,12 @@ class Amp(LocatedAgent):
     name = "amp"
     product = "Amp"
     patterns = ("threads/T-*.json",)
-    signature = r'\{\s*(?:"v":\d+,\s*)?"id":"T-'
 
     def places(self, home: Home) -> list[Path]:
         return [home.data / "amp", home.path / ".local" / "share" / "amp", home.roaming / "amp"]
+
+    def resembles(self, record: JsonObject) -> bool:
+        return text_of(record.get("id")).startswith("T-") and "messages" in record
 
     def notices(self) -> list[str]:
         is_bare = self.roots() and not any(map(self.stores, self.roots()))

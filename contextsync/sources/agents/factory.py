@@ -9,17 +9,19 @@ from contextsync.sources.files import read_records, side_json
 from contextsync.sources.located import LocatedAgent
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.places import Home
-from contextsync.sources.values import dig, first_text, text_of
+from contextsync.sources.values import JsonObject, dig, first_text, text_of
 
 
 class Factory(LocatedAgent):
     name = "factory"
     product = "Factory Droid"
     patterns = ("sessions/*/*.jsonl", "sessions/*.jsonl")
-    signature = r'\{"type":"session_start"'
 
     def places(self, home: Home) -> list[Path]:
         return [home.path / ".factory"]
+
+    def resembles(self, record: JsonObject) -> bool:
+        return record.get("type") == "session_start"
 
     def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         chat = Chat(self.name, store.stem, model=dig(side_json(store.with_suffix(".settings.json")), "model"))

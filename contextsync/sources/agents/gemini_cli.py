@@ -21,10 +21,12 @@ class GeminiCli(SplitAgent):
     name = "gemini-cli"
     product = "Gemini CLI"
     patterns = ("*/chats/session-*.json", "*/chats/session-*.jsonl")
-    signature = r'\{\s*"sessionId":"[^"]*",\s*"projectHash"'
 
     def places(self, home: Home) -> list[Path]:
         return [home.folder("GEMINI_CLI_HOME", "") / ".gemini" / "tmp"]
+
+    def resembles(self, record: JsonObject) -> bool:
+        return record.keys() >= {"sessionId", "projectHash"}
 
     def is_store(self, path: Path) -> bool:
         return ".tmp-" not in path.name and ".unreadable-" not in path.name

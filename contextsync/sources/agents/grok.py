@@ -19,10 +19,12 @@ class Grok(LocatedAgent):
     name = "grok"
     product = "Grok Build CLI"
     patterns = ("sessions/*/*/updates.jsonl", "sessions/*/*/chat_history.jsonl")
-    signature = r'\{[^\n]*"sessionUpdate"'
 
     def places(self, home: Home) -> list[Path]:
         return [home.folder("GROK_HOME", ".grok")]
+
+    def resembles(self, record: JsonObject) -> bool:
+        return dig(record, "params", "update", "sessionUpdate") is not None
 
     def choose(self, found: list[Path]) -> list[Path]:
         return preferring(found, "updates.jsonl", over="chat_history.jsonl")

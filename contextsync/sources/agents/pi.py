@@ -22,13 +22,15 @@ class Pi(LocatedAgent):
     name = "pi"
     product = "pi"
     patterns = ("*/*.jsonl", "*.jsonl")
-    signature = r'\{"type":"(?:title".*)?session",(?![^\n]*"delegationDepth")[^\n]*"timestamp"'
 
     def places(self, home: Home) -> list[Path]:
         agents = [home.folder("PI_CODING_AGENT_DIR", ".pi/agent"), home.path / ".omp" / "agent", home.data / "omp"]
         agents += home.path.glob(".omp/profiles/*/agent")
         moved = home.variable("PI_CODING_AGENT_SESSION_DIR")
         return [*(agent / "sessions" for agent in agents), *([moved] if moved else [])]
+
+    def resembles(self, record: JsonObject) -> bool:
+        return record.get("type") == "session" and "timestamp" in record
 
     def recognises(self, path: Path) -> bool:
         return super().recognises(path) and not (path.is_file() and OpenClaw().recognises(path))

@@ -10,17 +10,19 @@ from contextsync.sources.files import read_records
 from contextsync.sources.located import LocatedAgent
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.places import Home
-from contextsync.sources.values import dig, objects_in, text_of
+from contextsync.sources.values import JsonObject, dig, objects_in, text_of
 
 
 class Qwen(LocatedAgent):
     name = "qwen"
     product = "Qwen Code"
     patterns = ("projects/*/chats/*.jsonl", "tmp/*/chats/session-*.json")
-    signature = r'\{[^\n]*"parentUuid"[^\n]*"message":\{"role":"\w+", ?"parts"'
 
     def places(self, home: Home) -> list[Path]:
         return [home.variable("QWEN_RUNTIME_DIR") or home.folder("QWEN_HOME", ".qwen")]
+
+    def resembles(self, record: JsonObject) -> bool:
+        return "uuid" in record and dig(record, "message", "parts") is not None
 
     def resume_command(self, conversation_id: str) -> list[str]:
         return ["qwen", "--resume", conversation_id]

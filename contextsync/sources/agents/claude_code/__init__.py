@@ -13,7 +13,7 @@ from contextsync.sources.jsonl import JsonLines, open_lines
 from contextsync.sources.located import LocatedAgent
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.places import Home
-from contextsync.sources.values import clean
+from contextsync.sources.values import JsonObject, clean, dig
 from sync_protocol.records import ConversationKey
 
 
@@ -21,16 +21,15 @@ class ClaudeCode(LocatedAgent):
     name = "claude-code"
     product = "Claude Code"
     patterns = ("projects/*/*.jsonl", prompt_lists.NAME)
-    signature = (
-        r'\{(?!\s*"(?:uuid|id|conversation_id|contextsync|conversations)":.*"(?:chat_messages|mapping|messages)")'
-        r'(?![^\n]*"parts":\[).*"(?:parentUuid|leafUuid|isSidechain|isSnapshotUpdate)":'
-        r'|\{(?=[^\n]*"type":"(?:user|assistant)")(?=[^\n]*"message":\{)(?![^\n]*"parts":\[)[^\n]*"(?:uuid|sessionId)":'
-    )
     previews_cheaply = True
 
     def places(self, home: Home) -> list[Path]:
         chosen = home.variable("CLAUDE_CONFIG_DIR")
         return [chosen] if chosen else [home.path / ".claude", home.config / "claude"]
+
+    def resembles(self, record: JsonObject) -> bool:
+        is_own_message = record.get("type") in ("user", "assistant") and dig(record, "message", "content") is not None
+        return "leafUuid" in record or (is_own_message and not record.keys().isdisjoint({"uuid", "sessionId"}))
 
     def is_store(self, path: Path) -> bool:
         return not path.name.startswith("agent-") and path.parent.name != "subagents"

@@ -10,7 +10,7 @@ from contextsync.sources.files import side_json
 from contextsync.sources.located import LocatedAgent
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.places import Home
-from contextsync.sources.values import dig
+from contextsync.sources.values import JsonObject, dig
 
 
 class CursorAgent(LocatedAgent):
@@ -24,10 +24,12 @@ class CursorAgent(LocatedAgent):
         "projects/*/agent-transcripts/*.txt",
         "chats/*/*/store.db",
     )
-    signature = r'\{"role":"user", ?"message":\{"content"'
 
     def places(self, home: Home) -> list[Path]:
         return [*home.editors("Cursor"), home.folder("CURSOR_CONFIG_DIR", ".cursor"), home.config / "cursor"]
+
+    def resembles(self, record: JsonObject) -> bool:
+        return record.keys() == {"role", "message"}
 
     def is_store(self, path: Path) -> bool:
         return path.parent.name != "subagents"
