@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from contextsync import __version__
-from contextsync_cli.options import Profile
+from contextsync_cli.options import Profile, examples
 
 _MODULES = {
     "setting_up": ("setup", "configure", "uninstall"),
@@ -24,6 +24,7 @@ _MODULES = {
 def build(arguments: list[str]) -> typer.Typer:
     app = typer.Typer(
         help="One searchable history of your AI chats, synced end-to-end encrypted through Git.",
+        epilog=examples("demo", "setup", 'search "what did I decide about Kafka retries?"', "sync --help"),
         no_args_is_help=True,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,

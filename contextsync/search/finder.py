@@ -39,6 +39,8 @@ def find_turns(db: Library, request: Request) -> SearchResults:
     words = Words.look_up(db, Matcher(db, filters), query)
     passages, notes = _ranked(db, request, query, words)
     del passages[limit:]
+    if not passages and filters != Filters() and not reads.newest_conversations(db, filters, 1, 0):
+        notes.append("No conversation passes the filters. `contextsync stats` shows what the library holds.")
     found = hits(db, request, passages, {term: words.rarity(term) for term in words.postings}, _literal(query))
     return SearchResults(results=found, notes=(*_respelling_notes(words, found), *notes))
 

@@ -130,7 +130,7 @@ def test_filters(library):
     note = history.save("Caching", "cache note").conversation_id
     assert [hit.snippet for hit in history.search("cache", role="assistant").results] == ["cache answer"]
     assert (found(history, "cache", project="blog"), found(history, "cache", provider="note")) == (["b"], [note])
-    assert found(history, "cache", device="another") == []
+    assert "filters" in history.search("cache", device="another").notes[0]
 
 
 def test_titles_and_notes_count_more_and_a_replaced_note_links_forward(library):
