@@ -63,6 +63,8 @@ class Imports:
                 answers.append(Approval(provider or ANY, ANY, "", allowed=True))
             with transaction(db):
                 approvals.save(db, answers)
+                wanted = {answer.provider for answer in answers if answer.allowed}
+                approvals.lift_refusals(db, (agent.name for agent in readers if wanted & {agent.name, ANY}))
                 for agent in readers:
                     places = map(remembered_form, roots[agent] if stores[agent] else [])
                     approvals.watch(db, agent.name, places if folder else [USUAL_ROOTS, *places])

@@ -30,6 +30,13 @@ def save(db: Library, approvals: Iterable[Approval]) -> None:
         cursors.reset_held_back(db)
 
 
+def lift_refusals(db: Library, providers: Iterable[str]) -> None:
+    """Have a withdrawn provider's new projects treated like any other's again."""
+    refusal = "DELETE FROM approvals WHERE provider = ? AND identity = ? AND NOT allowed"
+    if db.executemany(refusal, [(provider, ANY) for provider in providers]).rowcount > 0:
+        cursors.reset_held_back(db)
+
+
 def watch(db: Library, provider: str, roots: Iterable[str]) -> None:
     db.executemany("INSERT OR IGNORE INTO watched VALUES (?, ?)", [(provider, root) for root in roots])
 

@@ -61,13 +61,17 @@ class LocatedAgent(Agent):
         return [store, store.with_name(f"{store.name}-wal")] if store.suffix in databases.SUFFIXES else [store]
 
     def recognises(self, path: Path) -> bool:
-        if path.is_file() and any(map(self.resembles, _first_records(path, path.stat().st_mtime_ns))):
+        if path.is_file() and self._resembles_file(path):
             return True
         places = [place for home in (Home.own(), *map(Home, (path, *path.parents))) for place in self.places(home)]
         if path.is_file():
             return any(path.is_relative_to(place) and path in self._matching(place, self.patterns) for place in places)
         is_related = any(path.is_relative_to(place) for place in places) or _existing(self.places(Home(path)))
-        return bool(is_related and self.stores(path))
+        stores = self.stores(path)
+        return bool(is_related and stores) or any(map(self._resembles_file, stores[:3]))
+
+    def _resembles_file(self, path: Path) -> bool:
+        return any(map(self.resembles, _first_records(path, path.stat().st_mtime_ns)))
 
     def _matching(self, folder: Path, patterns: tuple[str, ...]) -> list[Path]:
         paths = {path for pattern in patterns for path in _files(str(folder), pattern.split("/"))}

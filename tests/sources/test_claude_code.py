@@ -82,6 +82,23 @@ def test_approval_covers_a_projects_future_transcripts_and_no_other(history, scr
     assert history.stats().conversations == 6
 
 
+def test_a_withdrawn_provider_stays_out_until_it_is_approved_again(history, scratch_home):
+    append_turns(scratch_home, "s1", "a")
+    history.imports.agents(all_future=True)
+    history.removals.withdraw(provider="claude-code")
+    append_turns(scratch_home, "s2", "b", project="blog")
+    assert history.imports.refresh().added == 0
+
+    assert history.imports.agents(all_future=True).added == 2
+    append_turns(scratch_home, "s3", "c", project="garden")
+    assert history.imports.refresh().added == 1
+
+
+def test_a_loose_folder_of_transcripts_is_recognised(history, tmp_path):
+    append_turns(tmp_path, "s1", "a").parent.rename(tmp_path / "copied")
+    assert history.imports.path(tmp_path / "copied").added == 1
+
+
 def test_a_repository_is_one_project_wherever_it_is_checked_out(history, scratch_home, tmp_path):
     for name, url in {"work": "git@github.com:acme/shop.git", "copy": "https://me:pw@github.com/acme/shop"}.items():
         subprocess.run(["git", "init", "-q", tmp_path / name], check=True)
