@@ -31,4 +31,4 @@ def forget(db: Library) -> None:
 
 def require_extra() -> None:
     if not all(map(find_spec, ("huggingface_hub", "numpy", "onnxruntime", "tokenizers"))):
-        raise ContextSyncError("Search by meaning needs an extra. Install contextsync[semantic].")
+        raise ContextSyncError("Search by meaning needs an extra. In a clone, run `pip install '.[semantic]'`.")

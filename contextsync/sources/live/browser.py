@@ -105,7 +105,7 @@ def open_browser(base: str, profile: Path, program: str, timeout: float, *, sign
     try:
         from playwright.sync_api import Error, sync_playwright
     except ImportError as error:
-        raise SourceError("Reading ChatGPT live needs an extra. Install contextsync[live].") from error
+        raise SourceError("Reading ChatGPT live needs an extra. In a clone, run `pip install '.[live]'`.") from error
     has_screen = sys.platform != "linux" or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
     if sign_in and not has_screen:
         raise SourceError("Signing in opens a window, and there is no screen. Use --transport direct instead.")
