@@ -25,8 +25,8 @@ _SUPERSEDED_NOTE = -0.6
 _RECENCY = 0.02
 _LATEST = 1.0
 _SPEAKER = 0.25
-_MEANING = 0.7
-_NEAREST_IN_CONVERSATION = 0.5
+_MEANING = 0.5
+_MEANING_WITHOUT_WORDS = 5.0
 _LITERAL = 10.0
 _SAME_CONVERSATION = 0.1
 _REPEATED_TEXT = 100.0
@@ -48,10 +48,11 @@ def first_scores(
     own = scaled(messages)
     # A turn that has no vector yet is taken to be as close in meaning as it is in words.
     meaning = {row: closeness.get(row, score) for row, score in own.items()} if closeness else {}
-    nearest = {conversation_of(row): meaning[row] for row in sorted(meaning, key=meaning.__getitem__)}
+    # The more of the query's words the library lacks, the less the ones that it has are worth.
+    lacking = [term for term in query.terms if term not in words.postings and term not in words.respelt]
+    weight = _MEANING + _MEANING_WITHOUT_WORDS * (len(lacking) / max(len(query.terms), 1)) ** 2
     of_conversation = {
         conversation: _CONVERSATION * by_words[conversation]
-        + _NEAREST_IN_CONVERSATION * nearest.get(conversation, 0)
         + _TITLE * own.get(first_row(conversation), 0)
         + _PERIOD * _closeness(query.timing, about)
         + (_LATEST if query.timing.wants_latest else _RECENCY) * newness[conversation]
@@ -59,7 +60,7 @@ def first_scores(
         for conversation, about in facts.items()
     }
     scores = {
-        row: score + _MEANING * meaning.get(row, 0) + of_conversation[conversation_of(row)]
+        row: score + weight * meaning.get(row, 0) + of_conversation[conversation_of(row)]
         for row, score in own.items()
         if conversation_of(row) in facts
     }
