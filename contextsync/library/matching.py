@@ -1,6 +1,7 @@
 """Ask the full-text indexes. Expressions come from contextsync.search, which quotes every word."""
 
 import sqlite3
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import closing
@@ -30,6 +31,10 @@ class Postings(NamedTuple):
     rows: list[int]
     spread: Counter[int]
     """How many of them each conversation has."""
+
+    def holds(self, row: int) -> bool:
+        place = bisect_left(self.rows, row)
+        return place < len(self.rows) and self.rows[place] == row
 
 
 class Matcher:
@@ -68,12 +73,14 @@ class Matcher:
         )
         return {row for (row,) in found}
 
-    def postings(self, expression: str) -> Postings:
+    def postings(self, expression: str, limit: int) -> Postings:
         """Filters do not apply, so that how rare a word is does not depend on them."""
         [found] = self._db.execute(
-            f"SELECT json_group_array(rowid) FROM {self._table} WHERE {self._table} MATCH ?", (expression,)
+            f"SELECT json_group_array(rowid) FROM (SELECT rowid FROM {self._table} WHERE {self._table} MATCH ?"
+            " ORDER BY rowid DESC LIMIT ?)",
+            (expression, limit),
         ).fetchone()
-        rows = _NUMBERS.decode(found)
+        rows = sorted(_NUMBERS.decode(found))
         return Postings(rows, Counter([row >> SLOT_BITS for row in rows]))
 
     def count(self, expression: str, at_most: int = -1) -> int:

@@ -139,7 +139,7 @@ def _ranked(db: Library, request: Request, query: Query, words: Words) -> tuple[
         # In a large library, the best matches of some week are not among the best of all time.
         within = Matcher(db, replace(request.filters, conversations=timely))
         messages |= lexical.message_scores(within, query, words, limit)
-    in_a_row = dict.fromkeys(lexical.literal_rows(matcher, query, limit), 0.0)
+    in_a_row = dict.fromkeys(lexical.literal_rows(matcher, query, words, limit), 0.0)
 
     closeness, notes = _closeness(db, request, query, set(messages), words.turns)
     scores = ranking.first_scores(db, query, words, messages, closeness, limit)

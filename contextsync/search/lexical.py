@@ -1,22 +1,23 @@
 """Score passages by their own words, and by those of their conversation."""
 
 import math
-from collections import Counter
 from dataclasses import dataclass
 from heapq import nlargest
-from itertools import chain
+from itertools import chain, groupby, pairwise
+from operator import itemgetter
 
 from contextsync.library import matching
 from contextsync.library.database import Library
 from contextsync.library.matching import Facts, Matcher, Postings
 from contextsync.search import english, spelling
-from contextsync.search.query import Query, Term, phrase_of
+from contextsync.search.query import Query, Term, any_of, phrase_of
 
 _POOL = 300
 _POOL_AMONG_REPEATS = 20_000
 _SHORTLIST = 1500
 """BM25 is the costly step. With more matches than this, it is worked out only for the promising ones."""
-_MOST_OF_ONE_TERM = 40_000
+_MOST_OF_ONE_TERM = 30_000
+"""Of a term with more matches, only those stored last are listed."""
 _MOST_RESPELT = 3
 _SATURATION = 0.7
 _LENGTH_WEIGHT = 0.75
@@ -27,23 +28,41 @@ class Words:
     """Where those of a query's terms occur that occur at all."""
 
     postings: dict[Term, Postings]
+    common: dict[Term, int]
+    """The terms that are too slow for BM25, with their number of matches. A word's postings are only those
+    beside a rarer one."""
     respelt: dict[Term, Term]
     conversations: int
     turns: int
 
     @classmethod
     def look_up(cls, db: Library, matcher: Matcher, query: Query) -> "Words":
-        postings = {term: matcher.postings(term.expression) for term in (*query.terms, *query.helpers)}
-        # A quoted word is meant as it is, and an identifier whose parts are found is no misspelling.
-        exempt = {phrase_of(phrase) for phrase in query.phrases}
-        exempt |= {Term(("".join(term.words),)) for term in query.terms if postings[term].rows}
-        unknown = [t for t in query.terms if not (postings[t].rows or t in exempt or t.words[0] in english.FORMS)]
-        respelt = {term: near for term in unknown[:_MOST_RESPELT] if (near := spelling.nearest(matcher, term))}
-        postings |= {near: matcher.postings(near.expression) for near in respelt.values()}
-        return cls({term: found for term, found in postings.items() if found.rows}, respelt, *matching.totals(db))
+        counts = {term: matcher.count(term.expression) for term in query.terms}
+        respelt = _respelt(matcher, query, counts)
+        counts |= {near: matcher.count(near.expression) for near in respelt.values()}
+        by_count = sorted(filter(counts.__getitem__, counts), key=counts.__getitem__)
+        common = {term: counts[term] for term in by_count[1:] if counts[term] > _MOST_OF_ONE_TERM}
+        rare = [term for term in (*by_count, *query.helpers) if term not in common]
+        postings = {term: matcher.postings(term.expression, _MOST_OF_ONE_TERM) for term in rare}
+        for term in common:
+            beside = any_of([other for other in by_count if other not in common])
+            postings[term] = matcher.postings(f"{term.expression} AND ({beside})", _MOST_OF_ONE_TERM)
+        # A pair with a common word is as slow to score as that word.
+        slow = {term.words[0] for term in common}
+        common |= {term: len(postings[term].rows) for term in query.helpers if slow.intersection(term.words)}
+        common = {term: count for term, count in common.items() if count}
+        found = {term: own for term, own in postings.items() if own.rows or term in common}
+        return cls(found, common, respelt, *matching.totals(db))
+
+    @property
+    def rare(self) -> list[Term]:
+        return [term for term in self.postings if term not in self.common]
 
     def rarity(self, term: Term) -> float:
-        return _idf(len(self.postings[term].rows), self.turns)
+        return _idf(self.common.get(term) or len(self.postings[term].rows), self.turns)
+
+    def weight_of(self, row: int, rarities: dict[Term, float]) -> float:
+        return sum(rarity for term, rarity in rarities.items() if self.postings[term].holds(row))
 
     def matching_conversations(self) -> set[int]:
         return set(chain.from_iterable(found.spread for found in self.postings.values()))
@@ -52,64 +71,81 @@ class Words:
         """BM25 with conversations as documents, and a term's frequency counted in messages."""
         average_turns = max(self.turns / max(self.conversations, 1), 1)
         scores = dict.fromkeys(facts, 0.0)
-        for _, spread in self.postings.values():
+        for spread in (self.postings[term].spread for term in self.rare):
             idf = _idf(len(spread), self.conversations)
             for conversation in scores.keys() & spread.keys():
                 length = 1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * facts[conversation].turns / average_turns
                 scores[conversation] += idf * spread[conversation] / (spread[conversation] + _SATURATION * length)
         return scores
 
-    def shortlist(self) -> set[int] | None:
+    def shortlist(self) -> list[int] | None:
         """Pick the rows with several terms, and those with the rarest. Return nothing if all can be scored."""
-        by_rarity = sorted(self.postings, key=self.rarity, reverse=True)
-        if sum(len(found.rows) for found in self.postings.values()) <= 2 * _SHORTLIST:
+        # Merged and not put in sets, where row ids collide: they differ mostly in their high bits.
+        merged = sorted(chain.from_iterable(found.rows for found in self.postings.values()))
+        if len(merged) <= 2 * _SHORTLIST:
             return None
-        seen: set[int] = set()
-        several: set[int] = set()
-        for term in by_rarity:
-            several |= seen.intersection(self.postings[term].rows)
-            seen.update(self.postings[term].rows)
+        several = _repeated(merged)
+        while len(more := _repeated(several)) > _SHORTLIST:
+            several = more
+        several = [row for row, _ in groupby(several)]
+        rarities = {term: self.rarity(term) for term in self.postings}
         if len(several) > _SHORTLIST:
-            weights: Counter[int] = Counter()
-            for term in by_rarity:
-                weights.update(
-                    dict.fromkeys(several.intersection(self.postings[term].rows), round(100 * self.rarity(term)))
-                )
-            several = set(nlargest(_SHORTLIST, weights, key=lambda row: (weights[row], row)))
-        singles: set[int] = set()
-        for term in by_rarity:
+            several = nlargest(_SHORTLIST, reversed(several), key=lambda row: self.weight_of(row, rarities))
+        singles: list[int] = []
+        for term in sorted(self.postings, key=rarities.__getitem__, reverse=True):
             rows = self.postings[term].rows
             if len(singles) + len(rows) > _SHORTLIST and len(several) + len(singles) >= _POOL // 3:
                 break
-            singles.update(rows[-_MOST_OF_ONE_TERM:])
-        return several | singles
+            singles += rows
+        return several + singles
 
 
 def message_scores(matcher: Matcher, query: Query, words: Words, wanted: int) -> dict[int, float]:
     """Return the BM25 score of the best rows."""
     if not words.postings:
         return {}
-    expression, pool = query.expression(list(words.postings)), max(_POOL, wanted * 4)
+    expression, pool = query.expression(words.rare), max(_POOL, wanted * 4)
     shortlist = None if matcher.is_filtered or query.phrases else words.shortlist()
+    if words.common:
+        pool = max(pool, 2 * _SHORTLIST)  # The common terms have yet to count.
     scores = dict(matcher.best(expression, pool, among=shortlist))
-    if shortlist and len(scores) < wanted:
-        scores, shortlist = dict(matcher.best(expression, pool)), None
+    if (shortlist or words.common) and len(scores) < wanted:
+        return dict(matcher.best(query.expression(list(words.postings)), pool))
     # Copies of one text score alike, and may have filled the pool.
-    if len(scores) == pool and len(set(scores.values())) < pool // 20:
-        return dict(matcher.best(expression, max(pool, _POOL_AMONG_REPEATS)))
-    return scores
+    if len(scores) == pool and len(set(scores.values())) < _POOL // 20:
+        scores = dict(matcher.best(expression, max(pool, _POOL_AMONG_REPEATS)))
+    if not words.common:
+        return scores
+    # A common term counts as it would if it stood once in a message of the usual length.
+    rarities = {term: words.rarity(term) for term in words.common}
+    scores = {row: score + words.weight_of(row, rarities) for row, score in scores.items()}
+    return dict(nlargest(max(_POOL, wanted * 4), scores.items(), key=itemgetter(1)))
 
 
-def literal_rows(matcher: Matcher, query: Query, wanted: int) -> list[int]:
+def literal_rows(matcher: Matcher, query: Query, words: Words, wanted: int) -> list[int]:
     """Return rows that hold all the query's words in a row, and so may hold it literally."""
     phrase = phrase_of(query.literal)
-    is_one_plain_word = phrase.words == (query.literal.lower(),)
-    if not 0 < len(phrase.words) <= 24 or query.phrases or is_one_plain_word:
+    scored = words.rare if matcher.is_filtered else words.postings
+    is_scored_already = phrase in scored and " ".join(phrase.words) == query.literal.lower()
+    if not 0 < len(phrase.words) <= 24 or query.phrases or is_scored_already:
         return []
     # Common words are slow to look up, and a sentence that has them in a row is among the best matches anyway.
     if len(phrase.words) > 4 and english.is_question(query.literal):
         return []
     return [row for row, _ in matcher.best(phrase.expression, max(wanted * 3, 200))]
+
+
+def _respelt(matcher: Matcher, query: Query, counts: dict[Term, int]) -> dict[Term, Term]:
+    """A quoted word is meant as it is, and an identifier whose parts are found is no misspelling."""
+    exempt = {phrase_of(phrase) for phrase in query.phrases}
+    exempt |= {Term(("".join(term.words),)) for term in query.terms if counts[term]}
+    unknown = [term for term in query.terms if not (counts[term] or term in exempt or term.words[0] in english.FORMS)]
+    return {term: near for term in unknown[:_MOST_RESPELT] if (near := spelling.nearest(matcher, term))}
+
+
+def _repeated(rows: list[int]) -> list[int]:
+    """From sorted rows, take one of each away."""
+    return [row for row, following in pairwise(rows) if row == following]
 
 
 def _idf(matching_count: int, total: int) -> float:

@@ -196,3 +196,11 @@ def test_the_shortlist_finds_what_scoring_everything_does(library, monkeypatch):
     plain = [history.search(query).results for query in queries]
     monkeypatch.setattr(lexical, "_SHORTLIST", 60)
     assert [history.search(query).results for query in queries] == plain
+
+
+def test_a_term_too_common_to_list_still_counts(library, monkeypatch):
+    history = library(filler=[f"common {n}" for n in range(30)], both="rare common", one="rare other")
+    plain = found(history, "common rare", limit=2)
+    monkeypatch.setattr(lexical, "_MOST_OF_ONE_TERM", 10)
+    assert found(history, "common rare", limit=2) == plain == ["both", "one"]
+    assert len(found(history, "common rare")) == 10
