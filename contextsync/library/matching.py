@@ -3,8 +3,10 @@
 import sqlite3
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from itertools import repeat
+from operator import eq
 from typing import NamedTuple
 
 import msgspec
@@ -32,9 +34,10 @@ class Postings(NamedTuple):
     spread: Counter[int]
     """How many of them each conversation has."""
 
-    def holds(self, row: int) -> bool:
-        place = bisect_left(self.rows, row)
-        return place < len(self.rows) and self.rows[place] == row
+    def holding(self, rows: Sequence[int]) -> Iterator[bool]:
+        """Tell for each row whether it is listed. No Python code runs for a row, since there are thousands."""
+        places = map(bisect_left, repeat(self.rows), rows)
+        return map(eq, map([*self.rows, None].__getitem__, places), rows)
 
 
 class Matcher:

@@ -1,9 +1,10 @@
 """Score passages by their own words, and by those of their conversation."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from heapq import nlargest
-from itertools import chain, groupby, pairwise
+from itertools import chain, compress, groupby, pairwise
 from operator import itemgetter
 
 from contextsync.library import matching
@@ -14,7 +15,7 @@ from contextsync.search.query import Query, Term, any_of, phrase_of
 
 _POOL = 300
 _POOL_AMONG_REPEATS = 20_000
-_SHORTLIST = 1500
+_SHORTLIST = 1000
 """BM25 is the costly step. With more matches than this, it is worked out only for the promising ones."""
 _MOST_OF_ONE_TERM = 30_000
 """Of a term with more matches, only those stored last are listed."""
@@ -61,8 +62,14 @@ class Words:
     def rarity(self, term: Term) -> float:
         return _idf(self.common.get(term) or len(self.postings[term].rows), self.turns)
 
-    def weight_of(self, row: int, rarities: dict[Term, float]) -> float:
-        return sum(rarity for term, rarity in rarities.items() if self.postings[term].holds(row))
+    def weights(self, rows: list[int], terms: Iterable[Term]) -> list[float]:
+        """For each row, add up the rarities of the terms that it holds."""
+        totals = [0.0] * len(rows)
+        for term in terms:
+            rarity = self.rarity(term)
+            for place in compress(range(len(rows)), self.postings[term].holding(rows)):
+                totals[place] += rarity
+        return totals
 
     def matching_conversations(self) -> set[int]:
         return set(chain.from_iterable(found.spread for found in self.postings.values()))
@@ -88,11 +95,12 @@ class Words:
         while len(more := _repeated(several)) > _SHORTLIST:
             several = more
         several = [row for row, _ in groupby(several)]
-        rarities = {term: self.rarity(term) for term in self.postings}
         if len(several) > _SHORTLIST:
-            several = nlargest(_SHORTLIST, reversed(several), key=lambda row: self.weight_of(row, rarities))
+            several = [
+                row for _, row in sorted(zip(self.weights(several, self.postings), several, strict=True))[-_SHORTLIST:]
+            ]
         singles: list[int] = []
-        for term in sorted(self.postings, key=rarities.__getitem__, reverse=True):
+        for term in sorted(self.postings, key=self.rarity, reverse=True):
             rows = self.postings[term].rows
             if len(singles) + len(rows) > _SHORTLIST and len(several) + len(singles) >= _POOL // 3:
                 break
@@ -117,8 +125,8 @@ def message_scores(matcher: Matcher, query: Query, words: Words, wanted: int) ->
     if not words.common:
         return scores
     # A common term counts as it would if it stood once in a message of the usual length.
-    rarities = {term: words.rarity(term) for term in words.common}
-    scores = {row: score + words.weight_of(row, rarities) for row, score in scores.items()}
+    extras = words.weights(list(scores), words.common)
+    scores = {row: score + extra for (row, score), extra in zip(scores.items(), extras, strict=True)}
     return dict(nlargest(max(_POOL, wanted * 4), scores.items(), key=itemgetter(1)))
 
 
