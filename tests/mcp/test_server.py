@@ -7,11 +7,11 @@ import urllib.request
 
 import httpx2
 import pytest
+from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 from contextsync import RemoteError
 from contextsync.mcp.server import build
-from mcp import Client, StdioServerParameters
 from support.chats import FIXTURES, append_turns, found
 from support.devices import COMMAND
 from support.fakes import noise
