@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 JsonObject = Mapping[str, object]
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_UNIX_TIME = re.compile(r"[0-9]{9,13}(?:\.[0-9]*)?")
 _YEAR_9999_MS = 253_370_764_800_000
 
 
@@ -24,6 +25,8 @@ def text_of(value: object) -> str:
 
 def time_of(value: object) -> int | None:
     """Read ISO 8601 text, Unix seconds or Unix milliseconds as milliseconds. No zone means UTC."""
+    if isinstance(value, str) and _UNIX_TIME.fullmatch(value):
+        value = float(value)
     if isinstance(value, str):
         try:
             moment = datetime.fromisoformat(value)

@@ -155,6 +155,11 @@ def test_a_newer_export_updates_and_an_older_one_never_undoes_it(history, tmp_pa
     assert [message.text for message in history.read(left_behind.record_id).messages] == ["ask", "first try"]
 
 
+def test_a_time_written_as_text_is_still_a_time(history, tmp_path):
+    history.imports.path(write_export(tmp_path, chatgpt_chat("c", "hello") | {"create_time": "1714585031.75"}))
+    assert history.show("c").created.isoformat() == "2024-05-01T17:37:11.750000+00:00"
+
+
 def test_a_chain_of_3000_nodes_is_read(history, tmp_path):
     history.imports.path(write_export(tmp_path, chatgpt_chat("c", *map(str, range(3000)))))
     assert len(texts(history, "c")) == 3000

@@ -35,8 +35,7 @@ class Continue(LocatedAgent):
         chat.title = "" if dig(session, "title") == "New Session" else dig(session, "title")
         for entry in objects_in(side_json(store.with_name(_CONTINUE_INDEX))):
             if entry.get("sessionId") == chat.id:
-                created = entry.get("dateCreated")
-                chat.created = int(created) if isinstance(created, str) and created.isdecimal() else created
+                chat.created = entry.get("dateCreated")
         chat.updated = None if chat.created else modified(store)
         for entry in objects_in(dig(session, "history")):
             chat.take(dig(entry, "message", "role"), dig(entry, "message", "content"))
