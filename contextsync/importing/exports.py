@@ -12,6 +12,7 @@ from contextsync.errors import SourceError
 from contextsync.home import file_errors
 from contextsync.importing import storing
 from contextsync.importing.cleaning import Cleaned, clean, clean_asset
+from contextsync.importing.completing import completed
 from contextsync.importing.frames import frame, unframe
 from contextsync.importing.reports import ImportReport
 from contextsync.library import assets, reads, removing, state
@@ -87,7 +88,7 @@ class ExportImport:
     def _prepared(self, conversation: Conversation) -> Iterator[Cleaned | _Asset]:
         digest = conversation.key.digest()
         self._present.setdefault(conversation.key.provider, set()).add(digest)
-        yield clean(conversation, self.redactor, self._tally)
+        yield clean(completed(self.db, conversation), self.redactor, self._tally)
         for asset in conversation.assets:
             owner = record_id(digest, asset.message)
             if assets.size(self.db, owner, asset.id) is not None:
@@ -98,17 +99,20 @@ class ExportImport:
                 yield _Asset(owner, asset.id, clean_asset(data, self.redactor))
 
     def _check_accounts(self, path: Path, *, switch_account: bool) -> None:
+        """A provider's entry is one hash, or several with spaces between: a team's export has many accounts."""
         known = state.load(self.db, "accounts", dict[str, str]) or {}
         in_library = reads.counts_by(self.db, "provider")
-        offered = {provider: account for provider, account in self._tally.accounts.items() if account}
-        for provider, account in offered.items():
-            if known.get(provider, account) != account and provider in in_library and not switch_account:
+        for provider, offered in self._tally.accounts.items():
+            if offered.issubset(known.get(provider, "").split()):
+                continue
+            if provider in known and provider in in_library and not switch_account:
                 raise SourceError(
                     f"{path} comes from another {provider} account than the last import, so nothing was changed. "
                     "Keep the accounts apart with --profile NAME, or add it here with --confirm-account-switch."
                 )
+            known[provider] = " ".join(sorted(offered))
         with transaction(self.db):
-            state.save(self.db, "accounts", known | offered)
+            state.save(self.db, "accounts", known)
 
     def _store(self, spool: IO[bytes]) -> None:
         items = unframe(spool, _SPOOLED)

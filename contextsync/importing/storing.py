@@ -51,4 +51,4 @@ def add_tally(report: ImportReport, tally: Tally) -> None:
     report.empty += tally.empty
     report.skipped += sum(tally.skipped.values())
     report.skipped_reasons.update(tally.skipped)
-    report.warnings += [warning for warning in tally.warnings if warning not in report.warnings]
+    report.warnings += [warning for warning in dict.fromkeys(tally.warnings) if warning not in report.warnings]

@@ -45,6 +45,10 @@ class Conversation(msgspec.Struct, frozen=True):
     folder: str = ""
     """An agent's working folder. It decides whether the conversation is approved, and is not stored."""
     assets: tuple[Asset, ...] = ()
+    is_excerpt: bool = False
+    """Whether it comes from a log that drops old turns, so that a turn which is missing was not deleted."""
+    incomplete: frozenset[str] = frozenset()
+    """The keys of messages that lack a document, which an earlier export may have had."""
 
 
 @dataclass
@@ -64,5 +68,5 @@ class Tally:
     """Whether files of the export are missing."""
     is_whole_account: bool = True
     """False for a file that cannot be an account's export, such as a single conversation."""
-    accounts: dict[str, str] = field(default_factory=dict)
-    """By provider, a hash of the id of the account that an export came from."""
+    accounts: dict[str, set[str]] = field(default_factory=dict)
+    """By provider, a hash of the id of each account that an export came from."""

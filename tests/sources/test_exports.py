@@ -1,4 +1,3 @@
-import io
 import json
 import random
 import shutil
@@ -17,19 +16,12 @@ from support.chats import (
     stored_bytes,
     texts,
     write_export,
+    zipped,
 )
 from support.fakes import github_token
 
 WEB = FIXTURES / "web"
 EXPECTED = json.loads((FIXTURES / "expected-web.json").read_text(encoding="utf-8"))
-
-
-def zipped(files):
-    archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as packing:
-        for name, data in files.items():
-            packing.writestr(name, data)
-    return archive.getvalue()
 
 
 def files_of(sample, prefix=""):

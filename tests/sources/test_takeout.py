@@ -1,9 +1,12 @@
 import json
+import tracemalloc
 
 import pytest
 
 from contextsync import SourceError
-from support.chats import texts
+from contextsync.sources.exports import read_export
+from contextsync.sources.model import Tally
+from support.chats import texts, zipped
 
 LINK = "https://gemini.google.com/app/abc123"
 ANSWER = "<p>About <b>nine</b> metres.</p><script>alert(1)</script><pre>  keep\n    this</pre>"
@@ -58,3 +61,62 @@ def test_a_page_in_another_language_asks_for_json(history, tmp_path):
 def test_another_products_activity_is_not_taken(history, tmp_path):
     with pytest.raises(SourceError, match="not an export"):
         history.imports.path(takeout(tmp_path, "a.html", page("Apr 12, 2026, 3:34:31 PM EDT", "Maps")))
+
+
+def exchange(word, minute, **more):
+    return record(f"Prompted {word}", minute, titleUrl=LINK, safeHtmlItem=[{"html": word.upper()}]) | more
+
+
+@pytest.mark.parametrize("order", ["old new", "new old", "both"])
+def test_turns_that_google_has_expired_stay_in_their_chat(history, tmp_path, order):
+    takeout(tmp_path / "both" / "old", "a.json", json.dumps([exchange("b", 20), exchange("a", 10)]))
+    takeout(tmp_path / "both" / "new", "a.json", json.dumps([exchange("c", 30), exchange("b", 20)]))
+    folders = [tmp_path / "both" / name.removeprefix("both") for name in order.split()]
+    for folder in folders:
+        history.imports.path(folder)
+    assert [history.imports.path(folder).unchanged for folder in folders] == [1] * len(folders)
+    assert texts(history, LINK) == ["a", "A", "b", "B", "c", "C"]
+
+
+def test_a_forgotten_turn_is_not_brought_back_by_joining_takeouts(history, tmp_path):
+    old = takeout(tmp_path / "old", "a.json", json.dumps([exchange("b", 20), exchange("a", 10)]))
+    history.imports.path(old)
+    history.removals.forget_message(history.show(LINK).messages[1].record_id)
+    for folder in (takeout(tmp_path / "new", "a.json", json.dumps([exchange("c", 30)])), old):
+        history.imports.path(folder)
+        assert texts(history, LINK) == ["a", "b", "B", "c", "C"]
+
+
+def test_an_upload_is_kept_from_whichever_part_holds_it(history, tmp_path):
+    activity = [exchange("a", 10, attachedFiles=["chart.png"], imageFile="chart.png")]
+    (tmp_path / "parts").mkdir()
+    for name, files in {
+        "1": {"Takeout/Drive/chart.png": "another file", "Takeout/Gemini Apps/MyActivity.json": activity},
+        "2": {"Takeout/Gemini Apps/chart.png": "the chart"},
+    }.items():
+        (tmp_path / "parts" / f"takeout-{name}.zip").write_bytes(zipped(files))
+    history.imports.path(tmp_path / "parts")
+    [asset] = history.show(LINK).messages[0].assets
+    assert (asset.name, history.asset(asset.asset_id).data) == ("chart.png", b"the chart")
+
+
+def test_a_page_that_is_cut_off_is_refused(history, tmp_path):
+    with pytest.raises(SourceError, match=r"a\.html is cut off"):
+        history.imports.path(takeout(tmp_path, "a.html", page("Apr 12, 2026, 3:34:31 PM EDT").partition("metres")[0]))
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.html"])
+def test_memory_follows_the_largest_chat(tmp_path, name):
+    answer, count = "x" * 200_000, 150
+    if name == "a.json":
+        text = json.dumps([record(f"Prompted {n}", 10, safeHtmlItem=[{"html": answer}]) for n in range(count)])
+    else:
+        cell = page("Apr 12, 2026, 3:34:31 PM EDT").replace(ANSWER, answer)
+        text = "".join(cell.replace("abc123", f"chat{n}") for n in range(count))
+    folder = takeout(tmp_path, name, text)
+    tracemalloc.start()
+    try:
+        assert sum(1 for _ in read_export(folder, None, Tally(), lambda *_: None)) == count
+        assert tracemalloc.get_traced_memory()[1] < len(text) / 2
+    finally:
+        tracemalloc.stop()

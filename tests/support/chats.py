@@ -1,8 +1,10 @@
 """Invented history, written as the providers write it."""
 
+import io
 import json
 import shutil
 import sqlite3
+import zipfile
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -60,6 +62,15 @@ def write_export(folder, *chats, account=None):
     if account:
         (folder / "user.json").write_text(json.dumps({"id": account, "email": "sample@example.invalid"}))
     return folder
+
+
+def zipped(files):
+    """Whatever is neither text nor bytes is written as JSON."""
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as packing:
+        for name, data in files.items():
+            packing.writestr(name, data if isinstance(data, str | bytes) else json.dumps(data))
+    return archive.getvalue()
 
 
 def install_samples(home):

@@ -1,8 +1,10 @@
 """Read one claude.ai conversation: a flat list that holds the messages of every branch."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from urllib.parse import quote
+
+from msgspec.structs import replace
 
 from contextsync.sources.exports.claude_artifacts import DocumentId, Documents, Version, without_inline_tags
 from contextsync.sources.exports.web import (
@@ -23,6 +25,8 @@ from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.values import JsonObject, dig, list_of, objects_in, text_of, time_of
 from sync_protocol.records import ConversationKey, Header
 
+MISSING_ARTIFACT = "An artifact could not be read from a frames ZIP. If the export has one, put it beside the chats"
+
 _ROLES = {"human": "user", "assistant": "assistant"}
 _NO_PARENT = "00000000-0000-4000-8000-000000000000"
 _SPOKEN_BLOCKS = {"text", "voice_note"}
@@ -34,7 +38,10 @@ _NOTICE = (
 _UNSUPPORTED_NOTICE = re.compile(rf"```\n{_NOTICE}\n```\n*|{_NOTICE}")
 
 
-def parse_conversation(raw: JsonObject, tally: Tally) -> Conversation | None:
+def parse_conversation(
+    raw: JsonObject, tally: Tally, artifact_text: Callable[[str], str] = lambda _: ""
+) -> Conversation | None:
+    """`artifact_text` fetches, by its id, an artifact that is kept outside the conversation."""
     entries = raw.get("chat_messages")
     if entries is None or entries == []:
         return None
@@ -46,14 +53,20 @@ def parse_conversation(raw: JsonObject, tally: Tally) -> Conversation | None:
 
     messages = _by_key(entries)
     documents = Documents(tally)
+    branch = _visible_branch(messages, text_of(raw.get("current_leaf_message_uuid")))
+    # Nothing ties a version to a message, so the active one is shown where the artifact was last touched.
+    last_touched = {artifact: key for key in branch for artifact in _artifact_ids(messages[key])}
+    artifacts = {artifact: artifact_text(artifact) for artifact in last_touched}
+    incomplete = frozenset(key for key in branch if not all(map(artifacts.get, _artifact_ids(messages[key]))))
     turns, has_words = [], False
-    for key in _visible_branch(messages, text_of(raw.get("current_leaf_message_uuid"))):
+    for key in branch:
         message = messages[key]
         sender = text_of(dig(message, "sender"))
         if sender not in _ROLES:
             tally.skipped[unknown("role", sender) if sender else MALFORMED_MESSAGE] += 1
             continue
-        words = paragraphs(_words(message, documents, tally))
+        shown = [(last_touched[name] == key and artifacts[name]) or "[artifact]" for name in _artifact_ids(message)]
+        words = paragraphs([*_words(message, documents, tally), *shown])
         files = list(_files(message))
         has_words = has_words or bool(words) or any(body.strip() for _, body in files)
         sources = source_list(_cited(message), words)
@@ -70,7 +83,11 @@ def parse_conversation(raw: JsonObject, tally: Tally) -> Conversation | None:
         created_at=time_of(raw.get("created_at")),
         updated_at=time_of(raw.get("updated_at")),
     )
-    return assemble(ConversationKey(CLAUDE.name, conversation_id), header, turns)
+    conversation = assemble(ConversationKey(CLAUDE.name, conversation_id), header, turns)
+    if conversation and incomplete:
+        tally.warnings.append(MISSING_ARTIFACT)
+        return replace(conversation, incomplete=incomplete)
+    return conversation
 
 
 CLAUDE = WebProvider("claude", "claude.ai", ("chat_messages",), parse_conversation)
@@ -128,6 +145,17 @@ def _words(message: object, documents: Documents, tally: Tally) -> Iterator[str]
             tally.skipped[unknown("content type", block_type)] += 1
     for piece in pieces.values():
         yield piece.text() if isinstance(piece, Version) else piece
+
+
+def _artifact_ids(message: object) -> list[str]:
+    results = (block for block in objects_in(dig(message, "content")) if block.get("type") == "tool_result")
+    ids = (text_of(dig(block, "structured_content", "artifact_id")) for block in results if _is_artifact_tool(block))
+    return list(dict.fromkeys(filter(None, ids)))
+
+
+def _is_artifact_tool(result: JsonObject) -> bool:
+    """A connector's result may have a field of the same name."""
+    return result.get("name") in ("Artifact", "", None)
 
 
 def _cited(message: object) -> Iterator[tuple[str, str]]:

@@ -7,7 +7,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -17,6 +17,7 @@ from contextsync.errors import SourceError
 from contextsync.sources.values import clean
 
 CHUNK_BYTES = 1 << 20
+MAX_ZIP_DEPTH = 3
 DOWNLOAD_AGAIN = "Download the export again."
 
 _MAX_MEMBER_BYTES = 64 << 30
@@ -39,6 +40,14 @@ class File:
     @classmethod
     def on_disk(cls, path: Path, folder: Path) -> "File":
         return cls(PurePosixPath(path.relative_to(folder).as_posix()), clean(str(path)), path)
+
+    @classmethod
+    def alone(cls, path: Path) -> "File":
+        return cls.on_disk(path, path.parent)
+
+    @property
+    def is_zip(self) -> bool:
+        return self.place.suffix.lower() == ".zip"
 
     def size(self) -> int:
         if not isinstance(self.source, Path):
@@ -65,6 +74,12 @@ class File:
         with self._open() as stream:
             return stream.read(length)
 
+    def contents(self, limit: int) -> bytes | None:
+        """Return nothing if it is unreadable or over the limit."""
+        with suppress(SourceError):
+            return self.head(limit) if self.size() <= limit else None
+        return None
+
     @contextmanager
     def _open(self) -> Iterator[IO[bytes]]:
         if isinstance(self.source, Path):
@@ -78,24 +93,65 @@ class File:
             yield stream
 
 
+class Zips(ExitStack):
+    """The open ZIPs of one export. An inner one is copied out to be opened, so it should be opened only once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._open: dict[tuple[str, int], list[File]] = {}
+        self._kept: set[zipfile.ZipFile] = set()
+
+    @contextmanager
+    def files_in(self, file: File) -> Iterator[list[File]]:
+        """List a ZIP's files, which can be read until the block ends, unless one is kept."""
+        name = file.label, 0 if isinstance(file.source, Path) else file.source[1].header_offset
+        if name in self._open:
+            yield self._open[name]
+            return
+        with ExitStack() as opened:
+            archive = opened.enter_context(_opened_zip(file))
+            members = (_member(archive, info, file) for info in archive.infolist() if not info.filename.endswith("/"))
+            self._open[name] = list(filter(_is_content, members))
+            opened.callback(self._open.pop, name)
+            yield self._open[name]
+            if archive in self._kept:
+                self.push(opened.pop_all())
+
+    def keep(self, file: File) -> None:
+        if not isinstance(file.source, Path):
+            self._kept.add(file.source[0])
+
+
+def files_beside(path: Path) -> list[File]:
+    """List the folder that holds a path, with the path itself and any subfolders, if it can be listed."""
+    with suppress(OSError):
+        return list(filter(_is_content, map(File.alone, sorted(path.parent.iterdir()))))
+    return [File.alone(path)]
+
+
 def files_in_folder(folder: Path) -> list[File]:
     def refuse(error: OSError) -> NoReturn:
         raise _unreadable(clean(str(error.filename)), error) from error
 
     walk = os.walk(folder, onerror=refuse)
-    return [File.on_disk(Path(parent, name), folder) for parent, _, names in walk for name in names]
+    files = (File.on_disk(Path(parent, name), folder) for parent, _, names in walk for name in names)
+    return list(filter(_is_content, files))
+
+
+def _is_content(file: File) -> bool:
+    """macOS adds a file of attributes for each real one."""
+    return "__MACOSX" not in file.place.parts and not file.place.name.startswith("._")
 
 
 @contextmanager
-def files_in_zip(file: File) -> Iterator[list[File]]:
-    """List a ZIP's files, which can be read until the block ends."""
+def _opened_zip(file: File) -> Iterator[zipfile.ZipFile]:
     if file.head(512).removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"<"):
         raise SourceError(f"{file.label} is a web page, not a ZIP. Sign in, then download the export again.")
     with _seekable(file) as source:
         with _zip_errors(file.label):
             archive = zipfile.ZipFile(source)
         with archive:
-            yield [_member(archive, info, file) for info in archive.infolist() if not info.filename.endswith("/")]
+            yield archive
 
 
 def _member(archive: zipfile.ZipFile, info: zipfile.ZipInfo, parent: File) -> File:

@@ -1,18 +1,24 @@
 """Gemini from Google Takeout: a log of prompts with their answers, newest first, as JSON or as a web page."""
 
-import codecs
 import hashlib
 import json
 import re
+import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from itertools import chain
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
-from contextsync.sources.exports.html_text import HtmlText, text_of_html
-from contextsync.sources.exports.web import Turn, assemble, labelled, paragraphs
+import msgspec
+from msgspec.structs import replace
+
+from contextsync.errors import SourceError
+from contextsync.sources.exports.companions import Companions
+from contextsync.sources.exports.html_text import text_of_html
+from contextsync.sources.exports.takeout_page import cells
+from contextsync.sources.exports.web import Turn, assemble, labelled, paragraphs, with_assets
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.values import JsonObject, dig, list_of, objects_in, text_of, time_of
 from sync_protocol.records import ConversationKey, Header
@@ -40,37 +46,68 @@ class _Exchange(NamedTuple):
 
 @dataclass
 class Activity:
-    """Gathers records, since one chat's are spread through the log."""
+    """Gathers records, since one chat's are spread through the log. Their text waits in a file with no name."""
 
     tally: Tally
-    _chats: dict[tuple[str, bool], list[_Exchange]] = field(default_factory=lambda: defaultdict(list))
+    folder: str = ""
+    """The name of the folder that records are now coming from. Their uploads lie in it."""
+    _chats: dict[tuple[str, bool], list[int]] = field(default_factory=lambda: defaultdict(list))
+    """Where each chat's exchanges start in the spool."""
+    _uploads: set[str] = field(default_factory=set)
+    _spool: IO[bytes] | None = None
 
     def add_record(self, record: JsonObject) -> None:
         answer = paragraphs(text_of_html(text_of(item.get("html"))) for item in objects_in(record.get("safeHtmlItem")))
-        files = [text_of(name) or text_of(dig(name, "name")) for name in list_of(record.get("attachedFiles"))]
+        named = (text_of(name) or text_of(dig(name, "name")) for name in list_of(record.get("attachedFiles")))
+        files = list(dict.fromkeys(filter(None, [*named, text_of(record.get("imageFile"))])))
         links = json.dumps([record.get("titleUrl"), record.get("details")])
         self._add(time_of(record.get("time")), text_of(record.get("title")), answer, files, links)
 
-    def add_page(self, chunks: Iterator[bytes]) -> int:
+    def add_page(self, label: str, chunks: Iterator[bytes]) -> int:
         """Return how many of the page's records were Gemini's."""
-        page, first = _Page(), next(chunks, b"")
-        for text in codecs.iterdecode(chain([first], chunks), json.detect_encoding(first), errors="replace"):
-            page.feed(text)
-        page.close()
-        cells = [cell for cell in page.cells if is_gemini(cell.product)]
-        for cell in cells:
-            time = _TIME_LINE.search(cell.content)
-            prompt, answer = (cell.content[: time.start()], cell.content[time.end() :]) if time else ("", "")
-            self._add(_english_time(time[0]) if time else None, prompt, answer.strip(), [], " ".join(cell.links))
-        return len(cells)
+        count = 0
+        for cell in cells(label, chunks):
+            if is_gemini(cell.product):
+                time = _TIME_LINE.search(cell.content)
+                prompt, answer = (cell.content[: time.start()], cell.content[time.end() :]) if time else ("", "")
+                self._add(_english_time(time[0]) if time else None, prompt, answer.strip(), [], " ".join(cell.links))
+                count += 1
+        return count
 
-    def conversations(self) -> Iterator[Conversation]:
-        for (name, is_linked), exchanges in self._chats.items():
-            exchanges = sorted(exchanges, key=lambda exchange: exchange.time)
+    def conversations(self, companions: Companions) -> Iterator[Conversation]:
+        found = companions.named(self._uploads)
+        readers = {_file_id(name): file.contents for name, file in found.items()}
+        for (name, is_linked), offsets in self._chats.items():
+            # A folder may hold two Takeouts, which overlap.
+            distinct = {(exchange.time, exchange.prompt): exchange for exchange in map(self._exchange_at, offsets)}
+            exchanges = sorted(distinct.values(), key=lambda exchange: exchange.time)
             url = f"https://gemini.google.com/app/{name}" if is_linked else ""
             header = Header(url=url, created_at=exchanges[0].time, updated_at=exchanges[-1].time)
             if conversation := assemble(ConversationKey(NAME, name), header, _turns(exchanges)):
-                yield conversation
+                yield with_assets(replace(conversation, is_excerpt=is_linked), readers.get)
+
+    def close(self) -> None:
+        if self._spool:
+            with suppress(OSError):  # After a full disk, closing tries to write again.
+                self._spool.close()
+
+    def _exchange_at(self, offset: int) -> _Exchange:
+        assert self._spool
+        self._spool.seek(offset)
+        return msgspec.json.decode(self._spool.readline(), type=_Exchange)
+
+    def _set_aside(self, exchange: _Exchange) -> int:
+        try:
+            self._spool = self._spool or tempfile.TemporaryFile()  # noqa: SIM115 - close() ends it.
+            offset = self._spool.tell()
+            self._spool.write(msgspec.json.encode(exchange) + b"\n")
+            self._spool.flush()
+        except OSError as error:
+            raise SourceError(
+                f"Gemini's activity cannot be sorted in {tempfile.gettempdir()}: {error.strerror}. "
+                "Free some space there, or set TMPDIR."
+            ) from error
+        return offset
 
     def _add(self, time: int | None, title: str, answer: str, files: list[str], links: str) -> None:
         prompted = _PROMPTED.match(title.lstrip())
@@ -84,8 +121,8 @@ class Activity:
             link = _CHAT_LINK.search(links)
             own_id = hashlib.sha256(f"{time // 1000} {' '.join(prompt.split())}".encode()).hexdigest()[:32]
             exchange = _Exchange(time // 1000 * 1000, prompt, answer, files)
-            if exchange not in (chat := self._chats[link[1] if link else own_id, bool(link)])[-1:]:
-                chat.append(exchange)
+            self._chats[link[1] if link else own_id, bool(link)].append(self._set_aside(exchange))
+            self._uploads.update(f"{self.folder}/{name}" for name in files)
 
 
 def is_record(entry: JsonObject) -> bool:
@@ -98,10 +135,14 @@ def is_gemini(product: str) -> bool:
 
 def _turns(exchanges: Iterable[_Exchange]) -> Iterator[Turn]:
     for time, prompt, answer, files in exchanges:
-        yield Turn(
-            f"{time}/prompt", "user", paragraphs([prompt, *(labelled("attachment", name) for name in files)]), time
-        )
+        text = paragraphs([prompt, *(labelled("attachment", name) for name in files)])
+        yield Turn(f"{time}/prompt", "user", text, time, {_file_id(name): name for name in files})
         yield Turn(f"{time}/answer", "assistant", answer, time)
+
+
+def _file_id(name: str) -> str:
+    """Ids are not redacted, so a file's name cannot be one."""
+    return hashlib.sha256(name.rpartition("/")[2].encode()).hexdigest()[:16]
 
 
 def _english_time(line: str) -> int | None:
@@ -117,43 +158,3 @@ def _english_time(line: str) -> int | None:
         except (ValueError, OverflowError):
             continue
     return None
-
-
-@dataclass
-class _Cell:
-    product: str = ""
-    content: str = ""
-    links: list[str] = field(default_factory=list)
-
-
-class _Page(HtmlText):
-    """Each part of a record runs until the next one opens."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.cells: list[_Cell] = []
-        self._part = ""
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        classes = (dict(attrs).get("class") or "").split()
-        if part := next((name for name in ("outer-cell", "header-cell", "content-cell") if name in classes), ""):
-            self._end_part()
-            self._part = part if "mdl-typography--caption" not in classes else "caption"
-            if part == "outer-cell":
-                self.cells.append(_Cell())
-        elif tag == "a" and self._part == "caption" and self.cells:
-            self.cells[-1].links.append(dict(attrs).get("href") or "")
-        super().handle_starttag(tag, attrs)
-
-    def close(self) -> None:
-        super().close()
-        self._end_part()
-
-    def _end_part(self) -> None:
-        text = self.take()
-        if self.cells and self._part == "header-cell":
-            self.cells[-1].product = text
-        elif self.cells and self._part == "content-cell":
-            self.cells[-1].content = self.cells[-1].content or text
-        elif self.cells and self._part == "caption":
-            self.cells[-1].links.append(text)

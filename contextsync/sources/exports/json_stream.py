@@ -43,7 +43,7 @@ def decode(text: str) -> object:
 
 def elements(chunks: Iterable[bytes], wrapper_key: str, *, is_lines: bool = False) -> Iterator[object]:
     """Yield the elements of `[...]`, of `{wrapper_key: [...]}` or of JSON Lines, or else each lone object."""
-    windows = _text(iter(chunks))
+    windows = as_text(iter(chunks))
     first = next(windows, "")
     if _OWN_LINES.match(first) or (is_lines and _ONE_OBJECT_TO_A_LINE.match(first)):
         yield from _lines(chain([first], windows))
@@ -83,7 +83,7 @@ def _check_length(length: int) -> None:
         raise BrokenJsonError("has an entry of over 512 MiB, or lacks a closing quote or bracket")
 
 
-def _text(chunks: Iterator[bytes]) -> Iterator[str]:
+def as_text(chunks: Iterator[bytes]) -> Iterator[str]:
     first = next(chunks, b"")
     return codecs.iterdecode(chain([first], chunks), json.detect_encoding(first), errors="replace")
 

@@ -2,18 +2,20 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 
 from contextsync.errors import SourceError
-from contextsync.sources.exports import gemini
+from contextsync.sources.exports import claude, gemini
 from contextsync.sources.exports.chatgpt import CHATGPT
 from contextsync.sources.exports.claude import CLAUDE
-from contextsync.sources.exports.containers import DOWNLOAD_AGAIN, File
+from contextsync.sources.exports.claude_frames import artifact_text
+from contextsync.sources.exports.companions import Companions, short_name
+from contextsync.sources.exports.containers import DOWNLOAD_AGAIN, File, Zips
 from contextsync.sources.exports.errors import NotAnExportError
 from contextsync.sources.exports.json_lines import JSON_LINES
 from contextsync.sources.exports.json_stream import UNREADABLE, BrokenJsonError, LoneObject, elements
@@ -38,12 +40,13 @@ def read_export(path: Path, provider: str | None, tally: Tally, progress: Progre
 
     SourceError can come after the last conversation, so keep none of them until the iteration has ended.
     """
-    reading = _Reading(provider, tally, gemini.Activity(tally))
-    for file in chat_files(path, tally, progress):
-        yield from reading.conversations_in(file)
-    for conversation in reading.activity.conversations():
-        reading.read += 1
-        yield conversation
+    with Zips() as zips, closing(gemini.Activity(tally)) as activity:
+        reading = _Reading(provider, tally, activity, Companions(path, zips, tally))
+        for file in chat_files(path, zips, tally, progress):
+            yield from reading.conversations_in(file)
+        for conversation in activity.conversations(reading.companions):
+            reading.read += 1
+            yield conversation
     reading.conclude(clean(str(path)))
 
 
@@ -52,6 +55,7 @@ class _Reading:
     wanted: str | None
     tally: Tally
     activity: gemini.Activity
+    companions: Companions
     read: int = 0
     recognised: int = 0
     shells: int = 0
@@ -59,20 +63,20 @@ class _Reading:
     notices: Counter[str] = field(default_factory=Counter)
     other_provider: str | None = None
 
-    def conversations_in(self, file: ChatFile) -> Iterator[Conversation]:
-        first = next(file.chunks, b"")
-        chunks = chain([first], file.chunks)
+    def conversations_in(self, source: ChatFile) -> Iterator[Conversation]:
+        file, first = source.file, next(source.chunks, b"")
+        chunks = chain([first], source.chunks)
+        self.activity.folder = short_name(file).rpartition("/")[0]
         if b"outer-cell" in first.replace(b"\0", b"") and first.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \r\n").startswith(b"<"):
-            self._read_page(chunks)
+            self._read_page(file.label, chunks)
             return
-        files = _by_file_id(file.neighbours)
+        account_of = cache(partial(self._account_in_file, source.neighbours))
         try:
-            for entry in elements(chunks, "conversations", is_lines=file.name.endswith((".jsonl", ".ndjson"))):
+            for entry in elements(chunks, "conversations", is_lines=file.place.suffix.lower() in (".jsonl", ".ndjson")):
                 if conversation := self._account_for(entry):
-                    self._note_account(conversation.key.provider, entry, file.neighbours)
-                    yield with_assets(
-                        conversation, lambda name: partial(_contents, files[name]) if name in files else None
-                    )
+                    if (provider := conversation.key.provider) in PRUNABLE:
+                        self._note_account(provider, text_of(dig(entry, "account", "uuid")) or account_of(provider))
+                    yield with_assets(conversation, self._reader_of)
         except BrokenJsonError as error:
             raise SourceError(
                 f"{file.label} {error}. {DOWNLOAD_AGAIN} Then import the ZIP or its unpacked folder."
@@ -102,10 +106,10 @@ class _Reading:
                 "If that does not help, the format may have changed: upgrade contextsync."
             )
 
-    def _read_page(self, chunks: Iterator[bytes]) -> None:
+    def _read_page(self, label: str, chunks: Iterator[bytes]) -> None:
         if self.wanted not in (None, gemini.NAME):
             self.other_provider = gemini.NAME
-        elif count := self.activity.add_page(chunks):
+        elif count := self.activity.add_page(label, chunks):
             self.recognised += count
         else:
             self.failures["another product's activity"] += 1
@@ -152,7 +156,10 @@ class _Reading:
     def _parse_with(self, parser: WebProvider, entry: JsonObject) -> Conversation | None:
         self.tally.is_whole_account &= parser.name in PRUNABLE
         own = Tally()
-        conversation = parser.parse(entry, own)
+        if parser is CLAUDE:
+            conversation = claude.parse_conversation(entry, own, partial(artifact_text, self.companions))
+        else:
+            conversation = parser.parse(entry, own)
         self.tally.skipped.update(own.skipped)
         if conversation:
             self.notices.update(own.warnings)
@@ -160,28 +167,20 @@ class _Reading:
             raise BadConversationError("conversation without a readable message")
         return conversation
 
-    def _note_account(self, provider: str, entry: object, neighbours: Sequence[File]) -> None:
+    def _reader_of(self, file_id: str) -> Callable[[int], bytes | None] | None:
+        file = self.companions.upload(file_id)
+        return file.contents if file else None
+
+    def _account_in_file(self, neighbours: Sequence[File], provider: str) -> str:
         """These files also hold a mail address and a phone number, of which nothing is kept."""
-        if provider in PRUNABLE and provider not in self.tally.accounts:
-            account = text_of(dig(entry, "account", "uuid"))
-            for file in neighbours:
-                if not account and file.place.name == ("user.json" if provider == CHATGPT.name else "users.json"):
-                    user = parse_json(_contents(file, _ACCOUNT_FILE_BYTES))
-                    account = first_text(user[0] if user and isinstance(user, list) else user, "id", "uuid")
-            self.tally.accounts[provider] = account and hashlib.sha256(f"{provider}\0{account}".encode()).hexdigest()
+        name = "user.json" if provider == CHATGPT.name else "users.json"
+        file = next((file for file in neighbours if file.place.name == name), None) or self.companions.account_file(
+            name
+        )
+        user = parse_json(file.contents(_ACCOUNT_FILE_BYTES)) if file else None
+        return first_text(user[0] if user and isinstance(user, list) else user, "id", "uuid")
 
-
-def _by_file_id(files: Sequence[File]) -> dict[str, File]:
-    """A file's name is its id, followed by "-" or "." and anything."""
-    found: dict[str, File] = {}
-    for file in files:
-        name = file.place.name
-        if name.startswith(("file-", "file_")):
-            found.setdefault(name[:5] + name[5:].replace(".", "-").partition("-")[0], file)
-    return found
-
-
-def _contents(file: File, limit: int) -> bytes | None:
-    with suppress(SourceError):
-        return file.head(limit) if file.size() <= limit else None
-    return None
+    def _note_account(self, provider: str, account: str) -> None:
+        if account:
+            digest = hashlib.sha256(f"{provider}\0{account}".encode()).hexdigest()
+            self.tally.accounts.setdefault(provider, set()).add(digest)

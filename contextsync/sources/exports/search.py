@@ -9,22 +9,28 @@ from pathlib import Path
 from typing import NamedTuple
 
 from contextsync.errors import SourceError
-from contextsync.sources.exports.containers import File, files_in_folder, files_in_zip
+from contextsync.sources.exports.containers import MAX_ZIP_DEPTH, File, Zips, files_in_folder
 from contextsync.sources.exports.errors import NotAnExportError
-from contextsync.sources.exports.parts import MANIFEST_NAME, listed_parts, missing_parts, unpacked_name
+from contextsync.sources.exports.parts import (
+    MANIFEST_NAME,
+    is_one_of_several,
+    listed_parts,
+    missing_parts,
+    unpacked_name,
+)
 from contextsync.sources.model import Progress, Tally
 from contextsync.sources.values import clean
 
-_CHAT_FILE = re.compile(r"conversations(-\d+)?\.json")
+_CHAT_FILE = re.compile(r"conversations(-\d+)?( ?\(\d+\))?\.json", re.IGNORECASE)
 # Uploads and other categories. They can be huge, or broken, or somebody else's export.
 _ZIP_WITHOUT_CHATS = re.compile(
     r"file[-_]|Files__|(projects|memories|light_metadata|frames|feedback|claude_code_cloud)-\d+\.zip"
 )
-_MAX_ZIP_DEPTH = 3
 _SNIFFED_BYTES = 1 << 20
 _LOOKS_LIKE_CHATS = {
     (".json", ".jsonl", ".ndjson"): re.compile(
         r'"(?:mapping|chat_messages|contextsync)"\s*:|"(?:header|products)"\s*:[\s\[]*"[^"]*(?:Gemini|Bard)'
+        r'|\A(?=.*?"conversation_id"\s*:)(?=.*?"messages"\s*:)'
     ),
     (".html", ".htm"): re.compile(r"header-cell.{0,300}(?:Gemini|Bard)", re.DOTALL),
 }
@@ -33,17 +39,17 @@ _LOOKS_LIKE_CHATS = {
 class ChatFile(NamedTuple):
     """It and its neighbours are readable until the next one is asked for."""
 
-    label: str
-    name: str
+    file: File
     chunks: Iterator[bytes]
     """Reading reports progress."""
     neighbours: Sequence[File]
+    """The files in the same folder."""
 
 
-def chat_files(path: Path, tally: Tally, progress: Progress) -> Iterator[ChatFile]:
+def chat_files(path: Path, zips: Zips, tally: Tally, progress: Progress) -> Iterator[ChatFile]:
     """Yield at least one file, parts in order, and warn of parts that are missing."""
     label = clean(str(path))
-    search = _Search(tally)
+    search = _Search(zips, tally)
     yield from search.in_path(path, progress)
 
     missing = missing_parts(search.listed, search.present)
@@ -53,14 +59,17 @@ def chat_files(path: Path, tally: Tally, progress: Progress) -> Iterator[ChatFil
             "Download them in your signed-in browser, put them beside the manifest and import again."
         )
     if search.too_deep and not search.found:
-        raise SourceError(f"{label} has ZIPs nested more than {_MAX_ZIP_DEPTH} deep. Unpack it and import the folder.")
+        raise SourceError(f"{label} has ZIPs nested more than {MAX_ZIP_DEPTH} deep. Unpack it and import the folder.")
     if not search.found:
         raise NotAnExportError(
             f"{label} holds no conversations.json and no Gemini activity, so it is not an export that is known. "
             "Give the downloaded ZIP, its unpacked folder or the conversations file itself."
         )
+    if is_one_of_several(path):
+        tally.partial = True
+        tally.warnings.append(f"{label} is one part of an export. Give the folder of all its parts to import the rest.")
     # The only part of an export may have been unpacked or renamed; what was found must be it.
-    if missing and search.listed != {"conversations-000.zip"}:
+    elif missing and search.listed != {"conversations-000.zip"}:
         tally.partial = True
         tally.warnings.append(
             f"{label} is a partial export: it lacks {', '.join(missing)}. Import the rest when you have it."
@@ -69,6 +78,7 @@ def chat_files(path: Path, tally: Tally, progress: Progress) -> Iterator[ChatFil
 
 @dataclass
 class _Search:
+    zips: Zips
     tally: Tally
     listed: set[str] = field(default_factory=set)
     """The parts that manifests name. They may turn up in any ZIP of the export."""
@@ -80,50 +90,46 @@ class _Search:
     def in_path(self, path: Path, progress: Progress) -> Iterator[ChatFile]:
         if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises when permission is denied.
             return self._in_files(files_in_folder(path), progress, depth=0)
-        file = File.on_disk(path, path.parent)
+        file = File.alone(path)
         if file.size() and file.head(2) == b"PK":
             return self._in_zip(file, progress, depth=1)
         if parts := listed_parts(file):
             self.listed.update(parts)
             return self._in_files(_files_beside(path, parts), progress, depth=0)
-        self.tally.partial = bool(re.search(r"-\d{3}\.json$", path.name))
-        is_unpacked = _CHAT_FILE.fullmatch(path.name) and path.with_name("user.json").exists()
-        beside = [File.on_disk(other, path.parent) for other in path.parent.iterdir()] if is_unpacked else []
-        return iter([self._opened(file, beside, progress)])
+        return iter([self._opened(file, [], progress)])
 
     def _in_zip(self, file: File, progress: Progress, depth: int) -> Iterator[ChatFile]:
-        with files_in_zip(file) as members:
+        with self.zips.files_in(file) as members:
             yield from self._in_files(members, progress, depth)
 
     def _in_files(self, files: list[File], progress: Progress, depth: int) -> Iterator[ChatFile]:
-        files = [file for file in files if "__MACOSX" not in file.place.parts and not file.place.name.startswith("._")]
         parts = list(self._select_parts(files, depth))
-        if all(map(_is_zip, parts)):
+        if all(part.is_zip for part in parts):
             parts += _by_content(files)
         done, total = 0, sum(part.size() for part in parts)
         for part in sorted(parts, key=_natural_order):
             self.present.update(part.place.parts)
             size = part.size()
             share = _share_of(progress, done, size, total)
-            if _is_zip(part):
+            if part.is_zip:
                 yield from self._in_zip(part, share, depth + 1)
             else:
-                yield self._opened(part, files, share)
+                yield self._opened(part, [file for file in files if file.place.parent == part.place.parent], share)
             done += size
             progress(done, total)
 
     def _opened(self, file: File, neighbours: Sequence[File], progress: Progress) -> ChatFile:
         self.found = True
-        return ChatFile(file.label, file.place.name, _reported_chunks(file, progress), neighbours)
+        return ChatFile(file, _reported_chunks(file, progress), neighbours)
 
     def _select_parts(self, files: list[File], depth: int) -> Iterator[File]:
         for file in files:
             name = file.place.name
             if _CHAT_FILE.fullmatch(name):
                 yield file
-            elif _is_zip(file) and not _ZIP_WITHOUT_CHATS.match(name):
-                self.too_deep |= depth >= _MAX_ZIP_DEPTH
-                if depth < _MAX_ZIP_DEPTH:
+            elif file.is_zip and not _ZIP_WITHOUT_CHATS.match(name):
+                self.too_deep |= depth >= MAX_ZIP_DEPTH
+                if depth < MAX_ZIP_DEPTH:
                     yield file
             elif MANIFEST_NAME.fullmatch(name):
                 self.listed.update(listed_parts(file))
@@ -153,10 +159,6 @@ def _files_beside(manifest: Path, parts: list[str]) -> list[File]:
         if place := next(filter(os.path.isfile, places), None):
             files.append(File.on_disk(place, folder))
     return files
-
-
-def _is_zip(file: File) -> bool:
-    return file.place.suffix.lower() == ".zip"
 
 
 def _natural_order(file: File) -> str:
