@@ -1,6 +1,7 @@
 """Forget things everywhere, withdraw this device's copies, and keep projects out of the vault."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from contextsync import reading
@@ -8,7 +9,8 @@ from contextsync.errors import NotFoundError, UsageError
 from contextsync.importing.consent import refusal_of
 from contextsync.library import approvals, local_only, reads, removing, state, upkeep
 from contextsync.library.approvals import ANY, Approval
-from contextsync.library.database import Library
+from contextsync.library.conversation import request_purge
+from contextsync.library.database import Library, transaction
 from contextsync.library.filters import Filters, names_project
 from contextsync.library.removing import Target
 from contextsync.library.schema import conversation_of
@@ -50,14 +52,14 @@ class Removals:
         self._profile = profile
 
     def forget_conversation(self, conversation: str, *, confirm: Confirm | None = None) -> Removed:
-        with self._profile.library() as db:
+        with self._erasing() as db:
             row = reading.one_conversation(db, conversation, by_record=False)
             found = reads.describe(db, [row])[row]
             removed = Removed(conversations=(found,), messages=found.message_count, titles=int(bool(found.title)))
             return _forget(db, [Target(found.key)], removed, confirm)
 
     def forget_message(self, record_id: str, *, confirm: Confirm | None = None) -> Removed:
-        with self._profile.library() as db:
+        with self._erasing() as db:
             row = reading.one_record(db, record_id)
             passage, conversation = reads.passages(db, [row])[row], conversation_of(row)
             target = Target(reads.describe(db, [conversation])[conversation].key, passage.record_id)
@@ -67,9 +69,13 @@ class Removals:
         """Forget the messages and titles that hold this exact text now."""
         if len(text.strip()) < _SHORTEST_MATCH or not text.replace("\n", "").replace("\t", "").isprintable():
             raise UsageError(f"Give at least {_SHORTEST_MATCH} printable characters of the text to forget.")
-        with self._profile.library() as db:
+        with self._erasing() as db:
             titled = {copy.conversation for copy in removing.copies_titled(db, text)}
-            return _forget_parts(db, removing.messages_holding(db, text), titled, confirm)
+            messages = removing.messages_holding(db, text)
+            if not messages and not titled:
+                with transaction(db):
+                    request_purge(db)  # Text that an edit replaced lingers in the index.
+            return _forget_parts(db, messages, titled, confirm)
 
     def withdraw(
         self, *, provider: str | None = None, project: str | None = None, confirm: Confirm | None = None
@@ -77,7 +83,7 @@ class Removals:
         """Take back this device's copies, and the approval to import more. Other devices' copies stay."""
         _, value = _one_of(provider, project)
         filters = Filters(provider=provider, project=project)
-        with self._profile.library() as db:
+        with self._erasing() as db:
             device = [state.load(db, "device", str) or ""]
             found = reads.describe(db, {copy.conversation for copy in removing.copies_of(db, device, filters)})
             revoked = _refusals(db, provider, project, found.values())
@@ -96,13 +102,12 @@ class Removals:
                 approvals.save(db, [*revoked, *([Approval(provider.lower(), ANY, "", False)] if provider else [])])
                 for copy in removing.copies_of(db, device, filters):
                     removing.drop(writer, copy)
-            upkeep.purge(db)
             return removed
 
     def set_local_only(self, *, provider: str | None = None, project: str | None = None, local: bool = True) -> int:
         """Keep this device's copies out of the vault, or share them again. Return how many moved."""
         field, value = _one_of(provider, project)
-        with self._profile.library() as db:
+        with self._erasing() as db:
             with writing(db) as writer:
                 local_only.set_rule(db, field, value, local=local)
                 copies = removing.copies_of(db, [writer.device], Filters(provider=provider, project=project))
@@ -112,7 +117,6 @@ class Removals:
                     about = found[copy.conversation]
                     is_local = local_only.applies(db, about.provider, about.project)
                     moved += removing.set_local(writer, copy, local=is_local)
-            upkeep.purge(db)
             return moved
 
     def local_only(self) -> dict[str, list[str]]:
@@ -139,6 +143,17 @@ class Removals:
             removing.clear(writer, forgets)
             return list(map(_exclusion, forgets))
 
+    @contextmanager
+    def _erasing(self) -> Iterator[Library]:
+        """A removal that was interrupted finds nothing when it is run again, but still has its erasing to do."""
+        with self._profile.library() as db:
+            try:
+                yield db
+            except NotFoundError:
+                upkeep.purge(db)
+                raise
+            upkeep.purge(db)
+
 
 def _forget_parts(
     db: Library, messages: Sequence[tuple[int, Target, str]], titled: set[int], confirm: Confirm | None
@@ -157,7 +172,6 @@ def _forget(db: Library, targets: list[Target], removed: Removed, confirm: Confi
         return _NOTHING
     with writing(db) as writer:
         removing.forget(writer, targets)
-    upkeep.purge(db)
     return removed
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from contextsync.library import local_only
+from contextsync.library import local_only, removing
 from contextsync.library.conversation import Holding, holdings_of, same_content
 from contextsync.library.rows import LOCAL_ONLY, Copy, copies_where, find_conversation
 from contextsync.library.writer import Writer
@@ -33,7 +33,7 @@ def store(writer: Writer, key: ConversationKey, header: Header, messages: tuple[
     db, digest = writer.db, key.digest()
     cleared = _cleared_forgets(writer, digest)
     conversation = find_conversation(db, digest)
-    own = copies_where(db, "conversation = ? AND device = ?", conversation, writer.device) if conversation else []
+    own = _own_copies(writer, conversation, key.provider, header.project) if conversation else []
     copy = next((copy for copy in own if copy.header is not None and copy.cleared == cleared), None)
     copy_id = copy.id if copy else new_id()
 
@@ -68,6 +68,18 @@ def store(writer: Writer, key: ConversationKey, header: Header, messages: tuple[
     )
     turns = sum(message.kind == TURN for message in put.messages)
     return Stored(Outcome.UPDATED if own else Outcome.ADDED, turns, is_stale)
+
+
+def _own_copies(writer: Writer, conversation: int, provider: str, project: str) -> list[Copy]:
+    """A conversation can come into a local-only project, as when its folder is given a Git remote."""
+    selection = ("conversation = ? AND device = ?", conversation, writer.device)
+    own = copies_where(writer.db, *selection)
+    has_moved = any(copy.header and copy.header.project != project for copy in own)
+    if not (has_moved and local_only.applies(writer.db, provider, project)):
+        return own
+    for copy in own:
+        removing.set_local(writer, copy, local=True)
+    return copies_where(writer.db, *selection)
 
 
 def _cleared_forgets(writer: Writer, digest: str) -> tuple[str, ...]:

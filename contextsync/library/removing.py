@@ -28,11 +28,12 @@ class Target(NamedTuple):
 
 
 def messages_holding(db: Library, text: str) -> list[tuple[int, Target, str]]:
-    """Look through every variant, activity included. Return each message's row and text."""
+    """Look through every variant, with activity and uploaded files. Return each message's row and text."""
     rows = db.execute(
         f"SELECT min(m.id), digest, record_id, text FROM messages m JOIN conversations c ON c.id = m.id >> {SLOT_BITS}"
-        " WHERE instr(text, ?) OR EXISTS (SELECT 1 FROM json_each(m.details) WHERE instr(value, ?)) GROUP BY record_id",
-        (text, text),
+        " WHERE instr(text, ?) OR EXISTS (SELECT 1 FROM json_each(m.details) WHERE instr(value, ?))"
+        " OR record_id IN (SELECT record_id FROM assets WHERE instr(data, ?)) GROUP BY record_id",
+        (text, text, text.encode()),
     )
     return [(row, Target(digest, name), content) for row, digest, name, content in rows]
 

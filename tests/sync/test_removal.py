@@ -1,7 +1,11 @@
+import shutil
+import subprocess
+from contextlib import suppress
+
 import pytest
 
 from contextsync import NotFoundError, UsageError
-from support.chats import append_turns, chatgpt_chat, found, stored_bytes, texts, write_export
+from support.chats import FIXTURES, append_turns, chatgpt_chat, found, stored_bytes, texts, write_export
 from support.vaults import plaintext_of
 
 
@@ -73,6 +77,35 @@ def test_a_leaked_string_goes_from_messages_titles_and_commands(laptop, desktop)
     assert b"lughxyzz" not in stored_bytes(desktop) + stored_bytes(laptop)
 
 
+def test_a_leaked_string_goes_from_uploaded_files(laptop, tmp_path):
+    [sample] = FIXTURES.rglob("chatgpt-single")
+    export = shutil.copytree(sample, tmp_path / "export")
+    (export / "file-SampleGone-notes.pdf").write_text("the door code is plughxyzzy")
+    laptop.imports.path(export)
+    assert laptop.removals.forget_matching("plughxyzzy").messages == 1
+    laptop.imports.path(export)
+    assert b"lughxyzz" not in stored_bytes(laptop)
+
+
+def test_a_leaked_string_that_was_edited_away_goes_from_the_index(laptop, tmp_path):
+    laptop.imports.path(write_export(tmp_path / "old", chatgpt_chat("c", "ask", "use zyxwvut")))
+    laptop.imports.path(write_export(tmp_path / "new", chatgpt_chat("c", "ask", "use nothing", updated=5)))
+    assert laptop.removals.forget_matching("zyxwvut").messages == 0
+    assert b"yxwvut" not in stored_bytes(laptop)
+
+
+@pytest.mark.parametrize(("removal", "target"), [("forget_conversation", "s1"), ("forget_matching", "zyxwvut")])
+def test_running_an_interrupted_removal_again_finishes_the_erasing(laptop, removal, target, monkeypatch):
+    laptop.chat("s1", "use zyxwvut")
+    remove = getattr(laptop.removals, removal)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("contextsync.library.upkeep.purge", lambda _: 1 / 0)
+        remove(target)
+    with suppress(NotFoundError):
+        remove(target)
+    assert b"yxwvut" not in stored_bytes(laptop)
+
+
 def test_withdrawing_takes_only_this_devices_copies_and_its_approval(laptop, desktop):
     laptop.chat("both", "shared")
     desktop.chat("both", "shared")
@@ -121,6 +154,20 @@ def test_a_project_made_local_only_leaves_the_others_and_stays_here(laptop, desk
     laptop.removals.set_local_only(project="payroll", local=False)
     sync(laptop, desktop)
     assert desktop.everything() == laptop.everything() != {}
+
+
+def test_a_conversation_that_comes_into_a_local_only_project_leaves_the_vault(laptop, desktop, repo, tmp_path):
+    folder = tmp_path / "draft"
+    laptop.removals.set_local_only(project="payroll")
+    laptop.chat("s1", "hello", project=folder)
+    sync(laptop, desktop)
+    subprocess.run(["git", "init", "--quiet", folder], check=True)
+    subprocess.run(["git", "-C", folder, "remote", "add", "origin", "https://example.invalid/payroll"], check=True)
+    append_turns(laptop.folder, "s1", "salaries", project=folder)
+    laptop.cli("import", "--yes")
+    sync(laptop, desktop)
+    assert (laptop.everything(), desktop.everything()) == ({"s1": ["hello", "salaries"]}, {})
+    assert b"salaries" not in plaintext_of(repo, laptop)
 
 
 def test_devices_show_who_has_yet_to_apply_a_removal(laptop, desktop, tablet):
