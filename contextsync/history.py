@@ -178,9 +178,13 @@ class History:
         model: str | None = None,
         endpoint: str | None = None,
         rebuild: bool = False,
+        rerank: bool | None = None,
         progress: Callable[[int, int], None] | None = None,
     ) -> Embedded:
-        """Give each turn a vector for hybrid search, downloading the model if need be. The choice is remembered."""
+        """Give each turn a vector for hybrid search, downloading the model if need be.
+
+        With `rerank`, a second model reorders each hybrid search's first results. The choices are remembered.
+        """
         from contextsync.library import vectors
         from contextsync.search.semantic import choice
 
@@ -189,6 +193,8 @@ class History:
 
         with self._profile.library() as db:
             chosen = embedding.choose(db, self.paths.models, model, endpoint)
+            if rerank is not None:
+                embedding.choose_reranking(db, self.paths.models, wanted=rerank)
             if rebuild:
                 with transaction(db):
                     vectors.clear(db)

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from contextsync import reading
-from contextsync.errors import ContextSyncError
 from contextsync.library import matching, reads
 from contextsync.library.database import Library
 from contextsync.library.filters import Filters
@@ -16,6 +15,7 @@ from contextsync.library.schema import conversation_of
 from contextsync.results import Hit, SearchResults
 from contextsync.search import lexical, ranking, snippets
 from contextsync.search.lexical import Words
+from contextsync.search.meaning import Meaning
 from contextsync.search.query import Query, Term, any_of, parse, phrase_of, words_of
 from contextsync.sources.model import COMMAND, PATH
 
@@ -41,7 +41,7 @@ def find_turns(db: Library, request: Request) -> SearchResults:
     del passages[limit:]
     if not passages and filters != Filters() and not reads.newest_conversations(db, filters, 1, 0):
         notes.append("No conversation passes the filters. `contextsync stats` shows what the library holds.")
-    found = hits(db, request, passages, {term: words.rarity(term) for term in words.postings}, _literal(query))
+    found = hits(db, request, passages, words.rarities(), query.exact_text)
     return SearchResults(results=found, notes=(*_respelling_notes(words, found), *notes))
 
 
@@ -141,39 +141,13 @@ def _ranked(db: Library, request: Request, query: Query, words: Words) -> tuple[
         messages |= lexical.message_scores(within, query, words, limit)
     in_a_row = dict.fromkeys(lexical.literal_rows(matcher, query, words, limit), 0.0)
 
-    closeness, notes = _closeness(db, request, query, set(messages), words.turns)
+    meaning = Meaning(db, request.models, request.text, query, words) if request.models and query.terms else None
+    closeness = meaning.closeness(request.filters, set(messages)) if meaning else {}
     scores = ranking.first_scores(db, query, words, messages, closeness, limit)
-    return ranking.final_order(db, query, in_a_row | scores, unscored=in_a_row.keys() - scores.keys()), notes
-
-
-def _closeness(
-    db: Library, request: Request, query: Query, matched: set[int], turns: int
-) -> tuple[dict[int, float], list[str]]:
-    """Score by meaning, in a hybrid search. Whatever is missing or fails, the lexical ranking stands."""
-    if request.models is None or not query.terms:
-        return {}, []
-    from contextsync.library import vectors
-    from contextsync.search.semantic import choice
-
-    chosen, count = choice.recall(db), vectors.count(db)
-    if chosen is None or not count:
-        return {}, ["This search was lexical, because there are no vectors yet. Run `contextsync embed`."]
-    try:
-        choice.require_extra()
-        from contextsync.search.semantic import hybrid
-
-        closeness = hybrid.closeness(db, request.models, chosen, request.text, request.filters, matched)
-    except ContextSyncError as error:
-        return {}, [f"This search was lexical. {error}"]
-    barred = closeness.keys() - matched if query.phrases else set()
-    if query.exclusions:
-        barred |= Matcher(db, request.filters).among(any_of(query.exclusions), closeness)
-    partial = f"{turns - count:,} of {turns:,} messages have no vector yet, and match only by their words."
-    return {row: score for row, score in closeness.items() if row not in barred}, [partial] * (count < turns)
-
-
-def _literal(query: Query) -> str:
-    return query.phrases[0] if query.phrases else query.literal
+    candidates = ranking.read_candidates(db, query, in_a_row | scores, unscored=in_a_row.keys() - scores.keys())
+    if meaning is None:
+        return ranking.varied(candidates), []
+    return ranking.varied(ranking.reranked(candidates, meaning.verdicts)), meaning.notes
 
 
 def _respelling_notes(words: Words, found: Sequence[Hit]) -> tuple[str, ...]:

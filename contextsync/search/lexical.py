@@ -62,6 +62,9 @@ class Words:
     def rarity(self, term: Term) -> float:
         return _idf(self.common.get(term) or len(self.postings[term].rows), self.turns)
 
+    def rarities(self) -> dict[Term, float]:
+        return {term: self.rarity(term) for term in self.postings}
+
     def weights(self, rows: list[int], terms: Iterable[Term]) -> list[float]:
         """For each row, add up the rarities of the terms that it holds."""
         totals = [0.0] * len(rows)

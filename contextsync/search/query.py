@@ -44,6 +44,11 @@ class Query:
     speaker: str | None = None
     """Whose words a question seems to ask about."""
 
+    @property
+    def exact_text(self) -> str:
+        """What a snippet centres on, where a passage holds it."""
+        return self.phrases[0] if self.phrases else self.literal
+
     def expression(self, terms: list[Term]) -> str:
         """Match any of the terms, within the phrases and exclusions."""
         required = " AND ".join([f"({any_of(terms)})", *(phrase_of(phrase).expression for phrase in self.phrases)])

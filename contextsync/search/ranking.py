@@ -1,7 +1,7 @@
 """Combine what is known of each candidate into one order."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from heapq import nlargest
 from itertools import islice
 
@@ -16,6 +16,8 @@ from contextsync.search.query import Query
 from contextsync.search.snippets import find_literal, literal_pattern, plain
 from contextsync.times import DAY
 
+Candidate = tuple[float, Passage]
+
 # The best message and the best conversation each score 1. The rest is weighed against that.
 _CONVERSATION = 1.0
 _PERIOD = 1.0
@@ -27,10 +29,12 @@ _LATEST = 1.0
 _SPEAKER = 0.25
 _MEANING = 0.5
 _MEANING_WITHOUT_WORDS = 5.0
+_VERDICT = 0.15
 _LITERAL = 10.0
 _SAME_CONVERSATION = 0.1
 _REPEATED_TEXT = 100.0
 
+_RERANKED = 20
 _NEWEST_CONVERSATIONS = 30
 _GRACE = 7 * DAY
 """People talk about something for a while after it happened."""
@@ -68,8 +72,8 @@ def first_scores(
     return {row: scores[row] for row in islice(_thinned(best_first, messages, wanted), max(wanted * 4, 60))}
 
 
-def final_order(db: Library, query: Query, scores: dict[int, float], unscored: set[int]) -> list[Passage]:
-    """Read the candidates. Unscored ones count only if they hold the query literally, as `tar -xzf` can."""
+def read_candidates(db: Library, query: Query, scores: dict[int, float], unscored: set[int]) -> list[Candidate]:
+    """Add what only the text shows. Unscored rows count only if they hold the query literally, as `tar -xzf` can."""
     scores = _without_titles(db, scores)
     literal = literal_pattern(query.literal)
     phrases = [literal_pattern(phrase) for phrase in query.phrases]
@@ -80,7 +84,32 @@ def final_order(db: Library, query: Query, scores: dict[int, float], unscored: s
         if is_literal or passage.row not in unscored:
             bonus = _LITERAL * is_literal + _SPEAKER * (passage.role == query.speaker)
             candidates.append((scores[passage.row] + bonus, passage))
-    return _varied(candidates)
+    return candidates
+
+
+def reranked(candidates: list[Candidate], judge: Callable[[list[Passage]], list[float] | None]) -> list[Candidate]:
+    """Raise the first few by how much better the judge finds them than the worst of them."""
+    first = varied(candidates)[:_RERANKED]
+    verdicts = judge(first)
+    if verdicts is None:
+        return candidates
+    worst = min(verdicts)
+    gains = {passage.row: _VERDICT * (verdict - worst) for passage, verdict in zip(first, verdicts, strict=True)}
+    return [(score + gains.get(passage.row, 0), passage) for score, passage in candidates]
+
+
+def varied(candidates: list[Candidate]) -> list[Passage]:
+    """Let other conversations in, and put repeats of a text last."""
+    texts: set[str] = set()
+    taken: Counter[int] = Counter()
+    ranked = []
+    for score, passage in sorted(candidates, key=_order):
+        conversation = conversation_of(passage.row)
+        penalty = _SAME_CONVERSATION * taken[conversation] + _REPEATED_TEXT * (passage.text in texts)
+        ranked.append((score - penalty, passage))
+        texts.add(passage.text)
+        taken[conversation] += 1
+    return [passage for _, passage in sorted(ranked, key=_order)]
 
 
 def timely_conversations(db: Library, timing: Timing, words: Words, within: Iterable[int] | None) -> tuple[int, ...]:
@@ -136,20 +165,6 @@ def _without_titles(db: Library, scores: dict[int, float]) -> dict[int, float]:
     return passages
 
 
-def _varied(candidates: list[tuple[float, Passage]]) -> list[Passage]:
-    """Let other conversations in, and put repeats of a text last."""
-    texts: set[str] = set()
-    taken: Counter[int] = Counter()
-    ranked = []
-    for score, passage in sorted(candidates, key=_order):
-        conversation = conversation_of(passage.row)
-        penalty = _SAME_CONVERSATION * taken[conversation] + _REPEATED_TEXT * (passage.text in texts)
-        ranked.append((score - penalty, passage))
-        texts.add(passage.text)
-        taken[conversation] += 1
-    return [passage for _, passage in sorted(ranked, key=_order)]
-
-
-def _order(candidate: tuple[float, Passage]) -> tuple[float, int, int]:
+def _order(candidate: Candidate) -> tuple[float, int, int]:
     score, passage = candidate
     return -score, -(passage.time or 0), -passage.row

@@ -1,6 +1,6 @@
 """Score search on LoCoMo and LongMemEval-S, imported as Claude Code transcripts and asked verbatim.
 
-python -m bench.relevance --locomo locomo10.json --longmemeval longmemeval-s.jsonl.xz [--mode hybrid]
+python -m bench.relevance --locomo locomo10.json --longmemeval longmemeval-s.jsonl.xz [--mode reranked]
 
 LoCoMo is by Maharana et al. (2024) and LongMemEval by Wu et al. (2024). Neither is part of this project.
 """
@@ -110,8 +110,11 @@ def imported(chats, folder, mode):
             )
             (project / f"{chat.id}.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
         history.imports.agents("claude-code", folder)
-    if mode == "hybrid":
-        history.embed(model=str(shared_model(folder.parents[1])))
+    if mode != "lexical":
+        shared = folder.parents[1]
+        if mode == "reranked" and not history.paths.models.exists():
+            history.paths.models.symlink_to(shared)
+        history.embed(model=str(shared_model(shared)), rerank=mode == "reranked")
     return history
 
 
@@ -121,7 +124,7 @@ def score(name, cases, folder, mode):
         history = imported(chats, folder / name / str(number), mode)
         for text, asked, evidence in questions:
             started = time.perf_counter()
-            hits = history.search(text, limit=30, mode=mode, now=asked).results
+            hits = history.search(text, limit=30, mode=mode.replace("reranked", "hybrid"), now=asked).results
             seconds.append(time.perf_counter() - started)
             right = [chat in dict(evidence) for chat in dict.fromkeys(hit.conversation_id for hit in hits)]
             records = {record_id(ConversationKey("claude-code", chat).digest(), str(turn)) for chat, turn in evidence}
@@ -139,13 +142,13 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--locomo", type=Path)
     parser.add_argument("--longmemeval", type=Path)
-    parser.add_argument("--mode", choices=["lexical", "hybrid"], default="lexical")
+    parser.add_argument("--mode", choices=["lexical", "hybrid", "reranked"], default="lexical")
     parser.add_argument("--keep", type=Path, help="a folder in which the libraries are kept for the next run")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         os.environ |= {"HOME": scratch, "TZ": "UTC"}
         time.tzset()
-        folder = options.keep or Path(scratch)
+        folder = (options.keep or Path(scratch)).absolute()
         if options.locomo:
             score("LoCoMo", locomo(options.locomo), folder, options.mode)
         if options.longmemeval:

@@ -54,6 +54,39 @@ def test_the_real_model_finds_by_meaning(library, scratch_home):
     assert library.embed().added == 0
 
 
+def test_the_real_reranker_lifts_the_answer_and_may_go_away(library, scratch_home):
+    from contextsync.search.semantic.cross_encoder import CrossEncoder
+
+    append_turns(scratch_home, "asking", "Cache entries live in a cache. Long cache entries, short cache entries.")
+    append_turns(scratch_home, "answer", "Entries live in the cache for ten minutes, and after that long they expire.")
+    library.imports.refresh()
+    question = "how long do entries live in a cache?"
+    cli_json("embed", env=HUB_ACCESS)
+    before = found(library, question, mode="hybrid")
+    cli_json("embed", "--rerank", env=HUB_ACCESS)
+    assert (before[0], found(library, question, mode="hybrid")[0]) == ("asking", "answer")
+    assert found(library, "entries live in a cache", mode="hybrid")[0] == "asking"  # It holds that literally.
+
+    # The scores that the model's makers publish for this example.
+    [folder] = library.paths.models.glob("cross-encoder*")
+    passages = {
+        "Berlin had a population of 3,520,031 registered inhabitants in an area of 891.82 square kilometers.": 8.607,
+        "Berlin is well known for its museums.": -4.320,
+    }
+    model = CrossEncoder(folder)
+    for passage, score in passages.items():
+        assert model.score("How many people live in Berlin?", passage) == pytest.approx(score, abs=0.01)
+
+    (folder / "config.json").write_text("{")
+    answer = cli_json("search", question, "--mode", "hybrid")
+    assert answer["results"][0]["conversation_id"] == "asking"
+    assert "embed --rerank" in answer["notes"][0]
+    cli_json("embed", "--rerank", env=HUB_ACCESS)
+    assert cli_json("search", question, "--mode", "hybrid")["results"][0]["conversation_id"] == "answer"
+    library.embed(rerank=False)
+    assert found(library, question, mode="hybrid") == before
+
+
 class Endpoint(BaseHTTPRequestHandler):
     def do_POST(self):
         texts = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["input"]

@@ -51,7 +51,7 @@ def spelling(parameter):
     if not parameter.opts[0].startswith("-"):
         return (parameter.metavar or parameter.name.upper()).strip("[]")
     value = "" if parameter.is_flag else f" {parameter.metavar or parameter.name.upper()}"
-    return parameter.opts[0] + value.replace("|", "\\|")
+    return "/".join([parameter.opts[0], *parameter.secondary_opts]) + value.replace("|", "\\|")
 
 
 if __name__ == "__main__":

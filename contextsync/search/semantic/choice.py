@@ -1,4 +1,4 @@
-"""Which model a library's vectors come from."""
+"""Which model a library's vectors come from, and whether a second one reranks."""
 
 from importlib.util import find_spec
 
@@ -9,6 +9,7 @@ from contextsync.library import state
 from contextsync.library.database import Library
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 
 
 class Choice(msgspec.Struct, frozen=True):
@@ -27,8 +28,17 @@ def remember(db: Library, choice: Choice) -> None:
 
 def forget(db: Library) -> None:
     state.erase(db, "embedding")
+    state.erase(db, "rerank")
+
+
+def reranks(db: Library) -> bool:
+    return bool(state.load(db, "rerank", bool))
+
+
+def set_reranking(db: Library, *, wanted: bool) -> None:
+    state.save(db, "rerank", wanted)
 
 
 def require_extra() -> None:
-    if not all(map(find_spec, ("huggingface_hub", "numpy", "onnxruntime", "tokenizers"))):
+    if not all(map(find_spec, ("huggingface_hub", "numpy", "onnxruntime", "safetensors", "tokenizers"))):
         raise ContextSyncError("Search by meaning needs an extra. In a clone, run `pip install '.[semantic]'`.")

@@ -38,6 +38,15 @@ def choose(db: Library, cache: Path, model: str | None, endpoint: str | None) ->
     return new
 
 
+def choose_reranking(db: Library, cache: Path, *, wanted: bool) -> None:
+    if wanted:
+        from contextsync.search.semantic import cross_encoder
+
+        cross_encoder.download(cache)
+    with transaction(db):
+        choice.set_reranking(db, wanted=wanted)
+
+
 def fill(db: Library, cache: Path, chosen: Choice, progress: Progress | None, seconds: float | None) -> Embedded:
     deadline = time.monotonic() + (float("inf") if seconds is None else seconds)
     rows, done = vectors.lacking(db), 0

@@ -47,22 +47,28 @@ def download(model: str, cache: Path) -> None:
     folder = folder_of(model, cache)
     if Path(model).is_absolute() or (_weights_in(folder) and (folder / _TOKENIZER).exists()):
         return
+    failures = []
+    for weights in _WEIGHTS:
+        if not (failure := fetch(model, (weights, _TOKENIZER), folder)):
+            return
+        failures.append(failure)
+    raise ContextSyncError(
+        f"Cannot download an ONNX build of {model} ({failures[0]}). Check the name and your connection, "
+        f"or give a folder that holds model.onnx and {_TOKENIZER}."
+    )
+
+
+def fetch(model: str, files: Sequence[str], folder: Path) -> str | None:
+    """Download files from the hub. Return the name of the error, if any."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import hf_hub_download
 
-    failure: Exception | None = None
-    for weights in _WEIGHTS:
-        try:
-            for name in (weights, _TOKENIZER):
-                hf_hub_download(model, name, local_dir=folder)
-        except Exception as error:  # noqa: BLE001 - the hub's client has many, and any means "try the next".
-            failure = failure or error
-        else:
-            return
-    raise ContextSyncError(
-        f"Cannot download an ONNX build of {model} ({type(failure).__name__}). Check the name and your connection, "
-        f"or give a folder that holds model.onnx and {_TOKENIZER}."
-    )
+    try:
+        for name in files:
+            hf_hub_download(model, name, local_dir=folder, force_download=True)
+    except Exception as error:  # noqa: BLE001 - the hub's client has many.
+        return type(error).__name__
+    return None
 
 
 class LocalModel:
