@@ -151,3 +151,10 @@ def test_the_shell_gets_aliases_and_completion():
     ]
     asking = {"_CONTEXTSYNC_COMPLETE": "complete_bash", "COMP_WORDS": "contextsync sync ro", "COMP_CWORD": "2"}
     assert cli(env=asking).stdout.split() == ["rotate"]
+
+
+def test_a_misspelt_filter_is_pointed_out_and_other_flags_are_searched_for(history):
+    history.save("Deploy", "Never push with --force.")
+    assert "Did you mean --provider?" in cli("search", "push", "--provder", "codex").stderr
+    done = cli("search", "--force")
+    assert ("Deploy" in done.stdout, done.stderr) == (True, "")

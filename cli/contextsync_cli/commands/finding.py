@@ -1,6 +1,7 @@
 """Look at the library, and add a note to it."""
 
 import sys
+from collections.abc import Iterator, Sequence
 from typing import Annotated
 
 import typer
@@ -28,6 +29,7 @@ Expect = Annotated[
     ),
 )
 def search(
+    context: typer.Context,
     query: Annotated[list[str] | None, typer.Argument(help="A question, keywords, an id or a link.")] = None,
     limit: Annotated[int, typer.Option(min=1, help="How many passages.")] = 10,
     provider: Provider = None,
@@ -60,7 +62,7 @@ def search(
         file=file,
         commands=commands,
     )
-    output.warn(*found.notes)
+    output.warn(*found.notes, *_mistyped_flags(query or (), context))
     if as_json:
         output.emit(found)
     else:
@@ -154,6 +156,17 @@ def save(
     text = sys.stdin.buffer.read().decode("utf-8-sig", "replace") if content == "-" else content
     note = History().save(title, text, tags=tags.split(","), project=project, supersedes=supersedes)
     output.report(note, f"Saved note {note.conversation_id}.", as_json=as_json)
+
+
+def _mistyped_flags(words: Sequence[str], context: typer.Context) -> Iterator[str]:
+    """An unknown flag is part of the query, so a misspelt filter would go unnoticed."""
+    flags = [name for parameter in context.command.params for name in parameter.opts]
+    for word in (word.partition("=")[0] for word in words if word.startswith("--")):
+        from difflib import get_close_matches
+
+        for flag in get_close_matches(word, flags, n=1, cutoff=0.85):
+            if flag != word:
+                yield f"{line(word)} was searched for as text. Did you mean {flag}?"
 
 
 def _name(named: Conversation | Hit, width: int) -> str:
