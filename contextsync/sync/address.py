@@ -14,11 +14,19 @@ _URL = re.compile(r"(?:https?|ssh|git|git\+ssh|file)://(?!-)(?![^/@]*@-)\S.*", r
 _SCP_LIKE = re.compile(r"(?:\w[^/\\@:]*@)?(?:\w[\w.-]+|\[[\w:.]+\]):(?![:-]|//).+")
 _OTHER_TRANSPORT = re.compile(r"-|[\w+.-]+(?:::|://)")
 _BRANCH = re.compile(r"\w[\w-]*(?:[./]\w[\w-]*)*(?<!\.lock)", re.ASCII)
+# Git would take these for part of the host or the path, and print them where they cannot be recognised.
+_MISREAD_PASSWORD = re.compile(
+    r"https?://[^/@\[]*:(?!\d*/)[^@]*[/\s].*@|(?!https?:)[\w+.-]+://[^/@\[]*:(?!\d*/).*@", re.IGNORECASE
+)
 _CREDENTIALS = re.compile(r"(https?://)[^/\s]*@|(://[^/\s:@]*):[^/\s]*@", re.IGNORECASE)
 
 
 def checked_url(repo: str) -> str:
     repo = repo.strip()
+    if _MISREAD_PASSWORD.match(repo):
+        raise UsageError(
+            "Git cannot use the password in this address. Leave it out, and use an SSH key or a credential helper."
+        )
     if repo and repo.isprintable():
         if _URL.fullmatch(repo) or _SCP_LIKE.fullmatch(repo):
             return repo

@@ -6,14 +6,19 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from contextsync.errors import ContextSyncError
 
 LONGEST_CALL_SECONDS = 3600
+_STARTING_SECONDS = 60
+_TIDYING_SECONDS = 0.5
+_COMPLAINT_BYTES = 1 << 16
 
 # Every other GIT_* variable could redirect objects, refs or the repository itself.
 _ACCESS_VARIABLE = re.compile(
@@ -22,6 +27,8 @@ _ACCESS_VARIABLE = re.compile(
 _OVERRIDES = {
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "false",
+    # A reflog would keep an earlier generation in the mirror.
+    "core.logAllRefUpdates": "false",
     "color.ui": "false",
     "gc.autoDetach": "false",
     "maintenance.auto": "false",
@@ -72,7 +79,7 @@ def run(
             except BaseException:
                 _stop(process, with_helpers=not can_prompt)
                 raise
-        complaints.seek(0)
+        complaints.seek(max(complaints.seek(0, os.SEEK_END) - _COMPLAINT_BYTES, 0))
         return Outcome(process.returncode == 0, output, _without_progress(complaints.read()))
 
 
@@ -80,7 +87,22 @@ def is_interactive() -> bool:
     return bool(sys.stdin) and sys.stdin.isatty()
 
 
+def _load_gitpython() -> None:
+    """Importing it runs `git version`, with no time limit of its own."""
+
+    def load() -> None:
+        with suppress(ImportError):  # The caller's own import reports it.
+            import_module("git")
+
+    loading = threading.Thread(target=load, daemon=True)
+    loading.start()
+    loading.join(_STARTING_SECONDS)
+    if loading.is_alive():
+        raise ContextSyncError("Git does not start. Your library is safe. Check that `git version` answers.")
+
+
 def _start(arguments: list[str], **options: Any) -> "subprocess.Popen[bytes]":
+    _load_gitpython()
     try:
         # Git.execute cannot unset a variable, and has no time limit on Windows; its launcher has neither fault.
         from git.cmd import Git, safer_popen
@@ -119,14 +141,19 @@ def _wait(process: "subprocess.Popen[bytes]", complaints: IO[bytes], silence: fl
 
 
 def _stop(process: "subprocess.Popen[bytes]", *, with_helpers: bool) -> None:
+    """Ask first, so that Git removes its locks. Nobody else may remove one from a repository on disk."""
     with suppress(OSError):
         if with_helpers and sys.platform != "win32":
+            os.killpg(process.pid, signal.SIGTERM)
+            time.sleep(_TIDYING_SECONDS)
             os.killpg(process.pid, signal.SIGKILL)
         else:
+            process.terminate()
+            time.sleep(_TIDYING_SECONDS)
             process.kill()
 
 
 def _without_progress(complaints: bytes) -> str:
     lines = re.split(r"[\r\n]+", complaints.decode(errors="replace"))
     progress = re.compile(r"(?:remote: )?(?:\w+ing (?:objects|deltas)|Total \d|Delta compression|Checking conn)")
-    return "\n".join([line.strip() for line in lines if line.strip() and not progress.match(line)][-6:])[:1000]
+    return "\n".join([line.strip() for line in lines if line.strip() and not progress.match(line)][-10:])[:2000]

@@ -110,3 +110,8 @@ def opens(vault: VaultFile, passphrase: str) -> bool:
     with suppress(WrongPassphraseError):
         return bool(vault.unwrap(passphrase))
     return False
+
+
+def was_used(memory: Memory, passphrase: str) -> bool:
+    """Whether this is the vault's passphrase, or one that this device knew it by before."""
+    return any(opens(VaultFile.parse(data), passphrase) for data in (memory.vault_bytes, *memory.earlier_vaults))

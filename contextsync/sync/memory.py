@@ -7,6 +7,7 @@ from contextsync.errors import ContextSyncError
 from contextsync.library import state
 from contextsync.library.database import Library
 from sync_protocol.manifest import NO_SHARD, Manifest
+from sync_protocol.sealing import VaultKey
 from sync_protocol.vault import VaultFile
 
 
@@ -33,6 +34,8 @@ class Memory(msgspec.Struct, frozen=True):
     """Whether the generation has yet to prove that it lacks nothing."""
     needs_erasing: bool = False
     """Whether the mirror may still hold an earlier generation."""
+    earlier_vaults: tuple[bytes, ...] = ()
+    """Each vault.json that this device held before, by which it knows a passphrase that was given up."""
 
     @property
     def vault(self) -> VaultFile:
@@ -49,6 +52,10 @@ class Memory(msgspec.Struct, frozen=True):
             needs_audit=True,
             needs_erasing=True,
         )
+
+    def with_key(self, key: VaultKey, vault_bytes: bytes) -> "Memory":
+        given_up = () if vault_bytes == self.vault_bytes else (self.vault_bytes,)
+        return replace(self, key_tag=key.tag, vault_bytes=vault_bytes, earlier_vaults=self.earlier_vaults + given_up)
 
     def with_cursor(self, device: str, cursor: Cursor) -> "Memory":
         return replace(self, cursors=self.cursors | {device: cursor})

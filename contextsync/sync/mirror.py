@@ -1,10 +1,13 @@
 """A Git remote, reached through a bare local mirror. The mirror is only a cache, and one process uses it."""
 
+import posixpath
 import shutil
 import stat
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -25,6 +28,12 @@ _SIGNS_OF_A_RACE = (
     "failed to lock",
     "transaction failed",
 )
+_LOCKED_ATTEMPTS = 7
+_SIGNS_OF_THE_OTHER_HASH = ("hash algorithm", "unexpected capabilities^{}")
+_LEFTOVERS = (
+    *("*.lock", "gc.pid", "gc.log", "refs/**/*.lock", "objects/info/*.lock"),
+    *("objects/pack/*.keep", "objects/**/tmp_*", "objects/pack/.tmp-*", "fast_import_crash_*"),
+)
 
 
 class MirrorError(ContextSyncError):
@@ -44,6 +53,7 @@ class GitRemote:
         # A repository on disk needs no credentials, and would run the user's hooks as its own.
         self._as_user = not address.is_local(url)
         self._hash = ""
+        self._locked_at: Counter[str | None] = Counter()
 
     def fetch(self) -> str | None:
         self._prepare()
@@ -79,13 +89,14 @@ class GitRemote:
         yield from self._blobs(group)
 
     def paths(self, commit: str) -> list[str]:
-        return _names(self._local("ls-tree", "-r", "-z", "--name-only", commit))
+        """Visit each object once: a few trees that repeat one another can name billions of files."""
+        listing = self._local("rev-list", "--objects", "--no-walk", "--filter=tree:5", commit, "--")
+        return [line.partition(b" ")[2].decode(errors="replace") for line in listing.splitlines()]
 
-    def changed(self, old: str, new: str) -> list[str] | None:
-        try:
-            return _names(self._local("diff-tree", "-r", "-z", "--name-only", "--diff-filter=a", old, new, "--"))
-        except MirrorError:
-            return None
+    def has_changed(self, old: str, new: str, paths: Sequence[str]) -> bool:
+        """Compare folders first, so that the cost follows the change."""
+        folders = self._differing(old, new, sorted(set(map(posixpath.dirname, paths))))
+        return bool(self._differing(old, new, [path for path in paths if posixpath.dirname(path) in folders]))
 
     def commit(self, parent: str | None, files: Iterable[tuple[str, bytes]]) -> str:
         opening = f"commit {_DRAFT}\nmark :1\ncommitter {_IDENTITY} {max(int(time.time()), 0)} +0000\ndata 5\nsync\n"
@@ -112,10 +123,20 @@ class GitRemote:
         complaint = "\n".join([*verdicts, outcome.complaint])
         # Hosts word a lost race in many ways, and a push can land although its answer is lost.
         head = self._remote_head()
-        if head != expected or any(sign in complaint for sign in _SIGNS_OF_A_RACE):
+        if head != expected:
             return head == commit
-        if self._hash == "sha1" and "hash algorithm" in complaint:
-            self._create("sha256")
+        if any(sign in complaint for sign in _SIGNS_OF_A_RACE):
+            self._locked_at[head] += 1
+            if self._locked_at[head] < _LOCKED_ATTEMPTS:
+                return False
+            raise RemoteError(
+                f"The branch at {address.shown(self._url)} stays locked. Git said:\n{_quoted(complaint)}\n"
+                "Your library is safe. If no other device is pushing, remove the lock file or rename the branch "
+                "that is in the way, then run the `contextsync sync` command again."
+            )
+        # Only a push shows which hash an empty repository uses.
+        if head is None and any(sign in complaint for sign in _SIGNS_OF_THE_OTHER_HASH):
+            self._create("sha256" if self._hash == "sha1" else "sha1")
             return False
         raise RefusedError(
             f"{address.shown(self._url)} refused the push, so nothing there has changed. Git said:\n"
@@ -129,6 +150,7 @@ class GitRemote:
         self._local("gc", "--quiet", "--prune=now")
 
     def discard_if_broken(self) -> bool:
+        self._sweep()
         try:
             self._local("fsck", "--no-dangling", "--no-progress")
         except MirrorError:
@@ -137,15 +159,22 @@ class GitRemote:
         return False
 
     def _prepare(self) -> None:
-        with file_errors(self._mirror):
-            # We hold the sync lock, so any lock of Git's was left by a process that died.
-            for pattern in ("*.lock", "gc.pid", "gc.log", "refs/**/*.lock", "objects/info/*.lock"):
-                for stale in self._mirror.glob(pattern):
-                    stale.unlink(missing_ok=True)
+        self._sweep()
         try:
-            self._hash = self._local("rev-parse", "--show-object-format").decode().strip()
+            found = self._local("rev-parse", "--show-object-format").decode().strip()
         except MirrorError:
-            self._create("sha1")
+            found = ""
+        # In a move, two remotes with different hashes take turns with the mirror.
+        self._hash = self._hash or found or "sha1"
+        if found != self._hash:
+            self._create(self._hash)
+
+    def _sweep(self) -> None:
+        """We hold the sync lock, so any lock or half-written file of Git's was left by a process that failed."""
+        for pattern in _LEFTOVERS:
+            for stale in self._mirror.glob(pattern):
+                with suppress(OSError):  # If it matters, Git will name it.
+                    stale.unlink()
 
     def _create(self, hash_name: str) -> None:
         with file_errors(self._mirror):
@@ -175,6 +204,12 @@ class GitRemote:
         except MirrorError:
             self._create(self._hash)
             return []
+
+    def _differing(self, old: str, new: str, paths: list[str]) -> set[str]:
+        """Git's answer for what is missing repeats the question, and so equals no other."""
+        names = [f"{commit}:{path}" for path in paths for commit in (old, new)]
+        ids = self._ask("--batch-check=%(objectname)", names).splitlines()
+        return {path for path, before, after in zip(paths, ids[::2], ids[1::2], strict=True) if before != after}
 
     def _blobs(self, group: list[tuple[str, int] | None]) -> Iterator[bytes | None]:
         output = self._ask("--batch", [blob[0] for blob in group if blob])
@@ -223,10 +258,6 @@ class GitRemote:
             f"Cannot reach {address.shown(self._url)}:\n{_quoted(complaint)}\n"
             f"Your library is safe. Check the address and {advice}, then run the `contextsync sync` command again."
         )
-
-
-def _names(output: bytes) -> list[str]:
-    return [name.decode(errors="replace") for name in output.split(b"\0") if name]
 
 
 def _quoted(complaint: str) -> str:

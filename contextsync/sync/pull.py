@@ -1,8 +1,7 @@
 """Merge what other devices have pushed, believing only what follows from what this device has seen."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
 
 from msgspec.structs import replace
 
@@ -18,7 +17,7 @@ from contextsync.sync.memory import Cursor, remember
 from sync_protocol.errors import DamageError, RollbackError
 from sync_protocol.manifest import Log, Manifest, check_succession
 from sync_protocol.records import Put
-from sync_protocol.shards import Shard
+from sync_protocol.shards import Shard, shard_path
 
 _EXPANSION = 4
 """Roughly how much larger a shard's records are than the shard."""
@@ -32,16 +31,15 @@ def pull(link: Link, *, read_everything: bool = False) -> str:
         raise RollbackError(f"the remote no longer has the branch {link.memory.branch}")
     manifest, vault_bytes = link.authenticate(commit)
     check_succession(link.memory.manifest, manifest)
-    link.keep(replace(link.memory.following(manifest), vault_bytes=vault_bytes, key_tag=link.key.tag))
+    link.keep(link.memory.following(manifest).with_key(link.key, vault_bytes))
     refuse_if_moved(manifest)
 
     generation = Generation(link.remote, commit, link.key, manifest.generation)
-    changed_since = cache(lambda old: None if read_everything else _changed(link, old, commit))
     faults = []
     intact = {}
     for device, log in manifest.devices.items():
         try:
-            intact[device] = _read_log(link, generation, device, log, changed_since)
+            intact[device] = _read_log(link, generation, device, log, read_everything=read_everything)
         except DamageError as fault:
             faults.append(str(fault))
     link.keep(replace(link.memory, cursors=link.memory.cursors | intact))
@@ -67,17 +65,14 @@ def salvage(link: Link, shards: Iterable[Shard]) -> None:
             _merge(link, writer, shard, writer.unpublished)
 
 
-def _changed(link: Link, old: str, new: str) -> list[str] | None:
-    return [] if old == new else link.remote.changed(old, new)
+def _has_changed(link: Link, device: str, cursor: Cursor, commit: str) -> bool:
+    """Whether a shard that was read before is no longer the same."""
+    if cursor.commit == commit:
+        return False
+    return link.remote.has_changed(cursor.commit, commit, [shard_path(device, n) for n in range(cursor.shards)])
 
 
-def _read_log(
-    link: Link,
-    generation: Generation,
-    device: str,
-    log: Log,
-    changed_since: Callable[[str], list[str] | None],
-) -> Cursor:
+def _read_log(link: Link, generation: Generation, device: str, log: Log, *, read_everything: bool) -> Cursor:
     cursor = link.memory.cursors.get(device, Cursor())
     try:
         # Only the whole chain shows that a shard is the published one, and not one from a push that lost a race.
@@ -86,10 +81,8 @@ def _read_log(
         with suppress(DamageError):
             salvage(link, (shard for shard, _ in generation.follow(device, cursor, log)))
         raise
-    if cursor.shards:
-        changed = changed_since(cursor.commit)
-        if changed is None or any(path.startswith(f"shards/{device}/") for path in changed):
-            generation.check(device, Cursor(), log)
+    if cursor.shards and (read_everything or _has_changed(link, device, cursor, generation.commit)):
+        generation.check(device, Cursor(), log)
 
     marks = Marks(None, link.memory.generation)
     for batch in batches(generation.follow(device, cursor, log), lambda step: len(step[0].frame) * _EXPANSION):

@@ -11,10 +11,11 @@ class Remote(Protocol):
     def read(self, commit: str, paths: Sequence[str], max_bytes: int) -> Iterator[bytes | None]:
         """Yield each file, or nothing for one that is missing or too large."""
 
-    def paths(self, commit: str) -> list[str]: ...
+    def paths(self, commit: str) -> list[str]:
+        """Return the paths in a commit. Folders may be among them, and identical files may be named once."""
 
-    def changed(self, old: str, new: str) -> list[str] | None:
-        """Return the files of the old commit that differ or are gone, or nothing if it is unknown."""
+    def has_changed(self, old: str, new: str, paths: Sequence[str]) -> bool:
+        """Tell whether any of these files differs or is gone. They all do if the old commit is unknown."""
 
     def commit(self, parent: str | None, files: Iterable[tuple[str, bytes]]) -> str:
         """Make a local commit that adds files to its parent's."""

@@ -11,6 +11,7 @@ from contextsync.errors import ContextSyncError, IntegrityError, PassphraseError
 from contextsync.library import outbox, state
 from contextsync.library.database import snapshot, transaction
 from contextsync.sync import address
+from contextsync.sync.joining import was_used
 from contextsync.sync.link import Link, attempts, top_files
 from contextsync.sync.logs import Appender, Generation
 from contextsync.sync.memory import Cursor, remember
@@ -87,10 +88,11 @@ def move(link: Link, target: Remote, url: str) -> None:
         target_head = target.fetch()
         version = max(marker.version, _version_of_unfinished_move(link, target, target_head, head))
         draft = _draft(link, target, replace(known, version=version), link.key, link.memory.vault_bytes)
-        if not target.publish(draft.commit, target_head):
+        if not target.publish(draft.commit, target_head) or link.remote.fetch() != head:
             continue
         if link.remote.publish(link.remote.commit(head, [(MANIFEST_PATH, marker.seal(link.key))]), head):
             link.memory, link.remote = replace(link.memory, url=url), target
+            target.fetch()  # If the two use different hashes, the mirror was emptied in between.
             _adopt(link, draft)
             return
 
@@ -141,9 +143,7 @@ def _adopt(link: Link, draft: _Draft) -> None:
     cursors = {name: Cursor(log.shards, log.last_hash, draft.commit) for name, log in draft.manifest.devices.items()}
     link.key = draft.key
     link.memory = replace(
-        link.memory.following(draft.manifest),
-        key_tag=draft.key.tag,
-        vault_bytes=draft.vault_bytes,
+        link.memory.following(draft.manifest).with_key(draft.key, draft.vault_bytes),
         cursors=cursors,
         needs_audit=False,
     )
@@ -188,7 +188,8 @@ def _gather_by_force(link: Link, head: str | None, passphrase: str | None) -> tu
     except DamageError:
         _salvage_all(link, head, link.key, {known.generation})
         return known, link.key.epoch
-    if passphrase and vault != link.memory.vault:
+    # A device that was cut off knows the earlier passphrases, and a stale variable may offer one.
+    if passphrase and vault != link.memory.vault and not was_used(link.memory, passphrase):
         with suppress(WrongPassphraseError, DamageError):
             key = vault.unwrap(passphrase)
             offered = unseal_manifest(sealed, key)

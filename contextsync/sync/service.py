@@ -83,9 +83,9 @@ class Sync:
         def turn(link: Link) -> None:
             nonlocal new_passphrase
             new_passphrase = self._session.passphrases.new(new_passphrase, NEW_VARIABLE)
-            if joining.opens(link.memory.vault, new_passphrase):
+            if joining.was_used(link.memory, new_passphrase):
                 raise PassphraseError(
-                    "That is the current passphrase, so nothing was changed. "
+                    "That is the current passphrase or an earlier one, so nothing was changed. "
                     "Run `contextsync sync rotate` with a different one."
                 )
             paths, store = self._session.profile.paths, link.memory.key_store

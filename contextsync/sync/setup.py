@@ -109,10 +109,7 @@ class Setup:
             if old and old.vault.vault_id != opened.key.vault_id:
                 outbox.mark_all_unpublished(self.db)
                 new = replace(new, needs_erasing=True)
-            memory.remember(
-                self.db,
-                replace(new, key_store=key_store, key_tag=opened.key.tag, vault_bytes=opened.vault_bytes),
-            )
+            memory.remember(self.db, replace(new, key_store=key_store).with_key(opened.key, opened.vault_bytes))
             state.save(self.db, "health", replace(memory.health(self.db), error=None))
         if old and old.key_store == keys.KEYCHAIN != key_store:
             keys.delete_from_keychain(paths)

@@ -48,8 +48,8 @@ class MemoryRemote(Remote):
     def paths(self, commit):
         return list(self.host.commits[commit])
 
-    def changed(self, old, new):
-        return [path for path, data in self.host.commits[old].items() if self.host.commits[new].get(path) != data]
+    def has_changed(self, old, new, paths):
+        return any(self.host.commits[old].get(path) != self.host.commits[new].get(path) for path in paths)
 
     def commit(self, parent, files):
         self.host.tick()

@@ -1,5 +1,7 @@
 """Look inside a vault with a device's key."""
 
+import subprocess
+
 from contextsync.sync import keys
 from sync_protocol.manifest import unseal_manifest
 from sync_protocol.sealing import expand
@@ -15,3 +17,8 @@ def plaintext_of(repo, device):
     generation = unseal_manifest(files["manifest"], key).generation
     shards = (open_shard(files[path], key, generation=generation, path=path) for path in repo.shards())
     return b"".join(expand(shard.frame, max_bytes=1 << 30) for shard in shards)
+
+
+def mirrored_bytes(device):
+    dump = ["git", f"--git-dir={device.paths.mirror}", "cat-file", "--batch-all-objects", "--batch"]
+    return subprocess.run(dump, check=True, capture_output=True).stdout

@@ -206,6 +206,25 @@ def test_the_mirror_is_only_a_cache(laptop, desktop, harm):
     assert desktop.everything() == {"s1": ["first", "second"], "s2": ["third"]}
 
 
+def test_what_a_failed_transfer_left_in_the_mirror_does_not_pile_up(laptop):
+    leftovers = [laptop.paths.mirror / name for name in ("objects/pack/tmp_pack_Ko3IIx", "fast_import_crash_4603")]
+    for path in leftovers:
+        path.touch()
+    laptop.sync.pull()
+    assert not any(path.exists() for path in leftovers)
+
+
+@pytest.mark.parametrize("obstacle", ["contextsync.lock", "contextsync/notes"])
+def test_a_branch_that_stays_locked_is_reported_with_its_cause(obstacle, repo, tmp_path, monkeypatch):
+    monkeypatch.setattr("contextsync.sync.link.random.uniform", lambda *_: 0)
+    if obstacle.endswith(".lock"):
+        (repo.path / "refs/heads" / obstacle).touch()
+    else:
+        repo.write({"README": b"mine"}, branch=obstacle)
+    with pytest.raises(RemoteError, match=obstacle):
+        Device(tmp_path / "laptop").join(repo)
+
+
 def test_a_missing_branch_is_never_recreated_unasked(laptop, repo):
     repo.git("update-ref", "-d", "refs/heads/contextsync")
     laptop.chat("s1", "hello")
@@ -238,6 +257,18 @@ def test_leaving_for_another_vault_needs_consent_and_takes_everything(laptop, tm
 def test_an_address_that_git_would_take_for_something_else_is_refused(repo):
     with pytest.raises(UsageError):
         address.checked_url(repo)
+
+
+@pytest.mark.parametrize("start", ["https://me:open/sesame", "https://me:open sesame", "ssh://me:sesame"])
+def test_a_password_that_git_would_misread_and_print_is_refused_unseen(start):
+    with pytest.raises(UsageError) as refusal:
+        address.checked_url(f"{start}@example.com/a.git")
+    assert "sesame" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("url", ["https://me:pw@host/a@b", "https://host:8443/a@b", "ssh://me@[::1]:22/a@b"])
+def test_a_port_or_a_path_is_not_taken_for_a_password(url):
+    assert address.checked_url(url) == url
 
 
 def test_addresses_are_completed_and_shown_without_credentials():

@@ -12,7 +12,7 @@ from contextlib import closing, suppress
 
 import pytest
 
-from contextsync import PassphraseError
+from contextsync import PassphraseError, RemoteError
 from support.chats import append_turns
 from support.devices import COMMAND, NEW_PASSPHRASE, Device
 from support.fakes import noise
@@ -82,6 +82,31 @@ def test_a_kill_in_a_rotation_leaves_one_passphrase_or_the_other(laptop, desktop
                 device.sync.unlock(passphrase)
                 device.sync.push()
     assert desktop.stats().messages == 40 * 20
+
+
+def test_a_push_that_is_given_up_leaves_no_lock_in_a_repository_on_disk(laptop, repo):
+    hook = repo.path / "hooks" / "reference-transaction"  # It runs while the branch is locked.
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text("#!/bin/sh\ntouch reached\nexec sleep 60\n")
+    hook.chmod(0o755)
+    laptop.paths.settings.write_text("[sync]\ntimeout = 2\n")
+    laptop.chat("s1", "hello")
+    with pytest.raises(RemoteError, match="No answer"):
+        laptop.sync.push()
+    assert (repo.path / "reached").exists()
+    assert not list(repo.path.rglob("*.lock"))
+
+
+def test_a_git_that_never_starts_is_given_up(laptop, tmp_path):
+    stuck = tmp_path / "git"
+    stuck.write_text("#!/bin/sh\nwhile kill -0 $PPID; do sleep 0.1; done\n")
+    stuck.chmod(0o755)
+    program = "import contextsync.sync.git as git; git._STARTING_SECONDS = 1; import contextsync.__main__"
+    environment = os.environ | laptop.env | {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
+    done = subprocess.run(
+        [sys.executable, "-c", program, "sync", "pull"], env=environment, capture_output=True, timeout=30
+    )
+    assert (done.returncode, b"`git version`" in done.stderr) == (1, True)
 
 
 def on_a_full_disk(device, *arguments):

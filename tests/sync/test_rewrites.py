@@ -1,11 +1,10 @@
 import shutil
-import subprocess
 
 import pytest
 
 from contextsync import ContextSyncError, IntegrityError, PassphraseError, RemoteError
 from support.devices import NEW_PASSPHRASE, PASSPHRASE, Device, Repository
-from support.vaults import key_of, plaintext_of
+from support.vaults import key_of, mirrored_bytes, plaintext_of
 from sync_protocol.errors import DamageError, WrongPassphraseError
 from sync_protocol.manifest import unseal_manifest
 from sync_protocol.sealing import VaultKey
@@ -47,10 +46,14 @@ def test_a_device_that_slept_through_rotations_unlocks_once_and_loses_nothing(la
     assert laptop.everything() == desktop.everything() == {"s1": ["hello"], "unpushed": ["written while away"]}
 
 
-def test_rotation_refuses_the_current_passphrase(laptop, repo):
+def test_rotation_refuses_the_current_passphrase_and_earlier_ones(laptop, desktop, repo):
+    laptop.sync.rotate(NEW_PASSPHRASE)
+    desktop.sync.unlock(NEW_PASSPHRASE)
     head = repo.head()
-    with pytest.raises(PassphraseError, match="current passphrase"):
-        laptop.sync.rotate(PASSPHRASE)
+    for device in (laptop, desktop):
+        for used in (PASSPHRASE, NEW_PASSPHRASE):
+            with pytest.raises(PassphraseError, match="or an earlier one"):
+                device.sync.rotate(used)
     assert repo.head() == head
 
 
@@ -59,11 +62,12 @@ def test_compaction_clears_the_old_shards_from_every_mirror(laptop, desktop, rep
     laptop.sync.push()
     desktop.sync.pull()
     old_shard = repo.files()[repo.shards()[0]]
+    for pack in desktop.paths.mirror.glob("objects/pack/*.pack"):
+        pack.with_suffix(".keep").touch()  # As a killed fetch leaves it.
     laptop.sync.compact()
     desktop.sync.pull()
     for device in (laptop, desktop):
-        dump = ["git", f"--git-dir={device.paths.mirror}", "cat-file", "--batch-all-objects", "--batch"]
-        objects = subprocess.run(dump, check=True, capture_output=True).stdout
+        objects = mirrored_bytes(device)
         assert old_shard not in objects
         assert repo.files()[repo.shards()[0]] in objects
 
@@ -102,6 +106,19 @@ def test_a_move_never_overwrites_another_vault_or_its_own(laptop, repo, tmp_path
         with pytest.raises(ContextSyncError, match="empty repository"):
             laptop.sync.move(target)
     assert (repo.head(), taken.head()) == heads
+
+
+@pytest.mark.parametrize(("old", "new"), [("sha1", "sha256"), ("sha256", "sha1")])
+def test_a_vault_moves_between_repositories_with_different_hashes(old, new, tmp_path):
+    old, new = (Repository(tmp_path / name, f"--object-format={name}") for name in (old, new))
+    laptop, desktop = (Device(tmp_path / name).join(old) for name in ("laptop", "desktop"))
+    laptop.chat("s1", "hello")
+    laptop.sync.move(str(new))
+    with pytest.raises(RemoteError, match="has moved"):
+        desktop.sync.pull()
+    desktop.join(new).sync.pull()
+    assert desktop.everything() == {"s1": ["hello"]}
+    assert laptop.sync.verify().shards == 1
 
 
 # The schedules that broke simpler rules
@@ -204,6 +221,13 @@ def test_a_restored_backup_can_still_withdraw_what_it_pushed_later(laptop, deskt
     assert desktop.everything() == {}
 
 
+def rotate_back_to_the_first_passphrase(device, repo):
+    """Only a fresh install will, since it does not remember that one."""
+    device.sync.rotate("a detour through another phrase")
+    fresh = Device(device.folder / "reinstalled").join(repo, "a detour through another phrase")
+    fresh.sync.rotate(PASSPHRASE)
+
+
 @pytest.mark.parametrize("has_unlocked", [False, True])
 def test_a_revoked_device_cannot_win_others_back_with_the_old_passphrase(laptop, desktop, tablet, repo, has_unlocked):
     before = repo.head()
@@ -211,10 +235,27 @@ def test_a_revoked_device_cannot_win_others_back_with_the_old_passphrase(laptop,
     if has_unlocked:
         desktop.sync.unlock(NEW_PASSPHRASE)
     repo.reset(before)
-    for passphrase in ("a detour through another phrase", "and a second detour after it", PASSPHRASE):
-        tablet.sync.rotate(passphrase)
+    rotate_back_to_the_first_passphrase(tablet, repo)
 
     key = key_of(desktop)
     with pytest.raises((PassphraseError, IntegrityError)):
         desktop.sync.unlock(PASSPHRASE)
     assert key_of(desktop) == key
+
+
+@pytest.mark.parametrize("claims_a_later_key", [False, True])
+def test_a_forced_rotation_merges_nothing_from_a_revoked_device(laptop, tablet, repo, claims_a_later_key, monkeypatch):
+    laptop.chat("s1", "precious")
+    laptop.sync.push()
+    tablet.sync.pull()
+    before = repo.head()
+    laptop.sync.rotate(NEW_PASSPHRASE)
+    repo.reset(before)
+    tablet.removals.forget_conversation("s1")
+    tablet.sync.push()
+    if claims_a_later_key:
+        rotate_back_to_the_first_passphrase(tablet, repo)
+
+    monkeypatch.setenv("CONTEXTSYNC_PASSPHRASE", PASSPHRASE)
+    laptop.sync.rotate("one more phrase for the road", force=True)
+    assert laptop.everything() == {"s1": ["precious"]}

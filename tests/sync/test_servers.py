@@ -18,6 +18,7 @@ import pytest
 from contextsync import RemoteError
 from support.devices import NEW_PASSPHRASE, Device
 from support.fakes import noise
+from support.vaults import mirrored_bytes
 
 PASSWORD = noise(16)
 
@@ -100,7 +101,7 @@ def http(http_server, repo, scratch_home):
     (hooks / "pre-push").chmod(0o755)
     (scratch_home / ".gitconfig").write_text(
         f"[credential]\nhelper=store\n[core]\nhooksPath={hooks}\n[push]\ngpgSign=true\npushOption=x\nfollowTags=true\n"
-        "[fetch]\nprune=true\n[safe]\nbareRepository=explicit\n[color]\nui=always\n"
+        "[fetch]\nprune=true\n[safe]\nbareRepository=explicit\n[color]\nui=always\n[core]\nlogAllRefUpdates=always\n"
     )
     return Server(f"http://127.0.0.1:{http_server.server_port}/{repo.path.name}", lambda: use_password("wrong"))
 
@@ -111,10 +112,12 @@ def test_sync_through_a_real_server(kind, request, repo, tmp_path):
     server = request.getfixturevalue(kind)
     laptop, desktop = (Device(tmp_path / name).join(server.url) for name in ("laptop", "desktop"))
     laptop.chat("s1", "over the wire")
+    old_vault = repo.files()["vault.json"]
     laptop.sync.rotate(NEW_PASSPHRASE)
     desktop.sync.unlock(NEW_PASSPHRASE)
     desktop.sync.pull()
     assert desktop.everything() == {"s1": ["over the wire"]}
+    assert old_vault not in mirrored_bytes(desktop)
     assert repo.files("main") == {"README": b"other work"}
 
     repo.git("config", "receive.denyNonFastForwards", "true")

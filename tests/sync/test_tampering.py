@@ -125,3 +125,21 @@ def test_an_oversized_frame_is_refused_within_a_memory_cap(laptop, desktop, monk
     laptop.sync.push()
     done = run_in_600_mb(desktop, "sync", "pull")
     assert (done.returncode, b"must declare a size" in done.stderr) == (5, True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's memory limit")
+def test_a_few_trees_that_name_millions_of_files_are_never_unfolded(laptop, desktop, repo):
+    laptop.chat("s1", "hello")
+    laptop.sync.push()
+    desktop.sync.pull()
+    entry = b"100644 blob " + repo.git("hash-object", "-w", "--stdin", stdin=b"x").strip()
+    for _ in range(3):
+        entries = b"".join(b"%b\t%d\n" % (entry, number) for number in range(250))
+        entry = b"040000 tree " + repo.git("mktree", stdin=entries).strip()
+    tree = repo.git("mktree", stdin=repo.git("ls-tree", "contextsync") + entry + b"\textra\n").strip()
+    repo.reset(repo.git("-c", "user.name=h", "-c", "user.email=h@h", "commit-tree", "-m", "x", tree).strip())
+
+    for command in (["pull"], ["repair", "--yes"]):
+        done = run_in_600_mb(desktop, "sync", *command)
+        assert (done.returncode, done.stderr) == (0, b"")
+    assert desktop.everything() == {"s1": ["hello"]}
