@@ -20,6 +20,7 @@ from contextsync.redaction import Redactor
 from contextsync.sources import agents
 from contextsync.sources.agent import Agent
 from contextsync.sources.exports import PROVIDERS, NotAnExportError
+from contextsync.sources.exports.containers import File
 from contextsync.sources.model import Progress
 
 
@@ -85,6 +86,7 @@ class Imports:
         provider: str | None = None,
         *,
         choose: Choose | None = None,
+        all_future: bool = False,
         prune: ConfirmPrune | None = None,
         switch_account: bool = False,
         progress: Progress | None = None,
@@ -95,10 +97,15 @@ class Imports:
         lacks and the number held, and returns whether to withdraw them.
         """
         source = _existing(path)
-        if provider and provider not in PROVIDERS:
-            return self._agents_path(source, provider, choose, progress)
-        if not provider and (owners := [agent for agent in _unasked_agents() if agent.recognises(source)]):
-            return self._agents_path(source, owners[0].name if source.is_file() else None, choose, progress)
+        owners = [] if provider else [agent for agent in _unasked_agents() if agent.recognises(source)]
+        if owners or (provider and provider not in PROVIDERS):
+            owner = provider or (owners[0].name if source.is_file() else None)
+            if owner and not source.is_dir():
+                report = self._agents_file(source, owner, progress)
+            else:
+                report = self.agents(owner, source, choose=choose, all_future=all_future, progress=progress)
+            report.warnings += ["Nothing was pruned, because an agent's history is not an export."] if prune else []
+            return report
         settings = self._profile.settings()
         with self._profile.library() as db:
             export = ExportImport(db, Redactor(settings.redaction.patterns), settings.assets.max_mib << 20)
@@ -106,8 +113,7 @@ class Imports:
             try:
                 export.run(source, provider, progress or _quietly, scratch=scratch, switch_account=switch_account)
             except NotAnExportError as error:
-                hint = " If it is a coding agent's history, name the agent: `contextsync import PROVIDER PATH`."
-                raise SourceError(str(error) + hint * (not provider)) from error
+                raise SourceError(f"{error} {_agent_hint(source)}") from error
             if prune:
                 export.prune(prune)
             upkeep.purge(db)
@@ -136,11 +142,9 @@ class Imports:
             readers = [agent for agent in agents.all_agents() if not agent.on_request or agent.name in watched]
             return list(discovery.survey(db, readers, lambda a: roots_from(a, [USUAL_ROOTS, *watched.get(a.name, ())])))
 
-    def _agents_path(
-        self, source: Path, provider: str | None, choose: Choose | None, progress: Progress | None
-    ) -> ImportReport:
-        if source.is_dir() or not provider:
-            return self.agents(provider, source, choose=choose, progress=progress)
+    def _agents_file(self, source: Path, provider: str, progress: Progress | None) -> ImportReport:
+        if _is_zip(source):
+            raise SourceError(f"{source} is a ZIP. Unpack it, and import the folder.")
         # Naming a file approves that file, and not its project.
         agent, report = agents.agent(provider), ImportReport()
         stores = stores_in(agent, [source], report.unreadable)
@@ -177,6 +181,18 @@ def _existing(path: str | os.PathLike[str]) -> Path:
     if not os.path.exists(resolved):  # noqa: PTH110 - Path.exists raises when permission is denied.
         raise SourceError(f"{path} does not exist, or cannot be reached. Check the path and its permissions.")
     return resolved
+
+
+def _is_zip(path: Path) -> bool:
+    return path.is_file() and File.alone(path).head(4) == b"PK\x03\x04"
+
+
+def _agent_hint(path: Path) -> str:
+    if _is_zip(path):
+        return "If it is a coding agent's history, unpack it and import the folder."
+    if owner := next((agent for agent in _unasked_agents() if agent.recognises(path)), None):
+        return f"It is {owner.product} history: import it as '{owner.name}', or leave the provider out."
+    return "If it is a coding agent's history, name the agent: `contextsync import PROVIDER PATH`."
 
 
 def _no_history(path: Path, readers: Sequence[Agent]) -> str:

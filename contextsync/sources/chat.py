@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -10,11 +11,18 @@ from msgspec.structs import replace
 from contextsync.sources.files import parse_json
 from contextsync.sources.model import COMMAND, PATH, PROMPTS_ONLY, Conversation, Tally
 from contextsync.sources.projects import relative_path
+from contextsync.sources.reasons import MALFORMED_MESSAGE, unknown
 from contextsync.sources.values import dig, first_text, list_of, objects_in, text_of, time_of
 from sync_protocol.records import TURN, ConversationKey, Header, Message
 
 ROLES = ("user", "assistant")
 
+# These are left out on purpose. Text under any other role or type may have been conversation, so it is counted.
+_OTHER_ROLES = (
+    *("system", "developer", "tool", "function", "tool_result", "toolResult", "thinking", "reasoning", "session_meta"),
+    *("info", "error", "warning", "bashExecution", "custom", "hookMessage", "branchSummary", "compactionSummary"),
+)
+_OTHER_BLOCKS = ("thinking", "reasoning", "redacted_thinking", "tool_result", "toolResponse", "systemNotification")
 _PATH_FIELDS = ("file_path", "filePath", "path", "absolute_path", "target_file", "targetFile", "relativeWorkspacePath")
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.MULTILINE)
 
@@ -36,10 +44,14 @@ class Chat:
     _messages: dict[str, Message] = field(default_factory=dict)
     _turns: list[str] = field(default_factory=list)
     _actions: int = 0
+    _skipped: Counter[str] = field(default_factory=Counter)
 
     def say(self, role: object, text: str, *, key: object = None, time: object = None, model: object = None) -> None:
         """Add a turn. One with an earlier turn's key takes its place."""
-        if role not in ROLES or not text.strip():
+        if not text.strip() or role in _OTHER_ROLES:
+            return
+        if role not in ROLES:
+            self.skip(unknown("role", role))
             return
         self.model = text_of(model) or self.model
         moment, position = time_of(time), len(self._turns)
@@ -58,10 +70,23 @@ class Chat:
         self, role: object, content: object, *, key: object = None, time: object = None, model: object = None
     ) -> None:
         """Add a message in the common shape: a string, or a list of text and tool blocks."""
-        self.say(role, text_in(content), key=key, time=time, model=model)
+        self.say(role, self.text_in(content) if role in ROLES else text_in(content), key=key, time=time, model=model)
         for block in objects_in(content) if role == "assistant" else ():
             if block.get("type") in ("tool_use", "toolCall", "tool-call"):
                 self.act(block.get("input") or block.get("arguments") or block.get("args"), time=time)
+
+    def texts_in(self, content: object, *types: str) -> list[str]:
+        """Return a string, or the text blocks of a list, and count the blocks whose text is lost."""
+        for block in objects_in(content if isinstance(content, list) else [content]):
+            if reason := lost_text(block.get("type"), block.get("text"), *types):
+                self.skip(reason)
+        return texts_in(content, *types)
+
+    def text_in(self, content: object, *types: str) -> str:
+        return "\n\n".join(self.texts_in(content, *types))
+
+    def skip(self, reason: str) -> None:
+        self._skipped[reason] += 1
 
     def act(self, arguments: object, *, time: object = None) -> None:
         """Note the command or the files in a tool call's arguments."""
@@ -81,6 +106,7 @@ class Chat:
         return {(message.role, message.text) for message in self._messages.values() if message.kind == TURN}
 
     def finish(self, tally: Tally) -> Iterator[Conversation]:
+        tally.skipped.update(self._skipped)
         if not self._turns:
             tally.empty += 1
             return
@@ -102,6 +128,13 @@ class Chat:
         )
         key = ConversationKey(self.provider, text_of(self.id), self.qualifier)
         yield Conversation(key, header, tuple(self._messages.values()), text_of(self.folder))
+
+
+def lost_text(block_type: object, text: object, *types: str) -> str:
+    """Say why a block that may hold prose gives none. A new type without text, such as a picture, loses nothing."""
+    if block_type in (types or ("text",)):
+        return "" if isinstance(text, str) else MALFORMED_MESSAGE
+    return unknown("content type", block_type) if text_of(text) and block_type not in _OTHER_BLOCKS else ""
 
 
 def texts_in(content: object, *types: str) -> list[str]:

@@ -30,6 +30,18 @@ def read_records(path: Path, tally: Tally) -> Iterator[JsonObject]:
     tally.skipped.update(lines.skipped)
 
 
+def read_objects(path: Path, tally: Tally) -> Iterator[JsonObject]:
+    """Read a store that is JSON Lines in one version and a single object in another, whatever it has been named."""
+    if path.suffix.lower() in (".jsonl", ".zst", ".zstd"):
+        return read_records(path, tally)
+    text = read_text(path)
+    if isinstance(document := parse_json(text), dict):
+        return iter([document])
+    if isinstance(parse_json(text.lstrip().partition("\n")[0]), dict):
+        return read_records(path, tally)
+    raise _not_json(path)
+
+
 def read_text(path: Path) -> str:
     try:
         data = path.read_bytes()
@@ -41,11 +53,15 @@ def read_text(path: Path) -> str:
 def read_json(path: Path) -> object:
     document = parse_json(read_text(path))
     if document is None:
-        raise SourceError(
-            f"{path} is not complete JSON. If its agent is writing it, the next import will read it; "
-            "otherwise restore it from a backup."
-        )
+        raise _not_json(path)
     return document
+
+
+def _not_json(path: Path) -> SourceError:
+    return SourceError(
+        f"{path} is cut off, or is not the JSON that its agent writes. If it is being written, the next import will "
+        "read it; otherwise restore it from a backup."
+    )
 
 
 def side_text(path: Path) -> str:

@@ -150,7 +150,8 @@ def _first_records(path: Path, _modified: int) -> list[JsonObject]:
     with suppress(OSError), path.open("rb") as file:
         head = file.read(_SNIFFED_BYTES)
         text = head.decode(json.detect_encoding(head), errors="replace")
-        if text.lstrip().startswith("{"):
+        # The first line may be the bad one.
+        if not text.lstrip().startswith(("[", "<", "PK")):
             whole = parse_json(text)
             return objects_in(
                 [whole] if whole else [parse_json(line) for line in re.split(r"[\r\n]+", text, maxsplit=30)[:30]]

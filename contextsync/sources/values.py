@@ -8,6 +8,8 @@ JsonObject = Mapping[str, object]
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _UNIX_TIME = re.compile(r"[0-9]{9,13}(?:\.[0-9]*)?")
+_INTEGER = re.compile(r"-?[0-9]{1,16}")
+_LARGEST_INTEGER = 2**53
 _YEAR_9999_MS = 253_370_764_800_000
 
 
@@ -38,6 +40,14 @@ def time_of(value: object) -> int | None:
     else:
         return None
     return round(milliseconds) if 0 < milliseconds < _YEAR_9999_MS else None
+
+
+def integer_of(value: object) -> int | None:
+    """Read a whole number, which other tools also write as 12.0 or "12"."""
+    if isinstance(value, str) and _INTEGER.fullmatch(value):
+        value = int(value)
+    is_whole = type(value) is int or (isinstance(value, float) and value.is_integer())
+    return int(value) if is_whole and isinstance(value, int | float) and abs(value) < _LARGEST_INTEGER else None
 
 
 def dig(value: object, *path: str) -> object:

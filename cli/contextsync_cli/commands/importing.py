@@ -111,13 +111,19 @@ def import_history(
     imports = History().imports
     choose = Chooser(yes or all_future, select or (), [*folders, *(folder.resolve() for folder in folders)])
     with output.progress_bar("Importing") as progress:
-        if location and not (all_future and provider not in (None, *exports.PROVIDERS)):
+        if location:
             confirm = (lambda gone, held: _confirm_prune(gone, held, yes, large_prune)) if prune else None
             report = imports.path(
-                location, provider, choose=choose, prune=confirm, switch_account=switch_account, progress=progress
+                location,
+                provider,
+                choose=choose,
+                all_future=all_future,
+                prune=confirm,
+                switch_account=switch_account,
+                progress=progress,
             )
         else:
-            report = imports.agents(provider, location, choose=choose, all_future=all_future, progress=progress)
+            report = imports.agents(provider, choose=choose, all_future=all_future, progress=progress)
     warn_about(report)
     if report.unreadable and not (report.added or report.updated or report.unchanged or report.empty):
         raise SourceError("Nothing was imported, because none of the files found could be read.")

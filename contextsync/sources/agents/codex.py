@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from contextsync.sources import prompt_lists
 from contextsync.sources.agent import Cursor
-from contextsync.sources.chat import ROLES, Chat, text_in, texts_in
-from contextsync.sources.files import parse_json, read_json, read_records, side_text
-from contextsync.sources.located import SplitAgent, preferring
+from contextsync.sources.chat import ROLES, Chat
+from contextsync.sources.files import parse_json, read_objects, side_text
+from contextsync.sources.located import SplitAgent
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.places import Home
 from contextsync.sources.values import JsonObject, dig, objects_in, text_of, time_of
@@ -76,7 +76,7 @@ class Codex(SplitAgent):
             yield from prompt_lists.read_prompts(self.name, store, threads, cursor, tally)
             return
         chat = Chat(self.name, "")
-        for part in preferring(self.parts(store), ".jsonl", over=".jsonl.zst"):
+        for part in _distinct(self.parts(store)):
             items = list(self._items(part, chat, tally))
             shown = {item.role for item in items if item.is_event}
             for role, content, time, is_event in items:
@@ -108,7 +108,7 @@ class Codex(SplitAgent):
                 chat.title = dig(payload, "thread_name")
             elif dig(payload, "type") == "task_started":
                 is_copied = self._is_copied(payload, meta, part)
-            elif not is_copied and (item := _event(payload, time) if kind == "event_msg" else _response(payload, time)):
+            elif not is_copied and (item := (_event if kind == "event_msg" else _response)(chat, payload, time)):
                 chat.id = chat.id or self.group_of(Path(part.name))
                 yield item
 
@@ -139,11 +139,16 @@ class Codex(SplitAgent):
         return {}
 
 
+def _distinct(parts: list[Path]) -> list[Path]:
+    """A part may be there plain and compressed, or, after a restore, both archived and not. Take the fullest."""
+    worst_first = sorted(parts, key=lambda part: (part.suffix != ".zst", part.stat().st_size))
+    return sorted({part.name.removesuffix(".zst"): part for part in worst_first}.values(), key=lambda part: part.name)
+
+
 def _records(path: Path, tally: Tally) -> Iterator[JsonObject]:
-    if path.suffix != ".json":
-        return read_records(path, tally)
-    document = read_json(path)
-    return iter(objects_in([dig(document, "session"), *objects_in(dig(document, "items"))]))
+    for record in read_objects(path, tally):
+        is_whole_session = "session" in record and "items" in record
+        yield from objects_in([record["session"], *objects_in(record["items"])]) if is_whole_session else [record]
 
 
 def _is_sub_agent(meta: object) -> bool:
@@ -151,26 +156,26 @@ def _is_sub_agent(meta: object) -> bool:
     return dig(meta, "thread_source") == "subagent" or (isinstance(source, dict) and "subagent" in source)
 
 
-def _event(payload: object, time: object) -> _Item | None:
+def _event(chat: Chat, payload: object, time: object) -> _Item | None:
     item = dig(payload, "item")
     match dig(payload, "type"), dig(item, "type"):
         case "user_message" | "agent_message" as kind, _:
             return _Item("user" if kind == "user_message" else "assistant", dig(payload, "message"), time, True)
         case "item_completed", "UserMessage":
-            return _Item("user", text_in(dig(item, "content")), time, True)
+            return _Item("user", chat.text_in(dig(item, "content")), time, True)
         case "item_completed", "AgentMessage":
-            return _Item("assistant", text_in(dig(item, "content"), "Text", "text"), time, True)
+            return _Item("assistant", chat.text_in(dig(item, "content"), "Text", "text"), time, True)
         case "item_completed", "Plan":
             return _Item("assistant", dig(item, "text"), time, True)
     return None
 
 
-def _response(payload: object, time: object) -> _Item | None:
+def _response(chat: Chat, payload: object, time: object) -> _Item | None:
     role = dig(payload, "role")
     if dig(payload, "type") in _CALLS:
         return _Item("tool", dig(payload, "arguments") or dig(payload, "input") or dig(payload, "action"), time)
     if dig(payload, "type") != "message" or role not in ROLES:
         return None
-    texts = texts_in(dig(payload, "content"), "input_text", "output_text")
+    texts = chat.texts_in(dig(payload, "content"), "input_text", "output_text")
     typed = (text for text in texts if role != "user" or not text.lstrip().startswith(_INJECTED))
     return _Item(str(role), "\n\n".join(typed), time)

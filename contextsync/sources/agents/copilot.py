@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from contextsync.sources.agent import Cursor
 from contextsync.sources.agents.cursor.editor import workspace_folder
 from contextsync.sources.chat import Chat
-from contextsync.sources.files import parse_json, read_json, read_records, side_text
+from contextsync.sources.files import parse_json, read_objects, side_text
 from contextsync.sources.located import LocatedAgent, ancestor, preferring
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.places import EDITORS, Home, folder_of
-from contextsync.sources.values import JsonObject, dig, first_text, list_of, objects_in, text_of
+from contextsync.sources.values import JsonObject, dig, first_text, integer_of, list_of, objects_in, text_of
 
 _SESSION_FOLDERS = (
     "workspaceStorage/*/chatSessions",
@@ -53,12 +54,14 @@ class Copilot(LocatedAgent):
 
     def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         chat = Chat(self.name, _id(store))
-        if store.suffix == ".json":
-            _fill_from_session(chat, read_json(store), store)
-        elif "kind" in next(read_records(store, Tally()), {}):
-            _fill_from_session(chat, _replayed(read_records(store, tally), tally), store)
+        records = read_objects(store, tally)
+        first = next(records, {})
+        if "requests" in first:
+            _fill_from_session(chat, first, store)
+        elif "kind" in first:
+            _fill_from_session(chat, _replayed(chain([first], records), tally), store)
         else:
-            _fill_from_events(chat, read_records(store, tally), store)
+            _fill_from_events(chat, chain([first], records), store)
         return chat.finish(tally)
 
 
@@ -109,7 +112,7 @@ def _title(yaml: str) -> str:
 def _replayed(edits: Iterable[JsonObject], tally: Tally) -> object:
     state: object = None
     for edit in edits:
-        if edit.get("kind") == 0:
+        if integer_of(edit.get("kind")) == 0:
             state = edit.get("v")
             continue
         try:
@@ -120,18 +123,25 @@ def _replayed(edits: Iterable[JsonObject], tally: Tally) -> object:
 
 
 def _apply(target: Any, edit: JsonObject) -> None:
-    *path, last = list_of(edit.get("k"))
+    kind, (*path, last) = integer_of(edit.get("kind")), list_of(edit.get("k"))
     for step in path:
-        target = target[step]
-    if edit.get("kind") == 2:
+        target = target[_index(target, step)]
+    last = _index(target, last)
+    if kind == 2:
         items = target.setdefault(last, []) if isinstance(target, dict) else target[last]
-        if isinstance(length := edit.get("i"), int):
+        if (length := integer_of(edit.get("i"))) is not None:
             del items[length:]
         items.extend(list_of(edit.get("v")))
     elif isinstance(target, list) and last == len(target):
         target.append(edit.get("v"))
-    elif edit.get("kind") in (1, 3):
+    elif kind in (1, 3):
         target[last] = edit.get("v")
+    else:
+        raise ValueError("unknown kind of edit")
+
+
+def _index(target: object, step: object) -> object:
+    return integer_of(step) if isinstance(target, list) else step
 
 
 def _fill_from_session(chat: Chat, session: object, store: Path) -> None:

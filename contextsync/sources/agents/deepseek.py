@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from contextsync.sources.agent import Cursor
-from contextsync.sources.chat import Chat, text_in
+from contextsync.sources.chat import Chat
 from contextsync.sources.files import read_json, read_records
 from contextsync.sources.located import LocatedAgent
 from contextsync.sources.model import Conversation, Tally
@@ -67,7 +67,7 @@ def _fill(chat: Chat, events: list[JsonObject]) -> None:
             continue
         match event.get("type"):
             case "user/message" if dig(data, "source", "kind") == "user":
-                chat.say("user", text_in(dig(data, "content")), time=time)
+                chat.say("user", chat.text_in(dig(data, "content")), time=time)
             case "assistant/message":
                 message = dig(data, "message")
                 key = None if chat.text_of(step) else step

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from contextsync.sources.agent import Cursor
-from contextsync.sources.chat import Chat, text_in, without
+from contextsync.sources.chat import ROLES, Chat, without
 from contextsync.sources.files import read_records, side_json
 from contextsync.sources.located import LocatedAgent
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.places import Home
+from contextsync.sources.reasons import unknown
 from contextsync.sources.values import JsonObject, dig, first_text, text_of
 
 
@@ -34,6 +35,8 @@ class Factory(LocatedAgent):
                 chat.id, chat.folder = text_of(key) or chat.id, record.get("cwd")
                 chat.title = first_text(record, "sessionTitle", "title")
             elif record.get("type") == "message" and dig(message, "visibility") not in ("llm_only", "user_only"):
-                content = without(text_in(content), "system-reminder") if role == "user" else content
+                content = without(chat.text_in(content), "system-reminder") if role == "user" else content
                 chat.take(role, content, key=key, time=time, model=dig(message, "modelId"))
+            elif record.get("type") != "message" and role in ROLES:
+                chat.skip(unknown("record type", record.get("type")))
         return chat.finish(tally)

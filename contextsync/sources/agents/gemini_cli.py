@@ -6,13 +6,14 @@ from pathlib import Path
 
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import Chat, without
-from contextsync.sources.files import read_json, read_records, side_json, side_text
+from contextsync.sources.files import read_objects, side_json, side_text
 from contextsync.sources.located import SplitAgent, ancestor
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.places import Home
+from contextsync.sources.reasons import MALFORMED_MESSAGE
 from contextsync.sources.values import JsonObject, dig, objects_in, text_of
 
-_ROLES = {"user": "user", "gemini": "assistant", "qwen": "assistant"}
+_ROLES = {"gemini": "assistant", "qwen": "assistant"}
 _COMPACTION_REPLY = "Got it. Thanks for the additional context!"
 _REFERENCED_FILES = "--- Content from referenced files ---"
 
@@ -49,7 +50,7 @@ def read_sessions(provider: str, files: list[Path], tally: Tally) -> Iterator[Co
     calls: set[str] = set()
     for file in files:
         chat = None
-        for record in read_records(file, tally) if file.suffix == ".jsonl" else objects_in([read_json(file)]):
+        for record in read_objects(file, tally):
             if record.get("kind") == "subagent":
                 break
             if chat is None:
@@ -75,6 +76,8 @@ def text_of_parts(content: object) -> list[str]:
 
 def _take(chat: Chat, message: JsonObject, calls: set[str]) -> None:
     time = message.get("timestamp")
+    if message.get("content") is None and message.get("type") == "user":
+        chat.skip(MALFORMED_MESSAGE)
     chat.say(*_speech(message), key=message.get("id"), time=time, model=message.get("model"))
     for place, call in enumerate(objects_in(message.get("toolCalls"))):
         if (name := f"{message.get('id')}/{place}") not in calls:
@@ -92,7 +95,7 @@ def _take_snapshot(chat: Chat, messages: list[JsonObject], calls: set[str]) -> N
 
 
 def _speech(message: JsonObject) -> tuple[str, str]:
-    role = _ROLES.get(text_of(message.get("type")), "")
+    role = _ROLES.get(kind := text_of(message.get("type")), kind)
     parts = text_of_parts(message.get("displayContent") or message.get("content"))
     if role != "user":
         text = "".join(parts).strip()

@@ -6,7 +6,7 @@ from typing import Any
 
 from contextsync.sources.agent import Cursor
 from contextsync.sources.agents import cline
-from contextsync.sources.chat import Chat
+from contextsync.sources.chat import ROLES, Chat
 from contextsync.sources.databases import Changes, Database, holds, open_database
 from contextsync.sources.files import parse_json, read_json, side_json
 from contextsync.sources.located import LocatedAgent, ancestor
@@ -16,12 +16,14 @@ from contextsync.sources.values import dig, objects_in, text_of
 
 # Tool output is most of a database, and SQLite leaves it behind.
 _PARTS = """
-    SELECT message_id, CASE WHEN kind = 'text' THEN data ELSE json_object(
+    SELECT message_id, CASE WHEN kind IS NOT 'tool' THEN data ELSE json_object(
         'type', 'tool', 'state', json_object('input', json_extract(data, '$.state.input'))) END AS data
     FROM (SELECT id, message_id, CAST(data AS TEXT) AS data,
         CASE WHEN json_valid(CAST(data AS TEXT)) THEN json_extract(CAST(data AS TEXT), '$.type') END AS kind
         FROM part WHERE session_id = ?)
-    WHERE kind IN ('text', 'tool') ORDER BY id
+    WHERE CASE WHEN kind IS NULL OR kind IN ('text', 'tool') THEN 1
+        ELSE kind != 'reasoning' AND json_type(data, '$.text') = 'text' END
+    ORDER BY id
 """
 _MESSAGE_TABLES = ("session_message", "message", "part")
 
@@ -125,7 +127,10 @@ def _fill_from_v2(chat: Chat, database: Database) -> None:
     for row in database.rows(query, chat.id):
         data, time = parse_json(row["data"]), row["time_created"]
         content = dig(data, "text" if row["type"] == "user" else "content")
-        chat.take(row["type"], content, key=row["id"], time=time, model=dig(data, "model", "id"))
+        if data is None:
+            chat.skip("unreadable row")
+        elif row["type"] in ROLES:
+            chat.take(row["type"], content, key=row["id"], time=time, model=dig(data, "model", "id"))
         for part in objects_in(content):
             chat.act(dig(part, "state", "input"), time=time)
 
@@ -141,7 +146,10 @@ def _fill_from_v1(chat: Chat, database: Database) -> None:
 def _take(chat: Chat, key: str, message: object, parts: Iterable[object]) -> None:
     if dig(message, "role") == "assistant" and dig(message, "summary") is True:
         return
-    own = [part for part in objects_in(list(parts)) if not (part.get("synthetic") or part.get("ignored"))]
+    parts = list(parts)
+    if not all(isinstance(row, dict) for row in (message, *parts)):
+        chat.skip("unreadable row")
+    own = [part for part in objects_in(parts) if not (part.get("synthetic") or part.get("ignored"))]
     time = dig(message, "time", "created")
     chat.take(dig(message, "role"), own, key=key, time=time, model=dig(message, "modelID"))
     for part in own:

@@ -5,15 +5,16 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from contextsync.sources.agent import Cursor
-from contextsync.sources.chat import Chat, text_in
+from contextsync.sources.chat import ROLES, Chat, text_in
 from contextsync.sources.databases import Changes, holds, open_database
 from contextsync.sources.files import parse_json, read_records
 from contextsync.sources.located import LocatedAgent, ancestor
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.places import Home
+from contextsync.sources.reasons import unknown
 from contextsync.sources.values import JsonObject, dig, objects_in, text_of
 
-_CHANNEL_STAMP = re.compile(r"\A\[\w{3} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]{0,20}\] ")
+_CHANNEL_STAMP = re.compile(r"\A\[\w{3}\s\d{4}-\d\d-\d\d\s\d\d:\d\d[^\]\n]{0,20}\]\s")
 _OPENCLAW_TRANSCRIPT = re.compile(r"[^.]+\.jsonl(?:\.reset\..+|\.zst)?")
 _OPENCLAW_DATABASE = "agent/openclaw-agent.sqlite"
 
@@ -87,9 +88,11 @@ def _filled(chat: Chat, entries: Iterable[JsonObject], typed: Callable[[str], st
             case "model_change":
                 chat.model = entry.get("modelId")
             case "message" if role == "user":
-                chat.say(role, typed(text_in(content)), time=time)
+                chat.say(role, typed(chat.text_in(content)), time=time)
             case "message" if text_in(content) != "HEARTBEAT_OK":
                 chat.take(role, content, time=time, model=dig(message, "model"))
+            case other if other != "message" and role in ROLES:
+                chat.skip(unknown("record type", other))
     return chat
 
 

@@ -7,7 +7,6 @@ from contextsync.sources.exports.chatgpt_extras import IMAGE_PART, cited, files_
 from contextsync.sources.exports.chatgpt_markup import without_markers, without_writing_fences
 from contextsync.sources.exports.json_stream import decode
 from contextsync.sources.exports.web import (
-    MALFORMED_MESSAGE,
     BadConversationError,
     Turn,
     WebProvider,
@@ -17,9 +16,9 @@ from contextsync.sources.exports.web import (
     newest_leaf,
     paragraphs,
     source_list,
-    unknown,
 )
 from contextsync.sources.model import Conversation, Tally
+from contextsync.sources.reasons import MALFORMED_MESSAGE, unknown
 from contextsync.sources.values import JsonObject, dig, list_of, objects_in, text_of, time_of
 from sync_protocol.records import ConversationKey, Header
 

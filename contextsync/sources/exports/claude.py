@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from contextsync.sources.exports.claude_artifacts import DocumentId, Documents, Version, without_inline_tags
 from contextsync.sources.exports.web import (
-    MALFORMED_MESSAGE,
     BadConversationError,
     Turn,
     WebProvider,
@@ -19,9 +18,9 @@ from contextsync.sources.exports.web import (
     newest_leaf,
     paragraphs,
     source_list,
-    unknown,
 )
 from contextsync.sources.model import Conversation, Tally
+from contextsync.sources.reasons import MALFORMED_MESSAGE, unknown
 from contextsync.sources.values import JsonObject, dig, list_of, objects_in, text_of, time_of
 from sync_protocol.records import ConversationKey, Header
 

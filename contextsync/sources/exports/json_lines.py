@@ -6,16 +6,17 @@ from collections.abc import Iterable
 
 from msgspec.structs import asdict, replace
 
-from contextsync.sources.exports.web import MALFORMED_MESSAGE, BadConversationError, WebProvider
+from contextsync.sources.exports.web import BadConversationError, WebProvider
 from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.values import JsonObject, list_of, text_of, time_of
+from contextsync.sources.reasons import MALFORMED_MESSAGE, unknown
+from contextsync.sources.values import JsonObject, integer_of, list_of, text_of, time_of
 from contextsync.times import to_datetime
 from sync_protocol.records import TURN, ConversationKey, Header, Message
 
 FORMAT = 1
 _PROVIDER_NAME = re.compile(r"[\w.-]{1,40}")
 _TIMES = {"created_at": "created", "updated_at": "updated", "time": "timestamp"}
-_LARGEST = 2**53
+_UNREADABLE_TIME = "A time was left out, since it is neither ISO 8601 nor Unix time"
 
 
 def encode(key: ConversationKey, header: Header, messages: Iterable[Message]) -> str:
@@ -30,23 +31,25 @@ def parse_conversation(raw: JsonObject, tally: Tally) -> Conversation | None:
     if _number(raw.get("contextsync"), FORMAT) > FORMAT:
         raise BadConversationError("written by a later release: upgrade contextsync")
     key = ConversationKey(
-        text_of(raw.get("provider")) or JSON_LINES.name,
-        text_of(raw.get("conversation_id")),
-        text_of(raw.get("qualifier")),
+        text_of(raw.get("provider")).strip() or JSON_LINES.name,
+        _id(raw.get("conversation_id")),
+        _id(raw.get("qualifier")),
     )
-    if not key.id or not _PROVIDER_NAME.fullmatch(key.provider):
+    if not key.id:
         raise BadConversationError("conversation without an id")
+    if not _PROVIDER_NAME.fullmatch(key.provider):
+        raise BadConversationError("provider that is not one word")
     messages = _messages(list_of(raw.get("messages")), tally)
     turns = [message for message in messages if message.kind == TURN]
     if not turns:
         return None
     times = [turn.time for turn in turns if turn.time]
     is_written_by_hand = "revision" not in raw
-    updated = time_of(raw.get("updated")) or (max(times, default=None) if is_written_by_hand else None)
+    updated = _time(raw.get("updated"), tally) or (max(times, default=None) if is_written_by_hand else None)
     header = Header(
-        created_at=time_of(raw.get("created")) or (min(times, default=None) if is_written_by_hand else None),
+        created_at=_time(raw.get("created"), tally) or (min(times, default=None) if is_written_by_hand else None),
         updated_at=updated,
-        leaf=text_of(raw.get("leaf")) or turns[-1].key,
+        leaf=_id(raw.get("leaf")) or turns[-1].key,
         revision=_number(raw.get("revision"), updated or 0),
         details=_details(raw.get("details")),
     )
@@ -74,23 +77,22 @@ def _messages(entries: list[object], tally: Tally) -> list[Message]:
     messages: dict[str, Message] = {}
     previous, position = None, 0
     for place, entry in enumerate(entries):
-        if (
-            not isinstance(entry, dict)
-            or entry.get("role") not in ("user", "assistant")
-            or not text_of(entry.get("text"))
-        ):
+        if not isinstance(entry, dict) or not text_of(entry.get("text")):
             tally.skipped[MALFORMED_MESSAGE] += 1
             continue
-        key, time = text_of(entry.get("key")), time_of(entry.get("timestamp"))
+        if (role := _keyword(entry.get("role"))) not in ("user", "assistant"):
+            tally.skipped[unknown("role", role)] += 1
+            continue
+        key, time = _id(entry.get("key")), _time(entry.get("timestamp"), tally)
         message = Message(
             key=key if key and key not in messages else f"#{place}",
-            role=entry["role"],
+            role=role,
             text=text_of(entry["text"]),
             position=_number(entry.get("position"), position),
-            parent=text_of(entry.get("parent", previous)) or None,
+            parent=_id(entry.get("parent", previous)) or None,
             time=time,
             revision=_number(entry.get("revision"), time or 0),
-            kind=text_of(entry.get("kind")) or TURN,
+            kind=_keyword(entry.get("kind")) or TURN,
             details=_details(entry.get("details")),
         )
         messages[message.key] = message
@@ -100,7 +102,24 @@ def _messages(entries: list[object], tally: Tally) -> list[Message]:
 
 
 def _number(value: object, otherwise: int) -> int:
-    return value if type(value) is int and abs(value) < _LARGEST else otherwise
+    return otherwise if (number := integer_of(value)) is None else number
+
+
+def _id(value: object) -> str:
+    """Ids that come from a database are often numbers."""
+    return str(value) if type(value) is int else text_of(value) or str(_number(value, 0) or "")
+
+
+def _keyword(value: object) -> str:
+    return text_of(value).strip().lower()
+
+
+def _time(value: object, tally: Tally) -> int | None:
+    """A date such as 03/02/2026 is ambiguous, so it is reported and not guessed."""
+    time = time_of(value)
+    if value and time is None and _UNREADABLE_TIME not in tally.warnings:
+        tally.warnings.append(_UNREADABLE_TIME)
+    return time
 
 
 def _details(value: object) -> dict[str, str]:

@@ -22,7 +22,8 @@ _DELIMITER = re.compile(r"[ \t\r\n]*[,:\]}]")
 # A string that the window cuts short still matches, so the scan never backtracks.
 _TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*(?:"|(?P<cut>\\?)\Z)|[\[\]{},:]', re.DOTALL)
 _OWN_LINES = re.compile(r'\s*\{ ?"contextsync":')
-_ONE_OBJECT_TO_A_LINE = re.compile(r'\s*\{ ?"')
+# The first line may be the bad one, but an array, an indented object and a web page are not lines.
+_ONE_OBJECT_TO_A_LINE = re.compile(r'\s*+(?:\{ ?"|(?![\[<]|\{\s*\n)[^\n]*\n\s*+\{ ?")')
 
 
 class LoneObject(dict[str, object]):

@@ -11,10 +11,7 @@ from contextsync.sources.model import ASSET, Asset, Conversation, Tally
 from contextsync.sources.values import JsonObject
 from sync_protocol.records import ConversationKey, Header, Message
 
-MALFORMED_MESSAGE = "malformed message"
-
 _BLANK_LINES = re.compile(r"\s*\n")
-_TYPE_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_.]{0,47}")
 
 
 class BadConversationError(Exception):
@@ -40,11 +37,6 @@ class Turn(NamedTuple):
     time: int | None
     files: Mapping[str, str] = {}
     """Names, by id."""
-
-
-def unknown(what: str, name: str) -> str:
-    """Word a reason for skipping. The name is shown only if it looks like an identifier."""
-    return f"unknown {what} {name}" if _TYPE_NAME.fullmatch(name) else f"unknown {what}"
 
 
 def paragraphs(pieces: Iterable[str]) -> str:

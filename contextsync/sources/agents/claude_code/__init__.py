@@ -55,7 +55,7 @@ class ClaudeCode(LocatedAgent):
         with open_lines(store, DECODER) as lines:
             reading = _resume(lines, cursor.state)
             reading.read_on()
-        tally.skipped.update(lines.skipped)
+        tally.skipped.update(lines.skipped + reading.skipped)
         if not reading.cursor.turns:
             tally.empty += 1
             # Activity cannot be handed over without a conversation, so the cursor must not pass it.

@@ -4,6 +4,8 @@ All that one record leaves for later ones is in the cursor, or in a line that th
 So a reading can stop after any record and go on in another process, with the same result.
 """
 
+from collections import Counter
+
 from msgspec.structs import replace
 
 from contextsync.sources.agents.claude_code.cursor import OpenTurn, State, short_hash
@@ -11,6 +13,7 @@ from contextsync.sources.agents.claude_code.records import Record, Speech
 from contextsync.sources.jsonl import JsonLines
 from contextsync.sources.model import PATH
 from contextsync.sources.projects import relative_path
+from contextsync.sources.reasons import unknown
 from contextsync.sources.values import text_of, time_of
 from sync_protocol.records import Header, Message
 
@@ -24,6 +27,8 @@ class Reading:
         self.cursor = cursor
         self.messages: dict[str, Message] = {}
         """The new and the changed, by key."""
+        self.skipped: Counter[str] = Counter()
+        """What was left out of lines that could be read, by reason."""
         self._lines = lines
         self._labels = {name: lines.record_at(at).label(name) for name, at in cursor.labels.items()}
         self._summaries = {at: lines.record_at(at).label("summary") for at in cursor.waiting_summaries.values()}
@@ -66,6 +71,8 @@ class Reading:
             self._set_title(str(record.type), record.label(str(record.type)), offset)
         elif record.type == "summary":
             self._take_summary(record, offset)
+        elif record.has_unknown_speaker():
+            self.skipped[unknown("role", record.type)] += 1
 
     def _first_sight(self, uuid: str) -> bool:
         digest = short_hash(uuid.encode())
@@ -110,9 +117,9 @@ class Reading:
 
     def _take_speech(self, speech: Speech, record: Record, uuid: str, offset: int, number: int) -> None:
         if not speech.is_readable():
-            self._lines.skipped["message without content"] += 1
+            self.skipped["message without content"] += 1
             return
-        text = speech.text()
+        text = speech.text(self.skipped)
         if speech.role == "user" and not text:
             return  # Most records are these: tool results.
         time = time_of(record.timestamp)
@@ -166,7 +173,7 @@ class Reading:
 
 def _reply_in(record: Record) -> tuple[str, str]:
     if speech := record.speech():
-        return speech.reply_id, speech.text()
+        return speech.reply_id, speech.text(Counter())
     raise LookupError("the reply is gone")
 
 

@@ -4,15 +4,18 @@ Only the fields named here are decoded, so tool output, the bulk of a transcript
 Each field admits any JSON value: one of an unexpected type must not cost the message around it.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
 from contextsync.sources.agents.claude_code.prompts import typed_text
+from contextsync.sources.chat import lost_text
 from contextsync.sources.model import COMMAND, PATH
 from contextsync.sources.values import clean, text_of
 
+_MESSAGE_TYPES = ("user", "assistant", "system", "progress")
 _SHELL_TOOLS = ("Bash", "PowerShell")
 
 _Scalar = str | int | float | bool | None
@@ -59,7 +62,7 @@ class Speech(msgspec.Struct, gc=False):
     def is_readable(self) -> bool:
         return isinstance(self.content, str | list | Block)
 
-    def text(self) -> str:
+    def text(self, skipped: Counter[str]) -> str:
         texts = []
         for block in self._blocks():
             text = block.text if isinstance(block, Block) and block.type == "text" else block
@@ -67,6 +70,8 @@ class Speech(msgspec.Struct, gc=False):
                 text = typed_text(text) if self.role == "user" else text
                 if text and not text.isspace():
                     texts.append(text)
+            elif isinstance(block, Block) and (text is not block or block.text is not None):
+                skipped.update(filter(None, [lost_text(block.type, block.text)]))
         return clean("\n\n".join(texts))
 
     def activity(self) -> Iterator[tuple[int, str, str]]:
@@ -114,6 +119,9 @@ class Record(msgspec.Struct, gc=False, rename="camel"):
             case "attachment", Attachment(type="queued_command", command_mode="prompt", prompt=prompt):
                 return Speech("user", prompt)  # Typed while the agent was busy, and stored nowhere else.
         return None
+
+    def has_unknown_speaker(self) -> bool:
+        return isinstance(self.message, Body) and bool(self.message.content) and self.type not in _MESSAGE_TYPES
 
     def label(self, name: str) -> str:
         """Return what this record offers for one of the header's labels."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from contextsync.sources.chat import Chat, inside, text_in
+from contextsync.sources.chat import Chat, inside
 from contextsync.sources.databases import open_database
 from contextsync.sources.files import parse_json
 from contextsync.sources.model import Tally
@@ -26,7 +26,7 @@ def fill(chat: Chat, store: Path, tally: Tally) -> None:
             message = parse_json(database.value("SELECT data FROM blobs WHERE id = ?", blob))
             content = dig(message, "content")
             if dig(message, "role") == "user":
-                chat.say("user", inside(text_in(content), "user_query") or "")
+                chat.say("user", inside(chat.text_in(content), "user_query") or "")
             else:
                 chat.take(dig(message, "role"), content)
 

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from contextsync.sources.chat import Chat, inside, text_in
+from contextsync.sources.chat import Chat, inside
 from contextsync.sources.files import modified, read_records, read_text
 from contextsync.sources.model import Tally
 from contextsync.sources.values import dig, objects_in
@@ -21,7 +21,7 @@ def fill(chat: Chat, store: Path, tally: Tally) -> None:
         return
     for record in read_records(store, tally):
         content = dig(record, "message", "content")
-        _say(chat, record.get("role"), text_in(content))
+        _say(chat, record.get("role"), chat.text_in(content))
         for block in objects_in(content):
             chat.act(block.get("input"))
 
