@@ -94,6 +94,7 @@ class Endpoint(BaseHTTPRequestHandler):
         vectors = [[1.0, 9.0 * ("puppy" in text or "dog" in text)] for text in texts]
         reply = {"embeddings": vectors} if self.path == "/api/embed" else {"data": [{"embedding": v} for v in vectors]}
         status = b"500" if len(self.server.seen) > self.server.fails_after else b"200"
+        status = b"400" if max(map(len, texts)) > 500 else status
         self.wfile.write(b"HTTP/1.0 %b OK\r\n\r\n%b" % (status, json.dumps(reply).encode()))
 
 
@@ -110,6 +111,10 @@ def test_an_endpoint_embeds_newest_first_resumes_and_may_go_away(library, scratc
         server.fails_after = 999
         assert library.embed().added == 43 - 32
         assert found(library, "dog", mode="hybrid") == ["pets"]
+
+        library.save("Long", "图表数据库" * 400)
+        library.save("Short", "In the same batch.")
+        assert library.embed().added == 2
 
         server.fails_after = 0
         answer = library.search("invoice", mode="hybrid")

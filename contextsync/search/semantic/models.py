@@ -8,6 +8,7 @@ from functools import lru_cache
 from http.client import HTTPException
 from pathlib import Path
 from typing import Protocol
+from urllib.error import HTTPError
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,8 @@ _WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onn
 _TOKENIZER = "tokenizer.json"
 _MOST_TOKENS = 256
 _MOST_CHARACTERS = 2000
+_SURELY_FITS_CHARACTERS = 125
+_TOO_LONG = (400, 413, 422)
 _ENDPOINT_SECONDS = 120
 _QUERY_SECONDS = 3
 
@@ -119,22 +122,36 @@ class Endpoint:
         self._url, self._model, self._timeout = url, model, timeout
 
     def embed(self, texts: Sequence[str]) -> Matrix:
-        body = json.dumps({"model": self._model, "input": [text[:_MOST_CHARACTERS] for text in texts]}).encode()
         try:
-            request = urllib.request.Request(self._url, body, {"Content-Type": "application/json"})
-            if key := os.environ.get(KEY_VARIABLE):
-                request.add_unredirected_header("Authorization", f"Bearer {key.strip()}")
-            with urllib.request.urlopen(request, timeout=self._timeout) as response:
-                reply = json.load(response)
-            rows = reply.get("embeddings") or [entry["embedding"] for entry in reply["data"]]
-            vectors = np.array(rows, dtype=np.float32).reshape(len(texts), -1)
+            return self._fitted([text[:_MOST_CHARACTERS] for text in texts])
         except (OSError, HTTPException, ValueError, LookupError, TypeError, AttributeError) as error:
             cause = error if isinstance(error, OSError) else "its answer holds no embeddings"
             raise ContextSyncError(
                 f"The endpoint {shown(self._url)} failed: {cause}. Check that it is running and has the model "
                 f"{self._model}; if it needs a key, set {KEY_VARIABLE}."
             ) from None
-        return vectors
+
+    def _fitted(self, texts: list[str]) -> Matrix:
+        """Ollama refuses a whole batch when one text has too many tokens, and only it can count them."""
+        try:
+            return self._ask(texts)
+        except HTTPError as refusal:
+            refusal.close()
+            if refusal.code not in _TOO_LONG or max(map(len, texts)) <= _SURELY_FITS_CHARACTERS:
+                raise
+        if len(texts) == 1:
+            return self._fitted([texts[0][: len(texts[0]) // 2]])
+        return np.concatenate([self._fitted([text]) for text in texts])
+
+    def _ask(self, texts: list[str]) -> Matrix:
+        body = json.dumps({"model": self._model, "input": texts}).encode()
+        request = urllib.request.Request(self._url, body, {"Content-Type": "application/json"})
+        if key := os.environ.get(KEY_VARIABLE):
+            request.add_unredirected_header("Authorization", f"Bearer {key.strip()}")
+        with urllib.request.urlopen(request, timeout=self._timeout) as response:
+            reply = json.load(response)
+        rows = reply.get("embeddings") or [entry["embedding"] for entry in reply["data"]]
+        return np.array(rows, dtype=np.float32).reshape(len(texts), -1)
 
 
 def _weights_in(folder: Path) -> Path | None:
