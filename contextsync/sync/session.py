@@ -17,7 +17,7 @@ from contextsync.sync import keys, memory
 from contextsync.sync.link import Link
 from contextsync.sync.memory import Health, Memory
 from contextsync.sync.mirror import GitRemote, MirrorError
-from contextsync.sync.passphrases import Passphrases
+from contextsync.sync.passphrases import CURRENT_VARIABLE, Passphrases
 from contextsync.sync.remote import Remote
 from sync_protocol import errors
 from sync_protocol.sealing import VaultKey
@@ -71,7 +71,17 @@ class Session:
         return key if is_current else None
 
     def _key(self, vault: Memory) -> VaultKey:
-        return self.stored_key(vault) or vault.vault.unwrap(self.passphrases.current())
+        if key := self.stored_key(vault):
+            return key
+        try:
+            return vault.vault.unwrap(self.passphrases.current())
+        except PassphraseError as error:
+            if vault.key_store != keys.KEYCHAIN:
+                raise
+            raise PassphraseError(
+                "The keychain is locked, out of reach or lacks the key, and nothing was changed. Unlock it, or set "
+                f"{CURRENT_VARIABLE}. For cron or SSH, run `contextsync sync init` again with `--key-store file`."
+            ) from error
 
 
 def record_health(db: Library, error: Exception | None) -> None:

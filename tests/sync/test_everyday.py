@@ -1,7 +1,7 @@
 import shutil
 import subprocess
 
-import keyring
+import keyring.backends.fail
 import pytest
 from keyring.backend import KeyringBackend
 
@@ -127,6 +127,10 @@ def test_the_key_goes_to_the_keychain_or_a_private_file_or_nowhere(laptop, repo,
     desktop.sync.pull()
     assert len(keychain.entries) == 1
     assert not desktop.paths.key.exists()
+
+    with monkeypatch.context() as locked, pytest.raises(PassphraseError, match="keychain is locked"):
+        locked.setattr(keyring.core, "_keyring_backend", keyring.backends.fail.Keyring())
+        desktop.sync.pull()
 
     desktop.join(repo, key_store="none")
     assert not keychain.entries
