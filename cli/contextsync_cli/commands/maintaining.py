@@ -21,7 +21,12 @@ app.add_typer(background, name="daemon")
 _ALIASES = {"cs": "contextsync", "css": "contextsync search", "csy": "contextsync sync"}
 _SHELLS = {
     "bash": ("alias {}='{}'", 'eval "$(_CONTEXTSYNC_COMPLETE=source_bash contextsync)"'),
-    "zsh": ("alias {}='{}'", 'eval "$(_CONTEXTSYNC_COMPLETE=source_zsh contextsync)"'),
+    "zsh": (
+        "alias {}='{}'",
+        # Zsh has no completion until it is loaded, and macOS does not load it.
+        "(( $+functions[compdef] )) || { autoload -U compinit && compinit -i; }\n"
+        'eval "$(_CONTEXTSYNC_COMPLETE=source_zsh contextsync)"',
+    ),
     "fish": ("alias {} '{}'", "env _CONTEXTSYNC_COMPLETE=source_fish contextsync | source"),
     "powershell": ("function {} {{ {} @args }}", "contextsync --show-completion | Out-String | Invoke-Expression"),
 }
