@@ -171,3 +171,19 @@ def test_all_future_covers_a_folder_whose_provider_was_detected(history, tmp_pat
     history.imports.path(tmp_path / "backup", all_future=True)
     append_turns(tmp_path / "backup", "s2", "b", project="blog")
     assert history.imports.refresh().added == 1
+
+
+def test_a_cursor_chat_whose_bubbles_are_gone_is_taken_from_its_transcript(history, scratch_home):
+    with closing(
+        sqlite3.connect(install_samples(scratch_home) / ".config/Cursor/User/globalStorage/state.vscdb")
+    ) as db:
+        db.executescript("DELETE FROM cursorDiskKV WHERE key LIKE 'bubbleId:%'")
+    history.imports.agents("cursor")
+    assert texts(history, "00000000-0000-4000-8000-000000000031")
+
+
+def test_an_emptied_cursor_transcript_does_not_hide_the_chats_store(history, scratch_home):
+    chat = "00000000-0000-4000-8000-000000000037"
+    (install_samples(scratch_home) / f".cursor/projects/home-dev-my-shop/agent-transcripts/{chat}.jsonl").touch()
+    history.imports.agents("cursor")
+    assert texts(history, chat)

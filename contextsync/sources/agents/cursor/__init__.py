@@ -1,6 +1,7 @@
 """Cursor. One chat can be in the editor's database, a transcript and the CLI's store, and is taken from the first."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from contextsync.sources.agent import Cursor
@@ -35,8 +36,7 @@ class CursorAgent(LocatedAgent):
         return path.parent.name != "subagents"
 
     def choose(self, found: list[Path]) -> list[Path]:
-        preference = {".jsonl": 2, ".txt": 1}
-        chats = sorted((path for path in found if path.suffix != ".vscdb"), key=lambda p: preference.get(p.suffix, 0))
+        chats = sorted((path for path in found if path.suffix != ".vscdb"), key=_preference)
         return [path for path in found if path.suffix == ".vscdb"] + sorted(
             {_id(path): path for path in chats}.values()
         )
@@ -57,6 +57,14 @@ class CursorAgent(LocatedAgent):
         chat.created, chat.updated = dig(meta, "createdAtMs"), dig(meta, "updatedAtMs")
         (cli_store if store.suffix == ".db" else transcripts).fill(chat, store, tally)
         return chat.finish(tally)
+
+
+def _preference(store: Path) -> int:
+    """Cursor sometimes empties a transcript, and the CLI's store is then all that is left."""
+    with suppress(OSError):
+        if store.stat().st_size:
+            return {".jsonl": 2, ".txt": 1}.get(store.suffix, 0)
+    return -1
 
 
 def _id(store: Path) -> str:
