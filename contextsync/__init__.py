@@ -3,6 +3,8 @@
 The names exported here, and what they hand out, are the public API. Every module path is internal.
 """
 
+from importlib import import_module
+
 from contextsync.errors import (
     ContextSyncError,
     IntegrityError,
@@ -12,8 +14,11 @@ from contextsync.errors import (
     SourceError,
     UsageError,
 )
-from contextsync.history import History
-from contextsync.results import Conversation, Hit, Message, SearchResults, Transcript
+
+TYPE_CHECKING = False  # Importing it from typing would double what this module costs.
+if TYPE_CHECKING:
+    from contextsync.history import History
+    from contextsync.results import Conversation, Hit, Message, SearchResults, Transcript
 
 __version__ = "0.1.0"
 
@@ -32,3 +37,14 @@ __all__ = [
     "Transcript",
     "UsageError",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """Load the library on first use, so that a command which needs none of it starts fast."""
+    if name not in __all__:
+        raise AttributeError(f"module 'contextsync' has no attribute {name!r}")
+    return getattr(import_module("contextsync.history" if name == "History" else "contextsync.results"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

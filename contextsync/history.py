@@ -6,20 +6,20 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from contextsync import reading, times
+from contextsync.base import times
+from contextsync.base.kinds import PATH
+from contextsync.base.paths import Paths, locate
+from contextsync.base.text import storable
 from contextsync.errors import UsageError
-from contextsync.home import Paths, locate
-from contextsync.library import reads
+from contextsync.library import queries, transcripts
 from contextsync.library.database import snapshot, transaction
 from contextsync.library.filters import Filters
-from contextsync.profile import Profile
+from contextsync.library.profile import Profile
 from contextsync.results import Activity, Asset, Conversation, Embedded, Note, SearchResults, Stats, Transcript
-from contextsync.sources.model import PATH
-from contextsync.sources.values import clean
 
 if TYPE_CHECKING:
-    from contextsync.importing.importer import Imports
-    from contextsync.removal import Removals
+    from contextsync.features.removals import Removals
+    from contextsync.importing.service import Imports
     from contextsync.sync.service import Sync
 
 Time = str | datetime
@@ -53,13 +53,13 @@ class History:
 
     @cached_property
     def imports(self) -> "Imports":
-        from contextsync.importing.importer import Imports
+        from contextsync.importing.service import Imports
 
         return Imports(self._profile)
 
     @cached_property
     def removals(self) -> "Removals":
-        from contextsync.removal import Removals
+        from contextsync.features.removals import Removals
 
         return Removals(self._profile)
 
@@ -100,7 +100,7 @@ class History:
             raise UsageError("Search either by file or among commands, not both.")
         filters = _filters(provider, device, project, role, since, until)
         request = finder.Request(
-            clean(query),
+            storable(query),
             filters,
             _count(limit, "limit", 1),
             now=times.to_milliseconds(now) if now else times.now(),
@@ -109,13 +109,13 @@ class History:
         )
         with self._profile.library() as db, snapshot(db):
             if file:
-                return finder.find_file(db, clean(file), request)
+                return finder.find_file(db, storable(file), request)
             return finder.find_commands(db, request) if commands else finder.find_turns(db, request)
 
     def read(self, record_id: str, *, context: int = 3, expect: str | None = None) -> Transcript:
         """Return a passage with up to `context` turns on either side."""
         with self._profile.library() as db, snapshot(db):
-            return reading.around(db, reading.one_record(db, record_id), _count(context, "context"), expect)
+            return transcripts.around(db, transcripts.one_record(db, record_id), _count(context, "context"), expect)
 
     def show(
         self, conversation: str, *, start: int = 0, limit: int | None = None, expect: str | None = None
@@ -123,7 +123,7 @@ class History:
         """Return the current branch of a conversation, given by its id, key, link or any record id."""
         start, limit = _count(start, "start"), None if limit is None else _count(limit, "limit", 1)
         with self._profile.library() as db, snapshot(db):
-            return reading.whole(db, reading.one_conversation(db, conversation), start, limit, expect)
+            return transcripts.whole(db, transcripts.one_conversation(db, conversation), start, limit, expect)
 
     def conversations(
         self,
@@ -140,20 +140,20 @@ class History:
         filters = _filters(provider, device, project, None, since, until)
         limit = None if limit is None else _count(limit, "limit", 1)
         with self._profile.library() as db, snapshot(db):
-            rows = reads.newest_conversations(db, filters, limit, _count(offset, "offset"))
-            found = reads.describe(db, rows)
+            rows = queries.newest_conversations(db, filters, limit, _count(offset, "offset"))
+            found = queries.describe(db, rows)
         return [found[row] for row in rows]
 
     def stats(self) -> Stats:
         with self._profile.library() as db, snapshot(db):
-            providers = reads.counts_by(db, "provider")
-            oldest, newest = reads.time_span(db)
+            providers = queries.counts_by(db, "provider")
+            oldest, newest = queries.time_span(db)
             return Stats(
                 conversations=sum(count.conversations for count in providers.values()),
                 messages=sum(count.messages for count in providers.values()),
                 providers=providers,
-                devices=reads.counts_by(db, "device"),
-                projects=reads.counts_by(db, "project"),
+                devices=queries.counts_by(db, "device"),
+                projects=queries.counts_by(db, "project"),
                 oldest=times.to_datetime(oldest),
                 newest=times.to_datetime(newest),
                 library_bytes=self.paths.library.stat().st_size,
@@ -162,15 +162,15 @@ class History:
     def activity(self) -> list[Activity]:
         """Count messages by month, device and provider."""
         with self._profile.library() as db:
-            return reads.monthly_activity(db)
+            return queries.monthly_activity(db)
 
     def handoff(self, conversation: str, *, budget: int = 4000) -> str:
         """Return a Markdown brief of at most `budget` tokens, counting three bytes to a token."""
-        from contextsync.handoff import brief
+        from contextsync.features.handoff import brief
 
         with self._profile.library() as db, snapshot(db):
-            row = reading.one_conversation(db, conversation)
-            return brief(reading.whole(db, row, 0, None, None), reads.activity_of(db, row, PATH), budget)
+            row = transcripts.one_conversation(db, conversation)
+            return brief(transcripts.whole(db, row, 0, None, None), queries.activity_of(db, row, PATH), budget)
 
     def embed(
         self,
@@ -210,29 +210,29 @@ class History:
 
     def notices(self) -> tuple[str, ...]:
         """Say why the history may be incomplete: failing sync, a quiet device, or an old export."""
-        from contextsync import notices
+        from contextsync.sync import notices
 
         with self._profile.library() as db:
             return notices.current(db, self._profile.settings().notices)
 
     def export(self, conversations: Iterable[Conversation], *, format: str = "jsonl") -> Iterator[str]:
         """Yield each conversation as a line of `jsonl`, which imports without loss, or as `markdown`."""
-        from contextsync import exporting
+        from contextsync.features import export
 
-        write = {"jsonl": exporting.as_json_line, "markdown": exporting.as_markdown}.get(format)
+        write = {"jsonl": export.as_json_line, "markdown": export.as_markdown}.get(format)
         if write is None:
             raise UsageError(f"{format!r} is not a format. Choose jsonl or markdown.")
 
         def pieces() -> Iterator[str]:
             with self._profile.library() as db, snapshot(db):
                 for conversation in conversations:
-                    yield from (write(db, row) for row in reads.conversations_named(db, conversation.key))
+                    yield from (write(db, row) for row in queries.conversations_named(db, conversation.key))
 
         return pieces()
 
     def asset(self, asset_id: str) -> Asset:
         """Return a picture or file that was imported on this device."""
-        from contextsync.assets import fetch
+        from contextsync.features.assets import fetch
 
         with self._profile.library() as db, snapshot(db):
             return fetch(db, asset_id, self._profile.settings().assets.max_mib)
@@ -248,7 +248,7 @@ class History:
         role: str = "user",
     ) -> Note:
         """Keep a note, which is redacted, synced and searched like any conversation."""
-        from contextsync import notes
+        from contextsync.features import notes
 
         redactor = self._profile.redactor()
         tags = tags.split(",") if isinstance(tags, str) else tags
@@ -277,9 +277,9 @@ def _filters(
     until: Time | None,
 ) -> Filters:
     return Filters(
-        provider=provider and clean(provider),
-        device=device and clean(device),
-        project=project and clean(project),
+        provider=provider and storable(provider),
+        device=device and storable(device),
+        project=project and storable(project),
         role=role and _role(role),
         since=times.period_of(since, "since")[0] if since else None,
         until=times.period_of(until, "until")[1] if until else None,

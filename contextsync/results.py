@@ -1,7 +1,11 @@
 """What the library answers with. The fields are also those of `--json`; later releases may add more."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+
+Progress = Callable[[int, int], None]
+"""Receives how much is done, and how much there is in all."""
 
 
 @dataclass(frozen=True, kw_only=True)

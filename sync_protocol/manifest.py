@@ -38,7 +38,7 @@ class Manifest(Value, frozen=True):
     moved_to: str = ""
 
     def seal(self, key: VaultKey) -> bytes:
-        # The generation is inside the manifest, so its reader cannot know it in advance.
+        # Sealed without its generation, which a reader learns only from the manifest itself.
         return key.seal(compress(msgspec.json.encode(self)), generation="", path=MANIFEST_PATH)
 
 

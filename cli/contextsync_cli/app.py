@@ -1,24 +1,44 @@
 """Assemble the commands. Only the module that holds the chosen one is loaded."""
 
+import gc
+import io
+import logging
+import sys
 from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from contextsync import __version__
+from contextsync.errors import ContextSyncError
+from contextsync_cli import output
 from contextsync_cli.options import Profile, examples
 
-_MODULES = {
-    "setting_up": ("setup", "configure", "uninstall"),
-    "finding": ("search", "read", "show", "list", "stats", "paths", "save"),
-    "importing": ("import", "sources", "export"),
-    "syncing": ("sync",),
-    "removing": ("remove", "exclusions", "local-only"),
-    "tuning": ("embed", "eval"),
-    "serving": ("mcp", "serve", "demo"),
-    "continuing": ("resume", "handoff", "start"),
-    "maintaining": ("daemon", "doctor", "health", "shell-init"),
-}
+_INTERRUPTED = 130
+_MODULES = (
+    *("setup", "search", "show", "list", "save", "import_", "export", "sync", "remove", "local_only", "embed"),
+    *("eval", "mcp", "serve", "demo", "resume", "daemon", "doctor", "shell_init"),
+)
+_HELD_BY = {"configure": "setup", "uninstall": "setup", "read": "show", "stats": "list", "paths": "list"}
+_HELD_BY |= {"import": "import_", "sources": "import_", "exclusions": "remove", "health": "doctor"}
+_HELD_BY |= {"start": "resume", "handoff": "resume"}
+
+
+def run(arguments: list[str]) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    logging.getLogger("contextsync").addHandler(output.WarningHandler())
+    arguments = with_bare_select(arguments)
+    command = typer.main.get_command(build(arguments))
+    gc.freeze()
+    gc.enable()
+    try:
+        command(arguments, prog_name="contextsync")
+    except ContextSyncError as error:
+        output.fail(error, as_json="--json" in arguments)
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
 
 
 def build(arguments: list[str]) -> typer.Typer:
@@ -30,7 +50,8 @@ def build(arguments: list[str]) -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     app.callback()(_options)
-    chosen = [module for module, commands in _MODULES.items() if arguments[:1] and arguments[0] in commands]
+    asked = next(iter(arguments[2:] if arguments[:1] == ["--profile"] else arguments), "")
+    chosen = [name for name in _MODULES if name == _HELD_BY.get(asked, asked.replace("-", "_"))]
     for module in chosen or _MODULES:
         app.add_typer(import_module(f"contextsync_cli.commands.{module}").app)
     return app

@@ -1,15 +1,14 @@
 """The options that many commands share."""
 
-import os
 from typing import Annotated
 
 import typer
 
+from contextsync_cli import opening
+
 
 def _use_profile(name: str | None) -> None:
-    # Through the environment, the choice holds wherever it stands in the command, and in child processes.
-    if name:
-        os.environ["CONTEXTSYNC_PROFILE"] = name
+    opening.chosen_profile = name or opening.chosen_profile
 
 
 Profile = Annotated[
@@ -28,3 +27,10 @@ Until = Annotated[str | None, typer.Option(metavar="TIME", help="Up to and inclu
 
 def examples(*commands: str) -> str:
     return "\b\nExamples:\n" + "\n".join(f"  contextsync {command}" for command in commands)
+
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="A conversation's id, link or key, or any of its record ids.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would change, and change nothing.")]
+Instructions = Annotated[
+    bool, typer.Option("--instructions", help="Also tell agents, in their instruction files, when to check history.")
+]

@@ -53,7 +53,7 @@ def write_document(text: str) -> None:
 def _quiet_on_closed_pipe() -> Iterator[None]:
     try:
         yield
-    except BrokenPipeError:  # The reader has seen enough. Python would flush again as it exits, and complain.
+    except BrokenPipeError:  # As under `| head`. Redirect, or Python's last flush would fail too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(0)
 

@@ -3,7 +3,7 @@
 import getpass
 import sys
 
-from contextsync import History, PassphraseError, UsageError
+from contextsync import PassphraseError, UsageError
 from contextsync_cli import output
 
 
@@ -33,12 +33,7 @@ def secret_text() -> str:
     return _hidden("Text: ") if has_terminal() else sys.stdin.read().rstrip("\r\n")
 
 
-def history() -> History:
-    """Open the history, able to ask for a passphrase if there is a terminal."""
-    return History(ask_passphrase=_passphrase if has_terminal() else None)
-
-
-def _passphrase(is_new: bool) -> str:
+def passphrase(is_new: bool) -> str:
     if not is_new:
         return _hidden("Passphrase: ")
     from contextsync.sync import passphrases

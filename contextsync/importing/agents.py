@@ -8,17 +8,18 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from contextsync.importing import storing
-from contextsync.importing.cleaning import Cleaned
-from contextsync.importing.reader import Event, Finished, Job, Work, read_beside, read_here
+from contextsync.base.batching import batches
+from contextsync.importing import commit
+from contextsync.importing.redacting import Redacted
 from contextsync.importing.reports import ImportReport
-from contextsync.importing.stores import Store
+from contextsync.importing.scan import Store
+from contextsync.importing.worker import Event, Finished, Job, Work, read_here, read_in_subprocess
 from contextsync.library import cursors
 from contextsync.library.approvals import Approval
 from contextsync.library.cursors import Seen
 from contextsync.library.database import Library
 from contextsync.library.writer import Writer, writing
-from contextsync.sources.model import Progress
+from contextsync.results import Progress
 
 _WORTH_A_SECOND_PROCESS_BYTES = 32 << 20
 
@@ -56,8 +57,8 @@ def import_stores(
     work = Work([reading.job for reading in readings], patterns, approvals)
     unread_bytes = sum(reading.size for reading in readings if not reading.job.state)
     is_large = unread_bytes > _WORTH_A_SECOND_PROCESS_BYTES and (os.cpu_count() or 1) > 1
-    events = _attributed(read_beside(work) if is_large else read_here(work), readings, progress)
-    for batch in storing.batches(events, lambda item: item[1].size() if isinstance(item[1], Cleaned) else 200):
+    events = _attributed(read_in_subprocess(work) if is_large else read_here(work), readings, progress)
+    for batch in batches(events, lambda item: item[1].size() if isinstance(item[1], Redacted) else 200):
         with writing(db) as writer:
             _write(writer, batch, report)
 
@@ -88,19 +89,19 @@ def _attributed(
 def _write(writer: Writer, batch: list[tuple[_Reading, Event]], report: ImportReport) -> None:
     """A store's conversations and its cursor commit together."""
     for reading in {id(reading): reading for reading, _ in batch}.values():
-        # What was read from a cursor that has since been moved or reset is only part of the conversation.
+        # Discard a partial reading if another process has moved or reset its cursor meanwhile.
         state = reading.job.state
         reading.overtaken |= bool(state) and cursors.reader_state(writer.db, reading.store.name) != state
     for reading, event in batch:
         if reading.overtaken:
             continue
-        if isinstance(event, Cleaned):
-            storing.store(writer, event, report)
+        if isinstance(event, Redacted):
+            commit.store(writer, event, report)
             reading.digests.append(event.key.digest())
         elif event.failure:
             report.unreadable.append(event.failure)
         else:
-            storing.add_tally(report, event.tally())
+            commit.add_tally(report, event.tally())
             reading.held_back |= event.held_back
             held_back = msgspec.json.encode(reading.held_back).decode() if reading.held_back else None
             seen = Seen(reading.store.stamp, held_back)

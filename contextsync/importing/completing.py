@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from contextsync.library import reads
+from contextsync.library import queries
 from contextsync.library.database import Library
 from contextsync.library.rows import find_conversation
 from contextsync.sources.model import Conversation
@@ -14,7 +14,7 @@ from sync_protocol.records import TURN, Message
 def completed(db: Library, conversation: Conversation) -> Conversation:
     has_gaps = conversation.is_excerpt or conversation.incomplete
     row = find_conversation(db, conversation.key.digest()) if has_gaps else None
-    stored = [message for message in reads.everything_shown(db, row)[2] if message.kind == TURN] if row else []
+    stored = [message for message in queries.everything_shown(db, row)[2] if message.kind == TURN] if row else []
     if not stored:
         return conversation
     if conversation.is_excerpt:

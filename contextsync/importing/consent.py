@@ -40,7 +40,7 @@ def refusal_of(project_name: str) -> Approval:
 
 
 def _identities(project: Project) -> list[str]:
-    """Approval covers a folder, and every other checkout of its repository. A name alone is too common."""
+    """Approval covers a folder and every checkout of its remote, but not other folders of the same name."""
     return [_hash("folder", project.folder), *([_hash("remote", project.remote)] if project.remote else [])]
 
 

@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from contextsync.base.times import to_datetime
 from contextsync.importing.agents import seen_before
 from contextsync.importing.consent import NO_PROJECT, Consent
-from contextsync.importing.reader import describe_failure
 from contextsync.importing.reports import Project, Source
-from contextsync.importing.stores import Store, stores_in
-from contextsync.library import approvals, reads
+from contextsync.importing.scan import Store, stores_in
+from contextsync.importing.worker import describe_failure
+from contextsync.library import approvals, queries
 from contextsync.library.approvals import Approval
 from contextsync.library.database import Library
 from contextsync.sources.agent import Agent, Cursor
 from contextsync.sources.model import Tally
-from contextsync.times import to_datetime
 
 Choose = Callable[[Sequence[Project]], Sequence[Project]]
 
@@ -40,7 +40,7 @@ def _unapproved(db: Library, stores: Sequence[Store], consent: Consent) -> list[
     for store in stores:
         if seen.get(store.name) == (store.stamp, None):
             continue
-        # Importing will meet the same fault, and report it.
+        # An unreadable store is reported by the import that follows.
         with suppress(Exception):
             for folder in store.agent.working_folders(store.path):
                 if not consent.verdict(store.agent.name, folder):
@@ -60,7 +60,7 @@ def _unapproved(db: Library, stores: Sequence[Store], consent: Consent) -> list[
 
 
 def survey(db: Library, agents: Sequence[Agent], roots_of: Callable[[Agent], list[Path]]) -> Iterator[Source]:
-    imported = reads.counts_by(db, "provider")
+    imported = queries.counts_by(db, "provider")
     for agent in agents:
         notices, roots = agent.notices(), list(dict.fromkeys(roots_of(agent)))
         stores = stores_in(agent, roots, notices)

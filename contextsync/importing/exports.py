@@ -8,21 +8,24 @@ from typing import IO
 
 import msgspec
 
+from contextsync.base.batching import batches
+from contextsync.base.files import file_errors
 from contextsync.errors import SourceError
-from contextsync.home import file_errors
-from contextsync.importing import storing
-from contextsync.importing.cleaning import Cleaned, clean, clean_asset
+from contextsync.importing import commit
 from contextsync.importing.completing import completed
 from contextsync.importing.frames import frame, unframe
+from contextsync.importing.redacting import Redacted, redacted
 from contextsync.importing.reports import ImportReport
-from contextsync.library import assets, reads, removing, state
+from contextsync.library import assets, queries, removal_records, state
 from contextsync.library.database import Library, transaction
 from contextsync.library.filters import Filters
 from contextsync.library.writer import writing
 from contextsync.redaction import Redactor
+from contextsync.redaction.records import redacted_upload
 from contextsync.results import Conversation as Listed
+from contextsync.results import Progress
 from contextsync.sources.exports import PRUNABLE, read_export
-from contextsync.sources.model import Conversation, Progress, Tally
+from contextsync.sources.model import Conversation, Tally
 from sync_protocol.records import record_id
 
 ConfirmPrune = Callable[[Sequence[Listed], int], bool]
@@ -35,7 +38,7 @@ class _Asset(msgspec.Struct, array_like=True, tag=True):
     data: bytes
 
 
-_SPOOLED: msgspec.msgpack.Decoder[Cleaned | _Asset] = msgspec.msgpack.Decoder(Cleaned | _Asset)
+_SPOOLED: msgspec.msgpack.Decoder[Redacted | _Asset] = msgspec.msgpack.Decoder(Redacted | _Asset)
 
 
 @dataclass
@@ -56,7 +59,7 @@ class ExportImport:
             self._check_accounts(path, switch_account=switch_account)
             spool.seek(0)
             self._store(spool)
-        storing.add_tally(self.report, self._tally)
+        commit.add_tally(self.report, self._tally)
 
     def prune(self, confirm: ConfirmPrune) -> None:
         if obstacle := self._obstacle_to_pruning():
@@ -65,13 +68,13 @@ class ExportImport:
         device = state.load(self.db, "device", str) or ""
         for provider in self._present.keys() & PRUNABLE:
             kept = self._present[provider] | {key.digest() for key in self._tally.unread}
-            copies = removing.copies_of(self.db, [device], Filters(provider=provider))
-            own = reads.describe(self.db, {copy.conversation for copy in copies})
+            copies = removal_records.copies_of(self.db, [device], Filters(provider=provider))
+            own = queries.describe(self.db, {copy.conversation for copy in copies})
             gone = {row: listed for row, listed in own.items() if listed.key not in kept}
             if gone and confirm(list(gone.values()), len(own)):
                 with writing(self.db) as writer:
-                    for copy in removing.copies_of(self.db, [device], Filters(conversations=tuple(gone))):
-                        removing.drop(writer, copy)
+                    for copy in removal_records.copies_of(self.db, [device], Filters(conversations=tuple(gone))):
+                        removal_records.drop(writer, copy)
                 self.report.pruned += len(gone)
 
     def _obstacle_to_pruning(self) -> str:
@@ -85,10 +88,10 @@ class ExportImport:
             return "this file is not the export of a whole ChatGPT or claude.ai account"
         return ""
 
-    def _prepared(self, conversation: Conversation) -> Iterator[Cleaned | _Asset]:
+    def _prepared(self, conversation: Conversation) -> Iterator[Redacted | _Asset]:
         digest = conversation.key.digest()
         self._present.setdefault(conversation.key.provider, set()).add(digest)
-        yield clean(completed(self.db, conversation), self.redactor, self._tally)
+        yield redacted(completed(self.db, conversation), self.redactor, self._tally)
         for asset in conversation.assets:
             owner = record_id(digest, asset.message)
             if assets.size(self.db, owner, asset.id) is not None:
@@ -96,12 +99,12 @@ class ExportImport:
             if (data := asset.read(self.max_asset_bytes)) is None:
                 self._tally.skipped["file too large or unreadable"] += 1
             else:
-                yield _Asset(owner, asset.id, clean_asset(data, self.redactor))
+                yield _Asset(owner, asset.id, redacted_upload(data, self.redactor))
 
     def _check_accounts(self, path: Path, *, switch_account: bool) -> None:
         """A provider's entry is one hash, or several with spaces between: a team's export has many accounts."""
         known = state.load(self.db, "accounts", dict[str, str]) or {}
-        in_library = reads.counts_by(self.db, "provider")
+        in_library = queries.counts_by(self.db, "provider")
         for provider, offered in self._tally.accounts.items():
             if offered.issubset(known.get(provider, "").split()):
                 continue
@@ -116,10 +119,10 @@ class ExportImport:
 
     def _store(self, spool: IO[bytes]) -> None:
         items = unframe(spool, _SPOOLED)
-        for batch in storing.batches(items, lambda item: item.size() if isinstance(item, Cleaned) else len(item.data)):
+        for batch in batches(items, lambda item: item.size() if isinstance(item, Redacted) else len(item.data)):
             with writing(self.db) as writer:
                 for item in batch:
-                    if isinstance(item, Cleaned):
-                        self._is_older |= storing.store(writer, item, self.report).is_stale
+                    if isinstance(item, Redacted):
+                        self._is_older |= commit.store(writer, item, self.report).is_stale
                     else:
                         assets.save(self.db, item.record_id, item.id, item.data)

@@ -7,23 +7,25 @@ from functools import partial
 
 import msgspec
 
-from contextsync import times
+from contextsync.base import times
+from contextsync.base.files import make_private_folder
+from contextsync.base.kinds import ASSET
 from contextsync.errors import SourceError, UsageError
-from contextsync.home import make_private_folder
-from contextsync.importing import storing
-from contextsync.importing.cleaning import clean, clean_asset
+from contextsync.importing import commit
+from contextsync.importing.redacting import redacted
 from contextsync.importing.reports import ImportReport
-from contextsync.library import assets, cursors, reads, state
+from contextsync.library import assets, cursors, queries, state
 from contextsync.library.cursors import Seen
 from contextsync.library.database import Library, transaction
+from contextsync.library.profile import Profile
 from contextsync.library.writer import writing
-from contextsync.profile import Profile
+from contextsync.redaction.records import redacted_upload
 from contextsync.sources.exports.chatgpt import CHATGPT
 from contextsync.sources.exports.chatgpt_extras import experience
 from contextsync.sources.exports.web import BadConversationError, with_assets
 from contextsync.sources.live.client import Client, RateLimitError, RefusedError
 from contextsync.sources.live.transport import Direct, Transport, base_url
-from contextsync.sources.model import ASSET, Conversation, Tally
+from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.values import JsonObject, text_of, time_of
 from sync_protocol.records import ConversationKey, record_id
 
@@ -125,7 +127,7 @@ class _Reading:
         if updated is None or digest in seen:
             return updated is not None and seen[digest].stamp == str(updated)
         # An export, or another device, may have brought it already.
-        held = reads.describe(self.db, reads.conversations_named(self.db, digest)).values()
+        held = queries.describe(self.db, queries.conversations_named(self.db, digest)).values()
         return any(found.updated and times.to_milliseconds(found.updated) >= updated for found in held)
 
     def _store(self, item: JsonObject, detail: JsonObject) -> None:
@@ -137,13 +139,13 @@ class _Reading:
             raise RefusedError(f"ChatGPT sent a {error}. Its format may have changed.") from None
         tally.empty += conversation is None
         if conversation:
-            cleaned = clean(conversation, redactor, tally)
+            safe = redacted(conversation, redactor, tally)
             with writing(self.db) as writer:
-                storing.store(writer, cleaned, self.report)
+                commit.store(writer, safe, self.report)
             for owner, asset_id, data in self._new_assets(conversation, tally):
                 with transaction(self.db):
-                    assets.save(self.db, owner, asset_id, clean_asset(data, redactor))
-        storing.add_tally(self.report, tally)
+                    assets.save(self.db, owner, asset_id, redacted_upload(data, redactor))
+        commit.add_tally(self.report, tally)
         seen = Seen(str(time_of(item.get("update_time"))), None)
         with transaction(self.db):
             cursors.save(self.db, _digest(item), NAME, seen, b"", [_digest(item)])
@@ -156,7 +158,7 @@ class _Reading:
         )
         for asset in listed.assets if limit else ():
             owner = record_id(conversation.key.digest(), asset.message)
-            if assets.size(self.db, owner, asset.id) is None and reads.find_record(self.db, owner):
+            if assets.size(self.db, owner, asset.id) is None and queries.find_record(self.db, owner):
                 if (data := asset.read(limit)) is None:
                     tally.skipped["file too large or unreadable"] += 1
                 else:

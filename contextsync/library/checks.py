@@ -3,7 +3,7 @@
 import sqlite3
 from contextlib import suppress
 
-from contextsync.library import tokens
+from contextsync.library import index_text
 from contextsync.library.database import Library, transaction
 from contextsync.library.index import TABLES, heading
 from contextsync.library.rows import decode_details
@@ -36,6 +36,6 @@ def index_agrees(db: Library) -> bool:
 
 def _is_findable(db: Library, table: str, row: int) -> bool:
     [text] = db.execute("SELECT text FROM messages WHERE id = ?", (row,)).fetchone()
-    word = next((word for word in tokens.fold(text).split() if word.isascii() and word.isalnum()), None)
+    word = next((word for word in index_text.fold(text).split() if word.isascii() and word.isalnum()), None)
     query = f"SELECT 1 FROM {table} WHERE {table} MATCH ? AND rowid = ?"
     return word is None or db.execute(query, (f'"{word}"', row)).fetchone() is not None

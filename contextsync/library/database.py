@@ -7,15 +7,15 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
+from contextsync.base.files import file_errors, make_private_folder
+from contextsync.base.locks import locked
 from contextsync.errors import ContextSyncError
-from contextsync.home import file_errors, make_private_folder
-from contextsync.library.locks import locked
 from contextsync.library.schema import MIGRATIONS
 
 Library: TypeAlias = sqlite3.Connection
 
 _WRITER_PATIENCE_SECONDS = 1800
-# SQLite cannot be interrupted while it waits, so it waits in short spells.
+# Ctrl-C cannot interrupt SQLite's own wait, so that is kept short and repeated.
 _BUSY_SECONDS = 2
 
 
@@ -27,7 +27,7 @@ def open_library(path: Path) -> Iterator[Library]:
         with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)) as db:
             if patiently(db, "PRAGMA user_version").fetchone()[0] != len(MIGRATIONS):
                 _migrate(db, path)
-            # A push may rest on a commit, so a commit must survive a power cut.
+            # Sync records what it pushed in a commit, so commits must survive a power cut.
             db.execute("PRAGMA synchronous = FULL")
             db.execute("PRAGMA secure_delete = ON")
             db.execute("PRAGMA journal_size_limit = 8000000")
@@ -75,7 +75,7 @@ def _create_privately(path: Path) -> None:
         if path.exists():
             return
         make_private_folder(path.parent)
-        # Closing any handle on a file frees this process's locks on it, so none may be open elsewhere.
+        # Closing the new file would free any SQLite lock that another thread holds on it, so create it alone.
         with locked(path.with_suffix(".lock"), wait=60, busy="The library is being created. Try again."):
             if not path.exists():
                 path.touch(mode=0o600)

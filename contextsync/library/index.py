@@ -1,6 +1,6 @@
 """Keep the full-text indexes in step with what is shown."""
 
-from contextsync.library import state, tokens
+from contextsync.library import index_text, state
 from contextsync.library.database import Library
 from contextsync.library.rows import decode_details
 from contextsync.library.schema import first_row
@@ -28,7 +28,7 @@ class Index:
         if self._waiting[table].pop(row, None) is None:
             self._db.execute(
                 f"INSERT INTO {table} ({table}, rowid, text) VALUES ('delete', ?, ?)",
-                (row, tokens.indexed_text(text)),
+                (row, index_text.indexed_text(text)),
             )
         self._db.execute("DELETE FROM vectors WHERE message = ?", (row,))
 
@@ -41,7 +41,7 @@ class Index:
 
     def flush(self) -> None:
         for table, texts in self._waiting.items():
-            rows = ((row, tokens.indexed_text(texts[row])) for row in sorted(texts))
+            rows = ((row, index_text.indexed_text(texts[row])) for row in sorted(texts))
             self._db.executemany(f"INSERT INTO {table} (rowid, text) VALUES (?, ?)", rows)
             texts.clear()
 
@@ -51,7 +51,7 @@ def heading(title: str, details: dict[str, str]) -> str:
 
 
 def is_current(db: Library) -> bool:
-    return state.load(db, "index", int) == tokens.VERSION
+    return state.load(db, "index", int) == index_text.VERSION
 
 
 def rebuild(db: Library) -> None:
@@ -67,7 +67,7 @@ def rebuild(db: Library) -> None:
         if count % _REBUILD_BATCH_ROWS == 0:
             index.flush()
     index.flush()
-    state.save(db, "index", tokens.VERSION)
+    state.save(db, "index", index_text.VERSION)
 
 
 def _table(kind: str) -> str:

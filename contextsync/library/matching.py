@@ -51,7 +51,7 @@ class Matcher:
 
     def best(self, expression: str, limit: int, *, among: Iterable[int] | None = None) -> list[tuple[int, float]]:
         """Return rows with their BM25 score, highest first."""
-        # The plus keeps FTS5 from starting the query anew for each row.
+        # Unary plus hides the rowid test from FTS5, which would otherwise run the query once for each row.
         listed = "1" if among is None else "+f.rowid IN (SELECT value FROM json_each(?))"
         return self._db.execute(
             f"SELECT f.rowid, -bm25({self._table}) AS score FROM {self._table} f WHERE {self._table} MATCH ?"

@@ -110,6 +110,6 @@ def _puts(db: Library, copy: Copy, condition: str) -> Iterator[Put]:
     ):
         by_rules.setdefault(rules, []).append(message_from(columns))
     for rules, messages in by_rules.items():
-        # A header must not claim rules that it has not passed. This stand-in loses to any real one.
+        # The header goes only in the put of its own rules' version. Other puts get an empty one, which never wins.
         header = copy.header if copy.header and rules == copy.rules else Header(revision=-1)
         yield Put(copy.id, copy.device, key, rules, header, tuple(messages), copy.cleared)

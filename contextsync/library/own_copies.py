@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from contextsync.library import local_only, removing
-from contextsync.library.conversation import Holding, holdings_of, same_content
+from contextsync.library import local_only, removal_records
+from contextsync.library.editor import Holding, holdings_of, same_content
 from contextsync.library.rows import LOCAL_ONLY, Copy, copies_where, find_conversation
 from contextsync.library.writer import Writer
 from sync_protocol.merge import REDACTION_MARKER
@@ -78,7 +78,7 @@ def _own_copies(writer: Writer, conversation: int, provider: str, project: str) 
     if not (has_moved and local_only.applies(writer.db, provider, project)):
         return own
     for copy in own:
-        removing.set_local(writer, copy, local=True)
+        removal_records.set_local(writer, copy, local=True)
     return copies_where(writer.db, *selection)
 
 
@@ -94,8 +94,8 @@ def _imported_revision(copy: Copy, header: Header) -> int:
 
 
 def _next_header(old: Header, new: Header) -> Header:
-    """A change must outrank what it changes, even where the provider kept its time of update."""
-    new = replace(new, details=old.details | new.details)  # One way of reading a provider may know more labels.
+    """Raise the revision of a changed header, since a provider may not update its time."""
+    new = replace(new, details=old.details | new.details)  # An export and a live import give different labels.
     if new == replace(old, revision=new.revision):
         return old
     if new.revision <= old.revision and _hides_less(new.title, old.title):
@@ -120,11 +120,11 @@ def _news(writer: Writer, put: Put, copy: Copy, *, is_stale: bool) -> tuple[Mess
 def _is_news(message: Message, own: Holding) -> bool:
     is_later = message.revision > own.message.revision
     if same_content(message, own.message):
-        # Worth repeating only to outrank another device's variant.
+        # Identical text is published again only when another device's variant currently wins.
         return is_later and not own.shown
     return is_later or not _hides_less(message.text, own.message.text)
 
 
 def _hides_less(new: str, old: str) -> bool:
-    """Taking a pattern out of the settings must not bring its secrets back."""
+    """Count markers, so that deleting a pattern from the settings does not bring its secrets back."""
     return new.count(REDACTION_MARKER) < old.count(REDACTION_MARKER)

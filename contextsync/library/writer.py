@@ -7,8 +7,8 @@ from functools import cached_property
 import msgspec
 
 from contextsync.library import cursors, state
-from contextsync.library.conversation import Editing, Holding, holdings_of, request_purge
 from contextsync.library.database import Library, transaction
+from contextsync.library.editor import Editing, Holding, holdings_of, request_purge
 from contextsync.library.index import Index
 from contextsync.library.rows import Copy, Marks, copies_where, encode, find_conversation
 from sync_protocol.merge import REDACTION_MARKER, Bans, header_rank, message_rank
@@ -109,7 +109,7 @@ class Writer:
             if own and (own.message, own.rules) == (message, rules):
                 seen_again.append((*marks, own.row, copy.row))
             elif not own or message_rank(message, rules) > message_rank(own.message, own.rules):
-                editing.vary(name, holdings, Holding(0, False, copy.row, rules, message), marks)
+                editing.add_variant(name, holdings, Holding(0, False, copy.row, rules, message), marks)
                 changed += 1
                 if own and _hides_more(message.text, own.message.text):
                     request_purge(self.db)

@@ -5,19 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from contextsync import reading
-from contextsync.library import matching, reads
+from contextsync.base.kinds import COMMAND, PATH
+from contextsync.library import matching, queries, transcripts
 from contextsync.library.database import Library
 from contextsync.library.filters import Filters
 from contextsync.library.matching import Matcher
-from contextsync.library.reads import Passage
+from contextsync.library.queries import Passage
 from contextsync.library.schema import conversation_of
 from contextsync.results import Hit, SearchResults
 from contextsync.search import lexical, ranking, snippets
 from contextsync.search.lexical import Words
 from contextsync.search.meaning import Meaning
 from contextsync.search.query import Query, Term, any_of, parse, phrase_of, words_of
-from contextsync.sources.model import COMMAND, PATH
 
 
 class Request(NamedTuple):
@@ -39,7 +38,7 @@ def find_turns(db: Library, request: Request) -> SearchResults:
     words = Words.look_up(db, Matcher(db, filters), query)
     passages, notes = _ranked(db, request, query, words)
     del passages[limit:]
-    if not passages and filters != Filters() and not reads.newest_conversations(db, filters, 1, 0):
+    if not passages and filters != Filters() and not queries.newest_conversations(db, filters, 1, 0):
         notes.append("No conversation passes the filters. `contextsync stats` shows what the library holds.")
     found = hits(db, request, passages, words.rarities(), query.exact_text)
     return SearchResults(results=found, notes=(*_respelling_notes(words, found), *notes))
@@ -54,7 +53,7 @@ def find_commands(db: Library, request: Request) -> SearchResults:
     matcher = Matcher(db, filters, COMMAND)
     rows = matcher.newest(" AND ".join(term.expression for term in terms), limit * 50)
     rows = rows or [row for row, _ in matcher.best(any_of(parse(text, now).terms or terms), limit * 50)]
-    passages = reads.passages(db, rows)
+    passages = queries.passages(db, rows)
     distinct = {passages[row].text: passages[row] for row in reversed(rows)}
     literal = snippets.literal_pattern(text)
     places = {row: place for place, row in enumerate(rows)}
@@ -70,7 +69,7 @@ def touching(db: Library, path: str, filters: Filters) -> list[Passage]:
         return []
     wanted = "/" + "/".join(parts)
     rows = Matcher(db, filters, PATH).newest(name.expression, -1)
-    passages = reads.passages(db, rows)
+    passages = queries.passages(db, rows)
     latest: dict[int, Passage] = {}
     for row in rows:
         stored = "/" + passages[row].text.replace("\\", "/").lower()
@@ -93,7 +92,7 @@ def find_file(db: Library, path: str, request: Request) -> SearchResults:
 def hits(
     db: Library, request: Request, passages: Sequence[Passage], weights: dict[Term, float], literal: str
 ) -> tuple[Hit, ...]:
-    conversations = reads.describe(db, {conversation_of(passage.row) for passage in passages})
+    conversations = queries.describe(db, {conversation_of(passage.row) for passage in passages})
     found = []
     for passage, snippet in zip(
         passages, snippets.cut([request.redact(p.text) for p in passages], weights, literal), strict=True
@@ -108,14 +107,14 @@ def hits(
                 opening=conversation.opening,
                 role=passage.role,
                 kind=passage.kind,
-                timestamp=reading.time_of(conversation, passage),
+                timestamp=transcripts.time_of(conversation, passage),
                 project=conversation.project,
                 devices=conversation.devices,
                 snippet=snippet.text,
                 highlights=snippet.highlights,
                 offset=snippet.offset,
-                citation=reading.citation(conversation, passage.record_id),
-                superseded=bool(conversation.superseded_by) or reading.is_superseded(db, passage),
+                citation=transcripts.citation(conversation, passage.record_id),
+                superseded=bool(conversation.superseded_by) or transcripts.is_superseded(db, passage),
                 superseded_by=conversation.superseded_by,
             )
         )
@@ -126,10 +125,10 @@ def _named(db: Library, text: str, filters: Filters) -> list[Passage]:
     """An id or a link goes straight to what it names. A plain word is searched for, even if it is an id too."""
     if len(text.split()) != 1 or text.strip().isalpha():
         return []
-    record = reading.record_named(db, text)
-    firsts = (reads.first_turn(db, conversation) for conversation in reading.conversations_named(db, text))
+    record = transcripts.record_named(db, text)
+    firsts = (queries.first_turn(db, conversation) for conversation in transcripts.conversations_named(db, text))
     rows = matching.passing(db, filters, [record] if record else filter(None, firsts))
-    return list(reads.passages(db, sorted(rows)).values())
+    return list(queries.passages(db, sorted(rows)).values())
 
 
 def _ranked(db: Library, request: Request, query: Query, words: Words) -> tuple[list[Passage], list[str]]:

@@ -90,7 +90,7 @@ class Words:
 
     def shortlist(self) -> list[int] | None:
         """Pick the rows with several terms, and those with the rarest. Return nothing if all can be scored."""
-        # Merged and not put in sets, where row ids collide: they differ mostly in their high bits.
+        # Sorted lists, not sets: row ids differ mostly in their high bits, so their hashes collide.
         merged = sorted(chain.from_iterable(found.rows for found in self.postings.values()))
         if len(merged) <= 2 * _SHORTLIST:
             return None

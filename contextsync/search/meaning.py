@@ -8,7 +8,7 @@ from contextsync.library import vectors
 from contextsync.library.database import Library
 from contextsync.library.filters import Filters
 from contextsync.library.matching import Matcher
-from contextsync.library.reads import Passage
+from contextsync.library.queries import Passage
 from contextsync.search import snippets
 from contextsync.search.lexical import Words
 from contextsync.search.query import Query, any_of

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from contextsync.library.tokens import UNSPACED, fold, signed_names, split_humps
+from contextsync.library.index_text import UNSPACED, fold, signed_names, split_humps
 from contextsync.search import english
 from contextsync.search.periods import Timing, timing_of
 
@@ -72,7 +72,7 @@ def parse(text: str, now: int) -> Query:
 
     phrases = [phrase_of(phrase) for phrase in query.phrases]
     terms = [*phrases, *_telling(_terms(timeless))] or _telling(_terms(" ".join(loose))) or _terms(" ".join(loose))
-    if not terms:  # Nothing is left to exclude from, so `-rf` or `-Wall` is what is wanted.
+    if not terms:  # A query of only `-rf` or `-Wall` searches for that word.
         terms, query.exclusions = query.exclusions, []
     if english.is_question(text):
         terms = [term for term in terms if term in phrases or " ".join(term.words) not in english.ASKING_WORDS] or terms

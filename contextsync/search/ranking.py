@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterable, Iterator
 from heapq import nlargest
 from itertools import islice
 
-from contextsync.library import matching, reads
+from contextsync.base.times import DAY
+from contextsync.library import matching, queries
 from contextsync.library.database import Library
 from contextsync.library.matching import Facts
-from contextsync.library.reads import NOTE, Passage
+from contextsync.library.queries import NOTE, Passage
 from contextsync.library.schema import conversation_of, first_row
 from contextsync.search.lexical import Words
 from contextsync.search.periods import Timing
 from contextsync.search.query import Query
 from contextsync.search.snippets import find_literal, literal_pattern, plain
-from contextsync.times import DAY
 
 Candidate = tuple[float, Passage]
 
@@ -37,7 +37,7 @@ _REPEATED_TEXT = 100.0
 _RERANKED = 20
 _NEWEST_CONVERSATIONS = 30
 _GRACE = 7 * DAY
-"""People talk about something for a while after it happened."""
+"""A chat this long after the period asked about still counts, a little less."""
 
 
 def first_scores(
@@ -48,7 +48,7 @@ def first_scores(
     facts = matching.facts(db, {conversation_of(row) for row in messages})
     by_words = scaled(words.conversation_scores(facts))
     newness = _newness(facts)
-    replaced = reads.superseding_notes(db) if any(about.provider == NOTE for about in facts.values()) else {}
+    replaced = queries.superseding_notes(db) if any(about.provider == NOTE for about in facts.values()) else {}
     own = scaled(messages)
     # A turn that has no vector yet is taken to be as close in meaning as it is in words.
     meaning = {row: closeness.get(row, score) for row, score in own.items()} if closeness else {}
@@ -78,7 +78,7 @@ def read_candidates(db: Library, query: Query, scores: dict[int, float], unscore
     literal = literal_pattern(query.literal)
     phrases = [literal_pattern(phrase) for phrase in query.phrases]
     candidates = []
-    for passage in reads.passages(db, scores).values():
+    for passage in queries.passages(db, scores).values():
         text = plain(passage.text)
         is_literal = all(find_literal(pattern, text) for pattern in phrases or [literal])
         if is_literal or passage.row not in unscored:
@@ -146,7 +146,7 @@ def _newness(facts: dict[int, Facts]) -> dict[int, float]:
 
 
 def _thinned(rows: Iterable[int], bm25: dict[int, float], wanted: int) -> Iterator[int]:
-    """Rows with one BM25 score are mostly copies of one text, and a page has no use for more than it holds."""
+    """Keep at most a page of rows for each BM25 score: equal scores are mostly copies of one text."""
     alike: Counter[float] = Counter()
     for row in rows:
         alike[bm25[row]] += 1
@@ -160,7 +160,7 @@ def _without_titles(db: Library, scores: dict[int, float]) -> dict[int, float]:
     for title in scores.keys() - passages.keys():
         conversation = conversation_of(title)
         rows = [row for row in passages if conversation_of(row) == conversation]
-        if row := max(rows, key=passages.__getitem__, default=None) or reads.first_turn(db, conversation):
+        if row := max(rows, key=passages.__getitem__, default=None) or queries.first_turn(db, conversation):
             passages[row] = max(passages.get(row, 0), scores[title])
     return passages
 

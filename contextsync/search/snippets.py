@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from contextsync.library.index_text import UNSPACED, fold
 from contextsync.library.matching import stems
-from contextsync.library.tokens import UNSPACED, fold
 from contextsync.search.query import Term
 
 SNIPPET_CHARACTERS = 240

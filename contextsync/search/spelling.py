@@ -16,7 +16,7 @@ _CYRILLIC = "абвгдежзийклмнопрстуфхцчшщъыьэюя"
 
 
 def nearest(matcher: Matcher, term: Term) -> Term | None:
-    """A word with digits is an id or a version, whose neighbours are different things."""
+    """Words with digits are not respelt: a similar id or version is a different thing."""
     word = term.words[0]
     if term.is_prefix or len(term.words) > 1 or not word.isalpha() or not _SHORTEST <= len(word) <= _LONGEST:
         return None

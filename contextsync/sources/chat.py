@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from contextsync.base.kinds import COMMAND, PATH, PROMPTS_ONLY
 from contextsync.sources.files import parse_json
-from contextsync.sources.model import COMMAND, PATH, PROMPTS_ONLY, Conversation, Tally
+from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.projects import relative_path
 from contextsync.sources.reasons import MALFORMED_MESSAGE, unknown
 from contextsync.sources.values import dig, first_text, list_of, objects_in, text_of, time_of

@@ -9,10 +9,11 @@ from typing import Any, BinaryIO, cast
 
 import msgspec
 
+from contextsync.base.text import decode, storable
 from contextsync.errors import SourceError
 from contextsync.sources.jsonl import JsonLines, open_lines, unreadable
 from contextsync.sources.model import Tally
-from contextsync.sources.values import JsonObject, clean
+from contextsync.sources.values import JsonObject
 
 MAX_EXPANDED_BYTES = 1 << 30
 """For one line of a compressed log, or one compressed value."""
@@ -47,7 +48,7 @@ def read_text(path: Path) -> str:
         data = path.read_bytes()
     except OSError as error:
         raise unreadable(path, error) from error
-    return clean(data.decode(json.detect_encoding(data), errors="replace"))
+    return storable(decode(data))
 
 
 def read_json(path: Path) -> object:
@@ -79,7 +80,7 @@ def side_json(path: Path) -> object:
 def parse_json(data: object) -> object:
     """Return nothing for what is not JSON."""
     if isinstance(data, bytes):
-        data = data.decode("utf-8-sig", errors="replace")
+        data = decode(data)
     if isinstance(data, str):
         with suppress(ValueError, RecursionError):
             return json.loads(data, strict=False)

@@ -17,6 +17,7 @@ from typing import BinaryIO, Generic, TypeVar
 
 import msgspec
 
+from contextsync.base.text import decode, encoding_of
 from contextsync.errors import SourceError
 
 T = TypeVar("T")
@@ -66,7 +67,7 @@ class JsonLines(Generic[T]):
                 else:
                     yield offset, self._number, record
             if not line.endswith(b"\n"):
-                break  # Whatever the writer has added meanwhile is not the start of a line.
+                break  # Bytes appended meanwhile would continue this line, so stop here.
         if self._number == self.skipped.total() and not self._is_just_begun():
             raise SourceError(
                 f"{self._path} is not a transcript: none of its lines is a JSON object. "
@@ -98,7 +99,7 @@ class JsonLines(Generic[T]):
     def _salvage(self, line: bytes) -> Iterator[tuple[int, T | str | None]]:
         """Read what msgspec refuses: lone surrogates, NaN, bad UTF-8, and records with no newline between.
 
-        A record is taken as soon as it is complete, so it must count whatever comes to follow it.
+        A complete record counts even without its newline, so that resuming gives the same records.
         """
         text = line.decode(errors="surrogateescape")
         start = 0
@@ -120,7 +121,7 @@ class JsonLines(Generic[T]):
         return record
 
     def _is_just_begun(self) -> bool:
-        """An empty file, or half a first record, may yet become a transcript."""
+        """An empty file, or half a first record, is a transcript that is still being written."""
         self._file.seek(0)
         head = self._file.read(_FINGERPRINT_BYTES).lstrip(codecs.BOM_UTF8).lstrip()
         return not self.skipped and head[:1] in (b"", b"{")
@@ -151,10 +152,11 @@ def unreadable(path: Path, error: OSError) -> SourceError:
 
 def _as_utf8(file: BinaryIO) -> BinaryIO:
     """No agent writes UTF-16, but a copy made with Windows PowerShell is; it is converted in memory."""
-    if file.read(2) not in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+    # A power cut can leave NULs at the start, which only a byte-order mark tells from UTF-16.
+    if encoding_of(file.read(4)) not in ("utf-16", "utf-32"):
         return file
     file.seek(0)
-    return io.BytesIO(file.read().decode("utf-16", "replace").encode())
+    return io.BytesIO(decode(file.read()).encode())
 
 
 def _skip_padding(text: str, start: int) -> int:

@@ -1,7 +1,6 @@
 """The common kind of agent: its stores are the files that match some patterns, in some known places."""
 
 import fnmatch
-import json
 import logging
 import os
 import re
@@ -12,6 +11,7 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+from contextsync.base.text import decode
 from contextsync.sources import databases
 from contextsync.sources.agent import Agent
 from contextsync.sources.files import parse_json
@@ -146,10 +146,9 @@ def _existing(places: list[Path]) -> list[Path]:
 
 @lru_cache(maxsize=1)
 def _first_records(path: Path, _modified: int) -> list[JsonObject]:
-    """Every agent asks in turn. The file may be a huge export, so only its start is read."""
+    """Cached, since every agent asks. Only the start is read, as the file may be a huge export."""
     with suppress(OSError), path.open("rb") as file:
-        head = file.read(_SNIFFED_BYTES)
-        text = head.decode(json.detect_encoding(head), errors="replace")
+        text = decode(file.read(_SNIFFED_BYTES))
         # The first line may be the bad one.
         if not text.lstrip().startswith(("[", "<", "PK")):
             whole = parse_json(text)

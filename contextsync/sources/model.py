@@ -8,20 +8,6 @@ import msgspec
 
 from sync_protocol.records import ConversationKey, Header, Message
 
-PATH = "path"
-"""Activity: a file that a turn read or changed."""
-COMMAND = "command"
-"""Activity: a shell command that a turn ran."""
-
-PROMPTS_ONLY = "prompts_only"
-"""A header detail: the conversation was rebuilt from a prompt list, and must give way to its transcript."""
-
-ASSET = "asset:"
-"""Followed by an asset's id, a message detail whose value is the asset's file name."""
-
-Progress = Callable[[int, int], None]
-"""Receives the bytes done so far and the bytes in all."""
-
 
 class Asset(msgspec.Struct, frozen=True):
     """A picture or file that came with a message."""

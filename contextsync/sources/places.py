@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from contextsync.sources.values import clean, text_of
+from contextsync.base.text import storable
+from contextsync.sources.values import text_of
 
 EDITORS = ("Code", "Code - Insiders", "Code - OSS", "VSCodium", "Cursor", "Windsurf")
 
 
 @dataclass(frozen=True)
 class Home:
-    """This user's home folder, or a copy of one. Variables say nothing about a copy.
+    """This user's home folder, or a copy of one. Location variables apply only to the former.
 
     Each system's places are tried on every system, since the copy may come from any of them.
     """
@@ -64,5 +65,5 @@ def folder_of(uri: object) -> str:
     text = text_of(uri)
     if not re.match(r"[a-z-]{2,}://[^\[\]]*\Z", text):
         return text
-    path = clean(unquote(urlsplit(text).path))
+    path = storable(unquote(urlsplit(text).path))
     return path[1:].replace("/", "\\") if re.match(r"/[A-Za-z]:", path) else path

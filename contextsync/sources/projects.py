@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from contextsync.sources.values import clean
+from contextsync.base.text import decode, storable
 
 _HOME = re.compile(r"(/var)?(/root|/home/[^/]+)|(/mnt/[a-z]|/[a-z]|[a-z]:)?/users/[^/]+", re.IGNORECASE)
 _WINDOWS_ROOT = re.compile(r"[A-Za-z]:|\\\\")
@@ -40,7 +40,7 @@ class Project:
 
 def project_of(cwd: str) -> Project:
     folder, remote = _repository_of(cwd) or (cwd, "")
-    return Project(name=clean(remote or _name_of(folder)), folder=clean(folder), remote=clean(remote))
+    return Project(name=storable(remote or _name_of(folder)), folder=storable(folder), remote=storable(remote))
 
 
 def relative_path(path: str, cwd: str) -> str:
@@ -80,7 +80,7 @@ def _repository_of(cwd: str) -> tuple[str, str] | None:
         return None
     for folder in (start, *start.parents):
         if _is_home(str(folder)):
-            break  # A repository of dotfiles must not claim everything below it.
+            break  # A home folder may be a dotfiles repository, which is not the project.
         root, git_folder = _locate_git(folder)
         if config := _read(git_folder / "config"):
             return str(root), _normalise(_remote_url(config))
@@ -106,7 +106,7 @@ def _follow(folder: Path, link: str) -> Path:
 
 def _read(path: Path) -> str:
     try:
-        return path.read_text("utf-8-sig", "surrogateescape")
+        return decode(path.read_bytes(), "surrogateescape")
     except (OSError, ValueError):
         return ""
 

@@ -23,7 +23,7 @@ def read_prompts(
         if session and session not in on_disk and not is_bare_command:
             chat = chats.setdefault(session, Chat(provider, session, record.get("project"), is_prompts_only=True))
             time = record.get("timestamp") or record.get("ts")
-            # The list is trimmed from its start, so a place in it is no key.
+            # The list is trimmed from its start, so turns are keyed by time and not by position.
             chat.say("user", text, key=f"prompt@{time}" if time else None, time=time)
     with Changes(cursor) as changes:
         for chat in chats.values():

@@ -4,25 +4,19 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
+from contextsync.base.text import storable
+
 JsonObject = Mapping[str, object]
 
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _UNIX_TIME = re.compile(r"[0-9]{9,13}(?:\.[0-9]*)?")
 _INTEGER = re.compile(r"-?[0-9]{1,16}")
 _LARGEST_INTEGER = 2**53
 _YEAR_9999_MS = 253_370_764_800_000
 
 
-def clean(text: str) -> str:
-    """Replace NUL and lone surrogates, which JSON allows but SQLite and MCP do not."""
-    if text.isascii() and "\0" not in text:
-        return text
-    return _UNSTORABLE.sub("\ufffd", text)
-
-
 def text_of(value: object) -> str:
     """Return a field's text, or nothing if it is missing, null or of another type."""
-    return clean(value) if isinstance(value, str) else ""
+    return storable(value) if isinstance(value, str) else ""
 
 
 def time_of(value: object) -> int | None:

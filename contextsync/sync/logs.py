@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from contextsync.sync.memory import Cursor
+from contextsync.sync.memory import LogPosition
 from contextsync.sync.remote import Remote
 from sync_protocol.encoding import file_hash
 from sync_protocol.errors import DamageError
@@ -38,21 +38,21 @@ class Generation:
             except DamageError as error:
                 yield error
 
-    def follow(self, device: str, start: Cursor, log: Log) -> Iterator[tuple[Shard, Cursor]]:
-        """Yield the shards after a cursor, each with the cursor after it. Raises DamageError at a break."""
-        cursor = start
+    def follow(self, device: str, start: LogPosition, log: Log) -> Iterator[tuple[Shard, LogPosition]]:
+        """Yield the shards after a position, each with the position after it. Raises DamageError at a break."""
+        position = start
         for opened in self.open([shard_path(device, number) for number in range(start.shards, log.shards)]):
             if isinstance(opened, DamageError):
                 raise opened
             shard, shard_hash = opened
-            if shard.previous_hash != cursor.last_hash:
+            if shard.previous_hash != position.last_hash:
                 raise DamageError(f"{shard.path} does not follow the shard before it")
-            cursor = Cursor(cursor.shards + 1, shard_hash, self.commit)
-            yield shard, cursor
-        if (cursor.shards, cursor.last_hash) != (log.shards, log.last_hash):
+            position = LogPosition(position.shards + 1, shard_hash, self.commit)
+            yield shard, position
+        if (position.shards, position.last_hash) != (log.shards, log.last_hash):
             raise DamageError(f"the log of device {log.name} does not end where the manifest says")
 
-    def check(self, device: str, start: Cursor, log: Log) -> None:
+    def check(self, device: str, start: LogPosition, log: Log) -> None:
         deque(self.follow(device, start, log), maxlen=0)
 
 

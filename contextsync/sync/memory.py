@@ -11,7 +11,7 @@ from sync_protocol.sealing import VaultKey
 from sync_protocol.vault import VaultFile
 
 
-class Cursor(msgspec.Struct, frozen=True):
+class LogPosition(msgspec.Struct, frozen=True):
     """How much of one device's log has been merged."""
 
     shards: int = 0
@@ -29,13 +29,13 @@ class Memory(msgspec.Struct, frozen=True):
     manifest: Manifest
     generation: int = 1
     """Counts the generations that this device has seen."""
-    cursors: dict[str, Cursor] = {}
+    cursors: dict[str, LogPosition] = {}
     needs_audit: bool = False
-    """Whether the generation has yet to prove that it lacks nothing."""
+    """Whether the new generation must still be checked for records that it lacks."""
     needs_erasing: bool = False
     """Whether the mirror may still hold an earlier generation."""
     earlier_vaults: tuple[bytes, ...] = ()
-    """Each vault.json that this device held before, by which it knows a passphrase that was given up."""
+    """Each earlier vault.json, kept to recognise a passphrase that has been replaced."""
 
     @property
     def vault(self) -> VaultFile:
@@ -57,8 +57,8 @@ class Memory(msgspec.Struct, frozen=True):
         given_up = () if vault_bytes == self.vault_bytes else (self.vault_bytes,)
         return replace(self, key_tag=key.tag, vault_bytes=vault_bytes, earlier_vaults=self.earlier_vaults + given_up)
 
-    def with_cursor(self, device: str, cursor: Cursor) -> "Memory":
-        return replace(self, cursors=self.cursors | {device: cursor})
+    def with_position(self, device: str, position: LogPosition) -> "Memory":
+        return replace(self, cursors=self.cursors | {device: position})
 
 
 class Health(msgspec.Struct, frozen=True):

@@ -1,4 +1,4 @@
-"""Where passphrases come from, and which are good enough. The host can guess offline, at its leisure."""
+"""Where passphrases come from, and which are good enough. The Git host can try guesses offline."""
 
 import os
 import secrets

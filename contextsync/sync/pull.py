@@ -5,15 +5,15 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from contextsync.base.batching import batches
 from contextsync.errors import RemoteError
-from contextsync.importing.cleaning import up_to_date
-from contextsync.importing.storing import batches
 from contextsync.library import outbox
 from contextsync.library.rows import Marks
 from contextsync.library.writer import Writer, writing
-from contextsync.sync.link import Link
+from contextsync.redaction.records import up_to_date
 from contextsync.sync.logs import Generation
-from contextsync.sync.memory import Cursor, remember
+from contextsync.sync.memory import LogPosition, remember
+from contextsync.sync.session import Session
 from sync_protocol.errors import DamageError, RollbackError
 from sync_protocol.manifest import Log, Manifest, check_succession
 from sync_protocol.records import Put
@@ -23,30 +23,30 @@ _EXPANSION = 4
 """Roughly how much larger a shard's records are than the shard."""
 
 
-def pull(link: Link, *, read_everything: bool = False) -> str:
+def pull(session: Session, *, read_everything: bool = False) -> str:
     """Return the head, once the library holds all of it and it lacks nothing that this device has seen."""
-    refuse_if_moved(link.memory.manifest)
-    commit = link.remote.fetch()
+    refuse_if_moved(session.memory.manifest)
+    commit = session.remote.fetch()
     if commit is None:
-        raise RollbackError(f"the remote no longer has the branch {link.memory.branch}")
-    manifest, vault_bytes = link.authenticate(commit)
-    check_succession(link.memory.manifest, manifest)
-    link.keep(link.memory.following(manifest).with_key(link.key, vault_bytes))
+        raise RollbackError(f"the remote no longer has the branch {session.memory.branch}")
+    manifest, vault_bytes = session.authenticate(commit)
+    check_succession(session.memory.manifest, manifest)
+    session.keep(session.memory.following(manifest).with_key(session.key, vault_bytes))
     refuse_if_moved(manifest)
 
-    generation = Generation(link.remote, commit, link.key, manifest.generation)
+    generation = Generation(session.remote, commit, session.key, manifest.generation)
     faults = []
     intact = {}
     for device, log in manifest.devices.items():
         try:
-            intact[device] = _read_log(link, generation, device, log, read_everything=read_everything)
+            intact[device] = _read_log(session, generation, device, log, read_everything=read_everything)
         except DamageError as fault:
             faults.append(str(fault))
-    link.keep(replace(link.memory, cursors=link.memory.cursors | intact))
+    session.keep(replace(session.memory, cursors=session.memory.cursors | intact))
     if faults:
         raise DamageError("; ".join(faults))
-    _audit(link)
-    link.erase_old_generations(commit)
+    _audit(session)
+    session.erase_old_generations(commit)
     return commit
 
 
@@ -58,51 +58,51 @@ def refuse_if_moved(manifest: Manifest) -> None:
         )
 
 
-def salvage(link: Link, shards: Iterable[Shard]) -> None:
+def merge_as_unpublished(session: Session, shards: Iterable[Shard]) -> None:
     """Merge authentic shards that may never have been published, so that what is new counts as unpushed."""
     for shard in shards:
-        with suppress(DamageError), writing(link.db) as writer:
-            _merge(link, writer, shard, writer.unpublished)
+        with suppress(DamageError), writing(session.db) as writer:
+            _merge(session, writer, shard, writer.unpublished)
 
 
-def _has_changed(link: Link, device: str, cursor: Cursor, commit: str) -> bool:
+def _has_changed(session: Session, device: str, position: LogPosition, commit: str) -> bool:
     """Whether a shard that was read before is no longer the same."""
-    if cursor.commit == commit:
+    if position.commit == commit:
         return False
-    return link.remote.has_changed(cursor.commit, commit, [shard_path(device, n) for n in range(cursor.shards)])
+    return session.remote.has_changed(position.commit, commit, [shard_path(device, n) for n in range(position.shards)])
 
 
-def _read_log(link: Link, generation: Generation, device: str, log: Log, *, read_everything: bool) -> Cursor:
-    cursor = link.memory.cursors.get(device, Cursor())
+def _read_log(session: Session, generation: Generation, device: str, log: Log, *, read_everything: bool) -> LogPosition:
+    position = session.memory.cursors.get(device, LogPosition())
     try:
-        # Only the whole chain shows that a shard is the published one, and not one from a push that lost a race.
-        generation.check(device, cursor, log)
+        # Check the chain to its end first: a shard from a push that lost a race would also decrypt.
+        generation.check(device, position, log)
     except DamageError:
         with suppress(DamageError):
-            salvage(link, (shard for shard, _ in generation.follow(device, cursor, log)))
+            merge_as_unpublished(session, (shard for shard, _ in generation.follow(device, position, log)))
         raise
-    if cursor.shards and (read_everything or _has_changed(link, device, cursor, generation.commit)):
-        generation.check(device, Cursor(), log)
+    if position.shards and (read_everything or _has_changed(session, device, position, generation.commit)):
+        generation.check(device, LogPosition(), log)
 
-    marks = Marks(None, link.memory.generation)
-    for batch in batches(generation.follow(device, cursor, log), lambda step: len(step[0].frame) * _EXPANSION):
-        memory = link.memory.with_cursor(device, batch[-1][1])
-        with writing(link.db) as writer:
+    marks = Marks(None, session.memory.generation)
+    for batch in batches(generation.follow(device, position, log), lambda step: len(step[0].frame) * _EXPANSION):
+        memory = session.memory.with_position(device, batch[-1][1])
+        with writing(session.db) as writer:
             for shard, _ in batch:
-                _merge(link, writer, shard, marks)
-            remember(link.db, memory)
-        link.memory = memory
-    return Cursor(log.shards, log.last_hash, generation.commit)
+                _merge(session, writer, shard, marks)
+            remember(session.db, memory)
+        session.memory = memory
+    return LogPosition(log.shards, log.last_hash, generation.commit)
 
 
-def _merge(link: Link, writer: Writer, shard: Shard, marks: Marks) -> None:
+def _merge(session: Session, writer: Writer, shard: Shard, marks: Marks) -> None:
     for record in shard.records():
-        link.received += writer.merge(up_to_date(record) if isinstance(record, Put) else record, marks)
+        session.received += writer.merge(up_to_date(record) if isinstance(record, Put) else record, marks)
 
 
-def _audit(link: Link) -> None:
-    """Absence never deletes: a rewrite that lacks something is refused until someone repairs it."""
-    if link.memory.needs_audit:
-        if missing := outbox.count_missing(link.db, link.memory.generation):
+def _audit(session: Session) -> None:
+    """Refuse a rewrite that lacks a record which this device has seen published, until it is repaired."""
+    if session.memory.needs_audit:
+        if missing := outbox.count_missing(session.db, session.memory.generation):
             raise RollbackError(f"the remote was rewritten without {missing} of the records that this device has")
-        link.keep(replace(link.memory, needs_audit=False))
+        session.keep(replace(session.memory, needs_audit=False))

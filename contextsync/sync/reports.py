@@ -5,10 +5,11 @@ from datetime import datetime
 
 import msgspec
 
-from contextsync import times
+from contextsync.base import times
+from contextsync.base.urls import without_credentials
 from contextsync.library import outbox, state
 from contextsync.library.database import Library
-from contextsync.sync import address, memory
+from contextsync.sync import memory
 from sync_protocol.encoding import file_hash
 
 
@@ -79,7 +80,7 @@ def status(db: Library, notices: tuple[str, ...]) -> SyncStatus:
     fingerprint = file_hash(msgspec.json.encode(manifest, order="sorted"))[:16]
     return SyncStatus(
         configured=True,
-        repo=address.shown(vault.url),
+        repo=without_credentials(vault.url),
         branch=vault.branch,
         device=state.device_names(db).get(state.load(db, "device", str) or ""),
         key_store=vault.key_store,

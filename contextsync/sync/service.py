@@ -5,22 +5,22 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from contextsync import notices
 from contextsync.errors import NotFoundError, PassphraseError, UsageError
-from contextsync.library import removing, state
+from contextsync.library import removal_records, state
 from contextsync.library.filters import Filters
+from contextsync.library.profile import Profile
 from contextsync.library.writer import writing
-from contextsync.profile import Profile
-from contextsync.sync import address, joining, keys, reports, rewrite
-from contextsync.sync.link import Link
+from contextsync.sync import keystore, notices, opening, reports, rewrite
+from contextsync.sync.enrolment import Enrolment
+from contextsync.sync.git import address
 from contextsync.sync.logs import Generation
-from contextsync.sync.memory import Cursor
+from contextsync.sync.memory import LogPosition
 from contextsync.sync.passphrases import CURRENT_VARIABLE, NEW_VARIABLE, Ask, Passphrases
 from contextsync.sync.pull import pull
 from contextsync.sync.push import Pushed, push
 from contextsync.sync.reports import Device, Joined, SyncReport, SyncStatus, Verified
+from contextsync.sync.runner import Runner
 from contextsync.sync.session import Session
-from contextsync.sync.setup import Setup
 from sync_protocol.manifest import Manifest
 
 _SHORTEST_ID_PREFIX = 6
@@ -30,7 +30,7 @@ class Sync:
     """Failures raise PassphraseError, RemoteError or IntegrityError, and never cost the library anything."""
 
     def __init__(self, profile: Profile, ask_passphrase: Ask | None) -> None:
-        self._session = Session(profile, Passphrases(ask_passphrase))
+        self._runner = Runner(profile, Passphrases(ask_passphrase))
 
     def init(
         self,
@@ -44,55 +44,55 @@ class Sync:
     ) -> Joined:
         """Create the vault, or join it. `key_store` is "keychain", "file" or "none"."""
         url = address.checked_url(repo)
-        with self._session.exclusive() as db:
-            return Setup(self._session, db, passphrase).init(url, branch, device, key_store, confirm_switch)
+        with self._runner.exclusive() as db:
+            return Enrolment(self._runner, db, passphrase).init(url, branch, device, key_store, confirm_switch)
 
     def pull(self) -> SyncReport:
-        return self._reported(_pull)
+        return self._reported(pull)
 
     def push(self) -> SyncReport:
         """Pull, and then publish what is new."""
         return self._reported(push)
 
     def status(self) -> SyncStatus:
-        with self._session.profile.library() as db:
-            return reports.status(db, notices.current(db, self._session.profile.settings().notices))
+        with self._runner.profile.library() as db:
+            return reports.status(db, notices.current(db, self._runner.profile.settings().notices))
 
     def verify(self) -> Verified:
         """Pull, and then decrypt and decode every shard."""
 
-        def check(link: Link) -> Verified:
-            commit = pull(link, read_everything=True)
-            manifest = link.memory.manifest
-            generation = Generation(link.remote, commit, link.key, manifest.generation)
+        def check(session: Session) -> Verified:
+            commit = pull(session, read_everything=True)
+            manifest = session.memory.manifest
+            generation = Generation(session.remote, commit, session.key, manifest.generation)
             for device, log in manifest.devices.items():
-                for shard, _ in generation.follow(device, Cursor(), log):
+                for shard, _ in generation.follow(device, LogPosition(), log):
                     shard.records()
             return Verified(shards=sum(log.shards for log in manifest.devices.values()), version=manifest.version)
 
-        return self._session.run(check)
+        return self._runner.run(check)
 
     def unlock(self, passphrase: str | None = None) -> None:
         """Follow a rotation made on another device."""
-        with self._session.exclusive() as db:
-            Setup(self._session, db, passphrase).unlock()
+        with self._runner.exclusive() as db:
+            Enrolment(self._runner, db, passphrase).unlock()
 
     def rotate(self, new_passphrase: str | None = None, *, force: bool = False) -> SyncReport:
         """Rewrite the vault under a new passphrase and a new data key."""
 
-        def turn(link: Link) -> None:
+        def turn(session: Session) -> None:
             nonlocal new_passphrase
-            new_passphrase = self._session.passphrases.new(new_passphrase, NEW_VARIABLE)
-            if joining.was_used(link.memory, new_passphrase):
+            new_passphrase = self._runner.passphrases.new(new_passphrase, NEW_VARIABLE)
+            if opening.was_used(session.memory, new_passphrase):
                 raise PassphraseError(
                     "That is the current passphrase or an earlier one, so nothing was changed. "
                     "Run `contextsync sync rotate` with a different one."
                 )
-            paths, store = self._session.profile.paths, link.memory.key_store
+            paths, store = self._runner.profile.paths, session.memory.key_store
             rewrite.rotate(
-                link,
+                session,
                 new_passphrase,
-                lambda key: keys.save(paths, store, key),
+                lambda key: keystore.save(paths, store, key),
                 force=force,
                 other_passphrase=self._other_passphrase() if force else None,
             )
@@ -111,54 +111,51 @@ class Sync:
         """Rewrite the vault into another repository, and leave word of that in the old one."""
         url = address.checked_url(repo)
         return self._reported(
-            lambda link: rewrite.move(link, self._session.remote(url, link.memory.branch), url), rewrites=True
+            lambda session: rewrite.move(session, self._runner.remote(url, session.memory.branch), url), rewrites=True
         )
 
     def retire(self, name: str, *, withdraw: bool = False) -> Device:
         """Stop waiting for another device. With `withdraw`, also drop its copies everywhere."""
 
-        def retire(link: Link) -> Device:
-            pull(link)
-            device = _device_named(link, name).id
+        def retire(session: Session) -> Device:
+            pull(session)
+            device = _device_named(session, name).id
             if withdraw:
-                with writing(link.db) as writer:
-                    for copy in removing.copies_of(link.db, [device], Filters()):
-                        removing.drop(writer, copy)
-            push(link, lambda manifest: _with_retired(manifest, device))
-            return _device_named(link, device)
+                with writing(session.db) as writer:
+                    for copy in removal_records.copies_of(session.db, [device], Filters()):
+                        removal_records.drop(writer, copy)
+            push(session, lambda manifest: _with_retired(manifest, device))
+            return _device_named(session, device)
 
-        return self._session.run(retire, is_routine=False)
+        return self._runner.run(retire, is_routine=False)
 
-    def _reported(self, operation: Callable[[Link], Pushed | None], *, rewrites: bool = False) -> SyncReport:
-        def report(link: Link) -> SyncReport:
-            pushed = operation(link) or Pushed(0, committed=rewrites)
+    def _reported(self, operation: Callable[[Session], object], *, rewrites: bool = False) -> SyncReport:
+        def report(session: Session) -> SyncReport:
+            outcome = operation(session)
+            pushed = outcome if isinstance(outcome, Pushed) else Pushed(0, committed=rewrites)
             return SyncReport(
-                pulled=link.received,
+                pulled=session.received,
                 pushed=pushed.conversations,
                 committed=pushed.committed,
-                version=link.memory.manifest.version,
+                version=session.memory.manifest.version,
             )
 
-        return self._session.run(report, is_routine=not rewrites)
+        return self._runner.run(report, is_routine=not rewrites)
 
     def _other_passphrase(self) -> str | None:
-        ask = self._session.passphrases.ask
+        ask = self._runner.passphrases.ask
         return os.environ.get(CURRENT_VARIABLE) or (ask(False) if ask else None)
 
 
-def _pull(link: Link) -> None:
-    pull(link)
-
-
-def _device_named(link: Link, name: str) -> Device:
+def _device_named(session: Session, name: str) -> Device:
     """Reinstalling makes a new device, often under the old one's name."""
     named = [
         device
-        for device in reports.devices(link.db)
+        for device in reports.devices(session.db)
         if device.name.casefold() == name.casefold()
         or (len(name) >= _SHORTEST_ID_PREFIX and device.id.startswith(name))
     ]
-    others = [device for device in named if device.id != state.load(link.db, "device", str)]
+    others = [device for device in named if device.id != state.load(session.db, "device", str)]
     if not named:
         raise NotFoundError(f"The vault has no device {name!r}. See `contextsync sync devices`.")
     if not others:

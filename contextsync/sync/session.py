@@ -1,121 +1,64 @@
-"""What surrounds every sync operation: the lock, the key, and failures put into words with a remedy."""
+"""A library joined to its remote, for one operation."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+import random
+import time
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypeVar
 
 from msgspec.structs import replace
 
-from contextsync import times
-from contextsync.errors import ContextSyncError, IntegrityError, PassphraseError
-from contextsync.library import state, upkeep
+from contextsync.errors import RemoteError
 from contextsync.library.database import Library, transaction
-from contextsync.library.locks import locked
-from contextsync.profile import Profile
-from contextsync.sync import keys, memory
-from contextsync.sync.link import Link
-from contextsync.sync.memory import Health, Memory
-from contextsync.sync.mirror import GitRemote, MirrorError
-from contextsync.sync.passphrases import CURRENT_VARIABLE, Passphrases
+from contextsync.sync.memory import Memory, remember
 from contextsync.sync.remote import Remote
-from sync_protocol import errors
+from sync_protocol.errors import DamageError
+from sync_protocol.manifest import MANIFEST_PATH, MAX_MANIFEST_BYTES, Manifest, open_manifest
 from sync_protocol.sealing import VaultKey
+from sync_protocol.vault import MAX_VAULT_BYTES, VAULT_PATH
 
-T = TypeVar("T")
-
-_LOCK_PATIENCE_SECONDS = 900
+_ATTEMPTS = 25
 
 
-@dataclass(frozen=True)
+@dataclass
 class Session:
-    profile: Profile
-    passphrases: Passphrases
+    db: Library
+    remote: Remote
+    key: VaultKey
+    memory: Memory
+    received: int = 0
+    """Messages that pulls have added or changed."""
 
-    @contextmanager
-    def exclusive(self) -> Iterator[Library]:
-        busy = "Another contextsync process is still syncing this library. Try again when it has finished."
-        with (
-            self.profile.library() as db,
-            locked(self.profile.paths.folder / "sync.lock", wait=_LOCK_PATIENCE_SECONDS, busy=busy),
-        ):
-            try:
-                yield db
-            except errors.ProtocolError as error:
-                raise _explained(error, is_joined=memory.recall(db) is not None) from error
+    def keep(self, memory: Memory) -> None:
+        if memory != self.memory:
+            with transaction(self.db):
+                remember(self.db, memory)
+            self.memory = memory
 
-    def run(self, operation: Callable[[Link], T], *, is_routine: bool = True) -> T:
-        """Run an operation on the joined vault. Only a routine one's failure means that sync is failing."""
-        with self.exclusive() as db:
-            vault = memory.required(db)
-            try:
-                link = Link(db, self.remote(vault.url, vault.branch), self._key(vault), vault)
-                result = _with_sound_mirror(link, operation)
-            except (ContextSyncError, errors.ProtocolError) as error:
-                with suppress(Exception):  # A full disk must not hide the first failure.
-                    if is_routine:
-                        record_health(db, error)
-                    upkeep.purge(db)
-                raise
-            record_health(db, None)
-            upkeep.purge(db)
-            return result
+    def authenticate(self, commit: str) -> tuple[Manifest, bytes]:
+        """Return the manifest, and the vault.json that it vouches for."""
+        vault_bytes, sealed = top_files(self.remote, commit)
+        return open_manifest(sealed, vault_bytes, self.key, self.memory.vault), vault_bytes
 
-    def remote(self, url: str, branch: str) -> Remote:
-        return GitRemote(url, branch, self.profile.paths.mirror, self.profile.settings().sync.timeout)
-
-    def stored_key(self, vault: Memory) -> VaultKey | None:
-        """After a crash or a restored backup the stored key can be the newer one, which is fine."""
-        key, joined = keys.load(self.profile.paths, vault.key_store), vault.vault
-        is_current = key and key.vault_id == joined.vault_id and (key.tag == vault.key_tag or key.epoch > joined.epoch)
-        return key if is_current else None
-
-    def _key(self, vault: Memory) -> VaultKey:
-        if key := self.stored_key(vault):
-            return key
-        try:
-            return vault.vault.unwrap(self.passphrases.current())
-        except PassphraseError as error:
-            if vault.key_store != keys.KEYCHAIN:
-                raise
-            raise PassphraseError(
-                "The keychain is locked, out of reach or lacks the key, and nothing was changed. Unlock it, or set "
-                f"{CURRENT_VARIABLE}. For cron or SSH, run `contextsync sync init` again with `--key-store file`."
-            ) from error
+    def erase_old_generations(self, commit: str) -> None:
+        if self.memory.needs_erasing:
+            self.remote.erase_all_but(commit)
+            self.keep(replace(self.memory, needs_erasing=False))
 
 
-def record_health(db: Library, error: Exception | None) -> None:
-    if isinstance(error, errors.ProtocolError):
-        error = _explained(error, is_joined=True)
-    now = times.now()
-    health = replace(memory.health(db), attempted_at=now, error=str(error)) if error else Health(now, now)
-    with transaction(db):
-        state.save(db, "health", health)
+def top_files(remote: Remote, commit: str, *, may_be_empty: bool = False) -> tuple[bytes, bytes]:
+    """Return vault.json and the sealed manifest. A missing one is empty, which fails like any other damage."""
+    vault_bytes, sealed = remote.read(commit, [VAULT_PATH, MANIFEST_PATH], MAX_MANIFEST_BYTES)
+    if vault_bytes is None and sealed is None and not may_be_empty:
+        raise DamageError("the branch holds no vault")
+    return (vault_bytes or b"")[: MAX_VAULT_BYTES + 1], sealed or b""
 
 
-def _with_sound_mirror(link: Link, operation: Callable[[Link], T]) -> T:
-    """A power cut can damage the mirror, which must not be blamed on the remote."""
-    try:
-        return operation(link)
-    except (errors.DamageError, MirrorError):
-        if not link.remote.discard_if_broken():
-            raise
-    return operation(link)
-
-
-def _explained(error: errors.ProtocolError, *, is_joined: bool) -> ContextSyncError:
-    cause = f"{str(error)[:1].upper()}{str(error)[1:]}. Your library is safe."
-    match error:
-        case errors.NewerFormatError():
-            return ContextSyncError(f"{cause} To go on, upgrade contextsync.")
-        case errors.UnknownKeyError():
-            return PassphraseError(f"{cause} Run `contextsync sync unlock`.")
-        case errors.WrongPassphraseError():
-            advice = "If it was changed on another device, give the new one to `contextsync sync unlock`."
-            return PassphraseError(f"{cause} Check it and try again. {advice * is_joined}".strip())
-        case errors.OtherVaultError():
-            return IntegrityError(f"{cause} To join that one, run `contextsync sync init --repo URL`.")
-    where = "" if is_joined else " on a device that has synced before"
-    return IntegrityError(
-        f"The remote cannot be trusted: {error}. Your library is safe. Run `contextsync sync repair`{where}."
+def attempts() -> Iterator[None]:
+    """Retry after each lost race, with a random delay so that the devices do not collide again."""
+    for attempt in range(_ATTEMPTS):
+        yield
+        time.sleep(random.uniform(0, min(0.05 * 2**attempt, 2)))
+    raise RemoteError(
+        f"The remote's branch was changed or locked during each of {_ATTEMPTS} attempts. Your library is safe. "
+        "Run `contextsync sync` again later."
     )

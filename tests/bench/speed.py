@@ -24,6 +24,8 @@ from bench.measuring import (
 )
 from support.chats import append_turns
 
+BARE_TYPER = "import typer\ndef main(word: str): print(word)\ntyper.run(main)"
+
 
 def main(workload, folder, with_peers):
     queries = json.loads((workload / "queries.json").read_text())
@@ -63,7 +65,19 @@ def main(workload, folder, with_peers):
     report("sync after one new message", median_of(syncs), f"{sent / 1000:.1f} KB of new objects")
 
     needles = list(queries["needles"])[:15]
-    report("search for a rare word, whole process", median_of(run(desktop, "search", word) for word in needles))
+    # Taken in turns, so that a busy moment slows all three alike.
+    rounds = [
+        (
+            timed([sys.executable, "-c", BARE_TYPER, word], desktop),
+            run(desktop, "--version"),
+            run(desktop, "search", word),
+        )
+        for word in needles
+    ]
+    bare, version, search = map(median_of, zip(*rounds, strict=True))
+    report("A typer program with one argument", bare)
+    report("--version", version, f"{version.seconds / bare.seconds:.2f} × that program")
+    report("search for a rare word, whole process", search, f"{search.seconds / bare.seconds:.2f} × that program")
     replies = ask_over_mcp(desktop, [*queries["needles"], *queries["questions"], *queries["keywords"]])
     assert all(session in reply for session, (_, reply) in zip(queries["needles"].values(), replies, strict=False))
     rare, questions, keywords = ([seconds for seconds, _ in replies[at : at + 50]] for at in (0, 50, 100))

@@ -158,3 +158,21 @@ def test_a_misspelt_filter_is_pointed_out_and_other_flags_are_searched_for(histo
     assert "Did you mean --provider?" in cli("search", "push", "--provder", "codex").stderr
     done = cli("search", "--force")
     assert ("Deploy" in done.stdout, done.stderr) == (True, "")
+
+
+@pytest.mark.parametrize(
+    ("program", "unwanted"),
+    [
+        ("import contextsync", {"sqlite3", "msgspec", "contextsync.history"}),
+        ("sys.argv[1:] = ['--version']; import contextsync.__main__", {"typer", "sqlite3"}),
+        (
+            "sys.argv[1:] = ['search', 'word']; import contextsync.__main__",
+            {"mcp", "cryptography", "re2", "filelock", "contextsync.importing", "contextsync_cli.commands.sync"},
+        ),
+    ],
+)
+def test_only_what_is_asked_for_is_loaded(history, program, unwanted):
+    history.stats()
+    listing = f"import atexit, sys; atexit.register(lambda: print(*sys.modules)); {program}"
+    loaded = set(subprocess.run([sys.executable, "-c", listing], capture_output=True, text=True).stdout.split())
+    assert ("contextsync" in loaded, loaded & unwanted) == (True, set())

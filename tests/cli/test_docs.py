@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from contextsync.settings import Settings
+from contextsync.base.settings import Settings
 from contextsync.sources import agents
 from support import reference
 

@@ -38,7 +38,7 @@ def newer_rules(monkeypatch):
     """Switch to a release whose rules also hide the word xyzzyplugh."""
 
     def upgrade():
-        for module in ("profile", "importing.cleaning", "importing.storing"):
+        for module in ("library.profile", "library.upgrade", "redaction.records", "importing.commit"):
             monkeypatch.setattr(f"contextsync.{module}.RULES_VERSION", 2)
         monkeypatch.setattr(
             "contextsync.redaction.Redactor.redact", lambda _, text: text.replace("xyzzyplugh", "[REDACTED:new]")
@@ -62,8 +62,8 @@ def test_newer_rules_redact_stored_and_pulled_text_again(laptop, desktop, newer_
 
 def test_a_newer_tokeniser_rebuilds_the_index(history, monkeypatch):
     history.save("Note", "plain")
-    monkeypatch.setattr("contextsync.library.tokens.VERSION", 2)
-    monkeypatch.setattr("contextsync.library.tokens.indexed_text", lambda text: f"{text} added")
+    monkeypatch.setattr("contextsync.library.index_text.VERSION", 2)
+    monkeypatch.setattr("contextsync.library.index_text.indexed_text", lambda text: f"{text} added")
     assert len(found(history, "added")) == 1
 
 

@@ -11,7 +11,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 from contextsync import RemoteError
-from contextsync.mcp.server import build
+from contextsync.servers.mcp.server import build
 from support.chats import FIXTURES, append_turns, found
 from support.devices import COMMAND
 from support.fakes import noise
@@ -126,7 +126,7 @@ def test_a_picture_is_served(history):
 
 def test_notices_are_raised_once_and_always_in_the_status(laptop, desktop, repo, monkeypatch):
     with monkeypatch.context() as long_ago:
-        long_ago.setattr("contextsync.times.now", lambda: 1_700_000_000_000)
+        long_ago.setattr("contextsync.base.times.now", lambda: 1_700_000_000_000)
         laptop.save("Old", "note")
         laptop.sync.push()
     desktop.sync.pull()

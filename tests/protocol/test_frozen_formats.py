@@ -11,7 +11,7 @@ import msgspec
 import pytest
 import zstandard
 
-from contextsync.settings import load_settings
+from contextsync.base.settings import load_settings
 from support.chats import FIXTURES, found
 from support.devices import PASSPHRASE, Device
 

@@ -38,6 +38,7 @@ def test_without_vectors_hybrid_is_lexical_with_a_note_and_downloads_nothing(lib
     assert not library.paths.models.exists()
 
 
+@pytest.mark.downloads
 def test_the_real_model_finds_by_meaning(library, scratch_home):
     assert cli_json("embed", env=HUB_ACCESS)["added"] == 3
     assert not list(scratch_home.rglob("deviceid"))
@@ -54,6 +55,7 @@ def test_the_real_model_finds_by_meaning(library, scratch_home):
     assert library.embed().added == 0
 
 
+@pytest.mark.downloads
 def test_the_real_reranker_lifts_the_answer_and_may_go_away(library, scratch_home):
     from contextsync.search.semantic.cross_encoder import CrossEncoder
 

@@ -160,17 +160,18 @@ def damaged(data, chance):
 @pytest.mark.parametrize("provider", SAMPLED)
 def test_a_damaged_file_is_read_in_part_or_refused_by_name(home, provider):
     chance, agent = random.Random(provider), agents.agent(provider)
+    survivors = 0
     for store in [store for root in agent.roots() for store in agent.stores(root)]:
         original = store.read_bytes()
         for _ in range(40):
             store.write_bytes(damaged(original, chance))
             try:
-                json.dumps(
-                    [m.text for c in agent.read(store, Cursor(), Tally()) for m in c.messages], ensure_ascii=False
-                ).encode()
+                read = [m.text for c in agent.read(store, Cursor(), Tally()) for m in c.messages]
+                survivors += len(json.dumps(read, ensure_ascii=False).encode()) > 2
             except SourceError as error:
                 assert store.name in str(error)
         store.write_bytes(original)
+    assert survivors >= 3  # A reader that gave up on everything would also never crash.
 
 
 def test_a_reader_that_crashes_costs_no_other_source(home, monkeypatch):

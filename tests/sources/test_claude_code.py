@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from contextsync import History, SourceError
-from contextsync.importing import reader
+from contextsync.importing import worker
 from contextsync.sources import agents, jsonl
 from contextsync.sources.agent import Cursor
 from contextsync.sources.model import Tally
@@ -134,9 +134,9 @@ def test_reading_in_a_second_process_gives_the_same_library_even_if_that_dies(
     plain.imports.agents()
     monkeypatch.setattr("contextsync.importing.agents._WORTH_A_SECOND_PROCESS_BYTES", 0)
     if program:
-        monkeypatch.setattr(reader.sys, "executable", program)
+        monkeypatch.setattr(worker.sys, "executable", program)
     else:
-        monkeypatch.setattr(reader, "_read", None)
+        monkeypatch.setattr(worker, "_read", None)
     fast.imports.agents()
     assert [json.loads(line) for line in fast.export(fast.conversations())] == [
         json.loads(line) for line in plain.export(plain.conversations())

@@ -17,12 +17,12 @@ from pathlib import Path
 from unittest.mock import patch
 
 from contextsync import ContextSyncError, History, IntegrityError, NotFoundError, PassphraseError, RemoteError
-from contextsync.importing import storing
-from contextsync.importing.cleaning import Cleaned
+from contextsync.importing import commit
+from contextsync.importing.redacting import Redacted
 from contextsync.importing.reports import ImportReport
 from contextsync.library import state
+from contextsync.library.profile import Profile
 from contextsync.library.writer import Writer, writing
-from contextsync.profile import Profile
 from contextsync.sync import logs, pull
 from support import model
 from support.host import CrashError, Host, MemoryRemote
@@ -100,9 +100,9 @@ class World:
             "support.host.MemoryRemote.commit": committing,
             "contextsync.sync.pull._merge": merging,
             "contextsync.library.writer.Writer.merge": authoring,
-            "contextsync.sync.session.Session.remote": lambda _, url, branch: MemoryRemote(self.host, url),
-            "contextsync.times.now": lambda: self.random.randrange(2**42),  # Every clock is wrong.
-            "contextsync.sync.link.time.sleep": lambda _: None,
+            "contextsync.sync.runner.Runner.remote": lambda _, url, branch: MemoryRemote(self.host, url),
+            "contextsync.base.times.now": lambda: self.random.randrange(2**42),  # Every clock is wrong.
+            "contextsync.sync.session.time.sleep": lambda _: None,
             "sync_protocol.vault.SCRYPT_N": 2,
         }.items():
             stack.enter_context(patch(target, replacement))
@@ -128,7 +128,7 @@ class World:
         )
         header = Header(leaf=messages[-1].key, revision=len(self.exports[chat]))
         with device.library() as db, writing(db) as writer:
-            storing.store(writer, Cleaned(ConversationKey("test", chat), header, messages), ImportReport())
+            commit.store(writer, Redacted(ConversationKey("test", chat), header, messages), ImportReport())
 
         banned = {forget.message for forget in model.standing(device.facts) if forget.chat == chat}
         if None in banned:
@@ -241,7 +241,7 @@ class World:
         device.sync.init(url, passphrase=self.passphrase_of(url))
 
     def passphrase_of(self, url):
-        from contextsync.sync.joining import opens
+        from contextsync.sync.opening import opens
         from sync_protocol.errors import ProtocolError
         from sync_protocol.vault import VaultFile
 

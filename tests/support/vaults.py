@@ -2,14 +2,14 @@
 
 import subprocess
 
-from contextsync.sync import keys
+from contextsync.sync import keystore
 from sync_protocol.manifest import unseal_manifest
 from sync_protocol.sealing import expand
 from sync_protocol.shards import open_shard
 
 
 def key_of(device):
-    return keys.load(device.paths, keys.FILE)
+    return keystore.load(device.paths, keystore.FILE)
 
 
 def plaintext_of(repo, device):

@@ -6,7 +6,9 @@ import pytest
 from keyring.backend import KeyringBackend
 
 from contextsync import ContextSyncError, IntegrityError, PassphraseError, RemoteError, UsageError
-from contextsync.sync import address, passphrases
+from contextsync.base.urls import without_credentials
+from contextsync.sync import passphrases
+from contextsync.sync.git import address
 from support.chats import chatgpt_chat, found, texts, write_export
 from support.devices import PASSPHRASE, Device, Repository
 from support.fakes import github_token
@@ -220,7 +222,7 @@ def test_what_a_failed_transfer_left_in_the_mirror_does_not_pile_up(laptop):
 
 @pytest.mark.parametrize("obstacle", ["contextsync.lock", "contextsync/notes"])
 def test_a_branch_that_stays_locked_is_reported_with_its_cause(obstacle, repo, tmp_path, monkeypatch):
-    monkeypatch.setattr("contextsync.sync.link.random.uniform", lambda *_: 0)
+    monkeypatch.setattr("contextsync.sync.session.random.uniform", lambda *_: 0)
     if obstacle.endswith(".lock"):
         (repo.path / "refs/heads" / obstacle).touch()
     else:
@@ -278,4 +280,4 @@ def test_a_port_or_a_path_is_not_taken_for_a_password(url):
 def test_addresses_are_completed_and_shown_without_credentials():
     assert address.checked_url("acme/history") == "https://github.com/acme/history.git"
     assert address.checked_url("git@example.com:acme/history.git") == "git@example.com:acme/history.git"
-    assert address.shown("at https://me:se@same@example.com/a.git.") == "at https://example.com/a.git."
+    assert without_credentials("at https://me:se@same@example.com/a.git.") == "at https://example.com/a.git."

@@ -20,7 +20,7 @@ from support.fakes import noise
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs process groups and resource limits")
 
 # Says when the interpreter is ready, so that a kill lands in the work and not in Python's start.
-ANNOUNCING = "import git, pydantic.types, contextsync.sync.service; print(flush=True); import contextsync.__main__"
+ANNOUNCING = "import filelock, pydantic.types, contextsync.sync.service; print(flush=True); import contextsync.__main__"
 
 
 def kill_during(device, arguments, seconds, env=None):
@@ -101,7 +101,7 @@ def test_a_git_that_never_starts_is_given_up(laptop, tmp_path):
     stuck = tmp_path / "git"
     stuck.write_text("#!/bin/sh\nwhile kill -0 $PPID; do sleep 0.1; done\n")
     stuck.chmod(0o755)
-    program = "import contextsync.sync.git as git; git._STARTING_SECONDS = 1; import contextsync.__main__"
+    program = "import contextsync.sync.git.mirror as git; git._STARTING_SECONDS = 1; import contextsync.__main__"
     environment = os.environ | laptop.env | {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
     done = subprocess.run(
         [sys.executable, "-c", program, "sync", "pull"], env=environment, capture_output=True, timeout=30

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from contextsync.system.clients import catalogue, jsonc, registering
+from contextsync.install.clients import catalogue, jsonc, registering
 from support.chats import append_turns
 from support.devices import cli, cli_json
 

@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 import pytest
 
 from contextsync import History
-from contextsync.system.background import SyncSchedule
-from contextsync.system.services import service
+from contextsync.daemon.jobs import SyncSchedule
+from contextsync.install.service import service
 from support.chats import append_turns, chatgpt_chat, found
 from support.devices import cli, cli_json
 from support.waiting import eventually

@@ -1,1 +1,1 @@
-"""One module for each group of commands. Each has a Typer named `app`."""
+"""Each module is named after its command, and has a Typer named `app`."""

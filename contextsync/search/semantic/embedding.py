@@ -7,13 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from contextsync.errors import UsageError
-from contextsync.library import reads, vectors
+from contextsync.library import queries, vectors
 from contextsync.library.database import Library, transaction
-from contextsync.results import Embedded
+from contextsync.results import Embedded, Progress
 from contextsync.search.semantic import choice, models
 from contextsync.search.semantic.choice import DEFAULT_MODEL, Choice
 from contextsync.search.semantic.models import Matrix
-from contextsync.sources.model import Progress
 
 _BATCH = 32
 
@@ -51,7 +50,7 @@ def fill(db: Library, cache: Path, chosen: Choice, progress: Progress | None, se
     deadline = time.monotonic() + (float("inf") if seconds is None else seconds)
     rows, done = vectors.lacking(db), 0
     while done < len(rows) and (not done or time.monotonic() < deadline):
-        passages = list(reads.passages(db, rows[done : done + _BATCH]).values())
+        passages = list(queries.passages(db, rows[done : done + _BATCH]).values())
         embedder = models.embedder(chosen, cache, is_for_search=False)
         packed = pack(embedder.embed([passage.text for passage in passages])) if passages else []
         with transaction(db):

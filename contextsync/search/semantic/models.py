@@ -1,21 +1,19 @@
 """Turn text into vectors, with a local ONNX model or an endpoint that the user named."""
 
-import json
 import os
-import urllib.request
 from collections.abc import Sequence
 from functools import lru_cache
-from http.client import HTTPException
 from pathlib import Path
 from typing import Protocol
-from urllib.error import HTTPError
 
+import httpx2
 import numpy as np
 from numpy.typing import NDArray
 
+from contextsync.base.http import client_for
+from contextsync.base.urls import without_credentials
 from contextsync.errors import ContextSyncError, UsageError
 from contextsync.search.semantic.choice import Choice
-from contextsync.sync.address import shown
 
 Matrix = NDArray[np.float32]
 
@@ -124,35 +122,41 @@ class Endpoint:
     def embed(self, texts: Sequence[str]) -> Matrix:
         try:
             return self._fitted([text[:_MOST_CHARACTERS] for text in texts])
-        except (OSError, HTTPException, ValueError, LookupError, TypeError, AttributeError) as error:
-            cause = error if isinstance(error, OSError) else "its answer holds no embeddings"
+        except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, LookupError, TypeError, AttributeError) as error:
+            cause = _cause(error)
             raise ContextSyncError(
-                f"The endpoint {shown(self._url)} failed: {cause}. Check that it is running and has the model "
-                f"{self._model}; if it needs a key, set {KEY_VARIABLE}."
+                f"The endpoint {without_credentials(self._url)} failed: {cause}. Check that it is running "
+                f"and has the model {self._model}; if it needs a key, set {KEY_VARIABLE}."
             ) from None
 
     def _fitted(self, texts: list[str]) -> Matrix:
         """Ollama refuses a whole batch when one text has too many tokens, and only it can count them."""
         try:
             return self._ask(texts)
-        except HTTPError as refusal:
-            refusal.close()
-            if refusal.code not in _TOO_LONG or max(map(len, texts)) <= _SURELY_FITS_CHARACTERS:
+        except httpx2.HTTPStatusError as refusal:
+            if refusal.response.status_code not in _TOO_LONG or max(map(len, texts)) <= _SURELY_FITS_CHARACTERS:
                 raise
         if len(texts) == 1:
             return self._fitted([texts[0][: len(texts[0]) // 2]])
         return np.concatenate([self._fitted([text]) for text in texts])
 
     def _ask(self, texts: list[str]) -> Matrix:
-        body = json.dumps({"model": self._model, "input": texts}).encode()
-        request = urllib.request.Request(self._url, body, {"Content-Type": "application/json"})
-        if key := os.environ.get(KEY_VARIABLE):
-            request.add_unredirected_header("Authorization", f"Bearer {key.strip()}")
-        with urllib.request.urlopen(request, timeout=self._timeout) as response:
-            reply = json.load(response)
+        key = os.environ.get(KEY_VARIABLE, "").strip()
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        with client_for(self._url, self._timeout) as client:
+            response = client.post(self._url, json={"model": self._model, "input": texts}, headers=headers)
+        reply = response.raise_for_status().json()
         rows = reply.get("embeddings") or [entry["embedding"] for entry in reply["data"]]
         return np.array(rows, dtype=np.float32).reshape(len(texts), -1)
 
 
 def _weights_in(folder: Path) -> Path | None:
     return next(filter(Path.exists, (folder / name for name in _WEIGHTS)), None)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, httpx2.HTTPStatusError):
+        return f"HTTP {error.response.status_code}"
+    if isinstance(error, httpx2.LocalProtocolError):  # Its own words would quote the key.
+        return "the request is malformed"
+    return str(error) if isinstance(error, httpx2.HTTPError) else "its answer holds no embeddings"

@@ -14,7 +14,7 @@ from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.places import Home
 from contextsync.sources.values import dig, objects_in, text_of
 
-# Tool output is most of a database, and SQLite leaves it behind.
+# Tool output is most of a database, so the query leaves it out.
 _PARTS = """
     SELECT message_id, CASE WHEN kind IS NOT 'tool' THEN data ELSE json_object(
         'type', 'tool', 'state', json_object('input', json_extract(data, '$.state.input'))) END AS data

@@ -10,11 +10,12 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from contextsync.base.text import storable
 from contextsync.sources.agent import Agent, Cursor
 from contextsync.sources.files import modified
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.places import Home
-from contextsync.sources.values import clean, time_of
+from contextsync.sources.values import time_of
 from sync_protocol.records import ConversationKey, Header, Message
 
 _FILES = (".bash_history", ".zsh_history")
@@ -63,8 +64,8 @@ class Shell(Agent):
         cursor.state = msgspec.msgpack.encode(replace(state, last=hashes[-_RECOGNISED_BY:]))
         machine = hashlib.sha256(platform.node().encode()).hexdigest()[:12]
         updated = commands[-1][0] or modified(store)
-        header = Header(title=clean(store.name), updated_at=updated, leaf=state.leaf, revision=updated)
-        yield Conversation(ConversationKey(self.name, clean(store.name), machine), header, tuple(messages))
+        header = Header(title=storable(store.name), updated_at=updated, leaf=state.leaf, revision=updated)
+        yield Conversation(ConversationKey(self.name, storable(store.name), machine), header, tuple(messages))
 
 
 def _commands(store: Path) -> Iterator[tuple[int | None, str]]:
@@ -72,7 +73,7 @@ def _commands(store: Path) -> Iterator[tuple[int | None, str]]:
     if "zsh" in store.name or data.startswith(b": "):
         data = _ZSH_ESCAPE.sub(lambda escape: bytes([escape[1][0] ^ 0x20]), data)
     time = None
-    for entry in re.split(r"(?<!\\)\n", clean(data.decode(errors="replace")).replace("\r\n", "\n")):
+    for entry in re.split(r"(?<!\\)\n", storable(data.decode(errors="replace")).replace("\r\n", "\n")):
         if stamp := _STAMP.match(entry):
             time, entry = time_of(int(stamp[1] or stamp[2])), entry[stamp.end() :]
         if entry.strip():

@@ -1,12 +1,11 @@
 """claude.ai's newest artifacts, which a chat only names. Their text is in the export's `frames` ZIP."""
 
-import json
-
+from contextsync.base.text import decode, storable
 from contextsync.sources.exports.companions import Companions
 from contextsync.sources.exports.html_text import text_of_html
 from contextsync.sources.exports.web import labelled
 from contextsync.sources.files import parse_json
-from contextsync.sources.values import clean, dig, objects_in, text_of
+from contextsync.sources.values import dig, objects_in, text_of
 
 _MAX_BYTES = 32 << 20
 
@@ -17,7 +16,7 @@ def artifact_text(companions: Companions, artifact_id: str) -> str:
     def text_in(name: str) -> str:
         file = companions.artifact_file(artifact_id, name)
         data = file.contents(_MAX_BYTES) if file else None
-        return clean(data.decode(json.detect_encoding(data), errors="replace")) if data else ""
+        return storable(decode(data)) if data else ""
 
     about = parse_json(text_in("artifact.json"))
     active = text_of(dig(about, "active_version"))

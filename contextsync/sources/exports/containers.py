@@ -13,8 +13,8 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, NoReturn
 
+from contextsync.base.text import storable
 from contextsync.errors import SourceError
-from contextsync.sources.values import clean
 
 CHUNK_BYTES = 1 << 20
 MAX_ZIP_DEPTH = 3
@@ -39,7 +39,7 @@ class File:
 
     @classmethod
     def on_disk(cls, path: Path, folder: Path) -> "File":
-        return cls(PurePosixPath(path.relative_to(folder).as_posix()), clean(str(path)), path)
+        return cls(PurePosixPath(path.relative_to(folder).as_posix()), storable(str(path)), path)
 
     @classmethod
     def alone(cls, path: Path) -> "File":
@@ -131,7 +131,7 @@ def files_beside(path: Path) -> list[File]:
 
 def files_in_folder(folder: Path) -> list[File]:
     def refuse(error: OSError) -> NoReturn:
-        raise _unreadable(clean(str(error.filename)), error) from error
+        raise _unreadable(storable(str(error.filename)), error) from error
 
     walk = os.walk(folder, onerror=refuse)
     files = (File.on_disk(Path(parent, name), folder) for parent, _, names in walk for name in names)

@@ -1,51 +1,36 @@
 """Turn an answer's HTML into text, keeping code as it was laid out and the addresses of links."""
 
-import re
-from html.parser import HTMLParser
+from typing import Any
 
-from contextsync.sources.values import clean
+from bs4 import BeautifulSoup
+from markdownify import MarkdownConverter
 
-_BREAKS = dict.fromkeys(("p", "div", "table", "blockquote", "ul", "ol", *(f"h{n}" for n in range(1, 7))), "\n\n")
-_OPENINGS = _BREAKS | {"br": "\n", "tr": "\n", "li": "\n- ", "td": " | ", "th": " | ", "pre": "\n\n```\n"}
-_CLOSINGS = _BREAKS | {"pre": "\n```\n\n"}
+from contextsync.base.text import storable
 
 
-class HtmlText(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self._pieces: list[str] = []
-        self._open: set[str] = set()
-        self._link = ""
+class _Converter(MarkdownConverter):
+    def convert_a(self, el: Any, text: str, parent_tags: set[str]) -> str:
+        link = el.get("href") or ""
+        return f"{text} ({link})" if link.startswith("http") and link != text else text
 
-    def take(self) -> str:
-        """Return the text so far, and start afresh."""
-        text, self._pieces = "".join(self._pieces), []
-        self._open.clear()
-        parts = text.split("```")
-        parts[::2] = [
-            re.sub(r"\n{3,}", "\n\n", "\n".join(line.strip(" ") for line in part.split("\n"))) for part in parts[::2]
-        ]
-        return clean("```".join(parts).strip())
+    def convert_br(self, el: Any, text: str, parent_tags: set[str]) -> str:
+        return f"\n{text}"
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self._open.add(tag)
-        self._pieces.append(_OPENINGS.get(tag, ""))
-        if tag == "a":
-            self._link = dict(attrs).get("href") or ""
 
-    def handle_endtag(self, tag: str) -> None:
-        self._open.discard(tag)
-        if tag == "a" and self._link.startswith("http") and self._pieces[-1:] != [self._link]:
-            self._pieces.append(f" ({self._link})")
-        self._pieces.append(_CLOSINGS.get(tag, ""))
-
-    def handle_data(self, data: str) -> None:
-        if self._open.isdisjoint(("script", "style")):
-            self._pieces.append(data if "pre" in self._open else re.sub(r"\s+", " ", data))
+# Words stay bare and unescaped: they are searched, and the id of a Takeout chat can be a hash of them.
+_CONVERTER = _Converter(
+    strip=["b", "strong", "i", "em", "code", "img", "video"],
+    bullets="-",
+    heading_style="atx",
+    escape_asterisks=False,
+    escape_underscores=False,
+    wrap=True,
+    wrap_width=None,
+)
 
 
 def text_of_html(html: str) -> str:
-    parser = HtmlText()
-    parser.feed(html)
-    parser.close()
-    return parser.take()
+    page = BeautifulSoup(html, "html.parser")
+    text = _CONVERTER.convert_soup(page)
+    page.decompose()  # Its cycles would otherwise pile up until the next collection.
+    return storable(text.replace("\xa0", " ").strip())

@@ -10,6 +10,8 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from contextsync.base.text import encoding_of
+
 UNREADABLE = object()
 """Takes the place of an element that is malformed or nested too deeply."""
 
@@ -86,7 +88,7 @@ def _check_length(length: int) -> None:
 
 def as_text(chunks: Iterator[bytes]) -> Iterator[str]:
     first = next(chunks, b"")
-    return codecs.iterdecode(chain([first], chunks), json.detect_encoding(first), errors="replace")
+    return codecs.iterdecode(chain([first], chunks), encoding_of(first), errors="replace")
 
 
 def _array(cursor: "_Cursor") -> Iterator[object]:

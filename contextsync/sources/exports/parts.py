@@ -1,13 +1,13 @@
 """Which parts an export should have, going by its manifests and its numbering."""
 
-import json
 import os
 import re
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
+from contextsync.base.text import decode
+from contextsync.sources.exports import json_stream
 from contextsync.sources.exports.containers import File, files_beside
-from contextsync.sources.exports.json_stream import decode
 from contextsync.sources.values import dig, list_of, objects_in
 
 MANIFEST_NAME = re.compile(r"export_manifest\.json|manifest(-.*)?\.json")
@@ -19,11 +19,10 @@ _NUMBERED_PART = re.compile(r"(conversations-|.+-batch-|.+-part-)([0-9]{3,4})(?:
 
 def listed_parts(file: File) -> list[str]:
     """Return the names of the chat files that a manifest lists; none if the file is no manifest."""
-    data = file.contents(_MAX_MANIFEST_BYTES) or b""
-    text = data.decode(json.detect_encoding(data), errors="replace")
+    text = decode(file.contents(_MAX_MANIFEST_BYTES) or b"")
     if not text.lstrip().startswith("{"):
         return []
-    manifest = decode(text)
+    manifest = json_stream.decode(text)
     chatgpt = list_of(dig(manifest, "logical_files", "conversations.json", "files"))
     # Claude's entries also hold download addresses, which are credentials: take nothing but the name.
     claude = [entry.get("filename") for entry in objects_in(dig(manifest, "data_files"))]

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from html import escape
+from html.parser import HTMLParser
 
 from contextsync.errors import SourceError
 from contextsync.sources.exports.containers import DOWNLOAD_AGAIN
-from contextsync.sources.exports.html_text import HtmlText
+from contextsync.sources.exports.html_text import text_of_html
 from contextsync.sources.exports.json_stream import as_text
 
 
@@ -28,7 +30,7 @@ def cells(label: str, chunks: Iterator[bytes]) -> Iterator[Cell]:
     yield from page.cells
 
 
-class _Page(HtmlText):
+class _Page(HTMLParser):
     """Each part of a record runs until the next one opens."""
 
     def __init__(self) -> None:
@@ -36,6 +38,7 @@ class _Page(HtmlText):
         self.cells: list[Cell] = []
         self.open_divs = 0
         self._part = ""
+        self._html: list[str] = []
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         self.open_divs += tag == "div"
@@ -47,18 +50,21 @@ class _Page(HtmlText):
                 self.cells.append(Cell())
         elif tag == "a" and self._part == "caption" and self.cells:
             self.cells[-1].links.append(dict(attrs).get("href") or "")
-        super().handle_starttag(tag, attrs)
+        self._html.append(self.get_starttag_text() or "")
 
     def handle_endtag(self, tag: str) -> None:
         self.open_divs = 0 if tag in ("body", "html") else self.open_divs - (tag == "div")
-        super().handle_endtag(tag)
+        self._html.append(f"</{tag}>")
+
+    def handle_data(self, data: str) -> None:
+        self._html.append(escape(data))
 
     def close(self) -> None:
         super().close()
         self._end_part()
 
     def _end_part(self) -> None:
-        text = self.take()
+        text, self._html = text_of_html("".join(self._html)), []
         if self.cells and self._part == "header-cell":
             self.cells[-1].product = text
         elif self.cells and self._part == "content-cell":

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from contextsync.sources.model import ASSET, Asset, Conversation, Tally
+from contextsync.base.kinds import ASSET
+from contextsync.sources.model import Asset, Conversation, Tally
 from contextsync.sources.values import JsonObject
 from sync_protocol.records import ConversationKey, Header, Message
 

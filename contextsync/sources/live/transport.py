@@ -1,16 +1,14 @@
 """How requests reach ChatGPT. No error from here may hold a token or an address."""
 
-import gzip
 import os
-import urllib.error
-import urllib.request
-import zlib
 from collections.abc import Mapping
 from contextlib import suppress
-from http.client import HTTPException
 from typing import NamedTuple, Protocol
 from urllib.parse import urlsplit
 
+import httpx2
+
+from contextsync.base.http import client_for
 from contextsync.errors import SourceError, UsageError
 
 TOKEN_VARIABLE = "CONTEXTSYNC_CHATGPT_TOKEN"
@@ -86,32 +84,13 @@ def store_token(token: str) -> None:
 
 
 def plain_get(url: str, headers: dict[str, str], limit: int, timeout: float) -> Reply:
-    handlers: list[urllib.request.BaseHandler] = [_NoRedirects()]
-    if urlsplit(url).hostname == "127.0.0.1":
-        handlers.append(urllib.request.ProxyHandler({}))
     try:
-        try:
-            response = urllib.request.build_opener(*handlers).open(
-                urllib.request.Request(url, None, headers), None, timeout
-            )
-        except urllib.error.HTTPError as error:
-            response = error
-        with response:
-            received = {name.lower(): value for name, value in response.headers.items()}
-            declared = received.get("content-length", "")
-            if declared.isdecimal() and int(declared) > limit:
-                return Reply(response.status, received, None)
-            is_packed = received.get("content-encoding") == "gzip"
-            body = (gzip.GzipFile(fileobj=response) if is_packed else response).read(limit + 1)
-            if declared.isdecimal() and not is_packed and len(body) < int(declared):
-                raise EOFError
-            return Reply(response.status, received, body if len(body) <= limit else None)
-    except (OSError, HTTPException, EOFError, ValueError, zlib.error) as error:
-        raise NoAnswerError(timed_out=isinstance(getattr(error, "reason", error), TimeoutError)) from None
-
-
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """urllib would carry the Authorization header along."""
-
-    def redirect_request(self, *_: object, **__: object) -> None:
-        return None
+        with client_for(url, timeout) as client, client.stream("GET", url, headers=headers) as response:
+            body = bytearray()
+            for piece in response.iter_bytes():
+                body += piece
+                if len(body) > limit:
+                    return Reply(response.status_code, response.headers, None)
+            return Reply(response.status_code, response.headers, bytes(body))
+    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
+        raise NoAnswerError(timed_out=isinstance(error, httpx2.TimeoutException)) from None

@@ -4,16 +4,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from contextsync.base.text import storable
 from contextsync.sources import prompt_lists
 from contextsync.sources.agent import Cursor
-from contextsync.sources.agents.claude_code.cursor import State, pack, unpack
-from contextsync.sources.agents.claude_code.reading import Reading
 from contextsync.sources.agents.claude_code.records import DECODER, Record
+from contextsync.sources.agents.claude_code.state import State, pack, unpack
+from contextsync.sources.agents.claude_code.transcript import Reading
 from contextsync.sources.jsonl import JsonLines, open_lines
 from contextsync.sources.located import LocatedAgent
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.places import Home
-from contextsync.sources.values import JsonObject, clean, dig
+from contextsync.sources.values import JsonObject, dig
 from sync_protocol.records import ConversationKey
 
 
@@ -56,19 +57,19 @@ class ClaudeCode(LocatedAgent):
             reading = _resume(lines, cursor.state)
             reading.read_on()
         tally.skipped.update(lines.skipped + reading.skipped)
-        if not reading.cursor.turns:
+        if not reading.state.turns:
             tally.empty += 1
-            # Activity cannot be handed over without a conversation, so the cursor must not pass it.
+            # Without a turn nothing is stored, so read from the start next time, to keep any activity.
             cursor.state = b""
             return
-        cursor.state = pack(reading.cursor)
-        key = ConversationKey(self.name, clean(store.stem))
+        cursor.state = pack(reading.state)
+        key = ConversationKey(self.name, storable(store.stem))
         yield Conversation(key, reading.header(), tuple(reading.messages.values()), reading.folder)
 
 
 def _resume(lines: JsonLines[Record], packed: bytes) -> Reading:
-    cursor = unpack(packed)
-    if cursor and lines.continues(cursor.bookmark):
+    state = unpack(packed)
+    if state and lines.continues(state.bookmark):
         with suppress(LookupError):
-            return Reading(lines, cursor)
+            return Reading(lines, state)
     return Reading(lines, State())

@@ -10,10 +10,11 @@ from typing import Any
 
 import msgspec
 
+from contextsync.base.kinds import COMMAND, PATH
+from contextsync.base.text import storable
 from contextsync.sources.agents.claude_code.prompts import typed_text
 from contextsync.sources.chat import lost_text
-from contextsync.sources.model import COMMAND, PATH
-from contextsync.sources.values import clean, text_of
+from contextsync.sources.values import text_of
 
 _MESSAGE_TYPES = ("user", "assistant", "system", "progress")
 _SHELL_TOOLS = ("Bash", "PowerShell")
@@ -72,7 +73,7 @@ class Speech(msgspec.Struct, gc=False):
                     texts.append(text)
             elif isinstance(block, Block) and (text is not block or block.text is not None):
                 skipped.update(filter(None, [lost_text(block.type, block.text)]))
-        return clean("\n\n".join(texts))
+        return storable("\n\n".join(texts))
 
     def activity(self) -> Iterator[tuple[int, str, str]]:
         """Yield the block index, kind and text of each shell command run and each file touched."""

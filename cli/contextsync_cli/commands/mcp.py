@@ -1,0 +1,33 @@
+"""`mcp`: serve assistants."""
+
+from typing import Annotated
+
+import typer
+
+from contextsync_cli import opening, output
+from contextsync_cli.options import Profile, examples
+
+app = typer.Typer()
+
+
+@app.command(epilog=examples("mcp", "mcp --http --port 8765"))
+def mcp(
+    read_only: Annotated[bool, typer.Option("--read-only", help="Hide context_save.")] = False,
+    no_sync: Annotated[bool, typer.Option("--no-sync", help="Do not pull or push in the background.")] = False,
+    http: Annotated[bool, typer.Option("--http", help="Serve all clients over HTTP, on loopback only.")] = False,
+    port: Annotated[int | None, typer.Option(min=0, max=65535, help="For --http. By default, 8765.")] = None,
+    _profile: Profile = None,
+) -> None:
+    """Serve the history to an assistant, over MCP."""
+    from contextsync.daemon.process import companion
+    from contextsync.servers.mcp.server import build
+
+    history = opening.history()
+    server = build(history, read_only=read_only)
+    with companion(history.paths, sync=not no_sync):
+        if http:
+            from contextsync.servers.mcp import http as over_http
+
+            over_http.serve(server, history.paths, port, announce=output.warn)
+        else:
+            server.run()

@@ -1,0 +1,90 @@
+"""`remove` and `exclusions`: forget or withdraw history, and allow it back."""
+
+from typing import Annotated
+
+import typer
+
+from contextsync import UsageError
+from contextsync.features.removals import Removed
+from contextsync_cli import opening, output, prompts
+from contextsync_cli.options import Json, Profile, Yes, examples
+from contextsync_cli.output import count, line
+from contextsync_cli.wording import AFTER_A_REMOVAL
+
+app = typer.Typer()
+exclusions = typer.Typer(no_args_is_help=True, help="What has been forgotten.")
+app.add_typer(exclusions, name="exclusions")
+_PREVIEWED = 20
+
+
+@app.command(epilog=examples("remove --conversation ID", "remove --matching -  < leaked.txt", "remove --project shop"))
+def remove(
+    conversation: Annotated[str | None, typer.Option(metavar="ID|URL", help="Forget it on every device.")] = None,
+    message: Annotated[str | None, typer.Option(metavar="RECORD_ID", help="Forget it on every device.")] = None,
+    matching: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="Forget the messages and titles that hold it. - reads standard input."),
+    ] = None,
+    provider: Annotated[str | None, typer.Option(metavar="NAME", help="Withdraw this device's copies.")] = None,
+    project: Annotated[str | None, typer.Option(metavar="NAME", help="Withdraw this device's copies.")] = None,
+    yes: Yes = False,
+    as_json: Json = False,
+    _profile: Profile = None,
+) -> None:
+    """Remove history, after a preview. The agents' own files stay as they are."""
+    if sum(choice is not None for choice in (conversation, message, matching, provider, project)) != 1:
+        raise UsageError("Give exactly one of --conversation, --message, --matching, --provider and --project.")
+    withdraws = provider is not None or project is not None
+    secret = prompts.secret_text() if matching == "-" else matching
+
+    def confirm(removed: Removed) -> bool:
+        for found in removed.conversations[:_PREVIEWED]:
+            name = "" if removed.titles and secret else found.title  # It may be the very text to forget.
+            output.warn(f"  {line(found.provider)}  {line(found.conversation_id)}  {line(name, 70)}")
+        output.warn(f"This takes {_extent(removed)}.")
+        question = "Withdraw this device's copies?" if withdraws else "Forget on every device, for good?"
+        if not prompts.confirm(question, yes=yes):
+            output.warn("Nothing was changed.")
+            raise typer.Exit(1)
+        return True
+
+    history = opening.history()
+    if conversation is not None:
+        removed = history.removals.forget_conversation(conversation, confirm=confirm)
+    elif message is not None:
+        removed = history.removals.forget_message(message, confirm=confirm)
+    elif secret is not None:
+        removed = history.removals.forget_matching(secret, confirm=confirm)
+    else:
+        removed = history.removals.withdraw(provider=provider, project=project, confirm=confirm)
+    lines = [f"Removed {_extent(removed)}." if removed.conversations else "Nothing matched."]
+    if removed.conversations and history.sync.status().configured:
+        lines.append(AFTER_A_REMOVAL)
+    counts = {"conversations": len(removed.conversations), "messages": removed.messages, "titles": removed.titles}
+    output.report(counts, *lines, as_json=as_json)
+
+
+@exclusions.command("list", epilog=examples("exclusions list"))
+def list_exclusions(as_json: Json = False, _profile: Profile = None) -> None:
+    """List what no import may bring back. Only digests are kept."""
+    found = opening.history().removals.exclusions()
+    rows = [(exclusion.kind, exclusion.conversation_key, exclusion.record_id or "") for exclusion in found]
+    lines = output.table([("KIND", "CONVERSATION", "RECORD"), *rows]) if rows else ["Nothing is excluded."]
+    output.report({"exclusions": found}, *lines, as_json=as_json)
+
+
+@exclusions.command(epilog=examples("exclusions clear --conversation ID"))
+def clear(
+    conversation: Annotated[str | None, typer.Option(metavar="ID|URL", help="By default, everything.")] = None,
+    _yes: Yes = False,
+    as_json: Json = False,
+    _profile: Profile = None,
+) -> None:
+    """Allow forgotten history to be imported again. It restores nothing by itself."""
+    cleared = opening.history().removals.clear_exclusions(conversation)
+    output.report({"cleared": len(cleared)}, f"Cleared {count(len(cleared), 'exclusion')}.", as_json=as_json)
+
+
+def _extent(removed: Removed) -> str:
+    titles = f" and {count(removed.titles, 'title')}" if removed.titles else ""
+    return f"{count(removed.messages, 'message')}{titles} in {count(len(removed.conversations), 'conversation')}"

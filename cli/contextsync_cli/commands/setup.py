@@ -1,0 +1,183 @@
+"""`setup`, `configure` and `uninstall`: from nothing to a working assistant, and back."""
+
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from contextsync import ContextSyncError, History, UsageError
+from contextsync.base.files import file_errors
+from contextsync.base.paths import Paths
+from contextsync.daemon import process
+from contextsync.importing.reports import ImportReport, Project
+from contextsync.install.clients import catalogue, registering
+from contextsync.install.clients.catalogue import Client
+from contextsync.install.clients.registering import Change
+from contextsync.install.service import service
+from contextsync.servers.access import DEFAULT_PORT
+from contextsync.sync import keystore
+from contextsync_cli import opening, output, prompts
+from contextsync_cli.commands.sync import welcome
+from contextsync_cli.importing import Chooser, summary, warn_about
+from contextsync_cli.options import DryRun, Instructions, Json, Profile, Yes, examples
+
+app = typer.Typer()
+
+
+@app.command(epilog=examples("setup", "setup --yes --all-future --repo you/history --service"))
+def setup(
+    all_future: Annotated[bool, typer.Option("--all-future", help="Also approve every later project.")] = False,
+    repo: Annotated[str | None, typer.Option(metavar="URL", help="Also sync through this private repository.")] = None,
+    with_service: Annotated[bool, typer.Option("--service", help="Also start the daemon at every login.")] = False,
+    instructions: Instructions = False,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    as_json: Json = False,
+    _profile: Profile = None,
+) -> None:
+    """Import your history and register the MCP server with your clients. It is safe to run again."""
+    asks = not (yes or dry_run)
+    if asks and not prompts.has_terminal():
+        raise UsageError("Setup asks questions, and there is no terminal. Pass --yes, or --dry-run to look first.")
+    history, tell = opening.history(), output.warn if as_json else output.say
+    imported = _preview(history) if dry_run else _import(history, yes=yes, all_future=all_future)
+    tell(*(["Nothing is changed in a dry run."] if dry_run else summary(imported)))
+
+    clients = catalogue.detected()
+    if asks and clients:
+        names = ", ".join(client.product for client in clients)
+        clients = clients if prompts.confirm(f"Register the MCP server with {names}?", yes=False, default=True) else []
+    changes = _register(clients, history.paths, instructions=instructions, http_port=None, dry_run=dry_run)
+    tell(*_lines(changes) or ["No client was set up. `contextsync configure CLIENT` does a chosen one."])
+
+    if asks and not repo and not history.sync.status().configured:
+        repo = prompts.ask("A private Git repository to sync through, or nothing for now:", otherwise="")
+    if repo and not dry_run:
+        tell(*welcome(history.sync.init(repo)))
+        history.sync.push()
+    own = service(history.paths)
+    if asks and not with_service and not own.path.exists():
+        with_service = prompts.confirm("Keep importing and syncing in the background, from login?", yes=False)
+    if with_service and not dry_run:
+        output.warn(*own.install())
+    if with_service:
+        tell(f"Service: {own.path}")
+    outcome = {
+        "imported": imported,
+        "clients": changes,
+        "sync": bool(repo),
+        "service": with_service,
+        "dry_run": dry_run,
+    }
+    advice = ['Restart your assistant, and ask it "what did I decide about …?"'] * bool(changes and not dry_run)
+    if as_json or advice:
+        output.report(outcome, *advice, as_json=as_json)
+
+
+@app.command(epilog=examples("configure claude-code cursor", "configure --http"))
+def configure(
+    clients: Annotated[list[str] | None, typer.Argument(help="By default, every client that is detected.")] = None,
+    http: Annotated[bool, typer.Option("--http", help="Point them at `contextsync mcp --http`.")] = False,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="For --http.")] = DEFAULT_PORT,
+    instructions: Instructions = False,
+    dry_run: DryRun = False,
+    _yes: Yes = False,
+    as_json: Json = False,
+    _profile: Profile = None,
+) -> None:
+    """Register the MCP server with clients."""
+    chosen = list(map(catalogue.named, clients)) if clients else catalogue.detected()
+    changes = _register(
+        chosen, opening.history().paths, instructions=instructions, http_port=port if http else None, dry_run=dry_run
+    )
+    lines = _lines(changes) or ["No client was detected. Name one, such as claude-code."]
+    if http:
+        lines.append(f"Keep `contextsync mcp --http --port {port}` running. Claude Desktop can use only stdio.")
+    _finish({"clients": changes, "dry_run": dry_run}, lines, changes, as_json=as_json)
+
+
+@app.command(epilog=examples("uninstall", "uninstall --purge"))
+def uninstall(
+    purge: Annotated[bool, typer.Option("--purge", help="Also delete this profile's library and key.")] = False,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    as_json: Json = False,
+    _profile: Profile = None,
+) -> None:
+    """Undo setup. The vault is never touched, and the library stays unless you purge it."""
+    paths = opening.history().paths
+    question = "Remove contextsync from your clients, and stop its service"
+    question += f", and delete {paths.folder} with all that it has not pushed?" if purge else "?"
+    if not prompts.confirm(question, yes=yes or dry_run):
+        raise typer.Exit(1)
+    changes = [
+        change
+        for client in catalogue.all_clients()
+        for change in registering.unregister(client, paths, dry_run=dry_run)
+    ]
+    output.warn(*(change.reason for change in changes if change.reason))
+    if not dry_run:
+        service(paths).uninstall()
+        if paths.folder.exists():
+            process.stop(paths)
+        if purge:
+            _purge(paths)
+    fate = "would be deleted" if purge and dry_run else "is deleted" if purge else "is kept"
+    outcome = {"clients": changes, "purged": purge and not dry_run, "dry_run": dry_run}
+    _finish(outcome, [*_lines(changes), f"The library in {paths.folder} {fate}."], changes, as_json=as_json)
+
+
+def _import(history: History, *, yes: bool, all_future: bool) -> ImportReport:
+    with output.progress_bar("Importing") as progress:
+        report = history.imports.agents(choose=Chooser(yes), all_future=all_future, progress=progress)
+    warn_about(report)
+    if not (yes or all_future) and prompts.confirm("Also import future projects, without asking?", yes=False):
+        history.imports.agents(choose=lambda _: (), all_future=True)
+    return report
+
+
+def _preview(history: History) -> ImportReport:
+    """Look through a throwaway library, so that not even an empty one is left behind."""
+    from tempfile import TemporaryDirectory
+
+    def list_only(offered: Sequence[Project]) -> Sequence[Project]:
+        Chooser(yes=True)(offered)
+        return ()
+
+    with TemporaryDirectory() as scratch:
+        History(history.paths.profile, home=scratch).imports.agents(choose=list_only)
+    return ImportReport()
+
+
+def _register(
+    clients: Sequence[Client], paths: Paths, *, instructions: bool, http_port: int | None, dry_run: bool
+) -> list[Change]:
+    changes = []
+    for client in clients:
+        changes.append(registering.register(client, paths, http_port=http_port, dry_run=dry_run))
+        changes += registering.instruct(client, dry_run=dry_run) if instructions else []
+    output.warn(*(change.reason for change in changes if change.reason))
+    return changes
+
+
+def _lines(changes: Sequence[Change]) -> list[str]:
+    return output.table((change.client, change.outcome, change.path) for change in changes)
+
+
+def _finish(outcome: object, lines: list[str], changes: Sequence[Change], *, as_json: bool) -> None:
+    output.report(outcome, *lines, as_json=as_json)
+    if any(change.outcome == "refused" for change in changes):
+        raise typer.Exit(1)
+
+
+def _purge(paths: Paths) -> None:
+    with suppress(ContextSyncError):
+        if paths.library.exists() and opening.history().sync.status().key_store == keystore.KEYCHAIN:
+            keystore.delete_from_keychain(paths)
+    with file_errors(paths.folder):
+        if paths.folder.exists():
+            shutil.rmtree(paths.folder)
+        if not any(paths.folder.parent.glob("*")):
+            shutil.rmtree(paths.models, ignore_errors=True)

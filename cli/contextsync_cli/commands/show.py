@@ -1,0 +1,58 @@
+"""`show` and `read`: a whole conversation, or the turns around a passage."""
+
+from typing import Annotated
+
+import typer
+
+from contextsync import Transcript
+from contextsync_cli import opening, output
+from contextsync_cli.options import Json, Profile, examples
+from contextsync_cli.output import BOLD, DIM, line, safe, styled, when
+from contextsync_cli.wording import name_of
+
+app = typer.Typer()
+Expect = Annotated[
+    str | None, typer.Option(metavar="VERSION", help="The version of an earlier page, to learn of any change since.")
+]
+
+
+@app.command(epilog=examples("show https://claude.ai/chat/0b1f6c3e-52d7-4a19-9c55-7e2a8d4f1b60"))
+def show(
+    conversation: Annotated[str, typer.Argument(help="Its id, link or key, or any of its record ids.")],
+    as_json: Json = False,
+    _profile: Profile = None,
+) -> None:
+    """Print a whole conversation."""
+    _print_transcript(opening.history().show(conversation), as_json=as_json)
+
+
+@app.command(epilog=examples("read 3fa94c01d27be8450a6c --context 5"))
+def read(
+    record_id: Annotated[str, typer.Argument(help="From a search.")],
+    context: Annotated[int, typer.Option(min=0, help="How many turns on either side.")] = 3,
+    expect: Expect = None,
+    as_json: Json = False,
+    _profile: Profile = None,
+) -> None:
+    """Print the turns around a passage."""
+    page = opening.history().read(record_id, context=context, expect=expect)
+    _print_transcript(page, as_json=as_json)
+    for direction, centre in (("Earlier", page.earlier), ("Later", page.later)):
+        if centre and not as_json:
+            command = f"contextsync read {centre} --context {context} --expect {page.version}"
+            output.write(styled(f"{direction}: {command}", DIM))
+
+
+def _print_transcript(page: Transcript, *, as_json: bool) -> None:
+    if page.changed:
+        output.warn("This conversation has changed since the page that you read before.")
+    if as_json:
+        output.emit(page)
+        return
+    about = [page.provider, page.conversation_id, page.project, ", ".join(page.devices), page.url]
+    output.write(styled(name_of(page, 200), BOLD), styled(line(" · ".join(filter(None, about)), 400), DIM))
+    if page.superseded_by:
+        output.say(line(f"Superseded by {page.superseded_by}."))
+    for message in page.messages:
+        facts = f"{when(message.timestamp)} · {message.record_id}" + " · superseded" * message.superseded
+        output.write("", f"{styled(line(message.role), BOLD)}  {styled(facts, DIM)}", safe(message.text))

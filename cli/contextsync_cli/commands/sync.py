@@ -1,0 +1,223 @@
+"""`sync` and its subcommands."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from contextsync.sync.reports import Device, Joined, SyncReport
+from contextsync_cli import opening, output, prompts
+from contextsync_cli.importing import summary, warn_about
+from contextsync_cli.options import Json, Profile, Yes, examples
+from contextsync_cli.output import count, when
+
+app, sync, devices = typer.Typer(), typer.Typer(), typer.Typer()
+app.add_typer(sync, name="sync")
+
+Repo = Annotated[str, typer.Option(metavar="URL", help="An SSH or HTTPS URL, owner/repo on GitHub, or a path.")]
+
+_HOST_MAY_KEEP = (
+    "The host may still keep the old encrypted files. To be rid of them, run `contextsync sync move` and "
+    "delete the old repository."
+)
+_KEY_PLACES = {
+    "keychain": "The key is in this system's keychain.",
+    "file": "The key is in a file that only you can read.",
+    "none": "The key is not stored, so each sync asks for the passphrase.",
+}
+
+
+@sync.callback(invoke_without_command=True, epilog=examples("sync init --repo you/history", "sync"))
+def sync_all(context: typer.Context, _yes: Yes = False, as_json: Json = False, _profile: Profile = None) -> None:
+    """Import what is new in approved projects, pull, and push."""
+    if context.invoked_subcommand:
+        return
+    history = opening.history()
+    with output.progress_bar("Importing") as progress:
+        imported = history.imports.refresh(progress=progress)
+    warn_about(imported)
+    report = history.sync.push()
+    lines = summary(imported) if imported.added or imported.updated else []
+    output.report(vars(report) | {"imported": imported}, *lines, _outcome(report), as_json=as_json)
+
+
+@sync.command(epilog=examples("sync init --repo git@github.com:you/history.git --device-id laptop"))
+def init(
+    repo: Repo,
+    device_id: Annotated[str | None, typer.Option(metavar="NAME", help="By default, the host name.")] = None,
+    branch: Annotated[str | None, typer.Option(metavar="NAME", help="By default, contextsync.")] = None,
+    key_store: Annotated[
+        str | None, typer.Option(metavar="keychain|file|none", help="By default the keychain, or else a file.")
+    ] = None,
+    yes: Yes = False,
+    as_json: Json = False,
+    _profile: Profile = None,
+) -> None:
+    """Create the vault in a private repository, or join it."""
+    question = "This library syncs with another vault. Leave it, and publish everything to this one?"
+    joined = opening.history().sync.init(
+        repo,
+        device=device_id,
+        branch=branch,
+        key_store=key_store,
+        confirm_switch=lambda: (yes or prompts.has_terminal()) and prompts.confirm(question, yes=yes),
+    )
+    output.warn(*joined.warnings)
+    output.report(joined, *welcome(joined), "Next, run `contextsync sync`.", as_json=as_json)
+
+
+@sync.command(epilog=examples("sync push"))
+def push(_yes: Yes = False, as_json: Json = False, _profile: Profile = None) -> None:
+    """Pull, then publish what the library has that the vault does not."""
+    report = opening.history().sync.push()
+    output.report(report, _outcome(report), as_json=as_json)
+
+
+@sync.command(epilog=examples("sync pull"))
+def pull(_yes: Yes = False, as_json: Json = False, _profile: Profile = None) -> None:
+    """Merge what other devices have pushed."""
+    report = opening.history().sync.pull()
+    output.report(report, _outcome(report), as_json=as_json)
+
+
+@sync.command(epilog=examples("sync status"))
+def status(as_json: Json = False, _profile: Profile = None) -> None:
+    """Say how sync stands, without contacting the remote."""
+    now = opening.history().sync.status()
+    lines = ["Sync is not set up. Run `contextsync sync init --repo URL`."]
+    if now.configured:
+        rows = {
+            "Repository": f"{now.repo} (branch {now.branch})",
+            "This device": now.device,
+            "Key": f"{now.key_store}, epoch {now.epoch}",
+            "Fingerprint": f"{now.fingerprint} (version {now.version})",
+            "Last synced": when(now.last_success) if now.last_success else "never",
+            "Not pushed": now.unpushed,
+        }
+        lines = [*output.table(rows.items()), "", *_device_table(now.devices)]
+    if now.last_error:
+        lines += ["", f"The last attempt failed: {now.last_error}"]
+    output.report(now, *lines, *now.notices, as_json=as_json)
+
+
+sync.add_typer(devices, name="devices")
+
+
+@devices.callback(invoke_without_command=True, epilog=examples("sync devices", "sync devices retire old-laptop"))
+def list_devices(context: typer.Context, as_json: Json = False, _profile: Profile = None) -> None:
+    """List the vault's devices, as of the last sync."""
+    if not context.invoked_subcommand:
+        listed = opening.history().sync.status().devices
+        lines = _device_table(listed) if listed else ["Sync is not set up. Run `contextsync sync init --repo URL`."]
+        output.report({"devices": listed}, *lines, as_json=as_json)
+
+
+@devices.command(epilog=examples("sync devices retire old-laptop --withdraw"))
+def retire(
+    name: Annotated[str, typer.Argument(help="Its name or id.")],
+    withdraw: Annotated[bool, typer.Option("--withdraw", help="Also remove its copies from every device.")] = False,
+    yes: Yes = False,
+    as_json: Json = False,
+    _profile: Profile = None,
+) -> None:
+    """Stop waiting for a device that is gone."""
+    if withdraw:
+        _confirm(f"Remove from every device the conversations that only {name} imported?", yes)
+    device = opening.history().sync.retire(name, withdraw=withdraw)
+    advice = "It still has the key. If it was lost, run `contextsync sync rotate` and remove its Git access."
+    output.report(device, f"Retired {device.name}.", advice, as_json=as_json)
+
+
+@sync.command(epilog=examples("sync verify"))
+def verify(as_json: Json = False, _profile: Profile = None) -> None:
+    """Decrypt and check every shard."""
+    checked = opening.history().sync.verify()
+    output.report(checked, f"Version {checked.version} is intact: {count(checked.shards, 'shard')}.", as_json=as_json)
+
+
+@sync.command(epilog=examples("sync unlock"))
+def unlock(_yes: Yes = False, as_json: Json = False, _profile: Profile = None) -> None:
+    """Enter the passphrase that was set on another device."""
+    opening.history().sync.unlock()
+    output.report({"unlocked": True}, "Unlocked. Next, run `contextsync sync`.", as_json=as_json)
+
+
+@sync.command(epilog=examples("sync rotate"))
+def rotate(
+    force: Annotated[
+        bool, typer.Option("--force", help="Go ahead although the remote is damaged, or under another key.")
+    ] = False,
+    yes: Yes = False,
+    as_json: Json = False,
+    _profile: Profile = None,
+) -> None:
+    """Change the passphrase and the key, so that the old ones open nothing."""
+    _confirm("Rewrite the vault under a new passphrase? Every other device will have to unlock.", yes)
+    if force and prompts.has_terminal():
+        output.warn("After the new passphrase, give the remote's present one to keep what it holds, or nothing.")
+    report = opening.history().sync.rotate(force=force)
+    done = "Rotated. Run `contextsync sync unlock` on each other device, and take Git access from any lost one."
+    output.report(report, done, _HOST_MAY_KEEP, as_json=as_json)
+
+
+@sync.command(epilog=examples("sync compact"))
+def compact(yes: Yes = False, as_json: Json = False, _profile: Profile = None) -> None:
+    """Rewrite the vault without what has been removed."""
+    _confirm("Rewrite the vault, replacing the branch's history?", yes)
+    report = opening.history().sync.compact()
+    output.report(report, "Compacted. Removed text is no longer on the branch.", _HOST_MAY_KEEP, as_json=as_json)
+
+
+@sync.command(epilog=examples("sync repair"))
+def repair(yes: Yes = False, as_json: Json = False, _profile: Profile = None) -> None:
+    """Rebuild a damaged or rolled-back vault from this library."""
+    _confirm("Replace the vault with this library and every shard that still verifies?", yes)
+    report = opening.history().sync.repair()
+    advice = "A device that holds something more will notice, and ask to be repaired in turn."
+    output.report(report, "Repaired.", advice, as_json=as_json)
+
+
+@sync.command(epilog=examples("sync move --repo you/new-history"))
+def move(
+    address: Annotated[str | None, typer.Argument(metavar="[URL]", help="The same as --repo.")] = None,
+    repo: Annotated[str | None, typer.Option(metavar="URL", help="An empty private repository.")] = None,
+    yes: Yes = False,
+    as_json: Json = False,
+    _profile: Profile = None,
+) -> None:
+    """Take the vault to another repository."""
+    if not (target := repo or address):
+        raise typer.BadParameter("Give the new repository.", param_hint="--repo")
+    _confirm("Move the vault? Every other device will have to follow.", yes)
+    report = opening.history().sync.move(target)
+    advice = "The old repository keeps its encrypted files until you delete it."
+    output.report(
+        report, "Moved. Run `contextsync sync init --repo NEW` on each other device.", advice, as_json=as_json
+    )
+
+
+def _confirm(question: str, yes: bool) -> None:
+    if not prompts.confirm(question, yes=yes):
+        output.warn("Nothing was changed.")
+        raise typer.Exit(1)
+
+
+def _outcome(report: SyncReport) -> str:
+    parts = [f"Pulled {count(report.pulled, 'record')}."] if report.pulled else []
+    parts += [f"Pushed {count(report.pushed, 'change')}."] if report.pushed else []
+    return " ".join(parts) or "Up to date."
+
+
+def _device_table(listed: Sequence[Device]) -> list[str]:
+    def standing(device: Device) -> str:
+        marks = {"this device": device.this_device, "retired": device.retired}
+        marks["has not caught up with a removal"] = not (device.caught_up or device.retired)
+        return ", ".join(mark for mark, applies in marks.items() if applies)
+
+    rows = [(d.name, d.id[:8], when(d.last_push) if d.last_push else "never", standing(d)) for d in listed]
+    return output.table([("DEVICE", "ID", "LAST PUSH", ""), *rows])
+
+
+def welcome(joined: Joined) -> list[str]:
+    verb = "Created a" if joined.created else "Joined the"
+    return [f"{verb} vault at {joined.repo} as {joined.device}.", _KEY_PLACES[joined.key_store]]

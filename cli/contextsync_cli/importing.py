@@ -1,0 +1,68 @@
+"""Ask which projects to import, and say what an import did."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from contextsync import UsageError
+from contextsync.importing.reports import ImportReport
+from contextsync.importing.reports import Project as Offered
+from contextsync.library.filters import names_project
+from contextsync_cli import opening, output, prompts
+from contextsync_cli.output import count, line, when
+
+
+@dataclass
+class Chooser:
+    """Previews the projects that await approval, and picks by flags or by asking."""
+
+    yes: bool
+    names: Sequence[str] = ()
+    folders: Sequence[Path] = ()
+
+    def __call__(self, offered: Sequence[Offered]) -> Sequence[Offered]:
+        rows = [(n, p.provider, p.name, p.conversations, when(p.last_active)) for n, p in enumerate(offered, 1)]
+        output.warn(*output.table([("#", "PROVIDER", "PROJECT", "CHATS", "LAST ACTIVE"), *rows]))
+        names = [name.strip() for given in self.names for name in given.split(",") if name.strip()]
+        if names or self.folders:
+            return [*self._named(names, offered), *filter(self._is_in_folders, offered)]
+        if self.yes:
+            return offered
+        answer = prompts.ask(
+            "Import which, now and as they grow? [all, none, or numbers such as 1,3]",
+            otherwise="Pass --yes to approve them all, or --select NAME.",
+        ).lower()
+        if answer in ("", "n", "no", "none"):
+            return []
+        return offered if answer in ("a", "all", "y", "yes") else self._named(answer.replace(",", " ").split(), offered)
+
+    def _named(self, names: list[str], offered: Sequence[Offered]) -> list[Offered]:
+        chosen = []
+        for name in names:
+            found = [p for n, p in enumerate(offered, 1) if name == str(n) or names_project(name, p.name)]
+            if not found and not opening.history().conversations(project=name, limit=1):
+                raise UsageError(f"{name!r} is none of the projects listed. Give a name or a number from the list.")
+            chosen += found
+        return chosen
+
+    def _is_in_folders(self, project: Offered) -> bool:
+        return any(Path(own).is_relative_to(folder) for own in project.folders for folder in self.folders)
+
+
+def summary(report: ImportReport) -> list[str]:
+    names = ("added", "updated", "unchanged", "excluded", "empty", "pruned")
+    counts = ", ".join(f"{getattr(report, name):,} {name}" for name in names if getattr(report, name))
+    lines = [f"Conversations: {counts}. {count(report.messages, 'new message')}." if counts else "Nothing to import."]
+    if report.excluded:
+        lines.append("Excluded ones were forgotten; `contextsync exclusions clear` allows them back.")
+    if report.skipped:
+        reasons = ", ".join(f"{reason} ({number:,})" for reason, number in report.skipped_reasons.most_common())
+        lines.append(f"Skipped {count(report.skipped, 'record')}: {reasons}.")
+    return lines
+
+
+def warn_about(report: ImportReport) -> None:
+    output.warn(*report.unreadable, *report.warnings)
+    if report.waiting:
+        names = ", ".join(map(line, report.waiting))
+        output.warn(f"Waiting for approval: {names}. Run `contextsync import` to approve.")

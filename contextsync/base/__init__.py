@@ -1,0 +1,1 @@
+"""What every layer needs: files, locks, settings, text and time."""

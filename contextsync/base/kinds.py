@@ -1,0 +1,10 @@
+"""The kinds of activity, and the names of details, that sources write and the library reads."""
+
+PATH = "path"
+"""Activity: a file that a turn read or changed."""
+COMMAND = "command"
+"""Activity: a shell command that a turn ran."""
+PROMPTS_ONLY = "prompts_only"
+"""A header detail: the conversation was rebuilt from a prompt list, and must give way to its transcript."""
+ASSET = "asset:"
+"""Followed by an asset's id, a message detail whose value is the asset's file name."""

@@ -1,0 +1,65 @@
+"""Where contextsync keeps its state."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from contextsync.errors import UsageError
+
+DEFAULT_PROFILE = "default"
+_PROFILE_NAME = re.compile(r"\w[\w.-]{0,63}")
+
+
+@dataclass(frozen=True)
+class Paths:
+    """The files of one profile. Asking for them creates nothing."""
+
+    home: Path
+    profile: str
+
+    @property
+    def settings(self) -> Path:
+        return self.home / "settings.toml"
+
+    @property
+    def models(self) -> Path:
+        return self.home / "models"
+
+    @property
+    def folder(self) -> Path:
+        return self.home / "profiles" / self.profile
+
+    @property
+    def library(self) -> Path:
+        return self.folder / "library.db"
+
+    @property
+    def mirror(self) -> Path:
+        return self.folder / "mirror.git"
+
+    @property
+    def key(self) -> Path:
+        return self.folder / "key"
+
+    @property
+    def token(self) -> Path:
+        return self.folder / "mcp-token"
+
+    @property
+    def inbox(self) -> Path:
+        return self.folder / "inbox"
+
+
+def locate(profile: str | None, home: str | os.PathLike[str] | None) -> Paths:
+    profile = profile or os.environ.get("CONTEXTSYNC_PROFILE") or DEFAULT_PROFILE
+    if not _PROFILE_NAME.fullmatch(profile):
+        raise UsageError(f"{profile!r} cannot name a profile. Use up to 64 letters, digits, '.', '-' or '_'.")
+    home = home or os.environ.get("CONTEXTSYNC_HOME") or _default_home()
+    return Paths(Path(home).expanduser().absolute(), profile)
+
+
+def _default_home() -> Path:
+    import platformdirs
+
+    return platformdirs.user_data_path("contextsync", appauthor=False)

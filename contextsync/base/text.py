@@ -1,0 +1,36 @@
+"""Bytes into text. No other module chooses an encoding for what it reads."""
+
+import json
+import re
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+encoding_of = json.detect_encoding
+"""Names the Unicode form of JSON, TOML and their like, with or without a byte-order mark."""
+
+
+def decode(data: bytes, errors: str = "replace") -> str:
+    """For formats that are Unicode by definition, where one bad byte must not change how the rest is read."""
+    return data.decode(encoding_of(data), errors)
+
+
+def decode_any(data: bytes) -> str:
+    """For a person's own file, which may also be in a legacy encoding."""
+    from bs4 import UnicodeDammit
+
+    return UnicodeDammit(data, user_encodings=[encoding_of(data)]).unicode_markup or ""
+
+
+def storable(text: str) -> str:
+    """Replace NUL and lone surrogates, which JSON allows but SQLite and MCP do not."""
+    if text.isascii() and "\0" not in text:
+        return text
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def utf8_size(text: str) -> int:
+    return len(text.encode())
+
+
+def utf8_prefix(text: str, most_bytes: int) -> str:
+    return text.encode()[:most_bytes].decode(errors="ignore")

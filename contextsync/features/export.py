@@ -1,0 +1,46 @@
+"""Write conversations out, as JSON Lines or Markdown."""
+
+from contextsync.library import queries, transcripts
+from contextsync.library.database import Library
+from contextsync.results import Transcript
+from contextsync.sources.exports import json_lines
+
+
+def as_json_line(db: Library, conversation: int) -> str:
+    return json_lines.encode(*queries.everything_shown(db, conversation))
+
+
+def as_markdown(db: Library, conversation: int) -> str:
+    transcript = transcripts.whole(db, conversation, 0, None, None)
+    turns = "".join(
+        f"## {message.role.capitalize()}{f', {message.timestamp:%Y-%m-%d %H:%M} UTC' if message.timestamp else ''}"
+        f"\n\n{with_fences_closed(message.text)}\n\n"
+        for message in transcript.messages
+    )
+    return f"{markdown_heading(transcript)}\n{turns}"
+
+
+def markdown_heading(transcript: Transcript) -> str:
+    facts = {
+        "Provider": transcript.provider,
+        "Conversation": transcript.conversation_id,
+        "Project": transcript.project,
+        "Branch": transcript.branch,
+        "Model": transcript.model,
+        "Devices": ", ".join(transcript.devices),
+        "Link": transcript.url,
+    }
+    title = " ".join((transcript.title or transcript.opening[:80] or "Untitled").split())
+    return f"# {title}\n\n" + "".join(f"- {name}: {' '.join(fact.split())}\n" for name, fact in facts.items() if fact)
+
+
+def with_fences_closed(text: str) -> str:
+    """A reply that was stopped inside a code block must not swallow the turns after it."""
+    fence = ""
+    for line in text.split("\n"):
+        bare = line.strip()
+        if fence and bare.startswith(fence) and not bare.strip(fence[0]):
+            fence = ""
+        elif not fence and bare.startswith(("```", "~~~")) and "`" not in (info := bare.lstrip(bare[0])):
+            fence = bare[: len(bare) - len(info)]
+    return f"{text}\n{fence}" if fence else text

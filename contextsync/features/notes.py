@@ -1,0 +1,67 @@
+"""Notes: one-turn conversations that a person or an assistant saves on purpose."""
+
+from collections.abc import Iterable
+from uuid import uuid4
+
+from contextsync.base import times
+from contextsync.base.text import storable
+from contextsync.errors import UsageError
+from contextsync.importing import commit
+from contextsync.importing.redacting import redacted
+from contextsync.importing.reports import ImportReport
+from contextsync.library import queries, transcripts
+from contextsync.library.database import Library
+from contextsync.library.index import TAGS
+from contextsync.library.queries import NOTE, SUPERSEDES
+from contextsync.library.writer import writing
+from contextsync.redaction import Redactor
+from contextsync.results import Note
+from contextsync.sources.model import Conversation, Tally
+from sync_protocol.records import ConversationKey, Header, Message, record_id
+
+_BODY = "body"
+
+
+def save(
+    db: Library,
+    redactor: Redactor,
+    *,
+    title: str,
+    content: str,
+    tags: Iterable[str],
+    project: str,
+    role: str,
+    supersedes: str | None,
+) -> Note:
+    if not content.strip():
+        raise UsageError("A note needs some content. Say what should be remembered.")
+    details = {TAGS: ",".join(dict.fromkeys(filter(None, (storable(tag).strip() for tag in tags))))}
+    if supersedes:
+        details[SUPERSEDES] = _note_id(db, supersedes)
+    now = times.now()
+    key = ConversationKey(NOTE, str(uuid4()))
+    header = Header(
+        title=storable(title).strip(),
+        project=storable(project),
+        created_at=now,
+        updated_at=now,
+        leaf=_BODY,
+        revision=now,
+        details={name: value for name, value in details.items() if value},
+    )
+    message = Message(_BODY, role, storable(content), position=0, time=now, revision=now)
+    safe = redacted(Conversation(key, header, (message,)), redactor, Tally())
+    if not safe.messages:
+        raise UsageError("This note is too long to sync. Split it into several.")
+    with writing(db) as writer:
+        commit.store(writer, safe, ImportReport())
+    record = record_id(key.digest(), _BODY)
+    return Note(conversation_id=key.id, record_id=record, citation=transcripts.RECORD_URN + record)
+
+
+def _note_id(db: Library, name: str) -> str:
+    row = transcripts.one_conversation(db, name)
+    old = queries.describe(db, [row])[row]
+    if old.provider != NOTE:
+        raise UsageError(f"Only a note can be superseded, and {name!r} is a {old.provider} conversation.")
+    return old.conversation_id

@@ -1,0 +1,210 @@
+"""Forget things everywhere, withdraw this device's copies, and keep projects out of the vault."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from contextsync.errors import NotFoundError, UsageError
+from contextsync.importing.consent import refusal_of
+from contextsync.library import approvals, local_only, purge, queries, removal_records, state, transcripts
+from contextsync.library.approvals import ANY, Approval
+from contextsync.library.database import Library, transaction
+from contextsync.library.editor import request_purge
+from contextsync.library.filters import Filters, names_project
+from contextsync.library.profile import Profile
+from contextsync.library.removal_records import Target
+from contextsync.library.schema import conversation_of
+from contextsync.library.writer import writing
+from contextsync.results import Conversation
+from sync_protocol.records import ConversationKey, Forget
+
+_SHORTEST_MATCH = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class Removed:
+    """What a removal takes, or would."""
+
+    conversations: tuple[Conversation, ...]
+    """Those that it touches, as they were."""
+    messages: int
+    titles: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exclusion:
+    id: str
+    kind: str
+    """`conversation`, `message` or `title`."""
+    conversation_key: str
+    record_id: str | None
+
+
+Confirm = Callable[[Removed], bool]
+_NOTHING = Removed(conversations=(), messages=0, titles=0)
+
+
+class Removals:
+    """Each removal shows `confirm` what it would take, and takes nothing if that answers no."""
+
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
+
+    def forget_conversation(self, conversation: str, *, confirm: Confirm | None = None) -> Removed:
+        with self._erasing() as db:
+            row = transcripts.one_conversation(db, conversation, by_record=False)
+            found = queries.describe(db, [row])[row]
+            removed = Removed(conversations=(found,), messages=found.message_count, titles=int(bool(found.title)))
+            return _forget(db, [Target(found.key)], removed, confirm)
+
+    def forget_message(self, record_id: str, *, confirm: Confirm | None = None) -> Removed:
+        with self._erasing() as db:
+            row = transcripts.one_record(db, record_id)
+            passage, conversation = queries.passages(db, [row])[row], conversation_of(row)
+            target = Target(queries.describe(db, [conversation])[conversation].key, passage.record_id)
+            return _forget_parts(db, [(row, target, passage.text)], set(), confirm)
+
+    def forget_matching(self, text: str, *, confirm: Confirm | None = None) -> Removed:
+        """Forget the messages and titles that hold this exact text now."""
+        if len(text.strip()) < _SHORTEST_MATCH or not text.replace("\n", "").replace("\t", "").isprintable():
+            raise UsageError(f"Give at least {_SHORTEST_MATCH} printable characters of the text to forget.")
+        with self._erasing() as db:
+            titled = {copy.conversation for copy in removal_records.copies_titled(db, text)}
+            messages = removal_records.messages_holding(db, text)
+            if not messages and not titled:
+                with transaction(db):
+                    request_purge(db)  # Text that an edit replaced lingers in the index.
+            return _forget_parts(db, messages, titled, confirm)
+
+    def withdraw(
+        self, *, provider: str | None = None, project: str | None = None, confirm: Confirm | None = None
+    ) -> Removed:
+        """Take back this device's copies, and the approval to import more. Other devices' copies stay."""
+        _, value = _one_of(provider, project)
+        filters = Filters(provider=provider, project=project)
+        with self._erasing() as db:
+            device = [state.load(db, "device", str) or ""]
+            found = queries.describe(db, {copy.conversation for copy in removal_records.copies_of(db, device, filters)})
+            revoked = _refusals(db, provider, project, found.values())
+            if not found and not revoked:
+                raise NotFoundError(f"This device has imported nothing from {value!r}. See `contextsync stats`.")
+            removed = Removed(
+                conversations=tuple(found.values()),
+                messages=sum(conversation.message_count for conversation in found.values()),
+                titles=0,
+            )
+            if confirm and not confirm(removed):
+                return _NOTHING
+            with writing(db) as writer:
+                if provider:
+                    approvals.forget_provider(db, provider.lower())
+                approvals.save(db, [*revoked, *([Approval(provider.lower(), ANY, "", False)] if provider else [])])
+                for copy in removal_records.copies_of(db, device, filters):
+                    removal_records.drop(writer, copy)
+            return removed
+
+    def set_local_only(self, *, provider: str | None = None, project: str | None = None, local: bool = True) -> int:
+        """Keep this device's copies out of the vault, or share them again. Return how many moved."""
+        field, value = _one_of(provider, project)
+        with self._erasing() as db:
+            with writing(db) as writer:
+                local_only.set_rule(db, field, value, local=local)
+                copies = removal_records.copies_of(db, [writer.device], Filters(provider=provider, project=project))
+                found = queries.describe(db, {copy.conversation for copy in copies})
+                moved = 0
+                for copy in copies:
+                    about = found[copy.conversation]
+                    is_local = local_only.applies(db, about.provider, about.project)
+                    moved += removal_records.set_local(writer, copy, local=is_local)
+            return moved
+
+    def local_only(self) -> dict[str, list[str]]:
+        """Return the local-only `providers` and `projects`."""
+        with self._profile.library() as db:
+            rules = local_only.rules(db)
+        return {f"{kind}s": [value for field, value in rules if field == kind] for kind in ("provider", "project")}
+
+    def exclusions(self) -> list[Exclusion]:
+        with self._profile.library() as db:
+            return list(map(_exclusion, removal_records.standing_forgets(db)))
+
+    def clear_exclusions(self, conversation: str | None = None) -> list[Exclusion]:
+        """Allow all that was forgotten, or one conversation, to be imported again. Nothing is restored."""
+        with self._profile.library() as db, writing(db) as writer:
+            forgets = removal_records.standing_forgets(db)
+            if conversation:
+                names = _possible_names(db, conversation)
+                forgets = [f for f in forgets if names & {f.id, f.conversation, f.message}]
+                if not forgets:
+                    raise NotFoundError(
+                        f"No exclusion matches {conversation!r}. Give a key from `contextsync exclusions list`."
+                    )
+            removal_records.clear(writer, forgets)
+            return list(map(_exclusion, forgets))
+
+    @contextmanager
+    def _erasing(self) -> Iterator[Library]:
+        """Purge even if nothing is found: an earlier removal may have been interrupted before its purge."""
+        with self._profile.library() as db:
+            try:
+                yield db
+            except NotFoundError:
+                purge.purge(db)
+                raise
+            purge.purge(db)
+
+
+def _forget_parts(
+    db: Library, messages: Sequence[tuple[int, Target, str]], titled: set[int], confirm: Confirm | None
+) -> Removed:
+    for row, _, text in messages:
+        if any(_is_taken_from(title, text) for title in removal_records.titles_of(db, conversation_of(row))):
+            titled.add(conversation_of(row))
+    found = queries.describe(db, titled.union(conversation_of(row) for row, _, _ in messages))
+    targets = [*(target for _, target, _ in messages), *(Target.title(found[row].key) for row in titled)]
+    removed = Removed(conversations=tuple(found.values()), messages=len(messages), titles=len(titled))
+    return _forget(db, targets, removed, confirm)
+
+
+def _forget(db: Library, targets: list[Target], removed: Removed, confirm: Confirm | None) -> Removed:
+    if not targets or (confirm and not confirm(removed)):
+        return _NOTHING
+    with writing(db) as writer:
+        removal_records.forget(writer, targets)
+    return removed
+
+
+def _is_taken_from(title: str, text: str) -> bool:
+    start = " ".join(title.rstrip(".… ").casefold().split())
+    return bool(start) and start in " ".join(text.casefold().split())
+
+
+def _one_of(provider: str | None, project: str | None) -> tuple[str, str]:
+    if bool(provider) == bool(project):
+        raise UsageError("Give either a provider or a project.")
+    return ("provider", provider.lower()) if provider else ("project", project or "")
+
+
+def _refusals(db: Library, provider: str | None, project: str | None, found: Iterable[Conversation]) -> list[Approval]:
+    given = approvals.load(db)
+    if not project:
+        return [row._replace(allowed=False) for row in given if row.provider == provider and row.allowed]
+    revoked = [row._replace(allowed=False) for row in given if names_project(project, row.project)]
+    return [*revoked, *(refusal_of(conversation.project) for conversation in found)]
+
+
+def _exclusion(forget: Forget) -> Exclusion:
+    is_title = forget.message == Target.title(forget.conversation).record_id
+    kind = "conversation" if forget.message is None else "title" if is_title else "message"
+    return Exclusion(id=forget.id, kind=kind, conversation_key=forget.conversation, record_id=forget.message)
+
+
+def _possible_names(db: Library, name: str) -> set[str]:
+    """A forget holds only a digest, so compute the name's digest under every provider."""
+    from contextsync.sources import agents, exports
+
+    name = transcripts.id_in_link(name) or name.strip()
+    keys = [ConversationKey(provider, name) for provider in (*agents.names(), *exports.PROVIDERS, queries.NOTE)]
+    keys.append(ConversationKey(*name.partition(":")[::2]))
+    present = queries.describe(db, transcripts.conversations_named(db, name)).values()
+    return {name, *(key.digest() for key in keys), *(conversation.key for conversation in present)}

@@ -1,0 +1,202 @@
+"""The ways to import, as History offers them."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from contextsync.errors import SourceError
+from contextsync.importing import discovery
+from contextsync.importing.agents import import_stores
+from contextsync.importing.consent import Consent
+from contextsync.importing.discovery import Choose
+from contextsync.importing.exports import ConfirmPrune, ExportImport
+from contextsync.importing.reports import ImportReport, Source
+from contextsync.importing.scan import Store, remembered_form, roots_from, stores_in, watched_stores
+from contextsync.library import approvals, cursors, purge
+from contextsync.library.approvals import ANY, USUAL_ROOTS, Approval
+from contextsync.library.database import transaction
+from contextsync.library.profile import Profile
+from contextsync.redaction import Redactor
+from contextsync.results import Progress
+from contextsync.sources import agents
+from contextsync.sources.agent import Agent
+from contextsync.sources.exports import PROVIDERS, NotAnExportError
+from contextsync.sources.exports.containers import File
+
+
+class Imports:
+    """Bring history into the library. Sources are only ever read."""
+
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
+
+    def agents(
+        self,
+        provider: str | None = None,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        choose: Choose | None = None,
+        all_future: bool = False,
+        progress: Progress | None = None,
+    ) -> ImportReport:
+        """Import one agent's history, or every agent's, from its usual places or from a folder.
+
+        `choose` receives the projects that are not yet approved, and returns those to approve. Without it,
+        all are. An approval also covers the project's future transcripts, which `refresh` imports.
+        """
+        readers = [agents.agent(provider)] if provider else _unasked_agents()
+        folder = _existing(path) if path else None
+        if folder and not provider:
+            readers = [agent for agent in readers if agent.recognises(folder)]
+        report = ImportReport()
+        with self._profile.library() as db:
+            watched = approvals.watched(db)
+            roots = {
+                agent: [folder] if folder else roots_from(agent, [USUAL_ROOTS, *watched.get(agent.name, ())])
+                for agent in readers
+            }
+            stores = {agent: stores_in(agent, roots[agent], report.unreadable) for agent in readers}
+            found = [store for agent in readers for store in stores[agent]]
+            if folder and not found:
+                raise SourceError(report.unreadable[0] if report.unreadable else _no_history(folder, readers))
+            answers = discovery.ask(db, found, choose)
+            if all_future:
+                answers.append(Approval(provider or ANY, ANY, "", allowed=True))
+            with transaction(db):
+                approvals.save(db, answers)
+                wanted = {answer.provider for answer in answers if answer.allowed}
+                approvals.lift_refusals(db, (agent.name for agent in readers if wanted & {agent.name, ANY}))
+                for agent in readers:
+                    places = map(remembered_form, roots[agent] if stores[agent] else [])
+                    approvals.watch(db, agent.name, places if folder else [USUAL_ROOTS, *places])
+        if not folder:
+            report.warnings += [notice for agent in readers for notice in agent.notices()]
+        return self._import(found, report, progress)
+
+    def refresh(self, *, progress: Progress | None = None) -> ImportReport:
+        """Import what is new in the approved projects."""
+        report = ImportReport()
+        with self._profile.library() as db:
+            stores, _ = watched_stores(db, report.unreadable, report.warnings)
+        return self._import(stores, report, progress)
+
+    def path(
+        self,
+        path: str | os.PathLike[str],
+        provider: str | None = None,
+        *,
+        choose: Choose | None = None,
+        all_future: bool = False,
+        prune: ConfirmPrune | None = None,
+        switch_account: bool = False,
+        progress: Progress | None = None,
+    ) -> ImportReport:
+        """Import an export, one of an agent's files, or a folder of them. The provider is detected.
+
+        With `prune`, an export stands for the whole account. It receives the conversations that the export
+        lacks and the number held, and returns whether to withdraw them.
+        """
+        source = _existing(path)
+        owners = [] if provider else [agent for agent in _unasked_agents() if agent.recognises(source)]
+        if owners or (provider and provider not in PROVIDERS):
+            owner = provider or (owners[0].name if source.is_file() else None)
+            if owner and not source.is_dir():
+                report = self._agents_file(source, owner, progress)
+            else:
+                report = self.agents(owner, source, choose=choose, all_future=all_future, progress=progress)
+            report.warnings += ["Nothing was pruned, because an agent's history is not an export."] if prune else []
+            return report
+        settings = self._profile.settings()
+        with self._profile.library() as db:
+            export = ExportImport(db, Redactor(settings.redaction.patterns), settings.assets.max_mib << 20)
+            scratch = self._profile.paths.folder
+            try:
+                export.run(
+                    source, provider, progress or (lambda *_: None), scratch=scratch, switch_account=switch_account
+                )
+            except NotAnExportError as error:
+                raise SourceError(f"{error} {_agent_hint(source)}") from error
+            if prune:
+                export.prune(prune)
+            purge.purge(db)
+        return export.report
+
+    def chatgpt_live(
+        self, *, accept_risk: bool = False, transport: str | None = None, limit: int = 150, sign_in: bool = False
+    ) -> ImportReport:
+        """Read up to `limit` changed chats from ChatGPT's private interface. The first use needs `accept_risk`."""
+        from contextsync.importing import live
+
+        return live.run(self._profile, accept_risk=accept_risk, transport=transport, limit=limit, sign_in=sign_in)
+
+    def approve(self, provider: str, folder: str | os.PathLike[str]) -> None:
+        """Approve an agent's history in one project, even before it has any."""
+        agent = agents.agent(provider)
+        answers = Consent(()).answer(provider, str(Path(folder).expanduser().resolve()), allowed=True)
+        with self._profile.library() as db, transaction(db):
+            approvals.save(db, answers)
+            approvals.watch(db, provider, [USUAL_ROOTS, *map(remembered_form, agent.roots())])
+
+    def sources(self) -> list[Source]:
+        """Describe each agent that has history here. Every store is read, and nothing is imported."""
+        with self._profile.library() as db:
+            watched = approvals.watched(db)
+            readers = [agent for agent in agents.all_agents() if not agent.on_request or agent.name in watched]
+            return list(discovery.survey(db, readers, lambda a: roots_from(a, [USUAL_ROOTS, *watched.get(a.name, ())])))
+
+    def _agents_file(self, source: Path, provider: str, progress: Progress | None) -> ImportReport:
+        if _is_zip(source):
+            raise SourceError(f"{source} is a ZIP. Unpack it, and import the folder.")
+        # Naming a file approves that file, and not its project.
+        agent, report = agents.agent(provider), ImportReport()
+        stores = stores_in(agent, [source], report.unreadable)
+        with self._profile.library() as db, transaction(db):
+            cursors.reset_stores(db, [store.name for store in stores])
+        self._import(stores, report, progress, [Approval(ANY, ANY, "", allowed=True)])
+        if report.unreadable or not stores:
+            raise SourceError(report.unreadable[0] if report.unreadable else _no_history(source, [agent]))
+        if not (report.added or report.updated or report.unchanged or report.excluded):
+            report.warnings.append(f"{source} yields no {agent.product} conversation. Is it another provider's?")
+        return report
+
+    def _import(
+        self,
+        stores: Sequence[Store],
+        report: ImportReport,
+        progress: Progress | None,
+        consent: list[Approval] | None = None,
+    ) -> ImportReport:
+        patterns = self._profile.settings().redaction.patterns
+        Redactor(patterns)  # A bad pattern is refused here, and not blamed on each file.
+        with self._profile.library() as db:
+            import_stores(db, stores, consent or approvals.load(db), patterns, report, progress or (lambda *_: None))
+            purge.purge(db)
+        return report
+
+
+def _unasked_agents() -> list[Agent]:
+    return [agent for agent in agents.all_agents() if not agent.on_request]
+
+
+def _existing(path: str | os.PathLike[str]) -> Path:
+    resolved = Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111 - resolve() would follow links.
+    if not os.path.exists(resolved):  # noqa: PTH110 - Path.exists raises when permission is denied.
+        raise SourceError(f"{path} does not exist, or cannot be reached. Check the path and its permissions.")
+    return resolved
+
+
+def _is_zip(path: Path) -> bool:
+    return path.is_file() and File.alone(path).head(4) == b"PK\x03\x04"
+
+
+def _agent_hint(path: Path) -> str:
+    if _is_zip(path):
+        return "If it is a coding agent's history, unpack it and import the folder."
+    if owner := next((agent for agent in _unasked_agents() if agent.recognises(path)), None):
+        return f"It is {owner.product} history: import it as '{owner.name}', or leave the provider out."
+    return "If it is a coding agent's history, name the agent: `contextsync import PROVIDER PATH`."
+
+
+def _no_history(path: Path, readers: Sequence[Agent]) -> str:
+    owner = readers[0].product if len(readers) == 1 else "agent"
+    return f"{path} holds no {owner} history. Check the path, or leave the provider out to have it detected."

@@ -1,0 +1,1 @@
+"""Tie contextsync into this machine's clients and service manager, and check the result."""

@@ -1,0 +1,152 @@
+"""Check an installation, and give a remedy for each fault. Nothing here uses the network or shows a secret."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from contextsync.daemon import process
+from contextsync.errors import ContextSyncError
+from contextsync.importing.agents import seen_before
+from contextsync.importing.scan import watched_stores
+from contextsync.install.clients import catalogue, registering
+from contextsync.install.service import service
+from contextsync.library import checks, index
+from contextsync.library.database import transaction
+from contextsync.library.profile import Profile
+from contextsync.sync.service import Sync
+
+_OLDEST_GIT = (2, 32)
+_FIX = "Run `contextsync doctor --fix`."
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: Literal["ok", "notice", "fault"]
+    detail: str
+    remedy: str = ""
+
+
+def examine(profile: Profile, *, fix: bool) -> list[Check]:
+    examinations: dict[str, Callable[[], Iterator[Check]]] = {
+        "git": _git,
+        "settings": partial(_settings, profile),
+        "library": partial(_library, profile, fix=fix),
+        "permissions": partial(_permissions, profile, fix=fix),
+        "sources": partial(_sources, profile),
+        "clients": partial(_clients, profile),
+        "service": partial(_service, profile),
+        "sync": partial(_sync, profile),
+    }
+    found: list[Check] = []
+    for name, examination in examinations.items():
+        try:
+            found += examination()
+        except ContextSyncError as error:
+            cause, _, remedy = str(error).rpartition(". ")
+            found.append(Check(name, "fault", f"{cause}." if cause else remedy, remedy))
+    return found
+
+
+def _git() -> Iterator[Check]:
+    try:
+        answer = subprocess.run([shutil.which("git") or "git", "version"], capture_output=True, text=True, timeout=10)
+        version = re.search(r"(\d+)\.(\d+)\S*", answer.stdout)
+    except (OSError, subprocess.SubprocessError):
+        version = None
+    if version and (int(version[1]), int(version[2])) >= _OLDEST_GIT:
+        yield Check("git", "ok", f"Git {version[0]}")
+    else:
+        yield Check("git", "fault", "Git is missing or too old.", "Install Git 2.32 or later, for sync.")
+
+
+def _settings(profile: Profile) -> Iterator[Check]:
+    profile.redactor()
+    yield Check("settings", "ok", str(profile.paths.settings) if profile.paths.settings.exists() else "the defaults")
+
+
+def _library(profile: Profile, *, fix: bool) -> Iterator[Check]:
+    with profile.library() as db:
+        yield Check("fts5", "ok", f"SQLite {checks.SQLITE_VERSION}")
+        if fix:
+            with transaction(db):
+                index.rebuild(db)
+        if not checks.is_intact(db):
+            remedy = "Restore it from a backup, or move it aside and then import and pull again."
+            yield Check("library", "fault", f"{profile.paths.library} is damaged.", remedy)
+            return
+        yield Check("library", "ok", str(profile.paths.library))
+        if checks.index_agrees(db):
+            yield Check("index", "ok", "rebuilt" if fix else "agrees with the library")
+        else:
+            yield Check("index", "fault", "The search index does not agree with the library.", _FIX)
+
+
+def _permissions(profile: Profile, *, fix: bool) -> Iterator[Check]:
+    if sys.platform == "win32":
+        yield Check("permissions", "ok", "those of the user's profile folder")
+        return
+    paths = profile.paths
+    private = [paths.folder, paths.key, *paths.folder.glob("library.db*"), *paths.folder.glob("*-token")]
+    exposed = [path for path in private if path.exists() and path.stat().st_mode & 0o077]
+    for path in exposed if fix else ():
+        path.chmod(path.stat().st_mode & 0o700)
+    if exposed and not fix:
+        yield Check("permissions", "fault", f"Other users can read {', '.join(map(str, exposed))}.", _FIX)
+    else:
+        yield Check("permissions", "ok", "private")
+
+
+def _sources(profile: Profile) -> Iterator[Check]:
+    failures: list[str] = []
+    with profile.library() as db:
+        stores, _ = watched_stores(db, failures, failures)
+        seen = seen_before(db, stores)
+    failures += [f"Cannot read {store.path}." for store in stores if not os.access(store.path, os.R_OK)]
+    for failure in failures[:5]:
+        yield Check("sources", "fault", failure, "Check its permissions, then run `contextsync sources`.")
+    unread = sum(store.name not in seen or seen[store.name].stamp != store.stamp for store in stores)
+    if not stores:
+        yield Check("sources", "notice", "No agent's history is being imported.", "Run `contextsync import`.")
+    elif not failures:
+        yield Check("sources", "ok", f"{len(stores)} files, of which {unread} have changed since the last import")
+
+
+def _clients(profile: Profile) -> Iterator[Check]:
+    for client in catalogue.detected():
+        state, remedy = registering.state(client, profile.paths), f"Run `contextsync configure {client.name}`."
+        if state == "registered":
+            yield Check("clients", "ok", client.product)
+        elif state == "absent":
+            yield Check("clients", "notice", f"{client.product} does not have the MCP server.", remedy)
+        elif state == "stale":
+            yield Check("clients", "fault", f"{client.product} starts a contextsync that is gone.", remedy)
+        else:
+            yield Check("clients", "fault", f"{client.settings} cannot be parsed.", f"Correct it. {remedy}")
+
+
+def _service(profile: Profile) -> Iterator[Check]:
+    status = process.status(profile.paths)
+    if status.running or not service(profile.paths).path.exists():
+        yield Check("service", "ok", "running" if status.running else "not installed")
+    else:
+        remedy = f"See {status.log}, then run `contextsync daemon install` again."
+        yield Check("service", "fault", "The daemon is installed but not running.", remedy)
+
+
+def _sync(profile: Profile) -> Iterator[Check]:
+    status = Sync(profile, None).status()
+    if not status.configured:
+        yield Check("sync", "notice", "Sync is not set up.", "Run `contextsync sync init --repo URL`.")
+    elif status.last_error:
+        yield Check("sync", "fault", status.last_error, "Do that, then run `contextsync sync`.")
+    else:
+        yield Check("sync", "ok", f"{status.repo}, with {status.unpushed} changes not pushed")
+    for notice in status.notices[bool(status.last_error) :]:
+        yield Check("notice", "notice", notice, "Bring it up to date, or see [notices] in settings.toml.")

@@ -1,0 +1,1 @@
+"""The MCP server and the viewer, both front ends over History."""

@@ -1,0 +1,182 @@
+"""The records of a Claude Code transcript, folded in file order into a header and messages.
+
+All that one record leaves for later ones is in the state, or in a line that the state points to.
+So a reading can stop after any record and go on in another process, with the same result.
+"""
+
+from collections import Counter
+
+from msgspec.structs import replace
+
+from contextsync.base.kinds import PATH
+from contextsync.sources.agents.claude_code.records import Record, Speech
+from contextsync.sources.agents.claude_code.state import OpenTurn, State, short_hash
+from contextsync.sources.jsonl import JsonLines
+from contextsync.sources.projects import relative_path
+from contextsync.sources.reasons import unknown
+from contextsync.sources.values import text_of, time_of
+from sync_protocol.records import Header, Message
+
+_OPEN_TURNS = 4
+"""How many of the assistant's turns a streaming update can reach back. It bounds the cost of resuming."""
+
+
+class Reading:
+    def __init__(self, lines: JsonLines[Record], state: State) -> None:
+        """Take up where the state left off. Raises LookupError if a line that it points to is gone."""
+        self.state = state
+        self.messages: dict[str, Message] = {}
+        """The new and the changed, by key."""
+        self.skipped: Counter[str] = Counter()
+        """What was left out of lines that could be read, by reason."""
+        self._lines = lines
+        self._labels = {name: lines.record_at(at).label(name) for name, at in state.labels.items()}
+        self._summaries = {at: lines.record_at(at).label("summary") for at in state.waiting_summaries.values()}
+        self._open_texts = [_reply_in(lines.record_at(turn.offset)) for turn in state.open_turns]
+        self._header_changed = False
+
+    def read_on(self) -> None:
+        for offset, number, record in self._lines.records(self.state.bookmark):
+            self._take(record, offset, number)
+            if self._header_changed:
+                self.state.revision = _next_revision(self.state.revision, time_of(record.timestamp))
+                self._header_changed = False
+        self.state.bookmark = self._lines.bookmark()
+
+    @property
+    def folder(self) -> str:
+        return self._labels.get("cwd", "")
+
+    def header(self) -> Header:
+        return Header(
+            title=self._title(),
+            branch=self._labels.get("branch", ""),
+            model=self._labels.get("model", ""),
+            created_at=self.state.created_at,
+            updated_at=self.state.updated_at,
+            leaf=self.state.leaf,
+            revision=self.state.revision,
+        )
+
+    def _take(self, record: Record, offset: int, number: int) -> None:
+        uuid = text_of(record.uuid)
+        if uuid and not self._first_sight(uuid):
+            return
+        for name in ("cwd", "branch"):
+            if name not in self._labels:
+                self._set_label(name, record.label(name), offset)
+        if speech := record.speech():
+            self._take_speech(speech, record, uuid, offset, number)
+        elif record.type in ("custom-title", "ai-title"):
+            self._set_title(str(record.type), record.label(str(record.type)), offset)
+        elif record.type == "summary":
+            self._take_summary(record, offset)
+        elif record.has_unknown_speaker():
+            self.skipped[unknown("role", record.type)] += 1
+
+    def _first_sight(self, uuid: str) -> bool:
+        digest = short_hash(uuid.encode())
+        if digest in self.state.seen:
+            return False
+        self.state.seen.add(digest)
+        if digest in self.state.waiting_summaries:
+            self._adopt_summary(digest)
+        return True
+
+    # The header's labels
+
+    def _set_label(self, name: str, value: str, offset: int) -> None:
+        if value and value != self._labels.get(name):
+            self._labels[name], self.state.labels[name] = value, offset
+            self._header_changed = True
+
+    def _set_title(self, name: str, value: str, offset: int) -> None:
+        if value:
+            shown = self._title()
+            self._labels[name], self.state.labels[name] = value, offset
+            self._header_changed |= self._title() != shown
+
+    def _title(self) -> str:
+        labels = self._labels
+        return labels.get("custom-title") or labels.get("ai-title") or labels.get("summary", "")
+
+    def _take_summary(self, record: Record, offset: int) -> None:
+        """A summary often describes another session. It is this one's only once its leaf has appeared."""
+        if summary := record.label("summary"):
+            leaf = short_hash(text_of(record.leaf_uuid).encode())
+            self.state.waiting_summaries[leaf] = offset
+            self._summaries[offset] = summary
+            if leaf in self.state.seen:
+                self._adopt_summary(leaf)
+
+    def _adopt_summary(self, leaf: bytes) -> None:
+        offset = self.state.waiting_summaries.pop(leaf)
+        self._set_title("summary", self._summaries.pop(offset), offset)
+
+    # Messages
+
+    def _take_speech(self, speech: Speech, record: Record, uuid: str, offset: int, number: int) -> None:
+        if not speech.is_readable():
+            self.skipped["message without content"] += 1
+            return
+        text = speech.text(self.skipped)
+        if speech.role == "user" and not text:
+            return  # Most records are these: tool results.
+        time = time_of(record.timestamp)
+        key = uuid or f"line-{number}-{time or 0}"
+        if speech.role == "user":
+            self._add_turn(key, "user", text, time)
+            return
+        self._set_label("model", speech.model, offset)
+        if text and not self._extend_open_turn(speech.reply_id, text, time, offset):
+            self._keep_open(self._add_turn(key, "assistant", text, time), speech.reply_id, offset)
+        for index, kind, subject in speech.activity():
+            self._add_activity(f"{key}#{index}", kind, subject, time)
+
+    def _add_turn(self, key: str, role: str, text: str, time: int | None) -> Message:
+        state = self.state
+        turn = self.messages[key] = Message(key, role, text, state.turns, state.leaf, time, time or 0)
+        state.turns += 1
+        state.leaf = key
+        if time:
+            state.created_at = min(time, state.created_at or time)
+            state.updated_at = max(time, state.updated_at or time)
+        self._header_changed = True
+        return turn
+
+    def _add_activity(self, key: str, kind: str, text: str, time: int | None) -> None:
+        if kind == PATH:
+            text = relative_path(text, self.folder)
+        position = max(self.state.turns - 1, 0)
+        self.messages[key] = Message(key, "assistant", text, position, self.state.leaf, time, time or 0, kind)
+
+    def _keep_open(self, turn: Message, reply_id: str, offset: int) -> None:
+        if reply_id:
+            self.state.open_turns.append(OpenTurn(offset, replace(turn, text="")))
+            self._open_texts.append((reply_id, turn.text))
+            del self.state.open_turns[:-_OPEN_TURNS], self._open_texts[:-_OPEN_TURNS]
+
+    def _extend_open_turn(self, reply_id: str, text: str, time: int | None, offset: int) -> bool:
+        """Apply a streaming update: a text that starts with an earlier one of the same reply."""
+        for index in reversed(range(len(self._open_texts))):
+            open_id, open_text = self._open_texts[index]
+            if open_id == reply_id and text.startswith(open_text):
+                if text != open_text:
+                    earlier = self.state.open_turns[index].message
+                    turn = replace(earlier, revision=_next_revision(earlier.revision, time))
+                    self.state.open_turns[index] = OpenTurn(offset, turn)
+                    self._open_texts[index] = reply_id, text
+                    self.messages[turn.key] = replace(turn, text=text)
+                return True
+        return False
+
+
+def _reply_in(record: Record) -> tuple[str, str]:
+    if speech := record.speech():
+        return speech.reply_id, speech.text(Counter())
+    raise LookupError("the reply is gone")
+
+
+def _next_revision(previous: int, time: int | None) -> int:
+    """Every change gets a higher revision, even if its time is missing or earlier."""
+    return max(previous + 1, time or 0)

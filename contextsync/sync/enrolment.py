@@ -1,0 +1,135 @@
+"""`sync init` and `sync unlock`. Nothing is kept or published until the passphrase has proved right."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from contextsync.base.urls import without_credentials
+from contextsync.errors import ContextSyncError, UsageError
+from contextsync.library import outbox, state
+from contextsync.library.database import Library, transaction
+from contextsync.sync import keystore, memory, opening
+from contextsync.sync.git import address
+from contextsync.sync.git.mirror import RefusedError
+from contextsync.sync.memory import Memory
+from contextsync.sync.opening import Opened
+from contextsync.sync.passphrases import CURRENT_VARIABLE
+from contextsync.sync.pull import refuse_if_moved
+from contextsync.sync.remote import Remote
+from contextsync.sync.reports import Joined
+from contextsync.sync.runner import Runner
+from contextsync.sync.session import attempts, top_files
+from sync_protocol.errors import DamageError, ProtocolError, RollbackError
+from sync_protocol.manifest import open_manifest
+
+_LONGEST_NAME = 64
+
+
+@dataclass
+class Enrolment:
+    runner: Runner
+    db: Library
+    passphrase: str | None
+
+    def init(
+        self,
+        url: str,
+        branch: str | None,
+        name: str | None,
+        key_store: str | None,
+        confirm_switch: Callable[[], bool],
+    ) -> Joined:
+        old = memory.recall(self.db)
+        branch = address.checked_branch(branch or (old.branch if old else address.DEFAULT_BRANCH))
+        key_store = keystore.checked(key_store or (old.key_store if old else keystore.KEYCHAIN))
+        with transaction(self.db):
+            device = state.this_device(self.db)
+        name = _checked_name(name) if name is not None else state.device_names(self.db)[device]
+        remote = self.runner.remote(url, branch)
+
+        opened, created = None, False
+        for _ in attempts():
+            head = remote.fetch()
+            if head is None and old and (old.url, old.branch) == (url, branch):
+                raise RollbackError(f"the remote no longer has the branch {branch}")
+            vault = opening.vault_at(remote, head, branch) if head else None
+            if old and head and vault and vault.vault_id == old.vault.vault_id:
+                opened = self._reopen(remote, head, old)
+                refuse_if_moved(opened.manifest)
+                new = replace(old, manifest=replace(old.manifest, moved_to=""))
+                break
+            if old and not confirm_switch():
+                raise UsageError(
+                    f"This library syncs with another vault, at {without_credentials(old.url)}. Nothing was changed. "
+                    "To take that vault along, use `contextsync sync move`; to keep the two apart, --profile; "
+                    "to leave it and publish this whole library to the new one, --yes."
+                )
+            if head:
+                opened = opening.join(remote, head, self.runner.passphrases.current(self.passphrase))
+            else:
+                self.passphrase = self.runner.passphrases.new(self.passphrase, CURRENT_VARIABLE)
+                opened = opening.create(remote, self.passphrase, device, name)
+            if opened:
+                created = head is None
+                new = Memory(url, branch, key_store, opened.key.tag, opened.vault_bytes, opened.manifest)
+                break
+        assert opened
+        warnings = [] if created else _introduce(remote, opened, device, name)
+        key_store = self._keep(replace(new, url=url, branch=branch), old, opened, key_store)
+        with transaction(self.db):
+            state.name_devices(self.db, {device: name})
+        return Joined(
+            created=created,
+            repo=without_credentials(url),
+            branch=branch,
+            device=name,
+            key_store=key_store,
+            warnings=tuple(warnings),
+        )
+
+    def unlock(self) -> None:
+        vault = memory.required(self.db)
+        remote = self.runner.remote(vault.url, vault.branch)
+        head = remote.fetch()
+        if head is None:
+            raise RollbackError(f"the remote no longer has the branch {vault.branch}")
+        self._keep(vault, vault, self._reopen(remote, head, vault), vault.key_store)
+
+    def _reopen(self, remote: Remote, head: str, vault: Memory) -> Opened:
+        if key := self.runner.stored_key(vault):
+            with suppress(ProtocolError):
+                vault_bytes, sealed = top_files(remote, head)
+                return Opened(key, vault_bytes, open_manifest(sealed, vault_bytes, key, vault.vault))
+        return opening.unlock(remote, head, vault, self.runner.passphrases.current(self.passphrase))
+
+    def _keep(self, new: Memory, old: Memory | None, opened: Opened, key_store: str) -> str:
+        paths = self.runner.profile.paths
+        key_store = keystore.save(paths, key_store, opened.key)
+        with transaction(self.db):
+            if old and old.vault.vault_id != opened.key.vault_id:
+                outbox.mark_all_unpublished(self.db)
+                new = replace(new, needs_erasing=True)
+            memory.remember(self.db, replace(new, key_store=key_store).with_key(opened.key, opened.vault_bytes))
+            state.save(self.db, "health", replace(memory.health(self.db), error=None))
+        if old and old.key_store == keystore.KEYCHAIN != key_store:
+            keystore.delete_from_keychain(paths)
+        return key_store
+
+
+def _introduce(remote: Remote, opened: Opened, device: str, name: str) -> list[str]:
+    try:
+        opening.introduce(remote, opened, device, name)
+    except RefusedError:
+        return ["This device may read the repository but not write to it, so it can only pull."]
+    except (ContextSyncError, DamageError):
+        return ["This device could not be listed in the vault yet. Its first push will do that."]
+    return []
+
+
+def _checked_name(name: str) -> str:
+    name = name.strip()
+    if not (0 < len(name) <= _LONGEST_NAME and name.isprintable()):
+        raise UsageError(f"A device's name has 1 to {_LONGEST_NAME} printable characters. Choose another.")
+    return name

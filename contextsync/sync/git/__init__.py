@@ -1,0 +1,1 @@
+"""The one kind of remote: a Git repository, reached by running Git."""

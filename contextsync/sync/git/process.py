@@ -1,0 +1,133 @@
+"""Run Git with a time limit, with the user's credentials, and out of reach of their other settings."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from contextsync.base.programs import find_program
+from contextsync.errors import ContextSyncError
+
+LONGEST_CALL_SECONDS = 3600
+_TIDYING_SECONDS = 0.5
+_COMPLAINT_BYTES = 1 << 16
+
+# Every other GIT_* variable could redirect objects, refs or the repository itself.
+_ACCESS_VARIABLE = re.compile(
+    r"GIT_(?:SSH.*|ASKPASS|TERMINAL_PROMPT|SSL_.*|PROXY_.*|HTTP_.*|CONFIG_(?:GLOBAL|SYSTEM|NOSYSTEM|COUNT|KEY_.*|VALUE_.*))"
+)
+_OVERRIDES = {
+    "core.hooksPath": os.devnull,
+    "core.fsmonitor": "false",
+    # A reflog would keep an earlier generation in the mirror.
+    "core.logAllRefUpdates": "false",
+    "color.ui": "false",
+    "gc.autoDetach": "false",
+    "maintenance.auto": "false",
+    "push.pushOption": "",
+    "push.negotiate": "false",
+    "fetch.writeCommitGraph": "false",
+    "protocol.allow": "never",
+    **{f"protocol.{transport}.allow": "always" for transport in ("file", "git", "http", "https", "ssh")},
+    # Only a kept pack reports progress by the byte, and progress is how a stall is told from a slow line.
+    "fetch.unpackLimit": "1",
+    # Ciphertext neither compresses nor resembles other ciphertext.
+    "core.compression": "0",
+    "core.bigFileThreshold": "16k",
+}
+
+
+class Outcome(NamedTuple):
+    ok: bool
+    output: bytes
+    complaint: str
+
+
+class StalledError(Exception):
+    pass
+
+
+def run(
+    git_dir: Path, *arguments: str, silence: float, as_user: bool = False, stdin: IO[bytes] | None = None
+) -> Outcome:
+    """Raises StalledError once Git has reported nothing for `silence` seconds."""
+    if not (program := find_program("git")):
+        raise ContextSyncError("Sync needs Git, which was not found. Install it, or add it to PATH.")
+    can_prompt = as_user and is_interactive()
+    overrides = [part for name, value in _OVERRIDES.items() for part in ("-c", f"{name}={value}")]
+    # Standard error goes to a file, since SSH's ControlPersist would keep a pipe open.
+    with tempfile.TemporaryFile(dir=git_dir.parent) as complaints:
+        process = subprocess.Popen(
+            [program, f"--git-dir={git_dir}", *overrides, *arguments],
+            cwd=git_dir.parent,
+            env=_environment(as_user=as_user, can_prompt=can_prompt),
+            stdin=stdin or subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=complaints,
+            # A new session lets us end Git's children too, but SSH could then not prompt.
+            start_new_session=not can_prompt,
+        )
+        with process:
+            try:
+                output = _wait(process, complaints, silence)
+            except BaseException:
+                _stop(process, with_helpers=not can_prompt)
+                raise
+        complaints.seek(max(complaints.seek(0, os.SEEK_END) - _COMPLAINT_BYTES, 0))
+        return Outcome(process.returncode == 0, output, _without_progress(complaints.read()))
+
+
+def is_interactive() -> bool:
+    return bool(sys.stdin) and sys.stdin.isatty()
+
+
+def _environment(*, as_user: bool, can_prompt: bool) -> dict[str, str]:
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("GIT_", "CONTEXTSYNC_")) or (as_user and _ACCESS_VARIABLE.fullmatch(name))
+    }
+    environment |= {"LC_ALL": "C", "LANGUAGE": "C", "GIT_NO_REPLACE_OBJECTS": "1"}
+    if not as_user:
+        environment |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    if not can_prompt:
+        environment |= {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never"}
+    return environment
+
+
+def _wait(process: "subprocess.Popen[bytes]", complaints: IO[bytes], silence: float) -> bytes:
+    started = heard = time.monotonic()
+    size = 0
+    while True:
+        with suppress(subprocess.TimeoutExpired):
+            return process.communicate(timeout=min(silence, 1))[0]
+        now = time.monotonic()
+        if size != (size := os.fstat(complaints.fileno()).st_size):
+            heard = now
+        if now - heard >= silence or now - started >= LONGEST_CALL_SECONDS:
+            raise StalledError
+
+
+def _stop(process: "subprocess.Popen[bytes]", *, with_helpers: bool) -> None:
+    """Send SIGTERM before SIGKILL, so that Git removes its lock files from a remote on disk."""
+    with suppress(OSError):
+        if with_helpers and sys.platform != "win32":
+            os.killpg(process.pid, signal.SIGTERM)
+            time.sleep(_TIDYING_SECONDS)
+            os.killpg(process.pid, signal.SIGKILL)
+        else:
+            process.terminate()
+            time.sleep(_TIDYING_SECONDS)
+            process.kill()
+
+
+def _without_progress(complaints: bytes) -> str:
+    lines = re.split(r"[\r\n]+", complaints.decode(errors="replace"))
+    progress = re.compile(r"(?:remote: )?(?:\w+ing (?:objects|deltas)|Total \d|Delta compression|Checking conn)")
+    return "\n".join([line.strip() for line in lines if line.strip() and not progress.match(line)][-10:])[:2000]

@@ -1,0 +1,47 @@
+"""Why the history may be incomplete. Notices reach assistants, so they hold no address and no path."""
+
+from contextsync.base import times
+from contextsync.base.settings import Notices
+from contextsync.library import queries, state
+from contextsync.library.database import Library
+from contextsync.sync import memory
+
+_EXPORTED = {"chatgpt": "ChatGPT", "claude": "claude.ai", "gemini": "Gemini"}
+
+
+def current(db: Library, settings: Notices) -> tuple[str, ...]:
+    return (
+        *_failing_sync(db),
+        *_quiet_devices(db, settings.stale_device_days),
+        *_old_exports(db, settings.old_export_days),
+    )
+
+
+def _failing_sync(db: Library) -> list[str]:
+    health = memory.health(db)
+    success = times.to_datetime(health.succeeded_at)
+    since = f"last worked {times.age(success)}" if success else "has never worked"
+    return [f"Sync is failing and {since}. `contextsync sync status` says why."] if health.error else []
+
+
+def _quiet_devices(db: Library, days: int) -> list[str]:
+    vault, own = memory.recall(db), state.load(db, "device", str)
+    return [
+        f"Device {log.name} last pushed {age}."
+        for device, log in (vault.manifest.devices.items() if vault else ())
+        if device != own and not log.retired and (age := _age_beyond(log.pushed_at, days))
+    ]
+
+
+def _old_exports(db: Library, days: int) -> list[str]:
+    ages = {product: _age_beyond(queries.latest_update(db, provider), days) for provider, product in _EXPORTED.items()}
+    return [
+        f"The newest {product} chat is from {age}. A new export would add any since."
+        for product, age in ages.items()
+        if age
+    ]
+
+
+def _age_beyond(moment: int | None, days: int) -> str | None:
+    then = times.to_datetime(moment)
+    return times.age(then) if then and moment and days and times.now() - moment > days * times.DAY else None

@@ -1,0 +1,121 @@
+"""What surrounds every sync operation: the lock, the key, and failures put into words with a remedy."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from contextsync.base import times
+from contextsync.base.locks import locked
+from contextsync.errors import ContextSyncError, IntegrityError, PassphraseError
+from contextsync.library import purge, state
+from contextsync.library.database import Library, transaction
+from contextsync.library.profile import Profile
+from contextsync.sync import keystore, memory
+from contextsync.sync.git.mirror import GitRemote, MirrorError
+from contextsync.sync.memory import Health, Memory
+from contextsync.sync.passphrases import CURRENT_VARIABLE, Passphrases
+from contextsync.sync.remote import Remote
+from contextsync.sync.session import Session
+from sync_protocol import errors
+from sync_protocol.sealing import VaultKey
+
+T = TypeVar("T")
+
+_LOCK_PATIENCE_SECONDS = 900
+
+
+@dataclass(frozen=True)
+class Runner:
+    profile: Profile
+    passphrases: Passphrases
+
+    @contextmanager
+    def exclusive(self) -> Iterator[Library]:
+        busy = "Another contextsync process is still syncing this library. Try again when it has finished."
+        with (
+            self.profile.library() as db,
+            locked(self.profile.paths.folder / "sync.lock", wait=_LOCK_PATIENCE_SECONDS, busy=busy),
+        ):
+            try:
+                yield db
+            except errors.ProtocolError as error:
+                raise _explained(error, is_joined=memory.recall(db) is not None) from error
+
+    def run(self, operation: Callable[[Session], T], *, is_routine: bool = True) -> T:
+        """Run an operation on the joined vault. Only a routine one's failure means that sync is failing."""
+        with self.exclusive() as db:
+            vault = memory.required(db)
+            try:
+                session = Session(db, self.remote(vault.url, vault.branch), self._key(vault), vault)
+                result = _with_sound_mirror(session, operation)
+            except (ContextSyncError, errors.ProtocolError) as error:
+                with suppress(Exception):  # A full disk must not hide the first failure.
+                    if is_routine:
+                        record_health(db, error)
+                    purge.purge(db)
+                raise
+            record_health(db, None)
+            purge.purge(db)
+            return result
+
+    def remote(self, url: str, branch: str) -> Remote:
+        return GitRemote(url, branch, self.profile.paths.mirror, self.profile.settings().sync.timeout)
+
+    def stored_key(self, vault: Memory) -> VaultKey | None:
+        """After a crash or a restored backup the stored key can be the newer one, which is fine."""
+        key, joined = keystore.load(self.profile.paths, vault.key_store), vault.vault
+        is_current = key and key.vault_id == joined.vault_id and (key.tag == vault.key_tag or key.epoch > joined.epoch)
+        return key if is_current else None
+
+    def _key(self, vault: Memory) -> VaultKey:
+        if key := self.stored_key(vault):
+            return key
+        try:
+            return vault.vault.unwrap(self.passphrases.current())
+        except PassphraseError as error:
+            if vault.key_store != keystore.KEYCHAIN:
+                raise
+            raise PassphraseError(
+                "The keychain is locked, out of reach or lacks the key, and nothing was changed. Unlock it, or set "
+                f"{CURRENT_VARIABLE}. For cron or SSH, run `contextsync sync init` again with `--key-store file`."
+            ) from error
+
+
+def record_health(db: Library, error: Exception | None) -> None:
+    if isinstance(error, errors.ProtocolError):
+        error = _explained(error, is_joined=True)
+    now = times.now()
+    health = replace(memory.health(db), attempted_at=now, error=str(error)) if error else Health(now, now)
+    with transaction(db):
+        state.save(db, "health", health)
+
+
+def _with_sound_mirror(session: Session, operation: Callable[[Session], T]) -> T:
+    """A power cut can damage the mirror, which must not be blamed on the remote."""
+    try:
+        return operation(session)
+    except (errors.DamageError, MirrorError):
+        if not session.remote.discard_if_broken():
+            raise
+    return operation(session)
+
+
+def _explained(error: errors.ProtocolError, *, is_joined: bool) -> ContextSyncError:
+    cause = f"{str(error)[:1].upper()}{str(error)[1:]}. Your library is safe."
+    match error:
+        case errors.NewerFormatError():
+            return ContextSyncError(f"{cause} To go on, upgrade contextsync.")
+        case errors.UnknownKeyError():
+            return PassphraseError(f"{cause} Run `contextsync sync unlock`.")
+        case errors.WrongPassphraseError():
+            advice = "If it was changed on another device, give the new one to `contextsync sync unlock`."
+            return PassphraseError(f"{cause} Check it and try again. {advice * is_joined}".strip())
+        case errors.OtherVaultError():
+            return IntegrityError(f"{cause} To join that one, run `contextsync sync init --repo URL`.")
+    where = "" if is_joined else " on a device that has synced before"
+    return IntegrityError(
+        f"The remote cannot be trusted: {error}. Your library is safe. Run `contextsync sync repair`{where}."
+    )
