@@ -4,22 +4,34 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from contextsync.base import times
-from contextsync.base.kinds import PATH
 from contextsync.base.paths import Paths, locate
 from contextsync.base.text import storable
 from contextsync.errors import UsageError
-from contextsync.library import queries, transcripts
+from contextsync.library import queries, transcripts, work
 from contextsync.library.database import snapshot, transaction
 from contextsync.library.filters import Filters
 from contextsync.library.profile import Profile
-from contextsync.results import Activity, Asset, Conversation, Embedded, Note, SearchResults, Stats, Transcript
+from contextsync.results import (
+    Activity,
+    Asset,
+    Conversation,
+    Embedded,
+    Fix,
+    Note,
+    Origin,
+    SearchResults,
+    Stats,
+    Transcript,
+)
 
 if TYPE_CHECKING:
     from contextsync.features.removals import Removals
     from contextsync.importing.service import Imports
+    from contextsync.library.secrets import Secret
     from contextsync.sync.service import Sync
 
 Time = str | datetime
@@ -118,12 +130,45 @@ class History:
             return transcripts.around(db, transcripts.one_record(db, record_id), _count(context, "context"), expect)
 
     def show(
-        self, conversation: str, *, start: int = 0, limit: int | None = None, expect: str | None = None
+        self,
+        conversation: str,
+        *,
+        start: int = 0,
+        limit: int | None = None,
+        expect: str | None = None,
+        work: bool = False,
+        from_end: bool = False,
     ) -> Transcript:
-        """Return the current branch of a conversation, given by its id, key, link or any record id."""
+        """Return the current branch of a conversation, given by its id, key, link or any record id.
+
+        With `work`, also what was done between the turns. With `from_end`, the last `limit` turns.
+        """
         start, limit = _count(start, "start"), None if limit is None else _count(limit, "limit", 1)
         with self._profile.library() as db, snapshot(db):
-            return transcripts.whole(db, transcripts.one_conversation(db, conversation), start, limit, expect)
+            row = transcripts.one_conversation(db, conversation)
+            page = transcripts.whole(db, row, -limit if from_end and limit else start, limit, expect)
+            return transcripts.with_work(db, row, page) if work else page
+
+    def blame(self, target: str, *, folder: str | os.PathLike[str] = ".", limit: int = 5) -> list[Origin]:
+        """Find the conversations behind `FILE`, `FILE:LINE` or a commit, in the checkout around `folder`."""
+        from contextsync.features.blame import blame
+
+        with self._profile.library() as db, snapshot(db):
+            return blame(db, storable(target), Path(folder), _count(limit, "limit", 1), self._profile.redactor())
+
+    def fix(self, error: str, *, limit: int = 5) -> list[Fix]:
+        """Find where an error was met before, and what was changed and run until it went away."""
+        from contextsync.features.fix import earlier_fixes
+
+        with self._profile.library() as db, snapshot(db):
+            return earlier_fixes(db, storable(error), _count(limit, "limit", 1), self._profile.redactor())
+
+    def secrets(self, *, project: str | None = None, since: Time | None = None) -> "list[Secret]":
+        """List the kinds of secret that were redacted, by conversation. The values were never stored."""
+        from contextsync.library import secrets
+
+        with self._profile.library() as db, snapshot(db):
+            return secrets.redacted(db, _filters(None, None, project, None, since, None))
 
     def conversations(
         self,
@@ -170,7 +215,7 @@ class History:
 
         with self._profile.library() as db, snapshot(db):
             row = transcripts.one_conversation(db, conversation)
-            return brief(transcripts.whole(db, row, 0, None, None), queries.activity_of(db, row, PATH), budget)
+            return brief(transcripts.whole(db, row, 0, None, None), work.steps(db, row), budget)
 
     def embed(
         self,
@@ -246,8 +291,12 @@ class History:
         project: str = "",
         supersedes: str | None = None,
         role: str = "user",
+        folder: str | os.PathLike[str] | None = None,
     ) -> Note:
-        """Keep a note, which is redacted, synced and searched like any conversation."""
+        """Keep a note, which is redacted, synced and searched like any conversation.
+
+        It stays on this device if its project is local-only, or the `folder` that it is saved from.
+        """
         from contextsync.features import notes
 
         redactor = self._profile.redactor()
@@ -262,6 +311,7 @@ class History:
                 project=project,
                 role=_role(role),
                 supersedes=supersedes,
+                folder=os.fspath(folder) if folder else "",
             )
 
     def _prefers_hybrid(self) -> bool:

@@ -16,9 +16,9 @@ class Conversation:
     """Names the conversation even where two providers, or two machines, chose the same id."""
     provider: str
     title: str
-    """As the provider stored it, and so possibly empty."""
+    """The provider's, or else one derived from the first turns."""
     opening: str
-    """The start of the first turn, to show in place of a missing title."""
+    """The start of the first turn."""
     project: str
     branch: str
     model: str
@@ -31,6 +31,10 @@ class Conversation:
     """Whatever else the provider says, such as a note's tags."""
     superseded_by: str | None
     """The id of the note that replaced this one."""
+    title_is_derived: bool = False
+    continues: str | None = None
+    """The id of the conversation that this one was resumed from."""
+    continued_by: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +56,22 @@ class Message:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Work:
+    """Something that the agent did, or met, between two turns."""
+
+    record_id: str
+    kind: str
+    """`command`, `path` (a file that was only read), `edit`, `error`, `plan`, `report` or `commit`."""
+    after: str | None
+    """The record id of the turn before it."""
+    timestamp: datetime | None
+    text: str
+    path: str | None
+    """Of an edit, whose text is the lines that it added."""
+    by_sub_agent: bool
+
+
+@dataclass(frozen=True, kw_only=True)
 class Transcript(Conversation):
     """A conversation with consecutive turns of one branch."""
 
@@ -66,6 +86,8 @@ class Transcript(Conversation):
     """Changes when the branch does. Give it as `expect` when asking for another page."""
     changed: bool
     """Whether the version differs from the expected one."""
+    work: tuple[Work, ...] = ()
+    """What followed these turns, if it was asked for."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,7 +99,7 @@ class Hit:
     opening: str
     role: str
     kind: str
-    """`turn`, or in a search of activity `path` or `command`."""
+    """`turn`, or one of the kinds of Work."""
     timestamp: datetime | None
     project: str
     devices: tuple[str, ...]
@@ -132,6 +154,7 @@ class Note:
     conversation_id: str
     record_id: str
     citation: str
+    local_only: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,3 +171,38 @@ class Activity:
     device: str
     provider: str
     messages: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Finding:
+    conversation_id: str
+    record_id: str
+    provider: str
+    title: str
+    project: str
+    timestamp: datetime | None
+    devices: tuple[str, ...]
+    citation: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fix(_Finding):
+    """An earlier occurrence of an error."""
+
+    error: str
+    command: str
+    """The one that failed."""
+    files: tuple[str, ...]
+    """Changed between the failure and the next success."""
+    commands: tuple[str, ...]
+    """Run in that time."""
+    resolved: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origin(_Finding):
+    """A conversation that wrote some code."""
+
+    request: str
+    """What the person asked for before the change."""
+    evidence: str

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import msgspec
 from msgspec.structs import replace
 
-from sync_protocol.records import TITLE_KEY, Drop, Forget, Header, Message, Removal, record_id
+from sync_protocol.records import LABEL_KEYS, TITLE_KEY, Drop, Forget, Header, Message, Removal, record_id
 
 REDACTION_MARKER = "[REDACTED:"
 
@@ -45,6 +45,7 @@ class Bans:
     header: bool
     title: bool
     messages: frozenset[str]
+    labels: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, digest: str, copy: str, cleared: Iterable[str], removals: Iterable[Removal]) -> "Bans":
@@ -60,7 +61,8 @@ class Bans:
                 dropped = True
         whole = None in targets
         title = record_id(digest, TITLE_KEY) in targets
-        return cls(whole, whole or dropped, title, frozenset(filter(None, targets)))
+        labels = (name for name, key in LABEL_KEYS.items() if targets and record_id(digest, key) in targets)
+        return cls(whole, whole or dropped, title, frozenset(filter(None, targets)), frozenset(labels))
 
     def allows(self, message_record_id: str) -> bool:
         return not self.conversation and message_record_id not in self.messages
@@ -68,4 +70,7 @@ class Bans:
     def surviving(self, header: Header) -> Header | None:
         if self.header:
             return None
+        if blanked := {name: "" for name in self.labels if getattr(header, name)}:
+            # One revision higher, so that it also wins where a release does not know this kind of forget.
+            header = replace(header, **blanked, revision=header.revision + 1)
         return untitled(header) if self.title else header

@@ -16,6 +16,10 @@ TITLE_KEY = ""
 """Stands for a conversation's title where a message key is expected, so that a title can be forgotten."""
 
 
+LABEL_KEYS = {name: f"\0{name}" for name in ("project", "branch", "model", "url")}
+"""The same, for a header's other labels."""
+
+
 class Value(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
     """Unknown fields are refused: a device that dropped them would lose them in its next rewrite."""
 

@@ -17,11 +17,11 @@ from contextsync_cli.options import Profile, examples
 _INTERRUPTED = 130
 _MODULES = (
     *("setup", "search", "show", "list", "save", "import_", "export", "sync", "remove", "local_only", "embed"),
-    *("eval", "mcp", "serve", "demo", "resume", "daemon", "doctor", "shell_init"),
+    *("eval", "mcp", "serve", "demo", "resume", "daemon", "doctor", "shell_init", "blame", "secrets", "profiles"),
 )
 _HELD_BY = {"configure": "setup", "uninstall": "setup", "read": "show", "stats": "list", "paths": "list"}
 _HELD_BY |= {"import": "import_", "sources": "import_", "exclusions": "remove", "health": "doctor"}
-_HELD_BY |= {"start": "resume", "handoff": "resume"}
+_HELD_BY |= {"fix": "blame", "start": "resume", "handoff": "resume"}
 
 
 def run(arguments: list[str]) -> None:

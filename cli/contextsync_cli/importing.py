@@ -7,6 +7,7 @@ from pathlib import Path
 from contextsync import UsageError
 from contextsync.importing.reports import ImportReport
 from contextsync.importing.reports import Project as Offered
+from contextsync.library import keeping
 from contextsync.library.filters import names_project
 from contextsync_cli import opening, output, prompts
 from contextsync_cli.output import count, line, when
@@ -21,20 +22,36 @@ class Chooser:
     folders: Sequence[Path] = ()
 
     def __call__(self, offered: Sequence[Offered]) -> Sequence[Offered]:
-        rows = [(n, p.provider, p.name, p.conversations, when(p.last_active)) for n, p in enumerate(offered, 1)]
-        output.warn(*output.table([("#", "PROVIDER", "PROJECT", "CHATS", "LAST ACTIVE"), *rows]))
+        rows = [
+            (
+                n,
+                p.provider,
+                p.name,
+                p.conversations,
+                when(p.last_active),
+                f"in profile {p.claimed_by}" * bool(p.claimed_by),
+            )
+            for n, p in enumerate(offered, 1)
+        ]
+        output.warn(*output.table([("#", "PROVIDER", "PROJECT", "CHATS", "LAST ACTIVE", ""), *rows]))
         names = [name.strip() for given in self.names for name in given.split(",") if name.strip()]
         if names or self.folders:
             return [*self._named(names, offered), *filter(self._is_in_folders, offered)]
-        if self.yes:
-            return offered
-        answer = prompts.ask(
-            "Import which, now and as they grow? [all, none, or numbers such as 1,3]",
-            otherwise="Pass --yes to approve them all, or --select NAME.",
-        ).lower()
-        if answer in ("", "n", "no", "none"):
-            return []
-        return offered if answer in ("a", "all", "y", "yes") else self._named(answer.replace(",", " ").split(), offered)
+        answer = "all" if self.yes else None
+        while answer not in ("a", "all", "y", "yes"):
+            answer = prompts.ask(
+                "Import which, now and as they grow? [all, none, or numbers such as 1,3]",
+                otherwise="Pass --yes to approve them all, or --select NAME.",
+            ).lower()
+            if answer in ("", "n", "no", "none"):
+                return []
+            try:
+                return self._named(answer.replace(",", " ").split(), offered)
+            except UsageError as mistake:
+                output.warn(*[str(mistake)] * (answer not in ("a", "all", "y", "yes")))
+        if any(project.claimed_by for project in offered):
+            output.warn("What is in another profile is left to it. To take a project anyway, choose it by name.")
+        return [project for project in offered if not project.claimed_by]
 
     def _named(self, names: list[str], offered: Sequence[Offered]) -> list[Offered]:
         chosen = []
@@ -46,7 +63,9 @@ class Chooser:
         return chosen
 
     def _is_in_folders(self, project: Offered) -> bool:
-        return any(Path(own).is_relative_to(folder) for own in project.folders for folder in self.folders)
+        """Another profile's claim is left at this point only if it has a rule for a folder further down."""
+        is_inside = any(Path(own).is_relative_to(folder) for own in project.folders for folder in self.folders)
+        return is_inside and not project.claimed_by
 
 
 def summary(report: ImportReport) -> list[str]:
@@ -55,6 +74,8 @@ def summary(report: ImportReport) -> list[str]:
     lines = [f"Conversations: {counts}. {count(report.messages, 'new message')}." if counts else "Nothing to import."]
     if report.excluded:
         lines.append("Excluded ones were forgotten; `contextsync exclusions clear` allows them back.")
+    if report.kept_local:
+        lines.append(f"Local-only: {report.kept_local:,} of the added. `contextsync local-only` lists them.")
     if report.skipped:
         reasons = ", ".join(f"{reason} ({number:,})" for reason, number in report.skipped_reasons.most_common())
         lines.append(f"Skipped {count(report.skipped, 'record')}: {reasons}.")
@@ -63,6 +84,8 @@ def summary(report: ImportReport) -> list[str]:
 
 def warn_about(report: ImportReport) -> None:
     output.warn(*report.unreadable, *report.warnings)
+    with opening.profile().library() as db:
+        output.warn(*filter(None, [keeping.offer(db)]))
     if report.waiting:
         names = ", ".join(map(line, report.waiting))
         output.warn(f"Waiting for approval: {names}. Run `contextsync import` to approve.")

@@ -1,7 +1,8 @@
 """How results are put into words, where several commands share that."""
 
 from contextsync import Conversation, Hit
-from contextsync_cli.output import line
+from contextsync.results import Count
+from contextsync_cli.output import line, table
 
 
 def name_of(named: Conversation | Hit, width: int) -> str:
@@ -12,3 +13,8 @@ AFTER_A_REMOVAL = (
     "Other devices follow when they sync after this one. The vault keeps the encrypted text until "
     "`contextsync sync compact`, and its host may keep it longer."
 )
+
+
+def count_table(heading: str, counts: dict[str, Count]) -> list[str]:
+    rows = [(name, f"{n.conversations:,}", f"{n.messages:,}") for name, n in counts.items() if name]
+    return table([(heading, "CONVERSATIONS", "MESSAGES"), *rows]) if rows else []

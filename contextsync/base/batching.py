@@ -1,21 +1,24 @@
 """Cut a stream into transactions."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 T = TypeVar("T")
 _BATCH_BYTES = 8 << 20
 """Bounds memory, the work that a crash undoes, and how long another writer waits."""
+_BATCH_SECONDS = 0.3
+"""Where items come slowly, the writer works on while the next are being read."""
 
 
 def batches(items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]:
     batch: list[T] = []
-    size = 0
+    size, began = 0, time.monotonic()
     for item in items:
         batch.append(item)
         size += size_of(item)
-        if size >= _BATCH_BYTES:
+        if size >= _BATCH_BYTES or time.monotonic() - began > _BATCH_SECONDS:
             yield batch
-            batch, size = [], 0
+            batch, size, began = [], 0, time.monotonic()
     if batch:
         yield batch

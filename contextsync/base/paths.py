@@ -50,6 +50,10 @@ class Paths:
     def inbox(self) -> Path:
         return self.folder / "inbox"
 
+    def all_profiles(self) -> "list[Paths]":
+        """List the profiles that have a library."""
+        return [Paths(self.home, path.parent.name) for path in sorted(self.folder.parent.glob("*/library.db"))]
+
 
 def locate(profile: str | None, home: str | os.PathLike[str] | None) -> Paths:
     profile = profile or os.environ.get("CONTEXTSYNC_PROFILE") or DEFAULT_PROFILE

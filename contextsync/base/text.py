@@ -23,9 +23,12 @@ def decode_any(data: bytes) -> str:
 
 def storable(text: str) -> str:
     """Replace NUL and lone surrogates, which JSON allows but SQLite and MCP do not."""
-    if text.isascii() and "\0" not in text:
-        return text
-    return _UNSTORABLE.sub("\ufffd", text)
+    try:
+        if not text.isascii():
+            text.encode()  # Far quicker than looking for a surrogate.
+    except UnicodeEncodeError:
+        return _UNSTORABLE.sub("\ufffd", text)
+    return text.replace("\0", "\ufffd")
 
 
 def utf8_size(text: str) -> int:
@@ -34,3 +37,12 @@ def utf8_size(text: str) -> int:
 
 def utf8_prefix(text: str, most_bytes: int) -> str:
     return text.encode()[:most_bytes].decode(errors="ignore")
+
+
+def both_ends(text: str, most_bytes: int, gap: str = " […] ") -> str:
+    """Cut out the middle, since conclusions come at the end."""
+    data = text.encode()
+    if len(data) <= most_bytes:
+        return text
+    half = max((most_bytes - utf8_size(gap)) // 2, 1)
+    return data[:half].decode(errors="ignore") + gap + data[-half:].decode(errors="ignore")

@@ -1,21 +1,11 @@
 """Hand out a stored picture or file, typed by its content and never by its name."""
 
-import re
-
+from contextsync.base.media import media_type
 from contextsync.errors import ContextSyncError, NotFoundError
 from contextsync.library import assets, queries, transcripts
 from contextsync.library.database import Library
 from contextsync.library.schema import conversation_of
 from contextsync.results import Asset
-
-_SIGNATURES = {
-    "image/png": rb"\x89PNG\r\n\x1a\n",
-    "image/jpeg": rb"\xff\xd8\xff",
-    "image/gif": rb"GIF8[79]a",
-    "image/webp": rb"RIFF....WEBP",
-    "audio/wav": rb"RIFF....WAVE",
-    "application/pdf": rb"%PDF-",
-}
 
 
 def fetch(db: Library, asset_id: str, max_mib: int) -> Asset:
@@ -36,14 +26,3 @@ def fetch(db: Library, asset_id: str, max_mib: int) -> Asset:
         raise ContextSyncError(f"{name!r} is over {max_mib} MiB. Raise max_mib under [assets] in settings.toml.")
     data = assets.load(db, owner, own_id)
     return Asset(asset_id=asset_id, name=name, media_type=media_type(data), data=data)
-
-
-def media_type(data: bytes) -> str:
-    """SVG and HTML count as plain text, so that nothing ever runs them."""
-    for name, signature in _SIGNATURES.items():
-        if re.match(signature, data, re.DOTALL):
-            return name
-    try:
-        return "application/octet-stream" if "\0" in data.decode() else "text/plain"
-    except UnicodeDecodeError:
-        return "application/octet-stream"

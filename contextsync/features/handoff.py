@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 
-from contextsync.base.text import utf8_size
+from contextsync.base.kinds import EDIT, PATH
+from contextsync.base.text import both_ends, utf8_size
 from contextsync.errors import UsageError
 from contextsync.features.export import markdown_heading
+from contextsync.library import work
+from contextsync.library.queries import Passage
 from contextsync.results import Transcript
 
 SMALLEST_BUDGET = 200
@@ -17,35 +20,30 @@ _NOTICE_BYTES = 100
 _MOST_FILES = 20
 
 
-def brief(transcript: Transcript, files: Sequence[str], budget: int) -> str:
+def brief(transcript: Transcript, steps: Sequence[Passage], budget: int) -> str:
     """Keep the opening request and as many of the latest turns as fit."""
     if budget < SMALLEST_BUDGET:
         raise UsageError(f"A brief needs a budget of at least {SMALLEST_BUDGET} tokens.")
     total = budget * _BYTES_PER_TOKEN
-    touched = f"- Files: {' '.join(', '.join(files[-_MOST_FILES:]).split())}\n" if files else ""
-    head = f"{_shortened(markdown_heading(transcript) + touched, total // 3)}\n{_FRAME}"
+    changed = work.files(steps, EDIT)
+    files = {"Changed": changed, "Files": [path for path in work.files(steps, PATH) if path not in changed]}
+    touched = "".join(
+        f"- {name}: {' '.join(', '.join(paths[-_MOST_FILES:]).split())}\n" for name, paths in files.items() if paths
+    )
+    head = f"{both_ends(markdown_heading(transcript) + touched, total // 3)}\n{_FRAME}"
     room = total - utf8_size(head) - _NOTICE_BYTES
     turns = [f"\n## {m.role.capitalize()}\n\n> " + m.text.replace("\n", "\n> ") for m in transcript.messages]
     if sum(map(utf8_size, turns)) + len(turns) <= room:
         return head + "".join(f"{turn}\n" for turn in turns)
 
-    opening = _shortened(turns[0], room // 4 if len(turns) > 1 else room - 1) + "\n"
+    opening = both_ends(turns[0], room // 4 if len(turns) > 1 else room - 1) + "\n"
     room -= utf8_size(opening)
     latest: list[str] = []
     for turn in reversed(turns[1:]):
         if room < _SHORTEST_TURN_BYTES:
             break
-        latest.insert(0, _shortened(turn, min(room - 1, total // 3)) + "\n")
+        latest.insert(0, both_ends(turn, min(room - 1, total // 3)) + "\n")
         room -= utf8_size(latest[0])
     left_out = len(turns) - 1 - len(latest)
     gap = f"\n({left_out} turns left out: `contextsync show {transcript.key}`)\n" if left_out else ""
     return head + opening + gap + "".join(latest)
-
-
-def _shortened(text: str, most_bytes: int) -> str:
-    """Cut out the middle, since conclusions come at the end."""
-    data, gap = text.encode(), " […] "
-    if len(data) <= most_bytes:
-        return text
-    half = max((most_bytes - utf8_size(gap)) // 2, 1)
-    return data[:half].decode(errors="ignore") + gap + data[-half:].decode(errors="ignore")

@@ -1,15 +1,19 @@
 """Notes: one-turn conversations that a person or an assistant saves on purpose."""
 
+import os
 from collections.abc import Iterable
 from uuid import uuid4
+
+from msgspec.structs import replace
 
 from contextsync.base import times
 from contextsync.base.text import storable
 from contextsync.errors import UsageError
 from contextsync.importing import commit
+from contextsync.importing.placing import place_of
 from contextsync.importing.redacting import redacted
 from contextsync.importing.reports import ImportReport
-from contextsync.library import queries, transcripts
+from contextsync.library import local_only, queries, transcripts
 from contextsync.library.database import Library
 from contextsync.library.index import TAGS
 from contextsync.library.queries import NOTE, SUPERSEDES
@@ -17,6 +21,7 @@ from contextsync.library.writer import writing
 from contextsync.redaction import Redactor
 from contextsync.results import Note
 from contextsync.sources.model import Conversation, Tally
+from contextsync.sources.projects import project_of
 from sync_protocol.records import ConversationKey, Header, Message, record_id
 
 _BODY = "body"
@@ -32,12 +37,20 @@ def save(
     project: str,
     role: str,
     supersedes: str | None,
+    folder: str,
 ) -> Note:
+    """A note is local-only if its project is, or the folder that it was saved from."""
     if not content.strip():
         raise UsageError("A note needs some content. Say what should be remembered.")
     details = {TAGS: ",".join(dict.fromkeys(filter(None, (storable(tag).strip() for tag in tags))))}
     if supersedes:
         details[SUPERSEDES] = _note_id(db, supersedes)
+    if local_only.is_path(project):
+        folder = os.path.expanduser(project)  # noqa: PTH111
+        project = project_of(folder).name
+    here = place_of(folder, project_of(folder), redactor)
+    if project and project != project_of(folder).name:  # Standing in a shared folder does not let it out.
+        here = replace(here, labels=(), names=(), hints=here.names + here.hints, reach=())
     now = times.now()
     key = ConversationKey(NOTE, str(uuid4()))
     header = Header(
@@ -51,12 +64,15 @@ def save(
     )
     message = Message(_BODY, role, storable(content), position=0, time=now, revision=now)
     safe = redacted(Conversation(key, header, (message,)), redactor, Tally())
+    safe = replace(safe, places=(*safe.places, here))
     if not safe.messages:
         raise UsageError("This note is too long to sync. Split it into several.")
     with writing(db) as writer:
-        commit.store(writer, safe, ImportReport())
+        stored = commit.store(writer, safe, ImportReport())
     record = record_id(key.digest(), _BODY)
-    return Note(conversation_id=key.id, record_id=record, citation=transcripts.RECORD_URN + record)
+    return Note(
+        conversation_id=key.id, record_id=record, citation=transcripts.RECORD_URN + record, local_only=stored.is_local
+    )
 
 
 def _note_id(db: Library, name: str) -> str:

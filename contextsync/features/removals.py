@@ -5,10 +5,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from contextsync.errors import NotFoundError, UsageError
+from contextsync.features import sharing
+from contextsync.features.sharing import Sharing
 from contextsync.importing.consent import refusal_of
-from contextsync.library import approvals, local_only, purge, queries, removal_records, state, transcripts
+from contextsync.library import approvals, local_only, places, purge, queries, removal_records, state, transcripts
 from contextsync.library.approvals import ANY, Approval
-from contextsync.library.database import Library, transaction
+from contextsync.library.database import Library, snapshot, transaction
 from contextsync.library.editor import request_purge
 from contextsync.library.filters import Filters, names_project
 from contextsync.library.profile import Profile
@@ -16,7 +18,7 @@ from contextsync.library.removal_records import Target
 from contextsync.library.schema import conversation_of
 from contextsync.library.writer import writing
 from contextsync.results import Conversation
-from sync_protocol.records import ConversationKey, Forget
+from sync_protocol.records import LABEL_KEYS, TITLE_KEY, ConversationKey, Forget, record_id
 
 _SHORTEST_MATCH = 4
 
@@ -29,13 +31,15 @@ class Removed:
     """Those that it touches, as they were."""
     messages: int
     titles: int
+    labels: int = 0
+    """Projects, branches, models and links."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Exclusion:
     id: str
     kind: str
-    """`conversation`, `message` or `title`."""
+    """`conversation`, `message`, `title`, or a label: `project`, `branch`, `model` or `url`."""
     conversation_key: str
     record_id: str | None
 
@@ -54,7 +58,11 @@ class Removals:
         with self._erasing() as db:
             row = transcripts.one_conversation(db, conversation, by_record=False)
             found = queries.describe(db, [row])[row]
-            removed = Removed(conversations=(found,), messages=found.message_count, titles=int(bool(found.title)))
+            removed = Removed(
+                conversations=(found,),
+                messages=found.message_count,
+                titles=int(bool(found.title) and not found.title_is_derived),
+            )
             return _forget(db, [Target(found.key)], removed, confirm)
 
     def forget_message(self, record_id: str, *, confirm: Confirm | None = None) -> Removed:
@@ -65,16 +73,19 @@ class Removals:
             return _forget_parts(db, [(row, target, passage.text)], set(), confirm)
 
     def forget_matching(self, text: str, *, confirm: Confirm | None = None) -> Removed:
-        """Forget the messages and titles that hold this exact text now."""
+        """Forget the messages, titles and labels that hold this exact text now."""
         if len(text.strip()) < _SHORTEST_MATCH or not text.replace("\n", "").replace("\t", "").isprintable():
             raise UsageError(f"Give at least {_SHORTEST_MATCH} printable characters of the text to forget.")
         with self._erasing() as db:
             titled = {copy.conversation for copy in removal_records.copies_titled(db, text)}
             messages = removal_records.messages_holding(db, text)
-            if not messages and not titled:
+            labels = removal_records.labels_holding(db, text)
+            removed = _forget_parts(db, messages, titled, confirm, labels)
+            if removed.conversations or not (messages or titled or labels):
                 with transaction(db):
-                    request_purge(db)  # Text that an edit replaced lingers in the index.
-            return _forget_parts(db, messages, titled, confirm)
+                    places.relabel(db, lambda label: label.replace(text, "…"))
+                    request_purge(db)  # Text that an edit replaced lingers in the index too.
+            return removed
 
     def withdraw(
         self, *, provider: str | None = None, project: str | None = None, confirm: Confirm | None = None
@@ -104,19 +115,23 @@ class Removals:
             return removed
 
     def set_local_only(self, *, provider: str | None = None, project: str | None = None, local: bool = True) -> int:
-        """Keep this device's copies out of the vault, or share them again. Return how many moved."""
+        """Keep this device's copies out of the vault, or share them again. Return how many moved.
+
+        A project is given by its name, its folder or a pattern. A warning is logged if it matches nothing.
+        """
         field, value = _one_of(provider, project)
         with self._erasing() as db:
-            with writing(db) as writer:
-                local_only.set_rule(db, field, value, local=local)
-                copies = removal_records.copies_of(db, [writer.device], Filters(provider=provider, project=project))
-                found = queries.describe(db, {copy.conversation for copy in copies})
-                moved = 0
-                for copy in copies:
-                    about = found[copy.conversation]
-                    is_local = local_only.applies(db, about.provider, about.project)
-                    moved += removal_records.set_local(writer, copy, local=is_local)
-            return moved
+            return sharing.set_rule(db, self._profile.redactor(), field, value, local=local)
+
+    def set_local_by_default(self, *, local: bool = True) -> int:
+        """Keep everything here, except what `set_local_only` then lets out. Return how many copies moved."""
+        with self._erasing() as db:
+            return sharing.set_default(db, local=local)
+
+    def sharing(self) -> Sharing:
+        """Say what stays on this device, and what the next push would send."""
+        with self._profile.library() as db, snapshot(db):
+            return sharing.overview(db)
 
     def local_only(self) -> dict[str, list[str]]:
         """Return the local-only `providers` and `projects`."""
@@ -126,7 +141,7 @@ class Removals:
 
     def exclusions(self) -> list[Exclusion]:
         with self._profile.library() as db:
-            return list(map(_exclusion, removal_records.standing_forgets(db)))
+            return _exclusions(removal_records.standing_forgets(db))
 
     def clear_exclusions(self, conversation: str | None = None) -> list[Exclusion]:
         """Allow all that was forgotten, or one conversation, to be imported again. Nothing is restored."""
@@ -140,7 +155,7 @@ class Removals:
                         f"No exclusion matches {conversation!r}. Give a key from `contextsync exclusions list`."
                     )
             removal_records.clear(writer, forgets)
-            return list(map(_exclusion, forgets))
+            return _exclusions(forgets)
 
     @contextmanager
     def _erasing(self) -> Iterator[Library]:
@@ -155,14 +170,21 @@ class Removals:
 
 
 def _forget_parts(
-    db: Library, messages: Sequence[tuple[int, Target, str]], titled: set[int], confirm: Confirm | None
+    db: Library,
+    messages: Sequence[tuple[int, Target, str]],
+    titled: set[int],
+    confirm: Confirm | None,
+    labels: Sequence[tuple[int, str]] = (),
 ) -> Removed:
     for row, _, text in messages:
         if any(_is_taken_from(title, text) for title in removal_records.titles_of(db, conversation_of(row))):
             titled.add(conversation_of(row))
-    found = queries.describe(db, titled.union(conversation_of(row) for row, _, _ in messages))
+    found = queries.describe(db, titled.union((conversation_of(row) for row, _, _ in messages), dict(labels)))
     targets = [*(target for _, target, _ in messages), *(Target.title(found[row].key) for row in titled)]
-    removed = Removed(conversations=tuple(found.values()), messages=len(messages), titles=len(titled))
+    targets += [Target(found[row].key, record_id(found[row].key, key)) for row, key in labels]
+    removed = Removed(
+        conversations=tuple(found.values()), messages=len(messages), titles=len(titled), labels=len(set(labels))
+    )
     return _forget(db, targets, removed, confirm)
 
 
@@ -193,10 +215,17 @@ def _refusals(db: Library, provider: str | None, project: str | None, found: Ite
     return [*revoked, *(refusal_of(conversation.project) for conversation in found)]
 
 
-def _exclusion(forget: Forget) -> Exclusion:
-    is_title = forget.message == Target.title(forget.conversation).record_id
-    kind = "conversation" if forget.message is None else "title" if is_title else "message"
-    return Exclusion(id=forget.id, kind=kind, conversation_key=forget.conversation, record_id=forget.message)
+def _exclusions(forgets: Iterable[Forget]) -> list[Exclusion]:
+    """Two devices may have forgotten one thing, which is listed once."""
+    found = {}
+    for forget in forgets:
+        digest = forget.conversation
+        parts = {record_id(digest, key): name for name, key in (LABEL_KEYS | {"title": TITLE_KEY}).items()}
+        kind = parts.get(forget.message, "message") if forget.message else "conversation"
+        found[digest, forget.message] = Exclusion(
+            id=forget.id, kind=kind, conversation_key=digest, record_id=forget.message
+        )
+    return list(found.values())
 
 
 def _possible_names(db: Library, name: str) -> set[str]:

@@ -1,5 +1,6 @@
 """Import what is new in agents' stores."""
 
+import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,16 +13,18 @@ from contextsync.base.batching import batches
 from contextsync.importing import commit
 from contextsync.importing.redacting import Redacted
 from contextsync.importing.reports import ImportReport
-from contextsync.importing.scan import Store
-from contextsync.importing.worker import Event, Finished, Job, Work, read_here, read_in_subprocess
-from contextsync.library import cursors
+from contextsync.importing.scan import Store, reader_mark
+from contextsync.importing.worker import Batch, Event, Finished, Job, read_here, read_in_subprocesses
+from contextsync.library import cursors, keeping, state
 from contextsync.library.approvals import Approval
 from contextsync.library.cursors import Seen
-from contextsync.library.database import Library
+from contextsync.library.database import Library, transaction
 from contextsync.library.writer import Writer, writing
 from contextsync.results import Progress
 
 _WORTH_A_SECOND_PROCESS_BYTES = 32 << 20
+_MOSTLY_TOOL_OUTPUT_BYTES = 256 << 10
+"""Where the average file is larger, little of it is stored, and the writer would wait for a single reader."""
 
 
 @dataclass
@@ -29,42 +32,61 @@ class _Reading:
     store: Store
     job: Job
     size: int
-    held_back: dict[str, bool]
+    held_back: dict[str, bool | str]
     digests: list[str] = field(default_factory=list)
     overtaken: bool = False
+    is_realigned: bool = False
+    """The next reading must then be whole too, as only a whole one can be aligned."""
 
 
 def import_stores(
     db: Library,
     stores: Sequence[Store],
     approvals: list[Approval],
+    others: dict[str, list[Approval]],
     patterns: tuple[str, ...],
     report: ImportReport,
     progress: Progress,
 ) -> None:
+    _follow_other_profiles(db, others)
     seen = seen_before(db, stores)
     readings = []
-    waiting: dict[str, set[str]] = defaultdict(set)
+    waiting: dict[str, dict[str, bool | str]] = defaultdict(dict)
     for store in stores:
         before = seen.get(store.name)
         held_back = msgspec.json.decode(before.held_back) if before and before.held_back else {}
         if before and before.stamp == store.stamp:
-            waiting[store.agent.name].update(name for name, is_new in held_back.items() if is_new)
+            waiting[store.agent.name] |= held_back
         else:
-            job = Job(store.agent.name, os.fsencode(store.path), cursors.reader_state(db, store.name))
+            is_same_reader = before and before.stamp.startswith(reader_mark(store.agent))
+            job = Job(
+                store.agent.name,
+                os.fsencode(store.path),
+                cursors.reader_state(db, store.name) if is_same_reader else b"",
+            )
             readings.append(_Reading(store, job, _size(store), held_back))
 
-    work = Work([reading.job for reading in readings], patterns, approvals)
+    work = Batch([reading.job for reading in readings], patterns, approvals, others, keeping.kept(db) == keeping.WORK)
     unread_bytes = sum(reading.size for reading in readings if not reading.job.state)
     is_large = unread_bytes > _WORTH_A_SECOND_PROCESS_BYTES and (os.cpu_count() or 1) > 1
-    events = _attributed(read_in_subprocess(work) if is_large else read_here(work), readings, progress)
+    readers = 2 if unread_bytes > _MOSTLY_TOOL_OUTPUT_BYTES * len(readings) and len(readings) > 1 else 1
+    events = _attributed(read_in_subprocesses(work, readers) if is_large else read_here(work), readings, progress)
     for batch in batches(events, lambda item: item[1].size() if isinstance(item[1], Redacted) else 200):
         with writing(db) as writer:
             _write(writer, batch, report)
 
     for reading in readings:
-        waiting[reading.job.provider].update(name for name, is_new in reading.held_back.items() if is_new)
-    report.waiting += sorted(f"{provider}: {name}" for provider, names in waiting.items() for name in names)
+        waiting[reading.job.provider] |= reading.held_back
+    report.waiting += sorted(f"{provider}: {name}" for provider, held in waiting.items() for name in held if held[name])
+    report.warnings += sorted(
+        {
+            f"{name} waits, because the profile {rival} would take it too. Give its folder to one of the two with "
+            "`contextsync --profile NAME import --path FOLDER`, and see `contextsync profiles`."
+            for held in waiting.values()
+            for name, rival in held.items()
+            if isinstance(rival, str)
+        }
+    )
     known = cursors.conversations_in(db, (store.name for store in stores))
     report.unchanged += len(known.difference(*(reading.digests for reading in readings)))
 
@@ -72,6 +94,15 @@ def import_stores(
 def seen_before(db: Library, stores: Iterable[Store]) -> dict[str, Seen]:
     providers = {store.agent.name for store in stores}
     return {name: seen for provider in providers for name, seen in cursors.stamps(db, provider).items()}
+
+
+def _follow_other_profiles(db: Library, others: dict[str, list[Approval]]) -> None:
+    """What was held back for another profile's sake is judged again when that one's claims change."""
+    claims = hashlib.sha256(msgspec.json.encode(others)).hexdigest()[:16] if others else ""
+    if (state.load(db, "other profiles", str) or "") != claims:
+        with transaction(db):
+            cursors.reset_held_back(db)
+            state.save(db, "other profiles", claims)
 
 
 def _attributed(
@@ -90,13 +121,13 @@ def _write(writer: Writer, batch: list[tuple[_Reading, Event]], report: ImportRe
     """A store's conversations and its cursor commit together."""
     for reading in {id(reading): reading for reading, _ in batch}.values():
         # Discard a partial reading if another process has moved or reset its cursor meanwhile.
-        state = reading.job.state
-        reading.overtaken |= bool(state) and cursors.reader_state(writer.db, reading.store.name) != state
+        began = reading.job.state
+        reading.overtaken |= bool(began) and cursors.reader_state(writer.db, reading.store.name) != began
     for reading, event in batch:
         if reading.overtaken:
             continue
         if isinstance(event, Redacted):
-            commit.store(writer, event, report)
+            reading.is_realigned |= commit.store(writer, event, report).is_realigned
             reading.digests.append(event.key.digest())
         elif event.failure:
             report.unreadable.append(event.failure)
@@ -105,7 +136,8 @@ def _write(writer: Writer, batch: list[tuple[_Reading, Event]], report: ImportRe
             reading.held_back |= event.held_back
             held_back = msgspec.json.encode(reading.held_back).decode() if reading.held_back else None
             seen = Seen(reading.store.stamp, held_back)
-            cursors.save(writer.db, reading.store.name, reading.job.provider, seen, event.state, reading.digests)
+            position = b"" if reading.is_realigned else event.state
+            cursors.save(writer.db, reading.store.name, reading.job.provider, seen, position, reading.digests)
 
 
 def _size(store: Store) -> int:

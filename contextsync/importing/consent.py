@@ -1,19 +1,25 @@
-"""Decide whether an agent's history in some folder may be imported."""
+"""Decide whether an agent's history in some folder may be imported, and by which profile."""
 
 import hashlib
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Mapping
 
-from contextsync.library.approvals import ANY, Approval
+from contextsync.importing.placing import ancestors
+from contextsync.library.approvals import ANY, FUTURE_UNDER, OWNS, Approval
+from contextsync.library.local_only import spelt
 from contextsync.sources.projects import Project, project_of
 
 NO_PROJECT = "(no project)"
+# How strongly a profile claims a folder. A rule for a folder adds that folder's depth.
+_NO_CLAIM, _ALL_FUTURE, _APPROVED, _FOLDER_RULE = range(4)
 
 
 class Consent:
-    def __init__(self, approvals: Iterable[Approval]) -> None:
-        self.approvals = list(approvals)
-        self._allowed = {(row.provider, row.identity): row.allowed for row in self.approvals}
+    def __init__(self, approvals: Iterable[Approval], others: Mapping[str, Iterable[Approval]] | None = None) -> None:
+        self._allowed = {(row.provider, row.identity): row.allowed for row in approvals}
+        self._others = {name: Consent(theirs) for name, theirs in (others or {}).items()}
         self._projects: dict[str, Project] = {}
+        self._ancestors: dict[str, list[str]] = {}
 
     def project(self, folder: str) -> Project:
         if folder not in self._projects:
@@ -21,22 +27,64 @@ class Consent:
         return self._projects[folder]
 
     def verdict(self, provider: str, folder: str) -> bool | None:
-        """Return nothing if the user has not been asked. The more specific answer counts."""
-        project = self.project(folder)
-        own = {self._allowed.get((provider, identity)) for identity in _identities(project)} - {None}
-        if own:
-            return any(own)
-        broader = [(ANY, _name_identity(project.name)), (provider, ANY), (ANY, ANY)]
-        return next((self._allowed[key] for key in broader if key in self._allowed), None)
+        """Return nothing if it waits for the user: they have not been asked, or two profiles claim it alike."""
+        own = self._own_verdict(provider, folder)
+        if own is False or not (rival := self.rival(provider, folder)):
+            return own
+        return None if self._claim(provider, folder) == self._others[rival]._claim(provider, folder) else False
+
+    def rival(self, provider: str, folder: str) -> str | None:
+        """Name another profile whose claim is at least as strong as this one's."""
+        claims = {name: other._claim(provider, folder) for name, other in self._others.items()}
+        strongest = max(claims, key=claims.__getitem__, default=None)
+        return strongest if strongest and claims[strongest] >= max(self._claim(provider, folder), _ALL_FUTURE) else None
+
+    def owns(self, folder: str) -> bool:
+        return self._claim(ANY, folder) >= _FOLDER_RULE
 
     def answer(self, provider: str, folder: str, *, allowed: bool) -> list[Approval]:
+        """Choosing what another profile claims takes a rule for its folder."""
         project = self.project(folder)
-        return [Approval(provider, identity, project.name, allowed) for identity in _identities(project)]
+        answers = [Approval(provider, identity, project.name, allowed) for identity in _identities(project)]
+        return [*answers, folder_rule(OWNS, project.folder)] if allowed and self.rival(provider, folder) else answers
+
+    def _own_verdict(self, provider: str, folder: str) -> bool | None:
+        """The more specific answer counts."""
+        if (own := self._project_verdict(provider, folder)) is not None:
+            return own
+        under = [
+            (name, FUTURE_UNDER + _hash("folder", above)) for above in self._above(folder) for name in (provider, ANY)
+        ]
+        broader = [(ANY, _hash("name", self.project(folder).name)), (provider, ANY), *under, (ANY, ANY)]
+        return next((self._allowed[key] for key in broader if key in self._allowed), None)
+
+    def _project_verdict(self, provider: str, folder: str) -> bool | None:
+        identities = [*_identities(self.project(folder)), _hash("folder", folder)]
+        own = {self._allowed.get((provider, identity)) for identity in identities} - {None}
+        return any(own) if own else None
+
+    def _claim(self, provider: str, folder: str) -> int:
+        owned = [above for above in self._above(folder) if self._allowed.get((ANY, OWNS + _hash("folder", above)))]
+        if owned:
+            return _FOLDER_RULE + max(len(os.path.expanduser(above)) for above in owned)  # noqa: PTH111
+        if self._project_verdict(provider, folder):
+            return _APPROVED
+        return _ALL_FUTURE if self._own_verdict(provider, folder) else _NO_CLAIM
+
+    def _above(self, folder: str) -> list[str]:
+        if folder not in self._ancestors:
+            self._ancestors[folder] = ancestors(folder, self.project(folder).folder) or [""]
+        return self._ancestors[folder]
+
+
+def folder_rule(kind: str, folder: str, provider: str = ANY) -> Approval:
+    name = folder and spelt(folder)
+    return Approval(provider, kind + _hash("folder", name), name, allowed=True)
 
 
 def refusal_of(project_name: str) -> Approval:
     """Keeps a withdrawn project out even where all future ones are approved."""
-    return Approval(ANY, _name_identity(project_name), project_name, allowed=False)
+    return Approval(ANY, _hash("name", project_name), project_name, allowed=False)
 
 
 def _identities(project: Project) -> list[str]:
@@ -44,9 +92,5 @@ def _identities(project: Project) -> list[str]:
     return [_hash("folder", project.folder), *([_hash("remote", project.remote)] if project.remote else [])]
 
 
-def _name_identity(name: str) -> str:
-    return _hash("name", name)
-
-
 def _hash(kind: str, value: str) -> str:
-    return hashlib.sha256(f"{kind}\0{value}".encode()).hexdigest()[:32]
+    return hashlib.sha256(f"{kind}\0{value}".encode(errors="replace")).hexdigest()[:32]

@@ -1,8 +1,9 @@
 """Find agents' history on this machine, and record which of it the user approves."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from contextsync.base.times import to_datetime
@@ -11,23 +12,25 @@ from contextsync.importing.consent import NO_PROJECT, Consent
 from contextsync.importing.reports import Project, Source
 from contextsync.importing.scan import Store, stores_in
 from contextsync.importing.worker import describe_failure
-from contextsync.library import approvals, queries
+from contextsync.library import queries
 from contextsync.library.approvals import Approval
 from contextsync.library.database import Library
+from contextsync.sources import prompt_lists
 from contextsync.sources.agent import Agent, Cursor
+from contextsync.sources.files import last_time_in
 from contextsync.sources.model import Tally
 
 Choose = Callable[[Sequence[Project]], Sequence[Project]]
 
 
-def ask(db: Library, stores: Sequence[Store], choose: Choose | None) -> list[Approval]:
+def ask(db: Library, stores: Sequence[Store], consent: Consent, choose: Choose | None) -> list[Approval]:
     """Offer the projects that are not approved, and return the answers."""
-    consent = Consent(approvals.load(db))
     offered = _unapproved(db, stores, consent)
-    chosen = set(choose(offered) if choose and offered else offered)
+    chosen = set(choose(offered) if choose and offered else (p for p in offered if not p.claimed_by))
     return [
         approval
         for project in offered
+        if project in chosen or not project.claimed_by
         for folder in project.folders
         for approval in consent.answer(project.provider, folder, allowed=project in chosen)
     ]
@@ -36,27 +39,41 @@ def ask(db: Library, stores: Sequence[Store], choose: Choose | None) -> list[App
 def _unapproved(db: Library, stores: Sequence[Store], consent: Consent) -> list[Project]:
     seen = seen_before(db, stores)
     folders: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    changed: dict[tuple[str, str], int] = {}
+    holding: dict[tuple[str, str], list[Store]] = defaultdict(list)
+    verdict = cache(consent.verdict)
     for store in stores:
         if seen.get(store.name) == (store.stamp, None):
             continue
         # An unreadable store is reported by the import that follows.
         with suppress(Exception):
             for folder in store.agent.working_folders(store.path):
-                if not consent.verdict(store.agent.name, folder):
+                if not verdict(store.agent.name, folder):
                     key = store.agent.name, consent.project(folder).name or NO_PROJECT
                     folders[key][folder] += 1
-                    changed[key] = max(changed.get(key, 0), store.path.stat().st_mtime_ns // 1_000_000)
+                    holding[key].append(store)
     return [
         Project(
             provider=provider,
             name=name,
             folders=tuple(sorted(counts)),
             conversations=counts.total(),
-            last_active=to_datetime(changed.get((provider, name))),
+            last_active=to_datetime(_last_active(holding[provider, name], counts)),
+            claimed_by=next(filter(None, (consent.rival(provider, folder) for folder in counts)), None),
         )
         for (provider, name), counts in sorted(folders.items())
     ]
+
+
+def _last_active(stores: Sequence[Store], folders: Container[str]) -> int | None:
+    """A file's own time says when it was copied here, so look at the last turns."""
+    latest = 0
+    for store in dict.fromkeys(stores):
+        with suppress(Exception):
+            if not (time := store.path.name != prompt_lists.NAME and last_time_in(store.path)):
+                found = store.agent.read(store.path, Cursor(), Tally())
+                time = max((c.header.updated_at or 0 for c in found if c.folder in folders), default=0)
+            latest = max(latest, time)
+    return latest or None
 
 
 def survey(db: Library, agents: Sequence[Agent], roots_of: Callable[[Agent], list[Path]]) -> Iterator[Source]:

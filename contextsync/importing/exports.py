@@ -25,6 +25,7 @@ from contextsync.redaction.records import redacted_upload
 from contextsync.results import Conversation as Listed
 from contextsync.results import Progress
 from contextsync.sources.exports import PRUNABLE, read_export
+from contextsync.sources.exports.claude_projects import NOT_A_CHAT
 from contextsync.sources.model import Conversation, Tally
 from sync_protocol.records import record_id
 
@@ -70,7 +71,9 @@ class ExportImport:
             kept = self._present[provider] | {key.digest() for key in self._tally.unread}
             copies = removal_records.copies_of(self.db, [device], Filters(provider=provider))
             own = queries.describe(self.db, {copy.conversation for copy in copies})
-            gone = {row: listed for row, listed in own.items() if listed.key not in kept}
+            gone = {
+                row: listed for row, listed in own.items() if listed.key not in kept and NOT_A_CHAT not in listed.labels
+            }
             if gone and confirm(list(gone.values()), len(own)):
                 with writing(self.db) as writer:
                     for copy in removal_records.copies_of(self.db, [device], Filters(conversations=tuple(gone))):

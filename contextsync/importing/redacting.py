@@ -2,6 +2,9 @@
 
 import msgspec
 
+from contextsync.base.kinds import WORK
+from contextsync.importing.trimming import kept_of
+from contextsync.library.places import Place, without_folder
 from contextsync.redaction import Redactor
 from contextsync.redaction.records import redacted_header, redacted_message
 from contextsync.sources.model import Conversation, Tally
@@ -17,20 +20,28 @@ class Redacted(msgspec.Struct, array_like=True, tag=True):
     key: ConversationKey
     header: Header
     messages: tuple[Message, ...]
+    places: tuple[Place, ...] = ()
+    is_partial: bool = False
+    is_placed_by_guess: bool = False
+    """Whether its folder is gone, so that an earlier import knew its project better."""
 
     def size(self) -> int:
         return sum(len(message.text) + 200 for message in self.messages)
 
 
-def redacted(conversation: Conversation, redactor: Redactor, tally: Tally) -> Redacted:
+def redacted(conversation: Conversation, redactor: Redactor, tally: Tally, *places: Place) -> Redacted:
     messages = []
     for message in conversation.messages:
-        message = redacted_message(message, redactor)
+        message = kept_of(message, redactor) if message.kind in WORK else redacted_message(message, redactor)
+        if not message.text and message.kind in WORK:
+            continue
         if _fits_a_shard(message):
             messages.append(message)
         else:
             tally.skipped[f"message over {MAX_MESSAGE_BYTES >> 20} MiB"] += 1
-    return Redacted(conversation.key, redacted_header(conversation.header, redactor), tuple(messages))
+    header = redacted_header(conversation.header, redactor)
+    places = places or (without_folder(conversation.header.project, header.project),)
+    return Redacted(conversation.key, header, tuple(messages), places, conversation.is_partial)
 
 
 def _fits_a_shard(message: Message) -> bool:

@@ -14,6 +14,8 @@ class Project:
     folders: tuple[str, ...]
     conversations: int
     last_active: datetime | None
+    claimed_by: str | None = None
+    """Another profile that takes it. It is then approved only when chosen by name or folder."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +44,8 @@ class ImportReport:
     pruned: int = 0
     messages: int = 0
     """Turns that were new or changed."""
+    kept_local: int = 0
+    """Added conversations that a local-only rule keeps on this device."""
     skipped: int = 0
     """Records that could not be read."""
     skipped_reasons: Counter[str] = field(default_factory=Counter)

@@ -35,7 +35,7 @@ def stores_in(agent: Agent, roots: Iterable[Path], failures: list[str]) -> list[
     stores = []
     for path in paths:
         try:
-            stores.append(Store(agent, path, store_name(agent, path), agent.stamp(path)))
+            stores.append(Store(agent, path, store_name(agent, path), f"{reader_mark(agent)}{agent.stamp(path)}"))
         except OSError as error:
             if os.path.lexists(path):  # Otherwise the agent has just deleted it.
                 failures.append(str(unreadable(path, error)))
@@ -55,6 +55,11 @@ def watched_stores(db: Library, failures: list[str], warnings: list[str]) -> tup
         stores += stores_in(agent, roots, failures)
         all_roots += roots
     return stores, all_roots
+
+
+def reader_mark(agent: Agent) -> str:
+    """Begins a stamp. What a reader remembers is good only under the same mark."""
+    return f"v{agent.version} "
 
 
 def store_name(agent: Agent, path: Path) -> str:

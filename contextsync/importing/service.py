@@ -7,13 +7,13 @@ from pathlib import Path
 from contextsync.errors import SourceError
 from contextsync.importing import discovery
 from contextsync.importing.agents import import_stores
-from contextsync.importing.consent import Consent
+from contextsync.importing.consent import Consent, folder_rule
 from contextsync.importing.discovery import Choose
 from contextsync.importing.exports import ConfirmPrune, ExportImport
 from contextsync.importing.reports import ImportReport, Source
 from contextsync.importing.scan import Store, remembered_form, roots_from, stores_in, watched_stores
-from contextsync.library import approvals, cursors, purge
-from contextsync.library.approvals import ANY, USUAL_ROOTS, Approval
+from contextsync.library import approvals, cursors, keeping, purge
+from contextsync.library.approvals import ANY, FUTURE_UNDER, OWNS, USUAL_ROOTS, Approval
 from contextsync.library.database import transaction
 from contextsync.library.profile import Profile
 from contextsync.redaction import Redactor
@@ -38,11 +38,13 @@ class Imports:
         choose: Choose | None = None,
         all_future: bool = False,
         progress: Progress | None = None,
+        folders: Sequence[str | os.PathLike[str]] = (),
     ) -> ImportReport:
         """Import one agent's history, or every agent's, from its usual places or from a folder.
 
         `choose` receives the projects that are not yet approved, and returns those to approve. Without it,
         all are. An approval also covers the project's future transcripts, which `refresh` imports.
+        `folders` come to belong to this profile, and `all_future` then reaches no further than they do.
         """
         readers = [agents.agent(provider)] if provider else _unasked_agents()
         folder = _existing(path) if path else None
@@ -59,12 +61,18 @@ class Imports:
             found = [store for agent in readers for store in stores[agent]]
             if folder and not found:
                 raise SourceError(report.unreadable[0] if report.unreadable else _no_history(folder, readers))
-            answers = discovery.ask(db, found, choose)
+            owned = [os.fspath(own) for own in folders]
+            answers = [folder_rule(OWNS, own) for own in owned]
+            consent = Consent([*approvals.load(db), *answers], approvals.of_other_profiles(self._profile.paths))
+            answers += discovery.ask(db, found, consent, choose)
             if all_future:
-                answers.append(Approval(provider or ANY, ANY, "", allowed=True))
+                under = [folder_rule(FUTURE_UNDER, own, provider or ANY) for own in owned]
+                answers += under or [Approval(provider or ANY, ANY, "", allowed=True)]
             with transaction(db):
-                approvals.save(db, answers)
-                wanted = {answer.provider for answer in answers if answer.allowed}
+                approvals.save(db, self._redacted(answers))
+                wanted = {
+                    answer.provider for answer in answers if answer.allowed and not answer.identity.startswith(OWNS)
+                }
                 approvals.lift_refusals(db, (agent.name for agent in readers if wanted & {agent.name, ANY}))
                 for agent in readers:
                     places = map(remembered_form, roots[agent] if stores[agent] else [])
@@ -90,6 +98,7 @@ class Imports:
         prune: ConfirmPrune | None = None,
         switch_account: bool = False,
         progress: Progress | None = None,
+        folders: Sequence[str | os.PathLike[str]] = (),
     ) -> ImportReport:
         """Import an export, one of an agent's files, or a folder of them. The provider is detected.
 
@@ -103,7 +112,9 @@ class Imports:
             if owner and not source.is_dir():
                 report = self._agents_file(source, owner, progress)
             else:
-                report = self.agents(owner, source, choose=choose, all_future=all_future, progress=progress)
+                report = self.agents(
+                    owner, source, choose=choose, all_future=all_future, progress=progress, folders=folders
+                )
             report.warnings += ["Nothing was pruned, because an agent's history is not an export."] if prune else []
             return report
         settings = self._profile.settings()
@@ -134,8 +145,15 @@ class Imports:
         agent = agents.agent(provider)
         answers = Consent(()).answer(provider, str(Path(folder).expanduser().resolve()), allowed=True)
         with self._profile.library() as db, transaction(db):
-            approvals.save(db, answers)
+            approvals.save(db, self._redacted(answers))
             approvals.watch(db, provider, [USUAL_ROOTS, *map(remembered_form, agent.roots())])
+
+    def keep(self, what: str | None = None) -> str:
+        """Return what is kept of agents' sessions, "talk" or "work". Given one, keep that from now on."""
+        with self._profile.library() as db:
+            if what:
+                keeping.choose(db, what)
+            return keeping.kept(db)
 
     def sources(self) -> list[Source]:
         """Describe each agent that has history here. Every store is read, and nothing is imported."""
@@ -143,6 +161,10 @@ class Imports:
             watched = approvals.watched(db)
             readers = [agent for agent in agents.all_agents() if not agent.on_request or agent.name in watched]
             return list(discovery.survey(db, readers, lambda a: roots_from(a, [USUAL_ROOTS, *watched.get(a.name, ())])))
+
+    def _redacted(self, answers: list[Approval]) -> list[Approval]:
+        redactor = self._profile.redactor()
+        return [answer._replace(project=redactor.redact(answer.project)) for answer in answers]
 
     def _agents_file(self, source: Path, provider: str, progress: Progress | None) -> ImportReport:
         if _is_zip(source):
@@ -169,7 +191,10 @@ class Imports:
         patterns = self._profile.settings().redaction.patterns
         Redactor(patterns)  # A bad pattern is refused here, and not blamed on each file.
         with self._profile.library() as db:
-            import_stores(db, stores, consent or approvals.load(db), patterns, report, progress or (lambda *_: None))
+            others = {} if consent else approvals.of_other_profiles(self._profile.paths)
+            import_stores(
+                db, stores, consent or approvals.load(db), others, patterns, report, progress or (lambda *_: None)
+            )
             purge.purge(db)
         return report
 

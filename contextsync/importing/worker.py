@@ -1,5 +1,6 @@
 """Read and redact stores. A large batch is read in a second process, while this one writes."""
 
+import gc
 import os
 import queue
 import subprocess
@@ -7,6 +8,7 @@ import sys
 import threading
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -16,13 +18,17 @@ from msgspec.structs import replace
 from contextsync.errors import SourceError
 from contextsync.importing.consent import NO_PROJECT, Consent
 from contextsync.importing.frames import frame, unframe
+from contextsync.importing.inherited import own_part
+from contextsync.importing.placing import is_gone, place_of
 from contextsync.importing.redacting import Redacted, redacted
+from contextsync.importing.trimming import talk_only
 from contextsync.library.approvals import Approval
+from contextsync.library.places import Place
 from contextsync.redaction import Redactor
 from contextsync.sources import agents
 from contextsync.sources.agent import Agent, Cursor
 from contextsync.sources.jsonl import unreadable
-from contextsync.sources.model import Tally
+from contextsync.sources.model import Conversation, Tally
 
 _QUEUED_CONVERSATIONS = 256
 
@@ -33,18 +39,21 @@ class Job(msgspec.Struct, array_like=True):
     state: bytes
 
 
-class Work(msgspec.Struct):
+class Batch(msgspec.Struct):
     jobs: list[Job]
     patterns: tuple[str, ...]
     approvals: list[Approval]
+    others: dict[str, list[Approval]]
+    """The approvals of the other profiles."""
+    keeps_work: bool
 
 
 class Finished(msgspec.Struct, array_like=True, tag=True):
     """Follows the conversations of each job."""
 
     state: bytes = b""
-    held_back: dict[str, bool] = {}
-    """For each project that was left out, whether the user has yet to be asked about it."""
+    held_back: dict[str, bool | str] = {}
+    """For each project that was left out, whether it waits for the user, or the profile that claims it too."""
     empty: int = 0
     skipped: dict[str, int] = {}
     warnings: list[str] = []
@@ -58,12 +67,12 @@ Event = Redacted | Finished
 _EVENTS: msgspec.msgpack.Decoder[Event] = msgspec.msgpack.Decoder(Event)
 
 
-def read_here(work: Work) -> Iterator[Event]:
-    consent, redactor, agent = Consent(work.approvals), Redactor(work.patterns), cache(agents.agent)
-    for job in work.jobs:
+def read_here(batch: Batch) -> Iterator[Event]:
+    reader, agent = _Reader(batch), cache(agents.agent)
+    for job in batch.jobs:
         path = Path(os.fsdecode(job.path))
         try:
-            yield from _read(agent(job.provider), path, Cursor(job.state), consent, redactor)
+            yield from reader.read(agent(job.provider), path, Cursor(job.state))
         except Exception as error:  # noqa: BLE001 - one reader's fault must not cost the other sources.
             yield Finished(failure=describe_failure(path, error))
 
@@ -79,54 +88,91 @@ def describe_failure(path: Path, error: Exception) -> str:
     return str(error).encode(errors="replace").decode()
 
 
-def _read(agent: Agent, path: Path, cursor: Cursor, consent: Consent, redactor: Redactor) -> Iterator[Event]:
-    held_back: dict[str, bool] = {}
+class _Reader:
+    def __init__(self, batch: Batch) -> None:
+        self._consent, self._redactor = Consent(batch.approvals, batch.others), Redactor(batch.patterns)
+        self._keeps_work = batch.keeps_work
+        self._verdict, self._place = cache(self._consent.verdict), cache(self._place_of)
 
-    def is_approved(folder: str) -> bool:
-        verdict = consent.verdict(agent.name, folder)
-        if not verdict:
-            held_back[redactor.redact(consent.project(folder).name) or NO_PROJECT] = verdict is None
-        return bool(verdict)
+    def read(self, agent: Agent, path: Path, cursor: Cursor) -> Iterator[Event]:
+        held_back: dict[str, bool | str] = {}
 
-    tally = Tally()
-    folders = agent.working_folders(path) if agent.previews_cheaply and not cursor.state else []
-    if not folders or any(map(is_approved, folders)):
-        for conversation in agent.read(path, cursor, tally):
-            if is_approved(conversation.folder):
-                project = conversation.header.project or consent.project(conversation.folder).name
-                named = replace(conversation, header=replace(conversation.header, project=project))
-                yield redacted(named, redactor, tally)
-    yield Finished(cursor.state, held_back, tally.empty, dict(tally.skipped), tally.warnings)
+        def is_approved(folder: str) -> bool:
+            if not (verdict := self._verdict(agent.name, folder)):
+                name = self._redactor.redact(self._consent.project(folder).name) or NO_PROJECT
+                held_back[name] = verdict is None and (self._consent.rival(agent.name, folder) or True)
+            return bool(verdict)
+
+        tally = Tally()
+        folders = agent.working_folders(path) if agent.previews_cheaply and not cursor.state else []
+        if not folders or any(map(is_approved, folders)):
+            must_start_over = False
+            for conversation in map(own_part, agent.read(path, cursor, tally)):
+                if not (conversation.messages or conversation.is_partial):
+                    must_start_over = True  # It is all inherited so far, and only its start says from what.
+                elif is_approved(conversation.folder):
+                    yield self._prepared(conversation, tally)
+            cursor.state = b"" if must_start_over else cursor.state
+        yield Finished(cursor.state, held_back, tally.empty, dict(tally.skipped), tally.warnings)
+
+    def _prepared(self, conversation: Conversation, tally: Tally) -> Redacted:
+        header, folder = conversation.header, conversation.folder
+        conversation = replace(
+            conversation,
+            header=replace(header, project=header.project or self._consent.project(folder).name),
+            messages=conversation.messages if self._keeps_work else talk_only(conversation.messages),
+        )
+        safe = redacted(conversation, self._redactor, tally, *[self._place(folder, header.branch)] * bool(folder))
+        return replace(safe, is_placed_by_guess=is_gone(folder))
+
+    def _place_of(self, folder: str, branch: str) -> Place:
+        return place_of(folder, self._consent.project(folder), self._redactor, branch=branch)
 
 
-def read_in_subprocess(work: Work) -> Iterator[Event]:
+def read_in_subprocesses(batch: Batch, count: int) -> Iterator[Event]:
+    """Deal the jobs out in turn, and give the events in their order."""
+    with ExitStack() as running:
+        shares = [replace(batch, jobs=batch.jobs[first::count]) for first in range(count)]
+        streams = [running.enter_context(_subprocess(share)) for share in shares]
+        for place in range(len(batch.jobs)):
+            for event in streams[place % count]:
+                yield event
+                if isinstance(event, Finished):
+                    break
+
+
+@contextmanager
+def _subprocess(batch: Batch) -> Iterator[Iterator[Event]]:
     """Give the same events as read_here. Whatever the other process does not finish is read here."""
     # multiprocessing would run the calling script again, and a thread would share one core with the writer.
     package_parent = str(Path(__file__).parents[2])
     program = f"import sys; sys.path.append({package_parent!r}); from {__name__} import serve; serve()"
-    finished = 0
-    with subprocess.Popen(
-        [sys.executable, "-P", "-c", program],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-    ) as process:
-        assert process.stdin and process.stdout
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-c", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    )
+
+    def events() -> Iterator[Event]:
+        assert process.stdout
+        finished = 0
+        for event in unframe(process.stdout, _EVENTS):
+            finished += isinstance(event, Finished)
+            yield event
+        yield from read_here(replace(batch, jobs=batch.jobs[finished:]))
+
+    with process:
         try:
-            with process.stdin:
-                process.stdin.write(msgspec.msgpack.encode(work))
-            for event in unframe(process.stdout, _EVENTS):
-                finished += isinstance(event, Finished)
-                yield event
-        except BrokenPipeError:
-            pass
+            assert process.stdin
+            with suppress(BrokenPipeError), process.stdin:
+                process.stdin.write(msgspec.msgpack.encode(batch))
+            yield events()
         finally:
             process.kill()
-    yield from read_here(replace(work, jobs=work.jobs[finished:]))
 
 
 def serve() -> None:
-    work = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=Work)
+    gc.freeze()
+    gc.set_threshold(50_000)
+    batch = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=Batch)
     # Buffered whatever PYTHONUNBUFFERED says, since a signal can cut an unbuffered write short.
     pipe = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # A plug-in may print.
@@ -143,7 +189,7 @@ def serve() -> None:
 
     sender = threading.Thread(target=send, daemon=True)
     sender.start()
-    for event in read_here(work):
+    for event in read_here(batch):
         frames.put(frame(event))
     frames.put(b"")
     sender.join()

@@ -3,12 +3,18 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from contextsync.base.paths import Paths
 from contextsync.library import cursors
-from contextsync.library.database import Library
+from contextsync.library.database import Library, peeking
 
 ANY = "*"
 """Stands for every provider, or for every project."""
 USUAL_ROOTS = ""
+# These begin the identities of rules for a folder and all below it.
+OWNS = "owns:"
+"""No other profile takes what is there."""
+FUTURE_UNDER = "under:"
+"""Later projects there are approved."""
 
 
 class Approval(NamedTuple):
@@ -51,3 +57,18 @@ def watched(db: Library) -> dict[str, list[str]]:
 def forget_provider(db: Library, provider: str) -> None:
     for table in ("watched", "approvals", "cursors"):
         db.execute(f"DELETE FROM {table} WHERE provider = ?", (provider,))
+
+
+def of_other_profiles(paths: Paths) -> dict[str, list[Approval]]:
+    """Their libraries are only read, and so are not upgraded."""
+    found = {}
+    for other in paths.all_profiles():
+        if other.profile != paths.profile:
+            with peeking(other.library) as db:
+                found[other.profile] = load(db) if db.execute("PRAGMA user_version").fetchone()[0] else []
+    return found
+
+
+def release(db: Library, identities: Iterable[str]) -> int:
+    cursors.reset_held_back(db)
+    return db.executemany("DELETE FROM approvals WHERE identity = ?", [(name,) for name in identities]).rowcount

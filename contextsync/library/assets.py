@@ -1,5 +1,7 @@
 """Pictures and files from exports. They stay on this device, and go when their message does."""
 
+from collections.abc import Callable
+
 from contextsync.library.database import Library
 
 
@@ -18,3 +20,14 @@ def size(db: Library, record_id: str, asset_id: str) -> int | None:
 def load(db: Library, record_id: str, asset_id: str) -> bytes:
     row = db.execute("SELECT data FROM assets WHERE record_id = ? AND id = ?", (record_id, asset_id)).fetchone()
     return bytes(row[0])
+
+
+def rewrite(db: Library, change: Callable[[bytes], bytes]) -> bool:
+    """Tell whether any asset changed."""
+    changed = False
+    for (row,) in db.execute("SELECT rowid FROM assets").fetchall():
+        [old] = db.execute("SELECT data FROM assets WHERE rowid = ?", (row,)).fetchone()
+        if (new := change(old)) != old:
+            db.execute("UPDATE assets SET data = ? WHERE rowid = ?", (new, row))
+            changed = True
+    return changed

@@ -5,10 +5,9 @@ from contextlib import suppress
 
 from contextsync.library import index_text
 from contextsync.library.database import Library, transaction
-from contextsync.library.index import TABLES, heading
+from contextsync.library.index import GIVEN_TITLE, TABLES, TURNS, heading, table_of
 from contextsync.library.rows import decode_details
 from contextsync.library.schema import first_row
-from sync_protocol.records import TURN
 
 SQLITE_VERSION = sqlite3.sqlite_version
 _SAMPLED_ROWS = 100
@@ -21,12 +20,16 @@ def is_intact(db: Library) -> bool:
 def index_agrees(db: Library) -> bool:
     """FTS5 can check only its own structure, so also compare its rows, and look some messages up."""
     with suppress(sqlite3.DatabaseError), transaction(db):
-        conversations = db.execute("SELECT id, title, details FROM conversations")
+        conversations = db.execute(f"SELECT id, {GIVEN_TITLE}, details FROM conversations")
         titles = {first_row(row) for row, title, details in conversations if heading(title, decode_details(details))}
-        for table, comparison, others in zip(TABLES, ("=", "!="), (titles, set()), strict=True):
+        shown = db.execute("SELECT id, kind FROM messages WHERE shown").fetchall()
+        for table in TABLES:
             db.execute(f"INSERT INTO {table} ({table}) VALUES ('integrity-check')")
-            rows = [row for (row,) in db.execute(f"SELECT id FROM messages WHERE shown AND kind {comparison} '{TURN}'")]
-            if {row for (row,) in db.execute(f"SELECT id FROM {table}_docsize")} != {*rows, *others}:
+            rows = [row for row, kind in shown if table_of(kind) == table]
+            if {row for (row,) in db.execute(f"SELECT id FROM {table}_docsize")} != {
+                *rows,
+                *(titles if table == TURNS else ()),
+            }:
                 return False
             if not all(_is_findable(db, table, row) for row in rows[:: len(rows) // _SAMPLED_ROWS + 1]):
                 return False

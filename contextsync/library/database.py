@@ -38,6 +38,17 @@ def open_library(path: Path) -> Iterator[Library]:
 
 
 @contextmanager
+def peeking(path: Path) -> Iterator[Library]:
+    """Connect to a library as it is, only to read."""
+    try:
+        with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS)) as db:
+            db.execute("PRAGMA query_only = ON")
+            yield db
+    except sqlite3.DatabaseError as error:
+        raise ContextSyncError(f"Cannot use the library {path}: {error}. {_remedy(error)}") from error
+
+
+@contextmanager
 def transaction(db: Library) -> Iterator[None]:
     """Write all or nothing. A second writer waits its turn."""
     patiently(db, "BEGIN IMMEDIATE")

@@ -8,9 +8,10 @@ from operator import attrgetter
 import msgspec
 from msgspec.structs import replace
 
-from contextsync.library import state
+from contextsync.base.kinds import CONTINUES
+from contextsync.library import state, titles
 from contextsync.library.database import Library
-from contextsync.library.index import Index, heading
+from contextsync.library.index import GIVEN_TITLE, Index, heading
 from contextsync.library.rows import (
     MESSAGE_COLUMNS,
     Copy,
@@ -173,18 +174,21 @@ class Editing(AbstractContextManager["Editing"]):
         db.executemany("DELETE FROM copies WHERE id = ?", [(copy.row,) for copy in empty])
 
         new = winning_header(copies)
-        title, details = db.execute("SELECT title, details FROM conversations WHERE id = ?", (conversation,)).fetchone()
+        title, details = db.execute(
+            f"SELECT {GIVEN_TITLE}, details FROM conversations WHERE id = ?", (conversation,)
+        ).fetchone()
+        shown = new.title or titles.derived(db, conversation)
         self._index.retitle(conversation, heading(title, decode_details(details)), heading(new.title, new.details))
         if len(empty) == len(copies):
             db.execute("DELETE FROM conversations WHERE id = ?", (conversation,))
             return
         db.execute(
             "UPDATE conversations SET turns = turns + ?, created_at = ?,"
-            " updated_at = ?, project = ?, title = ?, branch = ?, model = ?, url = ?, leaf = ?, details = ?"
-            " WHERE id = ?",
+            " updated_at = ?, project = ?, title = ?, branch = ?, model = ?, url = ?, leaf = ?, details = ?,"
+            " title_is_derived = ?, continues = ? WHERE id = ?",
             (
                 *(self._turns, new.created_at, new.updated_at or new.created_at),
-                *(new.project, new.title, new.branch, new.model, new.url, new.leaf),
-                *(encode_details(new.details), conversation),
+                *(new.project, shown, new.branch, new.model, new.url, new.leaf),
+                *(encode_details(new.details), shown != new.title, new.details.get(CONTINUES), conversation),
             ),
         )

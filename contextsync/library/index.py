@@ -1,5 +1,6 @@
 """Keep the full-text indexes in step with what is shown."""
 
+from contextsync.base.kinds import COMMIT, ERROR, PLAN, REPORT
 from contextsync.library import index_text, state
 from contextsync.library.database import Library
 from contextsync.library.rows import decode_details
@@ -9,7 +10,11 @@ from sync_protocol.records import TURN
 TAGS = "tags"
 """The header detail that is indexed with the title."""
 
-TABLES = ("turn_index", "activity_index")
+GIVEN_TITLE = "iif(title_is_derived, '', title)"
+"""A derived title is not indexed, since its words are those of a turn."""
+TURNS, ACTIVITY, FINDINGS = TABLES = ("turn_index", "activity_index", "work_index")
+"""Each has its own statistics, so that the words of errors and code do not make those of the talk look common."""
+_TABLE_OF = {TURN: TURNS} | dict.fromkeys((ERROR, PLAN, REPORT, COMMIT), FINDINGS)
 _REBUILD_BATCH_ROWS = 10_000
 
 
@@ -21,10 +26,10 @@ class Index:
         self._waiting: dict[str, dict[int, str]] = {table: {} for table in TABLES}
 
     def add(self, row: int, kind: str, text: str) -> None:
-        self._waiting[_table(kind)][row] = text
+        self._waiting[table_of(kind)][row] = text
 
     def remove(self, row: int, kind: str, text: str) -> None:
-        table = _table(kind)
+        table = table_of(kind)
         if self._waiting[table].pop(row, None) is None:
             self._db.execute(
                 f"INSERT INTO {table} ({table}, rowid, text) VALUES ('delete', ?, ?)",
@@ -59,7 +64,7 @@ def rebuild(db: Library) -> None:
     for table in TABLES:
         db.execute(f"INSERT INTO {table} ({table}) VALUES ('delete-all')")
     index = Index(db)
-    for conversation, title, details in db.execute("SELECT id, title, details FROM conversations").fetchall():
+    for conversation, title, details in db.execute(f"SELECT id, {GIVEN_TITLE}, details FROM conversations").fetchall():
         index.retitle(conversation, "", heading(title, decode_details(details)))
     messages = db.execute("SELECT id, kind, text FROM messages WHERE shown")
     for count, (row, kind, text) in enumerate(messages, 1):
@@ -70,5 +75,5 @@ def rebuild(db: Library) -> None:
     state.save(db, "index", index_text.VERSION)
 
 
-def _table(kind: str) -> str:
-    return TABLES[kind != TURN]
+def table_of(kind: str) -> str:
+    return _TABLE_OF.get(kind, ACTIVITY)

@@ -13,8 +13,10 @@ import msgspec
 
 from contextsync.library.database import Library
 from contextsync.library.filters import Filters, conversation_condition
+from contextsync.library.index import table_of
 from contextsync.library.rows import encode_list
 from contextsync.library.schema import SLOT_BITS
+from sync_protocol.records import TURN
 
 _NUMBERS = msgspec.json.Decoder(list[int])
 
@@ -41,11 +43,11 @@ class Postings(NamedTuple):
 
 
 class Matcher:
-    """One index, narrowed by filters. With a kind it is the index of activity, and otherwise that of turns."""
+    """One index, narrowed by filters. Without a kind it is the index of turns."""
 
     def __init__(self, db: Library, filters: Filters, kind: str | None = None) -> None:
         self._db = db
-        self._table = "activity_index" if kind else "turn_index"
+        self._table = table_of(kind or TURN)
         self._condition, self._values = row_condition(db, filters, "f.rowid", kind)
         self.is_filtered = bool(self._values)
 

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from contextsync.library import state
 from contextsync.library.database import Library
 from contextsync.library.rows import MESSAGE_COLUMNS, Copy, copies_where, message_from
-from contextsync.library.schema import rows_of
+from contextsync.library.schema import SLOT_BITS, rows_of
 from contextsync.library.writer import removals_where
-from sync_protocol.records import Clear, ConversationKey, Header, Message, Put, Record
+from contextsync.results import Count
+from sync_protocol.records import TURN, Clear, ConversationKey, Header, Message, Put, Record
 
 _MARKED_TABLES = ("removals", "copies", "holdings")
 _SHARED = "(pending IS NOT NULL OR generation IS NOT NULL)"
@@ -31,6 +32,25 @@ def count_unpublished(db: Library) -> int:
             " UNION SELECT copy FROM holdings WHERE pending IS NOT NULL)"
         ).fetchone()[0]
     )
+
+
+def count_unpublished_removals(db: Library) -> int:
+    return int(db.execute("SELECT count(*) FROM removals WHERE pending IS NOT NULL").fetchone()[0])
+
+
+def by_project(db: Library, *, leaving: bool) -> dict[str, Count]:
+    """Count what the next push would send, or else what is local-only."""
+    copies = "pending IS NOT NULL OR id IN (SELECT copy FROM holdings WHERE pending IS NOT NULL)"
+    held = f"h.message BETWEEN c.id << {SLOT_BITS} AND ((c.id + 1) << {SLOT_BITS}) - 1 AND h.pending IS NOT NULL"
+    sent = (
+        f"(SELECT count(*) FROM holdings h CROSS JOIN messages m ON m.id = h.message WHERE {held} AND kind = '{TURN}')"
+    )
+    rows = db.execute(
+        f"SELECT ifnull(nullif(project, ''), '(' || provider || ')'), count(*), sum({sent if leaving else 'turns'})"
+        " FROM conversations c WHERE id IN"
+        f" (SELECT conversation FROM copies WHERE {copies if leaving else f'NOT {_SHARED}'}) GROUP BY 1 ORDER BY 2 DESC"
+    )
+    return {name: Count(conversations=count, messages=turns) for name, count, turns in rows}
 
 
 def removes_something(db: Library, *, only_unpublished: bool) -> bool:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from contextsync.library import local_only, removal_records
+from contextsync.base.kinds import PROMPTS_ONLY
+from contextsync.library import removal_records
 from contextsync.library.editor import Holding, holdings_of, same_content
 from contextsync.library.rows import LOCAL_ONLY, Copy, copies_where, find_conversation
 from contextsync.library.writer import Writer
@@ -26,14 +27,20 @@ class Stored(NamedTuple):
     """How many were new or changed."""
     is_stale: bool = False
     """Whether a later state of the conversation had been imported before."""
+    is_local: bool = False
+    is_realigned: bool = False
+    """Whether its turns are stored under other keys than its source gives them."""
 
 
-def store(writer: Writer, key: ConversationKey, header: Header, messages: tuple[Message, ...], rules: int) -> Stored:
+def store(
+    writer: Writer, key: ConversationKey, header: Header, messages: tuple[Message, ...], rules: int, *, is_local: bool
+) -> Stored:
     """Store redacted messages, all or only the latest, under their conversation's whole header."""
     db, digest = writer.db, key.digest()
     cleared = _cleared_forgets(writer, digest)
     conversation = find_conversation(db, digest)
-    own = _own_copies(writer, conversation, key.provider, header.project) if conversation else []
+    own = _own_copies(writer, conversation, is_local=is_local) if conversation else []
+    is_local = is_local or (bool(own) and all(copy.marks == LOCAL_ONLY for copy in own))
     copy = next((copy for copy in own if copy.header is not None and copy.cleared == cleared), None)
     copy_id = copy.id if copy else new_id()
 
@@ -42,7 +49,9 @@ def store(writer: Writer, key: ConversationKey, header: Header, messages: tuple[
     if allowed_header is None:
         return Stored(Outcome.EXCLUDED)
     if bans.messages:
-        messages = tuple(message for message in messages if bans.allows(record_id(digest, message.key)))
+        messages = tuple(
+            message for message in messages if all(bans.allows(record_id(digest, k)) for k in _needs(message))
+        )
 
     put = Put(copy_id, writer.device, key, rules, allowed_header, messages, cleared)
     is_stale = False
@@ -56,10 +65,6 @@ def store(writer: Writer, key: ConversationKey, header: Header, messages: tuple[
         )
         if not put.messages and put.header == copy.header:
             return Stored(Outcome.UNCHANGED, 0, is_stale)
-    else:
-        is_local = local_only.applies(db, key.provider, header.project) or (
-            bool(own) and all(copy.marks == LOCAL_ONLY for copy in own)
-        )
 
     writer.merge(put, LOCAL_ONLY if is_local else writer.unpublished)
     db.execute(
@@ -67,19 +72,21 @@ def store(writer: Writer, key: ConversationKey, header: Header, messages: tuple[
         (copy.header.revision if copy and copy.header else 0, header.revision, copy_id),
     )
     turns = sum(message.kind == TURN for message in put.messages)
-    return Stored(Outcome.UPDATED if own else Outcome.ADDED, turns, is_stale)
+    return Stored(Outcome.UPDATED if own else Outcome.ADDED, turns, is_stale, is_local)
 
 
-def _own_copies(writer: Writer, conversation: int, provider: str, project: str) -> list[Copy]:
-    """A conversation can come into a local-only project, as when its folder is given a Git remote."""
+def _own_copies(writer: Writer, conversation: int, *, is_local: bool) -> list[Copy]:
     selection = ("conversation = ? AND device = ?", conversation, writer.device)
-    own = copies_where(writer.db, *selection)
-    has_moved = any(copy.header and copy.header.project != project for copy in own)
-    if not (has_moved and local_only.applies(writer.db, provider, project)):
-        return own
-    for copy in own:
+    for copy in copies_where(writer.db, *selection) if is_local else ():
         removal_records.set_local(writer, copy, local=True)
     return copies_where(writer.db, *selection)
+
+
+def _needs(message: Message) -> set[str]:
+    """The keys that must not have been forgotten: its own, and for work those of its turn and its call."""
+    if message.kind == TURN:
+        return {message.key}
+    return {message.key, message.parent or message.key, message.key.removesuffix(f"/{message.kind}")}
 
 
 def _cleared_forgets(writer: Writer, digest: str) -> tuple[str, ...]:
@@ -95,7 +102,9 @@ def _imported_revision(copy: Copy, header: Header) -> int:
 
 def _next_header(old: Header, new: Header) -> Header:
     """Raise the revision of a changed header, since a provider may not update its time."""
-    new = replace(new, details=old.details | new.details)  # An export and a live import give different labels.
+    # An export and a live import give different labels, and a reading of only the latest turns may give none.
+    kept = {name: value for name, value in old.details.items() if name != PROMPTS_ONLY}
+    new = replace(new, details=kept | new.details)
     if new == replace(old, revision=new.revision):
         return old
     if new.revision <= old.revision and _hides_less(new.title, old.title):

@@ -1,13 +1,15 @@
 """One profile's library and settings, opened afresh for each operation so that any thread may ask."""
 
+import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from contextsync.base.paths import Paths
+from contextsync.errors import ContextSyncError
 from contextsync.library import index_text, state
-from contextsync.library.database import Library, open_library
+from contextsync.library.database import Library, open_library, transaction
 from contextsync.redaction import RULES_VERSION, Redactor
 
 if TYPE_CHECKING:
@@ -21,13 +23,25 @@ class Profile:
     @contextmanager
     def library(self) -> Iterator[Library]:
         with open_library(self.paths.library) as db:
-            if (state.load(db, "rules", int) or 0) < RULES_VERSION or state.load(
-                db, "index", int
-            ) != index_text.VERSION:
+            is_outdated = (state.load(db, "rules", int) or 0) < RULES_VERSION
+            if is_outdated or state.load(db, "index", int) != index_text.VERSION:
                 from contextsync.library.upgrade import upgrade
 
                 upgrade(db)
+            self._follow_settings(db)
             yield db
+
+    def _follow_settings(self, db: Library) -> None:
+        """Apply new patterns. Faulty settings are reported by whatever next stores or sends text."""
+        with suppress(OSError, ContextSyncError, sqlite3.OperationalError):
+            status = self.paths.settings.stat()
+            if state.load(db, "settings", str) != (stamp := f"{status.st_size}:{status.st_mtime_ns}"):
+                if patterns := self.settings().redaction.patterns:
+                    from contextsync.library.upgrade import apply_patterns
+
+                    apply_patterns(db, patterns)
+                with transaction(db):
+                    state.save(db, "settings", stamp)
 
     def redactor(self) -> Redactor:
         return Redactor(self.settings().redaction.patterns)

@@ -105,11 +105,14 @@ def newest_conversations(db: Library, filters: Filters, limit: int | None, offse
 
 
 def describe(db: Library, conversations: Iterable[int]) -> dict[int, Conversation]:
+    opening = f"SELECT substr(text, 1, 400) FROM messages m WHERE {_TURNS_OF_C}"
     rows = db.execute(
         "SELECT c.id, provider_id, digest, provider, title, project, branch, model, url, created_at, updated_at,"
-        f" turns, details, (SELECT substr(text, 1, 400) FROM messages m WHERE {_TURNS_OF_C} AND m.position <= 0),"
+        f" turns, details, title_is_derived, ifnull(({opening} AND m.position <= 0), ({opening})),"
         " (SELECT json_group_array(ifnull(name, device)) FROM copies LEFT JOIN devices ON devices.id = device"
-        " WHERE conversation = c.id) FROM json_each(?) j CROSS JOIN conversations c ON c.id = j.value",
+        " WHERE conversation = c.id), (SELECT provider_id FROM conversations WHERE digest = c.continues),"
+        " (SELECT json_group_array(provider_id) FROM conversations WHERE continues = c.digest AND turns)"
+        " FROM json_each(?) j CROSS JOIN conversations c ON c.id = j.value",
         (encode_list(conversations),),
     ).fetchall()
     successors = superseding_notes(db) if any(row[3] == NOTE for row in rows) else {}
@@ -118,7 +121,7 @@ def describe(db: Library, conversations: Iterable[int]) -> dict[int, Conversatio
 
 def _conversation(row: tuple[Any, ...], successors: dict[str, str]) -> Conversation:
     name, digest, provider, title, project, branch, model, url, created, updated, turns, details, *rest = row
-    opening, devices = rest
+    title_is_derived, opening, devices, continues, continued_by = rest
     return Conversation(
         conversation_id=name,
         key=digest,
@@ -135,13 +138,16 @@ def _conversation(row: tuple[Any, ...], successors: dict[str, str]) -> Conversat
         devices=tuple(sorted(msgspec.json.decode(devices, type=set[str]))),
         labels=decode_details(details),
         superseded_by=successors.get(name) if provider == NOTE else None,
+        title_is_derived=bool(title_is_derived),
+        continues=continues,
+        continued_by=tuple(msgspec.json.decode(continued_by, type=list[str])),
     )
 
 
 def superseding_notes(db: Library) -> dict[str, str]:
     """Map the id of each replaced note to the id of the newest that replaces it."""
     rows = db.execute(
-        f"SELECT details ->> '{SUPERSEDES}' AS old, provider_id FROM conversations"
+        f"SELECT json_extract(details, '$.{SUPERSEDES}') AS old, provider_id FROM conversations"
         f" WHERE provider = '{NOTE}' AND turns AND old IS NOT NULL ORDER BY updated_at, digest"
     )
     return dict(rows)
@@ -194,9 +200,3 @@ def monthly_activity(db: Library) -> list[Activity]:
         " WHERE turns AND updated_at IS NOT NULL GROUP BY 1, 2, 3"
     )
     return [Activity(month=row[0], device=row[1], provider=row[2], messages=row[3]) for row in rows]
-
-
-def activity_of(db: Library, conversation: int, kind: str) -> list[str]:
-    """List a conversation's distinct paths or commands, the latest last."""
-    query = "SELECT text FROM messages WHERE id BETWEEN ? AND ? AND shown AND kind = ? GROUP BY text ORDER BY max(id)"
-    return [text for (text,) in db.execute(query, (*rows_of(conversation), kind))]

@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from contextsync.library import outbox
+from contextsync.library import fingerprints, outbox
 from contextsync.library.database import Library
+from contextsync.library.editor import holdings_of
 from contextsync.library.filters import Filters, conversation_condition
+from contextsync.library.local_only import Policy
 from contextsync.library.rows import LOCAL_ONLY, Copy, copies_where, encode, encode_list
 from contextsync.library.schema import SLOT_BITS
 from contextsync.library.writer import Writer, removals_where
-from sync_protocol.records import TITLE_KEY, Clear, Drop, Forget, new_id, record_id
+from sync_protocol.records import LABEL_KEYS, TITLE_KEY, Clear, Drop, Forget, new_id, record_id
 
 _IDS_PER_DROP = 50_000
 
@@ -47,17 +49,31 @@ def copies_titled(db: Library, text: str) -> list[Copy]:
     ]
 
 
+def labels_holding(db: Library, text: str) -> list[tuple[int, str]]:
+    """Find the projects, branches, models and links that hold the text. Return each conversation and label key."""
+    return [
+        (copy.conversation, key)
+        for copy in copies_where(db, "instr(header, ?)", encode(text)[1:-1])
+        for name, key in LABEL_KEYS.items()
+        if copy.header and text in getattr(copy.header, name)
+    ]
+
+
 def titles_of(db: Library, conversation: int) -> list[str]:
     return [copy.header.title for copy in copies_where(db, "conversation = ?", conversation) if copy.header]
 
 
 def forget(writer: Writer, targets: Iterable[Target]) -> None:
     for target in dict.fromkeys(targets):
-        writer.merge(Forget(new_id(), *target), writer.unpublished)
+        shown = [
+            held.message for held in holdings_of(writer.db, [target.record_id or ""]).get(target.record_id or "", ())
+        ]
+        writer.merge(Forget(fingerprints.forget_id(shown[0]) if shown else new_id(), *target), writer.unpublished)
 
 
-def standing_forgets(db: Library) -> list[Forget]:
-    removals = removals_where(db, "subject IS NOT NULL AND id NOT IN cleared_forgets")
+def standing_forgets(db: Library, digest: str | None = None) -> list[Forget]:
+    subject, values = ("subject = ?", [digest]) if digest else ("subject IS NOT NULL", [])
+    removals = removals_where(db, f"{subject} AND id NOT IN cleared_forgets", *values)
     return [removal for removal in removals if isinstance(removal, Forget)]
 
 
@@ -85,12 +101,28 @@ def drop(writer: Writer, copy: Copy) -> None:
         writer.merge(Drop(new_id(), copy.id, tuple(names[start : start + _IDS_PER_DROP])), marks)
 
 
-def set_local(writer: Writer, copy: Copy, *, local: bool) -> bool:
-    """Move a copy into or out of the vault, by putting it under a new id. Tell whether it had to move."""
-    if (copy.marks == LOCAL_ONLY) == local:
-        return False
-    copy_id = new_id()
-    for put in list(outbox.puts_of(writer.db, copy)):
-        writer.merge(replace(put, copy=copy_id), LOCAL_ONLY if local else writer.unpublished)
-    drop(writer, copy)
-    return True
+def set_local(writer: Writer, copy: Copy, *, local: bool) -> None:
+    """Move a copy into or out of the vault, by putting it under a new id."""
+    if (copy.marks == LOCAL_ONLY) != local:
+        copy_id = new_id()
+        for put in list(outbox.puts_of(writer.db, copy)):
+            writer.merge(replace(put, copy=copy_id), LOCAL_ONLY if local else writer.unpublished)
+        drop(writer, copy)
+
+
+def apply_policy(writer: Writer, *, lets_out: bool = False) -> int:
+    """Take what the local-only rules cover out of the vault, and with `lets_out` put the rest in. Count the moves."""
+    policy, moved = Policy(writer.db), set()
+    if policy.is_empty and not lets_out:
+        return 0
+    rows = writer.db.execute(
+        "SELECT copies.id, digest, provider, project, continues, pending IS NULL AND generation IS NULL FROM copies"
+        " JOIN conversations c ON c.id = conversation WHERE device = ? ORDER BY continues IS NOT NULL, created_at",
+        (writer.device,),
+    )
+    for row, digest, provider, project, continues, is_local in rows.fetchall():
+        if (keeps := policy.keeps(digest, provider, project, continues)) != is_local and (keeps or lets_out):
+            for copy in copies_where(writer.db, "id = ?", row):
+                set_local(writer, copy, local=keeps)
+            moved.add(digest)
+    return len(moved)

@@ -134,7 +134,29 @@ CREATE TABLE store_contents (
 ) WITHOUT ROWID;
 """
 
-MIGRATIONS = (_VERSION_1,)
+_VERSION_2 = """
+ALTER TABLE conversations ADD COLUMN title_is_derived INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE conversations ADD COLUMN continues TEXT;  -- The digest of the conversation that it was resumed from.
+CREATE INDEX continuations ON conversations (continues) WHERE continues IS NOT NULL;
+CREATE INDEX conversations_by_project ON conversations (project, updated_at);
+
+CREATE VIRTUAL TABLE work_index USING fts5 (
+    text, content = '', tokenize = "porter unicode61 remove_diacritics 2 categories 'L* N* M*'"
+);
+INSERT INTO work_index (work_index, rank) VALUES ('hashsize', 4000000);
+INSERT INTO activity_index (activity_index, rank) VALUES ('hashsize', 4000000);
+
+-- Where this device's conversations took place. See places.py.
+CREATE TABLE places (id TEXT PRIMARY KEY, place TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE conversation_places (
+    conversation TEXT NOT NULL, place TEXT NOT NULL, PRIMARY KEY (conversation, place)
+) WITHOUT ROWID;
+
+-- A library that has been used before keeps only the talk, until its owner says otherwise.
+INSERT INTO state SELECT 'keep', '"talk"' WHERE EXISTS (SELECT 1 FROM state);
+"""
+
+MIGRATIONS = (_VERSION_1, _VERSION_2)
 
 
 def first_row(conversation: int) -> int:

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from urllib.parse import unquote
 
@@ -10,19 +11,19 @@ from contextsync.base.kinds import ASSET
 from contextsync.base.text import storable
 from contextsync.base.times import to_datetime
 from contextsync.errors import NotFoundError, UsageError
-from contextsync.library import queries
+from contextsync.library import queries, work
 from contextsync.library.database import Library
 from contextsync.library.schema import conversation_of
 from contextsync.results import Attachment, Conversation, Message, Transcript
 from sync_protocol.branches import path_through, path_to
-from sync_protocol.records import TURN
+from sync_protocol.records import TURN, record_id
 
 RECORD_URN = "urn:contextsync:record:"
 _LINK = re.compile(r"(?:https?://)?[\w.-]+\.\w+/(?:[^?#\s]*/)?(?:c|chat|app)/([^/?#\s]+)/?(?:[?#]\S*)?")
 
 
-def citation(conversation: Conversation, record_id: str) -> str:
-    return conversation.url or RECORD_URN + record_id
+def citation(conversation: Conversation, record: str) -> str:
+    return conversation.url or RECORD_URN + record
 
 
 def time_of(conversation: Conversation, passage: queries.Passage) -> datetime | None:
@@ -75,9 +76,20 @@ def one_conversation(db: Library, name: str, *, by_record: bool = True) -> int:
 
 
 def whole(db: Library, conversation: int, start: int, limit: int | None, expect: str | None) -> Transcript:
+    """A negative start counts from the end."""
     branch = _Branches(db, conversation).current
-    stop = len(branch) if limit is None else start + limit
-    return _transcript(db, conversation, branch, range(len(branch))[start:stop], set(branch), expect)
+    return _transcript(db, conversation, branch, range(len(branch))[start:][:limit], set(branch), expect)
+
+
+def with_work(db: Library, conversation: int, page: Transcript, *, only: int | None = None) -> Transcript:
+    """Add the work that followed the page's turns, or only the step in one row."""
+    on_page = {message.record_id for message in page.messages} | ({None} if page.start == 0 else set())
+    placed = (
+        work.described(step, step.parent and record_id(page.key, step.parent))
+        for step in work.steps(db, conversation)
+        if only in (None, step.row)
+    )
+    return replace(page, work=tuple(step for step in placed if only or step.after in on_page))
 
 
 def around(db: Library, row: int, context: int, expect: str | None) -> Transcript:
@@ -89,7 +101,8 @@ def around(db: Library, row: int, context: int, expect: str | None) -> Transcrip
     branch = branches.through(key)
     place = branch.index(branches.rows[key]) if key in branches.rows else 0
     window = range(len(branch))[max(place - context, 0) : place + context + 1]
-    return _transcript(db, conversation, branch, window, set(branches.current), expect, context=context)
+    page = _transcript(db, conversation, branch, window, set(branches.current), expect, context=context)
+    return page if passage.kind == TURN else with_work(db, conversation, page, only=row)
 
 
 def is_superseded(db: Library, passage: queries.Passage) -> bool:

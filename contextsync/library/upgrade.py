@@ -1,14 +1,20 @@
-"""Bring the index and the stored text up to this release."""
+"""Bring the index and the stored text up to this release, and to the user's patterns."""
 
-from contextsync.library import index, outbox, state
+import hashlib
+import logging
+from collections.abc import Sequence
+
+from contextsync.library import assets, index, outbox, places, removal_records, state
 from contextsync.library.database import Library
 from contextsync.library.editor import request_purge
 from contextsync.library.purge import purge
-from contextsync.library.rows import copies_where
+from contextsync.library.rows import LOCAL_ONLY, copies_where
 from contextsync.library.schema import rows_of
-from contextsync.library.writer import writing
-from contextsync.redaction import RULES_VERSION
-from contextsync.redaction.records import up_to_date
+from contextsync.library.writer import Writer, writing
+from contextsync.redaction import RULES_VERSION, Redactor
+from contextsync.redaction.records import redacted_again, redacted_upload, up_to_date
+
+_SUSPICIOUS_SHARE, _SUSPICIOUS_COUNT = 0.25, 200
 
 
 def upgrade(db: Library) -> None:
@@ -16,19 +22,67 @@ def upgrade(db: Library) -> None:
     with writing(db) as writer:
         if not index.is_current(db):
             index.rebuild(db)
-        if (state.load(db, "rules", int) or 0) >= RULES_VERSION:
-            return
-        for copy in copies_where(db, "1"):
-            rows = (copy.row, *rows_of(copy.conversation))
-            unpublished = db.execute(
-                "SELECT min(pending) FROM holdings WHERE copy = ? AND message BETWEEN ? AND ?", rows
-            ).fetchone()[0]
-            # Every device redacts for itself, so only what was unpublished before needs to be pushed.
-            marks = copy.marks._replace(pending=copy.marks.pending or unpublished)
-            for put in list(outbox.puts_of(db, copy)):
-                if put.rules < RULES_VERSION:
-                    writer.merge(up_to_date(put), marks)
-                    request_purge(db)
-            writer.index.flush()
-        state.save(db, "rules", RULES_VERSION)
+            for (conversation,) in db.execute("SELECT id FROM conversations").fetchall():
+                with writer.edit(conversation):
+                    pass  # Ending an edit derives the title.
+        if (state.load(db, "rules", int) or 0) < RULES_VERSION:
+            _apply_built_in_rules(writer)
+            state.save(db, "rules", RULES_VERSION)
     purge(db)
+
+
+def apply_patterns(db: Library, patterns: Sequence[str], *, however_many: bool = False) -> int:
+    """Redact what is stored, here and through the next push everywhere. Return how many messages changed.
+
+    It cannot be undone, so patterns that would change much of the library wait for `however_many`.
+    """
+    marks = sorted(hashlib.sha256(pattern.encode()).hexdigest()[:4] + str(len(pattern)) for pattern in patterns)
+    if not however_many and set(marks) <= set(state.load(db, "patterns", list[str]) or ()):
+        return 0
+    redactor = Redactor(patterns)
+    with writing(db) as writer:
+        changes = [
+            (changed, copy.marks == LOCAL_ONLY)
+            for copy in copies_where(db, "1")
+            for put in outbox.puts_of(db, copy)
+            if (changed := redacted_again(put, redactor)[1])
+        ]
+        count = sum(len(put.messages) for put, _ in changes)
+        [total] = db.execute("SELECT count(*) FROM holdings").fetchone()
+        if count > max(total * _SUSPICIOUS_SHARE, _SUSPICIOUS_COUNT) and not however_many:
+            logging.getLogger("contextsync").warning(
+                "The redaction patterns would change %d of %d stored messages, so those were left as they are. "
+                "If that is meant, run `contextsync secrets --apply`.",
+                *(count, total),
+            )
+            return 0
+        for put, is_local in changes:
+            writer.merge(put, LOCAL_ONLY if is_local else writer.unpublished)
+            request_purge(db)
+        _redact_local_parts(db, redactor)
+        state.save(db, "patterns", marks)
+    purge(db)
+    return count
+
+
+def _apply_built_in_rules(writer: Writer) -> None:
+    db = writer.db
+    for copy in copies_where(db, "1"):
+        rows = (copy.row, *rows_of(copy.conversation))
+        [unpublished] = db.execute(
+            "SELECT min(pending) FROM holdings WHERE copy = ? AND message BETWEEN ? AND ?", rows
+        ).fetchone()
+        # Every device redacts for itself, so only what was unpublished before needs to be pushed.
+        marks = copy.marks._replace(pending=copy.marks.pending or unpublished)
+        for put in list(outbox.puts_of(db, copy)):
+            if put.rules < RULES_VERSION:
+                writer.merge(up_to_date(put), marks)
+                request_purge(db)
+    _redact_local_parts(db, Redactor())
+    removal_records.apply_policy(writer)
+
+
+def _redact_local_parts(db: Library, redactor: Redactor) -> None:
+    places.relabel(db, redactor.redact)
+    if assets.rewrite(db, lambda data: redacted_upload(data, redactor)):
+        request_purge(db)

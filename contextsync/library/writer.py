@@ -6,13 +6,15 @@ from functools import cached_property
 
 import msgspec
 
-from contextsync.library import cursors, state
+from contextsync.library import cursors, fingerprints, state
 from contextsync.library.database import Library, transaction
 from contextsync.library.editor import Editing, Holding, holdings_of, request_purge
 from contextsync.library.index import Index
-from contextsync.library.rows import Copy, Marks, copies_where, encode, find_conversation
+from contextsync.library.local_only import Policy
+from contextsync.library.rows import LOCAL_ONLY, Copy, Marks, copies_where, encode, find_conversation
+from contextsync.library.schema import rows_of
 from sync_protocol.merge import REDACTION_MARKER, Bans, header_rank, message_rank
-from sync_protocol.records import Clear, Drop, Forget, Header, Message, Put, Record, Removal, record_id
+from sync_protocol.records import TURN, Clear, Drop, Forget, Header, Message, Put, Record, Removal, new_id, record_id
 
 _REMOVAL: msgspec.json.Decoder[Removal] = msgspec.json.Decoder(Removal)
 
@@ -22,6 +24,7 @@ def writing(db: Library) -> Iterator["Writer"]:
     with transaction(db):
         writer = Writer(db)
         yield writer
+        writer.follow_up()
         writer.index.flush()
 
 
@@ -36,6 +39,8 @@ class Writer:
     def __init__(self, db: Library) -> None:
         self.db = db
         self.index = Index(db)
+        self._consequences: dict[tuple[str, str], str] = {}
+        """Forgets that follow from those merged: the id of each, by conversation and record."""
 
     @cached_property
     def unpublished(self) -> Marks:
@@ -45,6 +50,10 @@ class Writer:
     @cached_property
     def device(self) -> str:
         return state.this_device(self.db)
+
+    @cached_property
+    def policy(self) -> Policy:
+        return Policy(self.db)
 
     def merge(self, record: Record, marks: Marks) -> int:
         """Return how many messages were new to their copy, or replaced its variant."""
@@ -58,6 +67,16 @@ class Writer:
 
     def bans(self, digest: str, copy: str, cleared: tuple[str, ...]) -> Bans:
         return Bans.of(digest, copy, cleared, removals_where(self.db, "subject IN (?, ?)", digest, copy))
+
+    def follow_up(self) -> None:
+        """Spell out what forgets imply, so that a release which takes each one literally agrees."""
+        while self._consequences:
+            (digest, name), forget = self._consequences.popitem()
+            known = removals_where(
+                self.db, "subject = ? AND instr(record, ?) AND id NOT IN cleared_forgets", digest, name
+            )
+            if not any(fingerprints.is_fingerprint(old.id) >= fingerprints.is_fingerprint(forget) for old in known):
+                self.merge(Forget(forget, digest, name), self.unpublished)
 
     def _merge_put(self, put: Put, marks: Marks) -> int:
         digest = put.conversation.digest()
@@ -170,11 +189,27 @@ class Writer:
         bans = Bans.of(digest, copy.id, copy.cleared, [removal])
         if copy.device == self.device:
             cursors.reset(self.db, digest)
+        if isinstance(removal, Forget) and bans.messages:
+            self._note_consequences(removal, copy)
         with self.edit(copy.conversation) as editing:
             editing.withdraw(editing.record_ids(copy.row) if bans.conversation else bans.messages, copy.row)
             if copy.header and (header := bans.surviving(copy.header)) != copy.header:
-                editing.set_header(copy.row, header, copy.rules, copy.marks)
+                is_news = header and header.revision != copy.header.revision and copy.marks != LOCAL_ONLY
+                editing.set_header(copy.row, header, copy.rules, self.unpublished if is_news else copy.marks)
                 request_purge(self.db)
+
+    def _note_consequences(self, forget: Forget, copy: Copy) -> None:
+        """A turn takes its work along, and a call what it led to."""
+        for holding in holdings_of(self.db, [forget.message or ""]).get(forget.message or "", ()):
+            message = holding.message
+            if fingerprints.has_unstable_key(message) and not fingerprints.is_fingerprint(forget.id):
+                self._consequences[forget.conversation, forget.message or ""] = fingerprints.forget_id(message)
+            for (name,) in self.db.execute(
+                f"SELECT record_id FROM messages WHERE id BETWEEN ? AND ? AND kind != '{TURN}'"
+                " AND (parent = ? OR key = ? || '/' || kind)",
+                (*rows_of(copy.conversation), message.key, message.key),
+            ):
+                self._consequences[forget.conversation, name] = new_id()
 
 
 def _hides_more(new: str, old: str) -> bool:

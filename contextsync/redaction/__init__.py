@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 __all__ = ["RULES_VERSION", "Redactor"]
 
 # Raise this whenever a released rule changes: stored text is then redacted again.
-RULES_VERSION: int = 1
+RULES_VERSION: int = 2
 
 
 class Redactor:

@@ -4,10 +4,11 @@ Rules see UTF-8 bytes, in which each marker has shrunk to the single byte MASK. 
 are ASCII, so a secret has a boundary where it touches a letter of another script.
 
 RE2 searches in linear time. A rule's `locate` function must keep that promise: it may read a bounded
-stretch, or up to where the rule would next match, or any amount that it then reports as secret.
+stretch, or up to where the rule would next match, or any amount that it then reports. An empty span
+reports that it has read so far.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from re import Match
 from typing import Any
@@ -29,6 +30,8 @@ class Rule:
 
     The hint is a shorter pattern that every candidate contains. A pattern needs one if its beginning matches
     ordinary text, because the prefilter's automaton grows with everything that it has to keep in mind.
+
+    RE2 has no look-ahead, so a final group named `ahead` stands in: the next candidate may begin inside it.
     """
 
     def __init__(self, kind: str, pattern: str, locate: Locate, *, hint: str = "") -> None:
@@ -36,6 +39,7 @@ class Rule:
         self.marker = f"[REDACTED:{kind}]".encode()
         self.pattern = pattern
         self._locate = locate
+        self._looks_ahead = "(?P<ahead>" in pattern
 
     @cached_property
     def _regex(self) -> Any:
@@ -44,28 +48,48 @@ class Rule:
     def find(self, text: bytes) -> list[Span]:
         spans = []
         covered = 0
-        for match in self._regex.finditer(text):
+        for match in self._candidates(text):
             # A candidate inside the last secret would read that secret's tail all over again.
             if match.end() > covered:
-                for span in self._locate(match):
-                    spans.append(span)
-                    covered = span[1]
+                for start, covered in self._locate(match):
+                    if start < covered:
+                        spans.append((start, covered))
         return spans
+
+    def _candidates(self, text: bytes) -> Iterator[Match[bytes]]:
+        if not self._looks_ahead:
+            yield from self._regex.finditer(text)
+            return
+        position = 0
+        while match := self._regex.search(text, position):
+            yield match
+            position = max(match.start(match.re.groups), position + 1)
 
 
 class Prefilter:
-    """Picks the rules worth running, in one pass of an automaton built from their hints."""
+    """Picks the rules worth running, with one pass for each group of an automaton built from its hints.
 
-    def __init__(self, rules: Sequence[Rule]) -> None:
-        self._rules = rules
-        self._patterns = re2.Set.SearchSet(_options(max_memory=64 << 20))
-        for rule in rules:
-            self._patterns.Add(rule.hint)
-        self._patterns.Compile()
+    RE2 builds an automaton's states as it meets them, at a price that grows with the number of hints, and
+    that is most of what redaction costs. Hints that lead to many states are best kept apart from the rest.
+    """
+
+    def __init__(self, groups: Sequence[Sequence[Rule]]) -> None:
+        self._groups = [(_hints(rules), rules) for rules in groups]
 
     def select(self, text: bytes) -> Sequence[Rule]:
-        matching = self._patterns.Match(text)
-        return [self._rules[index] for index in sorted(matching)] if matching else ()
+        selected: list[Rule] = []
+        for hints, rules in self._groups:
+            if matching := hints.Match(text):
+                selected += [rules[index] for index in sorted(matching)]
+        return selected
+
+
+def _hints(rules: Sequence[Rule]) -> Any:
+    hints = re2.Set.SearchSet(_options(max_memory=32 << 20))
+    for rule in rules:
+        hints.Add(rule.hint)
+    hints.Compile()
+    return hints
 
 
 def compile_pattern(pattern: str) -> Any:

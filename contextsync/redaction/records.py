@@ -2,8 +2,11 @@
 
 from msgspec.structs import replace
 
+from contextsync.base.kinds import ASSET, COMMAND
+from contextsync.base.media import UNKNOWN_TYPE, media_type
 from contextsync.base.text import decode_any
 from contextsync.redaction import RULES_VERSION, Redactor
+from contextsync.redaction.secret_places import without_stored_secrets
 from sync_protocol.records import Header, Message, Put
 
 _LONGEST_LABEL = 2000
@@ -18,6 +21,21 @@ def up_to_date(put: Put) -> Put:
     return replace(put, rules=RULES_VERSION, header=redacted_header(put.header, redactor), messages=messages)
 
 
+def redacted_again(put: Put, redactor: Redactor) -> tuple[Put, Put | None]:
+    """Split a put into what passes the user's patterns as it is, and later revisions of the rest."""
+    header = redacted_header(put.header, redactor)
+    pairs = [(message, redacted_message(message, redactor)) for message in put.messages]
+    changed = tuple(replace(new, revision=old.revision + 1) for old, new in pairs if new != old)
+    if header == put.header and not changed:
+        return put, None
+    if header != put.header:
+        header = replace(header, revision=header.revision + 1)
+    same = tuple(old for old, new in pairs if new == old)
+    return replace(put, header=header if header == put.header else Header(revision=-1), messages=same), replace(
+        put, header=header, messages=changed
+    )
+
+
 def redacted_header(header: Header, redactor: Redactor) -> Header:
     labels = {
         name: redactor.redact(label)[:_LONGEST_LABEL]
@@ -28,7 +46,7 @@ def redacted_header(header: Header, redactor: Redactor) -> Header:
 
 
 def redacted_message(message: Message, redactor: Redactor) -> Message:
-    text = redactor.redact(message.text)
+    text = redactor.redact(without_stored_secrets(message.text) if message.kind == COMMAND else message.text)
     if text is message.text and not message.details:
         return message
     return replace(message, text=text, details=_details(message.details, redactor))
@@ -36,9 +54,23 @@ def redacted_message(message: Message, redactor: Redactor) -> Message:
 
 def redacted_upload(data: bytes, redactor: Redactor) -> bytes:
     """An upload may be a .env file, so text is redacted and kept as UTF-8. Other files are kept as they are."""
+    if media_type(data) not in (UNKNOWN_TYPE, "text/plain"):
+        return data
     text = decode_any(data)
-    return data if "\0" in text or data.startswith(b"%PDF") else redactor.redact(text).encode()
+    redacted = redactor.redact(text)
+    # A log that was cut short holds NULs too, but unlike a picture it may hold a token.
+    return data if "\0" in text and redacted == text else redacted.encode()
 
 
 def _details(details: dict[str, str], redactor: Redactor) -> dict[str, str]:
-    return {name: redactor.redact(value)[:_LONGEST_LABEL] for name, value in details.items()}
+    return dict(_detail(name, value, redactor) for name, value in details.items())
+
+
+def _detail(name: str, value: str, redactor: Redactor) -> tuple[str, str]:
+    """A JSON Lines file chooses its own names, and one such as "password" gives its value away."""
+    if not name.startswith(ASSET):  # That name is the id under which the asset is kept.
+        name = redactor.redact(name)
+        lead = f'{name}: "'
+        if (assignment := redactor.redact(f'{lead}{value}"')).startswith(lead):
+            value = assignment.removeprefix(lead).removesuffix('"')
+    return name, redactor.redact(value)[:_LONGEST_LABEL]

@@ -24,6 +24,8 @@ class Agent(ABC):
     name: str
     """The provider, as users type it."""
     product: str
+    version = 1
+    """Raise it when the reader finds more than it did: its stores are then read again, from their start."""
     on_request = False
     """Whether it is imported only when named."""
     previews_cheaply = False

@@ -13,11 +13,12 @@ from contextsync.base.text import decode, storable
 from contextsync.errors import SourceError
 from contextsync.sources.jsonl import JsonLines, open_lines, unreadable
 from contextsync.sources.model import Tally
-from contextsync.sources.values import JsonObject
+from contextsync.sources.values import JsonObject, dig, time_of
 
 MAX_EXPANDED_BYTES = 1 << 30
 """For one line of a compressed log, or one compressed value."""
 
+_TAIL_BYTES = 1 << 14
 _OBJECT = msgspec.json.Decoder(dict[str, Any])
 
 
@@ -89,6 +90,16 @@ def parse_json(data: object) -> object:
 
 def modified(path: Path) -> int:
     return path.stat().st_mtime_ns // 1_000_000
+
+
+def last_time_in(log: Path) -> int | None:
+    """Look only at the end of a JSON Lines file."""
+    if log.suffix != ".jsonl":
+        return None
+    with log.open("rb") as file:
+        file.seek(max(log.stat().st_size - _TAIL_BYTES, 0))
+        lines = file.read().split(b"\n")
+    return next(filter(None, (time_of(dig(parse_json(line), "timestamp")) for line in reversed(lines))), None)
 
 
 def expand(data: bytes) -> bytes:

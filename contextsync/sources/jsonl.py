@@ -11,7 +11,8 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, Generic, TypeVar
 
@@ -25,6 +26,7 @@ T = TypeVar("T")
 _BUFFER_BYTES = 1 << 16
 _FINGERPRINT_BYTES = 4096
 # Editors add byte-order marks, and a power cut can leave a run of NULs.
+_MOST_GUESSES = 200
 _PADDING = re.compile("[ \t\r\n\0\ufeff]*")
 _LENIENT_JSON = json.JSONDecoder(strict=False)
 
@@ -110,7 +112,10 @@ class JsonLines(Generic[T]):
                 break
             yield _size(text[start:end]), self._convert(fields)
             start = end
-        if text.endswith("\n"):
+        if text.endswith("\n") and (whole := _whole_after_cut(text, brace)):
+            yield _size(text[start : whole[0]]), "cut off"
+            yield _size(text[whole[0] :]), self._convert(whole[1])
+        elif text.endswith("\n"):
             yield _size(text[start:]), None if brace == len(text) else "not a JSON object"
 
     def _convert(self, fields: object) -> T | str:
@@ -157,6 +162,18 @@ def _as_utf8(file: BinaryIO) -> BinaryIO:
         return file
     file.seek(0)
     return io.BytesIO(decode(file.read()).encode())
+
+
+def _whole_after_cut(text: str, start: int) -> tuple[int, object] | None:
+    """A writer that died in mid-record leaves the next one on the same line. That one ends where the line does."""
+    end = len(text.rstrip())
+    for opening in islice(re.compile(r'\{\s?"').finditer(text, start + 1), _MOST_GUESSES):
+        with suppress(ValueError, RecursionError):
+            fields, stop = _LENIENT_JSON.raw_decode(text, opening.start())
+            # An object that follows a name is a part of the cut record, unless it is dated like a record.
+            if stop == end and (not text.endswith((":", ": "), 0, opening.start()) or "timestamp" in fields):
+                return opening.start(), fields
+    return None
 
 
 def _skip_padding(text: str, start: int) -> int:

@@ -22,6 +22,7 @@ _SNIFFED_BYTES = 8 << 20
 
 
 class LocatedAgent(Agent):
+    version = 2
     patterns: tuple[str, ...]
     """Globs for the stores, from any of the places."""
 
@@ -125,6 +126,8 @@ def ancestor(path: Path, generations: int) -> Path:
 
 def _files(folder: str, pattern: list[str]) -> Iterator[str]:
     """Path.glob would look each of thousands of files up again, and hide a folder that cannot be read."""
+    if not os.path.isdir(folder):  # noqa: PTH112 - Path.is_dir raises when permission is denied.
+        return
     try:
         with os.scandir(folder) as listing:
             entries = {entry.name: entry for entry in listing if not entry.name.startswith("._")}

@@ -35,6 +35,8 @@ class Conversation(msgspec.Struct, frozen=True):
     """Whether it comes from a log that drops old turns, so that a turn which is missing was not deleted."""
     incomplete: frozenset[str] = frozenset()
     """The keys of messages that lack a document, which an earlier export may have had."""
+    is_partial: bool = False
+    """Whether the messages that an earlier reading gave are left out."""
 
 
 @dataclass

@@ -5,6 +5,7 @@ A folder comes from a transcript: it may be gone by now, or belong to another op
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,12 @@ from contextsync.base.text import decode, storable
 _HOME = re.compile(r"(/var)?(/root|/home/[^/]+)|(/mnt/[a-z]|/[a-z]|[a-z]:)?/users/[^/]+", re.IGNORECASE)
 _WINDOWS_ROOT = re.compile(r"[A-Za-z]:|\\\\")
 
+_OWN_WORKTREE = re.compile(
+    r"(?:[/\\]\.(?:claude|git|gemini|pi)[/\\]|[/\\]\.?|[.-])worktrees?[/\\](?=.)|[/\\]\.conductor[/\\]"
+)
+_SHARED_WORKTREE = re.compile(
+    r".*[/\\](?:\.codex[/\\]worktrees[/\\]\w+|\.cursor[/\\]worktrees|conductor[/\\]workspaces)[/\\][^/\\]+"
+)
 _CONFIG_SECTION = re.compile(r'\s*\[\s*(?:remote(?:\s+"|\.)(?P<remote>[^"\]]+)"?\s*\])?', re.IGNORECASE)
 _CONFIG_URL = re.compile(r'\s*url\s*=\s*(?:"(?P<quoted>[^"]*)"|(?P<bare>[^#;]*))', re.IGNORECASE)
 
@@ -39,8 +46,20 @@ class Project:
 
 
 def project_of(cwd: str) -> Project:
-    folder, remote = _repository_of(cwd) or (cwd, "")
+    # A worktree may be gone, or on another machine. Where it lay still tells its repository.
+    shared = _SHARED_WORKTREE.match(cwd)
+    main = shared[0] if shared else _OWN_WORKTREE.split(cwd)[0] or cwd
+    main = cwd if is_home(main) else main
+    folder, remote = _repository_of(cwd) or _repository_of(main) or (main, "")
     return Project(name=storable(remote or _name_of(folder)), folder=storable(folder), remote=storable(remote))
+
+
+def worktrees_of(root: str) -> list[str]:
+    """List a repository's other checkouts. Git remembers a deleted one until it is pruned."""
+    with suppress(OSError, ValueError):
+        links = (_read(link).strip() for link in Path(root, ".git", "worktrees").glob("*/gitdir"))
+        return [str(Path(link).parent) for link in links if link]
+    return []
 
 
 def relative_path(path: str, cwd: str) -> str:
@@ -59,12 +78,12 @@ def _with_slashes(folder: str) -> str:
 
 
 def _name_of(folder: str) -> str:
-    if _is_home(folder):
+    if is_home(folder):
         return "~"
     return _with_slashes(folder).rstrip("/").rpartition("/")[2] or folder
 
 
-def _is_home(folder: str) -> bool:
+def is_home(folder: str) -> bool:
     if _HOME.fullmatch(_with_slashes(folder).rstrip("/")):
         return True
     try:
@@ -79,7 +98,7 @@ def _repository_of(cwd: str) -> tuple[str, str] | None:
     if not start.is_absolute():
         return None
     for folder in (start, *start.parents):
-        if _is_home(str(folder)):
+        if is_home(str(folder)):
             break  # A home folder may be a dotfiles repository, which is not the project.
         root, git_folder = _locate_git(folder)
         if config := _read(git_folder / "config"):

@@ -16,19 +16,21 @@ _YEAR_9999_MS = 253_370_764_800_000
 
 def text_of(value: object) -> str:
     """Return a field's text, or nothing if it is missing, null or of another type."""
-    return storable(value) if isinstance(value, str) else ""
+    if not isinstance(value, str):
+        return ""
+    return value if value.isascii() and "\0" not in value else storable(value)
 
 
 def time_of(value: object) -> int | None:
     """Read ISO 8601 text, Unix seconds or Unix milliseconds as milliseconds. No zone means UTC."""
-    if isinstance(value, str) and _UNIX_TIME.fullmatch(value):
+    if isinstance(value, str) and value[4:5] != "-" and _UNIX_TIME.fullmatch(value):
         value = float(value)
     if isinstance(value, str):
         try:
             moment = datetime.fromisoformat(value)
         except ValueError:
             return None
-        milliseconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000
+        milliseconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000
     elif isinstance(value, int | float) and not isinstance(value, bool):
         milliseconds = value if value > 1e12 else value * 1000
     else:

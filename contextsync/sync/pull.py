@@ -10,7 +10,7 @@ from contextsync.errors import RemoteError
 from contextsync.library import outbox
 from contextsync.library.rows import Marks
 from contextsync.library.writer import Writer, writing
-from contextsync.redaction.records import up_to_date
+from contextsync.redaction.records import redacted_again, up_to_date
 from contextsync.sync.logs import Generation
 from contextsync.sync.memory import LogPosition, remember
 from contextsync.sync.session import Session
@@ -97,7 +97,12 @@ def _read_log(session: Session, generation: Generation, device: str, log: Log, *
 
 def _merge(session: Session, writer: Writer, shard: Shard, marks: Marks) -> None:
     for record in shard.records():
-        session.received += writer.merge(up_to_date(record) if isinstance(record, Put) else record, marks)
+        if isinstance(record, Put):
+            record = up_to_date(record)
+            if session.own_patterns:
+                record, changed = redacted_again(record, session.own_patterns)
+                session.received += writer.merge(changed, writer.unpublished) if changed else 0
+        session.received += writer.merge(record, marks)
 
 
 def _audit(session: Session) -> None:

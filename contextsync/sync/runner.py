@@ -50,6 +50,8 @@ class Runner:
             vault = memory.required(db)
             try:
                 session = Session(db, self.remote(vault.url, vault.branch), self._key(vault), vault)
+                if self.profile.settings().redaction.patterns:
+                    session.own_patterns = self.profile.redactor()
                 result = _with_sound_mirror(session, operation)
             except (ContextSyncError, errors.ProtocolError) as error:
                 with suppress(Exception):  # A full disk must not hide the first failure.

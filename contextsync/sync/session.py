@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from contextsync.errors import RemoteError
 from contextsync.library.database import Library, transaction
+from contextsync.redaction import Redactor
 from contextsync.sync.memory import Memory, remember
 from contextsync.sync.remote import Remote
 from sync_protocol.errors import DamageError
@@ -25,6 +26,7 @@ class Session:
     remote: Remote
     key: VaultKey
     memory: Memory
+    own_patterns: Redactor | None = None
     received: int = 0
     """Messages that pulls have added or changed."""
 

@@ -4,7 +4,8 @@ from contextlib import closing
 import pytest
 
 from contextsync import ContextSyncError, History, NotFoundError, UsageError
-from contextsync.library import schema
+from contextsync.library import index_text, schema
+from contextsync.redaction import RULES_VERSION
 from support.chats import append_turns, found, stored_bytes, texts
 
 
@@ -39,7 +40,7 @@ def newer_rules(monkeypatch):
 
     def upgrade():
         for module in ("library.profile", "library.upgrade", "redaction.records", "importing.commit"):
-            monkeypatch.setattr(f"contextsync.{module}.RULES_VERSION", 2)
+            monkeypatch.setattr(f"contextsync.{module}.RULES_VERSION", RULES_VERSION + 1)
         monkeypatch.setattr(
             "contextsync.redaction.Redactor.redact", lambda _, text: text.replace("xyzzyplugh", "[REDACTED:new]")
         )
@@ -62,7 +63,7 @@ def test_newer_rules_redact_stored_and_pulled_text_again(laptop, desktop, newer_
 
 def test_a_newer_tokeniser_rebuilds_the_index(history, monkeypatch):
     history.save("Note", "plain")
-    monkeypatch.setattr("contextsync.library.index_text.VERSION", 2)
+    monkeypatch.setattr("contextsync.library.index_text.VERSION", index_text.VERSION + 1)
     monkeypatch.setattr("contextsync.library.index_text.indexed_text", lambda text: f"{text} added")
     assert len(found(history, "added")) == 1
 

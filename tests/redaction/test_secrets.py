@@ -1,6 +1,7 @@
 import base64
 import json
 import string
+from urllib.parse import quote
 
 import pytest
 
@@ -28,6 +29,15 @@ TOKENS = [
     noise(10, "123456789") + ":AA" + noise(33),
     "AGE-SECRET" + "-KEY-1" + noise(58, string.ascii_uppercase + string.digits),
     jwt(),
+    "xa" + "i-" + noise(30) + "_" + noise(49),
+    "vc" + "p_" + noise(10) + "-" + noise(45),
+    "sk-" + "api-" + noise(9) + "_" + noise(109),
+    "AQ" + ".Ab8RN6" + noise(44),
+    "ll" + "x-" + noise(48),
+    "mdb" + "_sa_sk_" + noise(20) + "-" + noise(19),
+    "sm" + "_pat_" + noise(16),
+    noise(15, "123456789") + "|" + noise(27),
+    base64.b64encode(json.dumps({"auths": {"example.com": {"auth": noise(40)}}}).encode()).decode(),
 ]
 SURROUNDINGS = [
     "{}",
@@ -89,6 +99,32 @@ PLACES_FOR_ANY_PASSWORD = [
     "ENV DB_PASSWORD {}",
     "DB_PASSWORD=${{DB_PASSWORD:-{}}}",
     "設定はPASSWORD={}です",
+    "DBPASS={}",
+    'password = """{}"""',
+    "password: «{}»",
+    "password：【{}】",
+    "password: !!str {}",
+    "password={}، شكرا",
+    'char password[32] = "{}";',
+    'const PASSWORD: &\'static str = "{}";',
+    'password <- "{}"',
+    'variable "db_password" {{\n  type = string\n  default = "{}"\n}}',
+    'add_argument("--password", default="{}")',
+    "ParameterKey=DBPassword,ParameterValue={}",
+    "https://example.com/?pw=1&password={}",
+    "mysql.exe -h db \\\r\n-p{}",
+    'curl "https://example.com/?a=1&b=2" -su app:{}',
+    "unzip -P {} a.zip",
+    "htpasswd -b .htpasswd app {}",
+    "net user app {} /add",
+    'ConvertTo-SecureString "{}" -AsPlainText',
+    "echo '{}' | sudo -S true",
+    "echo 'root:{}' | chpasswd",
+    "db:5432:shop:app:{}",
+    "creds: app:{}",
+    "http_proxy=app:{}@proxy:8080",
+    'requests.get(url, auth=("app", "{}"))',
+    'DriverManager.getConnection(url, "root", "{}")',
 ]
 PASSWORDS = ["swordfish", "hunter" + "2", "Tr0ub4dor" + "&3", "p@ss" + "W0rd!x", noise(24)]
 
@@ -114,6 +150,27 @@ def test_a_password_is_known_by_its_place(place):
         "connect(user='app', password='{}')",
         'if password == "{}":',
         "**Password:** {}",
+        "Password: **{}**",
+        "<b>Password:</b> {}",
+        "Password:\r\n{}\r\n",
+        "the password for the database is {}",
+        "use password {} to log in",
+        "password (staging) - {}",
+        "| `DB_PASSWORD` | `{}` | staging |",
+        "PASSWORD_ADMIN={}",
+        "RESET_PASSWORD={}",
+        'const password =\n  "{}";',
+        'let password = String::from("{}");',
+        '<string name="db_password">{}</string>',
+        "<key>Password</key>\n<string>{}</string>",
+        "&quot;password&quot;:&quot;{}&quot;",
+        "{{“password”: “{}”}}",
+        "\x1b[32mpassword\x1b[0m={}",
+        "账号admin 密码{}",
+        "**密码**：\u3000{}",
+        "Пароль от базы: {}",
+        "كلمة المرور هي \u200e{}",
+        "mi contraseña es {}",
     ],
 )
 def test_prose_and_code_give_away_a_password_that_is_no_word(place):
@@ -147,6 +204,27 @@ def test_prose_and_code_give_away_a_password_that_is_no_word(place):
         "https://{}@git.example.com/a.git",
         "https://s3.example.com/o?X-Amz-Signature={}",
         "https://hooks.slack.com/services/{}",
+        "https%3A%2F%2Fhooks.slack.com%2Fservices%2F{}",
+        "https://n8n.example.com/webhook/{}",
+        "https://example.com/?key=x&token={}",
+        "https://example.com/?q=1&key={}",
+        "API_KEY_OPENAI={}",
+        '"api_keys": ["{0}", "{0}"]',
+        "here is my api key {}",
+        "my OpenAI key: {}",
+        "API key:\n```\n{}\n```",
+        "AWS Secret Access Key [None]: {}",
+        "| API key | {} |",
+        "API-ключ: {}",
+        "我的token是 {}",
+        "gh secret set API_KEY --body {}",
+        "wandb login {}",
+        "PHPSESSID={}",
+        "Authorization: GenieKey {}",
+        '"Authorization": ["Basic {}"]',
+        '"Authorization": "Bearer " + "{}"',
+        'Cookie: flag; a="b"; c={{"d"}}; id={}',
+        "cookie\nid={}; lang=en",
     ],
 )
 def test_a_generated_secret_is_known_by_its_name(place):
@@ -166,6 +244,36 @@ def test_basic_credentials_and_a_password_with_spaces():
 def test_a_password_may_look_a_little_like_code():
     for password in ("abc(" + "defZx9kq", "my_secret" + "_123"):
         assert redact(f"password={password}") == "password=[REDACTED:password]"
+
+
+@pytest.mark.parametrize("place", ["SECRET_KEY={}", "password: {}\n", "postgres://app:{}@db/shop"])
+def test_a_generated_password_goes_whole_whatever_its_signs(place):
+    for seed in range(100):
+        password = "k" + noise(49, string.ascii_lowercase + string.digits + "!@#$%^&*(-_=+)", seed)
+        result = redact(place.format(password))
+        assert not any(password[start : start + 4] in result for start in range(47)), seed
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "| User | Password | Role |\n|---|---|---|\n| app | {0} | admin1 |\n| ana | `{0}` | guest2 |",
+        " user | password\n------+---------\n app  | {}",
+        "user,password,role\r\napp,{},admin1",
+    ],
+)
+def test_a_heading_gives_away_its_column(table):
+    for password in PASSWORDS[1:]:
+        assert redact(table.format(password)) == table.format("[REDACTED:secret]")
+
+
+def test_a_token_of_an_unlisted_service_goes_by_its_convention():
+    assert redact(f"use acme_live_{noise(40)}.") == "use [REDACTED:api-key]."
+
+
+def test_an_aws_secret_is_known_by_the_id_before_it():
+    pair = "AK" + "IA" + noise(16, string.ascii_uppercase) + "," + noise(40, ALNUM + "+/")
+    assert redact(pair) == "[REDACTED:aws],[REDACTED:aws]"
 
 
 def test_a_long_value_goes_whole():
@@ -200,11 +308,36 @@ WHOLE = "\n".join([BEGIN, *LINES, END])
         "\n".join([*LINES[2:], END]),
         "\n".join(["MIIEow" + "IBAAKCAQEA" + noise(48), *LINES]),
         base64.b64encode(WHOLE.encode()).decode(),
+        base64.encodebytes(WHOLE.encode()).decode().strip(),
+        WHOLE.replace("-----", "—–"),
+        quote(WHOLE, safe=""),
+        "\n".join([BEGIN, LINES[0], "...", *LINES[2:5]]),
     ],
-    ids=range(16),
+    ids=range(20),
 )
 def test_a_private_key_goes_however_it_is_cut_or_escaped(key):
     assert redact(f"这是:\n{key}\n\nWhy does it fail?") == "这是:\n[REDACTED:private-key]\n\nWhy does it fail?"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "    12\t{}\n",
+        "-{}\n",
+        "10:00:01Z app | {}\r\n",
+        "key.pem:3:{}\n",
+        'key.append("{}");\n',
+        "<p>{}</p>",
+        "\xa0{}\n",
+    ],
+)
+@pytest.mark.parametrize("part", [slice(None), slice(4), slice(3, None)], ids=["whole", "head", "tail"])
+def test_a_private_key_goes_whatever_surrounds_its_lines(line, part):
+    key = "".join(map(line.format, [BEGIN, *LINES, END][part]))
+    before, after = line.split("{}")
+    assert redact(f"See:\n{key}Why?") in {
+        f"See:\n{lead}[REDACTED:private-key]{after}Why?" for lead in (before, before.rstrip("-"))
+    }
 
 
 @pytest.mark.parametrize(
@@ -217,6 +350,11 @@ def test_a_private_key_goes_however_it_is_cut_or_escaped(key):
         "file:///home/{}/a",
         "/mnt/c/Users/{}/a",
         "路径是/home/{}/项目",
+        "../../../Users/{}/a",
+        "http://localhost:5173/@fs/Users/{}/a",
+        "/Volumes/Macintosh HD/Users/{}/a",
+        "\\\\server\\Users\\{}\\a",
+        "-I/home/{}/include",
         "~/.claude/projects/-home-{}-shop",
     ],
 )

@@ -136,7 +136,7 @@ def test_reading_in_a_second_process_gives_the_same_library_even_if_that_dies(
     if program:
         monkeypatch.setattr(worker.sys, "executable", program)
     else:
-        monkeypatch.setattr(worker, "_read", None)
+        monkeypatch.setattr(worker, "_Reader", None)
     fast.imports.agents()
     assert [json.loads(line) for line in fast.export(fast.conversations())] == [
         json.loads(line) for line in plain.export(plain.conversations())

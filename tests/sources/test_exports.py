@@ -50,13 +50,26 @@ def test_a_sample_yields_what_is_expected_however_it_is_packed(history, tmp_path
     expected = [entry for entry in EXPECTED if entry["file"] == sample]
 
     report = history.imports.path(path)
-    assert (report.added, history.stats().conversations) == (len(expected), len(expected))
+    count = len(expected) + 3 * (sample == "claude")  # A project, its memory and the account's.
+    assert (report.added, history.stats().conversations) == (count, count)
     assert report.empty
     for entry in expected:
         text = "".join(message.text for message in assert_matches(history, entry).messages)
         assert "turn0" not in text
         assert not any("\ue200" <= character <= "\ue20f" for character in text)
-    assert history.imports.path(path).unchanged == len(expected)
+    assert history.imports.path(path).unchanged == count
+
+
+def test_projects_and_memories_are_found_under_the_projects_name(history):
+    history.imports.path(WEB / "claude")
+    for word, project in {
+        "dravenmoss": "Harbour",
+        "eskivarn": "Harbour",
+        "gilvermoth": "Harbour",
+        "fornquist": "",
+    }.items():
+        assert [hit.project for hit in history.search(word).results] == [project]
+    assert history.search("fornquist").results[0].snippet.startswith("[memory]")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])

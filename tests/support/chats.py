@@ -99,7 +99,7 @@ def stored_bytes(history):
 def assert_matches(history, expected):
     """Check a conversation against its entry in the samples' expected results."""
     transcript = history.show(f"{expected['provider']}:{expected['conversation_id']}")
-    assert transcript.title == (expected["title"] or "")
+    assert (None if transcript.title_is_derived else transcript.title or None) == (expected["title"] or None)
     messages, at = iter(transcript.messages), 0
     message = next(messages)
     for wanted in expected["messages"]:

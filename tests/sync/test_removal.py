@@ -56,7 +56,7 @@ def test_a_forgotten_message_takes_a_title_made_from_it_and_leaves_the_rest(lapt
     laptop.chat("s1", "later")
     sync(laptop, desktop)
     for device in (laptop, desktop):
-        assert (device.show("s1").title, texts(device, "s1")) == ("", ["why?", "never mind", "later"])
+        assert (device.show("s1").title, texts(device, "s1")) == ("never mind", ["why?", "never mind", "later"])
         assert b"wertzu" not in stored_bytes(device)
 
 

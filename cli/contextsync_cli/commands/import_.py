@@ -33,9 +33,16 @@ def import_history(
         list[str] | None, typer.Option(metavar="NAMES", help="Approve only these projects, by name or number.")
     ] = None,
     path: Annotated[
-        list[Path] | None, typer.Option(metavar="FOLDER", help="Approve only the projects in this folder.")
+        list[Path] | None,
+        typer.Option(metavar="FOLDER", help="Approve only the projects in this folder, and give it to this profile."),
     ] = None,
-    all_future: Annotated[bool, typer.Option("--all-future", help="Also approve every later project.")] = False,
+    all_future: Annotated[
+        bool, typer.Option("--all-future", help="Also approve every later project, or those under --path.")
+    ] = False,
+    keep: Annotated[
+        str | None,
+        typer.Option(metavar="talk|work", help="From now on keep only the talk, or errors, edits and plans too."),
+    ] = None,
     prune: Annotated[bool, typer.Option("--prune", help="Withdraw the conversations that the export lacks.")] = False,
     large_prune: Annotated[
         bool, typer.Option("--confirm-large-prune", help="Allow --prune to take over a quarter of them.")
@@ -68,8 +75,10 @@ def import_history(
     if prune and not location:
         raise UsageError("--prune needs an export: `contextsync import PATH --prune`.")
 
-    imports = opening.history().imports
-    choose = Chooser(yes or all_future, select or (), [*folders, *(folder.resolve() for folder in folders)])
+    imports = opening.history(may_create=True).imports
+    imports.keep(keep)
+    folders = list(dict.fromkeys([*folders, *(folder.resolve() for folder in folders)]))
+    choose = Chooser(yes or all_future, select or (), folders)
     with output.progress_bar("Importing") as progress:
         if location:
             confirm = (lambda gone, held: _confirm_prune(gone, held, yes, large_prune)) if prune else None
@@ -81,9 +90,10 @@ def import_history(
                 prune=confirm,
                 switch_account=switch_account,
                 progress=progress,
+                folders=folders,
             )
         else:
-            report = imports.agents(provider, choose=choose, all_future=all_future, progress=progress)
+            report = imports.agents(provider, choose=choose, all_future=all_future, progress=progress, folders=folders)
     warn_about(report)
     if report.unreadable and not (report.added or report.updated or report.unchanged or report.empty):
         raise SourceError("Nothing was imported, because none of the files found could be read.")
@@ -104,7 +114,7 @@ def _import_live(*, accept_risk: bool, sign_in: bool, transport: str | None, lim
     from contextsync.importing import live
     from contextsync.sources.live.transport import store_token
 
-    history = opening.history()
+    history = opening.history(may_create=True)
     files = opening.profile()
     with files.library() as db:
         is_first_use = not live.is_accepted(db)

@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
+from contextsync.base.paths import locate
 from contextsync_cli import opening, output
 from contextsync_cli.options import Device, Json, Profile, Project, Provider, Since, Until, examples
 from contextsync_cli.output import count, when
-from contextsync_cli.wording import name_of
+from contextsync_cli.wording import count_table, name_of
 
 app = typer.Typer()
 
@@ -43,15 +44,15 @@ def stats(as_json: Json = False, _profile: Profile = None) -> None:
     size = f"{totals.library_bytes / 1e6:.1f} MB"
     lines = [f"{count(totals.conversations, 'conversation')}, {count(totals.messages, 'message')}, {size}"]
     for heading, counts in (("PROVIDER", totals.providers), ("DEVICE", totals.devices), ("PROJECT", totals.projects)):
-        if rows := [(name, f"{n.conversations:,}", f"{n.messages:,}") for name, n in counts.items() if name]:
-            lines += ["", *output.table([(heading, "CONVERSATIONS", "MESSAGES"), *rows[:20]])]
+        if rows := count_table(heading, counts):
+            lines += ["", *rows[:21]]
     output.report(totals, *lines, as_json=as_json)
 
 
 @app.command(epilog=examples("paths --profile work"))
 def paths(as_json: Json = False, _profile: Profile = None) -> None:
     """Say where the library and the settings are."""
-    own = opening.history().paths
+    own = locate(opening.chosen_profile, None)
     places = {
         name: getattr(own, name) for name in ("home", "profile", "settings", "library", "mirror", "inbox", "token")
     }

@@ -4,31 +4,51 @@ from typing import Annotated
 
 import typer
 
+from contextsync.errors import UsageError
 from contextsync_cli import opening, output
 from contextsync_cli.options import Json, Profile, Yes, examples
 from contextsync_cli.output import count
-from contextsync_cli.wording import AFTER_A_REMOVAL
+from contextsync_cli.wording import AFTER_A_REMOVAL, count_table
 
 app = typer.Typer()
 
 
-@app.command("local-only", epilog=examples("local-only --project payroll", "local-only --provider shell --off"))
+@app.command(
+    "local-only",
+    epilog=examples(
+        "local-only --project ~/work/payroll", "local-only --by-default", "local-only --off --project shop"
+    ),
+)
 def local_only(
     provider: Annotated[str | None, typer.Option(metavar="NAME", help="This provider's conversations.")] = None,
-    project: Annotated[str | None, typer.Option(metavar="NAME", help="This project's conversations.")] = None,
+    project: Annotated[
+        str | None, typer.Option(metavar="NAME|PATH|GLOB", help="This project's, with its worktrees and notes.")
+    ] = None,
+    by_default: Annotated[bool, typer.Option("--by-default", help="Everything, except what --off lets out.")] = False,
     off: Annotated[bool, typer.Option("--off", help="Sync them again.")] = False,
     _yes: Yes = False,
     as_json: Json = False,
     _profile: Profile = None,
 ) -> None:
-    """Keep a project or a provider out of the vault, or list those that are."""
-    history = opening.history()
-    moved, lines = 0, []
-    if provider or project or off:
-        moved = history.removals.set_local_only(provider=provider, project=project, local=not off)
+    """Keep history out of the vault, or list what is."""
+    if by_default and (provider or project):
+        raise UsageError("Give --by-default alone, and then let things out with `--off --project NAME`.")
+    changes = bool(provider or project or off or by_default)
+    history = opening.history(may_create=changes)
+    removals, moved, lines = history.removals, 0, []
+    if by_default:
+        moved = removals.set_local_by_default(local=not off)
+    elif changes:
+        moved = removals.set_local_only(provider=provider, project=project, local=not off)
+    if changes:
         lines.append(f"{count(moved, 'conversation')} will {'be pushed' if off else 'stay on this device'}.")
-        if moved and not off and history.sync.status().configured:
-            lines.append(AFTER_A_REMOVAL)
-    rules = history.removals.local_only()
-    lines += [f"Local-only {kind}: {', '.join(names)}" for kind, names in rules.items() if names]
-    output.report(rules | {"moved": moved}, *lines or ["Everything is synced."], as_json=as_json)
+    if moved and not off and history.sync.status().configured:
+        lines.append(AFTER_A_REMOVAL)
+    now = removals.sharing()
+    rules = {"Local-only providers": now.providers, "Local-only projects": now.projects}
+    rules["Everything is local-only, except"] = (*now.shared_projects, *now.shared_providers) or (
+        "nothing",
+    ) * now.by_default
+    lines += [f"{kind}: {', '.join(names)}" for kind, names in rules.items() if names]
+    lines += count_table("STAYS HERE", now.staying)
+    output.report(vars(now) | {"moved": moved}, *lines or ["Everything is synced."], as_json=as_json)

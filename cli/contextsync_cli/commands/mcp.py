@@ -22,7 +22,7 @@ def mcp(
     from contextsync.daemon.process import companion
     from contextsync.servers.mcp.server import build
 
-    history = opening.history()
+    history = opening.history(may_create=True)
     server = build(history, read_only=read_only)
     with companion(history.paths, sync=not no_sync):
         if http:

@@ -23,7 +23,7 @@ def remove(
     message: Annotated[str | None, typer.Option(metavar="RECORD_ID", help="Forget it on every device.")] = None,
     matching: Annotated[
         str | None,
-        typer.Option(metavar="TEXT", help="Forget the messages and titles that hold it. - reads standard input."),
+        typer.Option(metavar="TEXT", help="Forget the messages, work and labels that hold it. - reads standard input."),
     ] = None,
     provider: Annotated[str | None, typer.Option(metavar="NAME", help="Withdraw this device's copies.")] = None,
     project: Annotated[str | None, typer.Option(metavar="NAME", help="Withdraw this device's copies.")] = None,
@@ -39,7 +39,9 @@ def remove(
 
     def confirm(removed: Removed) -> bool:
         for found in removed.conversations[:_PREVIEWED]:
-            name = "" if removed.titles and secret else found.title  # It may be the very text to forget.
+            name = (
+                "" if secret and (removed.titles or found.title_is_derived) else found.title
+            )  # It may be the very text to forget.
             output.warn(f"  {line(found.provider)}  {line(found.conversation_id)}  {line(name, 70)}")
         output.warn(f"This takes {_extent(removed)}.")
         question = "Withdraw this device's copies?" if withdraws else "Forget on every device, for good?"
@@ -61,6 +63,7 @@ def remove(
     if removed.conversations and history.sync.status().configured:
         lines.append(AFTER_A_REMOVAL)
     counts = {"conversations": len(removed.conversations), "messages": removed.messages, "titles": removed.titles}
+    counts |= {"labels": removed.labels} if removed.labels else {}
     output.report(counts, *lines, as_json=as_json)
 
 
@@ -87,4 +90,5 @@ def clear(
 
 def _extent(removed: Removed) -> str:
     titles = f" and {count(removed.titles, 'title')}" if removed.titles else ""
+    titles += f" and {count(removed.labels, 'label')}" if removed.labels else ""
     return f"{count(removed.messages, 'message')}{titles} in {count(len(removed.conversations), 'conversation')}"

@@ -1,6 +1,7 @@
 """`save`: keep a note."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -25,5 +26,7 @@ def save(
 ) -> None:
     """Keep a note, such as a decision."""
     text = decode_any(sys.stdin.buffer.read()) if content == "-" else content
-    note = opening.history().save(title, text, tags=tags.split(","), project=project, supersedes=supersedes)
-    output.report(note, f"Saved note {note.conversation_id}.", as_json=as_json)
+    note = opening.history(may_create=True).save(
+        title, text, tags=tags.split(","), project=project, supersedes=supersedes, folder=Path.cwd()
+    )
+    output.report(note, f"Saved note {note.conversation_id}." + " It is local-only." * note.local_only, as_json=as_json)

@@ -9,7 +9,7 @@ import typer
 
 from contextsync import ContextSyncError, History, UsageError
 from contextsync.base.files import file_errors
-from contextsync.base.paths import Paths
+from contextsync.base.paths import Paths, locate
 from contextsync.daemon import process
 from contextsync.importing.reports import ImportReport, Project
 from contextsync.install.clients import catalogue, registering
@@ -41,7 +41,7 @@ def setup(
     asks = not (yes or dry_run)
     if asks and not prompts.has_terminal():
         raise UsageError("Setup asks questions, and there is no terminal. Pass --yes, or --dry-run to look first.")
-    history, tell = opening.history(), output.warn if as_json else output.say
+    history, tell = opening.history(may_create=True), output.warn if as_json else output.say
     imported = _preview(history) if dry_run else _import(history, yes=yes, all_future=all_future)
     tell(*(["Nothing is changed in a dry run."] if dry_run else summary(imported)))
 
@@ -90,7 +90,11 @@ def configure(
     """Register the MCP server with clients."""
     chosen = list(map(catalogue.named, clients)) if clients else catalogue.detected()
     changes = _register(
-        chosen, opening.history().paths, instructions=instructions, http_port=port if http else None, dry_run=dry_run
+        chosen,
+        opening.history(may_create=True).paths,
+        instructions=instructions,
+        http_port=port if http else None,
+        dry_run=dry_run,
     )
     lines = _lines(changes) or ["No client was detected. Name one, such as claude-code."]
     if http:
@@ -107,9 +111,11 @@ def uninstall(
     _profile: Profile = None,
 ) -> None:
     """Undo setup. The vault is never touched, and the library stays unless you purge it."""
-    paths = opening.history().paths
+    paths = locate(opening.chosen_profile, None)
     question = "Remove contextsync from your clients, and stop its service"
-    question += f", and delete {paths.folder} with all that it has not pushed?" if purge else "?"
+    question += f", and delete {paths.folder}?" if purge else "?"
+    if purge and (loss := _only_here(paths)):
+        output.warn(loss)
     if not prompts.confirm(question, yes=yes or dry_run):
         raise typer.Exit(1)
     changes = [
@@ -172,9 +178,21 @@ def _finish(outcome: object, lines: list[str], changes: Sequence[Change], *, as_
         raise typer.Exit(1)
 
 
+def _only_here(paths: Paths) -> str | None:
+    with suppress(ContextSyncError):
+        now = opening.history().removals.sharing() if paths.library.exists() else None
+        counts = [sum(n.conversations for n in part.values()) for part in (now.leaving, now.staying)] if now else [0, 0]
+        if any(counts):
+            return (
+                f"Only this device has these conversations and notes: {counts[0]:,} not pushed, {counts[1]:,} "
+                f"local-only."
+            )
+    return None
+
+
 def _purge(paths: Paths) -> None:
     with suppress(ContextSyncError):
-        if paths.library.exists() and opening.history().sync.status().key_store == keystore.KEYCHAIN:
+        if paths.library.exists() and opening.history(may_create=True).sync.status().key_store == keystore.KEYCHAIN:
             keystore.delete_from_keychain(paths)
     with file_errors(paths.folder):
         if paths.folder.exists():

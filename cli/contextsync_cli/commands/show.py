@@ -1,10 +1,12 @@
 """`show` and `read`: a whole conversation, or the turns around a passage."""
 
+from collections import defaultdict
 from typing import Annotated
 
 import typer
 
 from contextsync import Transcript
+from contextsync.results import Work
 from contextsync_cli import opening, output
 from contextsync_cli.options import Json, Profile, examples
 from contextsync_cli.output import BOLD, DIM, line, safe, styled, when
@@ -19,11 +21,12 @@ Expect = Annotated[
 @app.command(epilog=examples("show https://claude.ai/chat/0b1f6c3e-52d7-4a19-9c55-7e2a8d4f1b60"))
 def show(
     conversation: Annotated[str, typer.Argument(help="Its id, link or key, or any of its record ids.")],
+    work: Annotated[bool, typer.Option("--work", help="With commands, errors, edits and plans in place.")] = False,
     as_json: Json = False,
     _profile: Profile = None,
 ) -> None:
     """Print a whole conversation."""
-    _print_transcript(opening.history().show(conversation), as_json=as_json)
+    _print_transcript(opening.history().show(conversation, work=work), as_json=as_json)
 
 
 @app.command(epilog=examples("read 3fa94c01d27be8450a6c --context 5"))
@@ -53,6 +56,23 @@ def _print_transcript(page: Transcript, *, as_json: bool) -> None:
     output.write(styled(name_of(page, 200), BOLD), styled(line(" · ".join(filter(None, about)), 400), DIM))
     if page.superseded_by:
         output.say(line(f"Superseded by {page.superseded_by}."))
+    steps, shown = defaultdict(list), {message.record_id for message in page.messages}
+    for step in page.work:
+        steps[step.after if step.after in shown else None].append(step)
+    for step in steps[None]:
+        output.write(_step(step))
     for message in page.messages:
         facts = f"{when(message.timestamp)} · {message.record_id}" + " · superseded" * message.superseded
-        output.write("", f"{styled(line(message.role), BOLD)}  {styled(facts, DIM)}", safe(message.text))
+        output.write(
+            "",
+            f"{styled(line(message.role), BOLD)}  {styled(facts, DIM)}",
+            safe(message.text),
+            *map(_step, steps[message.record_id]),
+        )
+
+
+def _step(step: Work) -> str:
+    kind = {"path": "read"}.get(step.kind, step.kind) + " (sub-agent)" * step.by_sub_agent
+    first, _, rest = (f"{step.path}\n{step.text}" if step.path else step.text).partition("\n")
+    body = "".join(f"\n  {'+' if step.path else '│'} {safe(text)}" for text in rest.split("\n")) if rest else ""
+    return f"  {styled(kind, DIM)} {safe(first)}{body}"

@@ -8,8 +8,9 @@ import typer
 from contextsync.sync.reports import Device, Joined, SyncReport
 from contextsync_cli import opening, output, prompts
 from contextsync_cli.importing import summary, warn_about
-from contextsync_cli.options import Json, Profile, Yes, examples
+from contextsync_cli.options import DryRun, Json, Profile, Yes, examples
 from contextsync_cli.output import count, when
+from contextsync_cli.wording import count_table
 
 app, sync, devices = typer.Typer(), typer.Typer(), typer.Typer()
 app.add_typer(sync, name="sync")
@@ -55,7 +56,7 @@ def init(
 ) -> None:
     """Create the vault in a private repository, or join it."""
     question = "This library syncs with another vault. Leave it, and publish everything to this one?"
-    joined = opening.history().sync.init(
+    joined = opening.history(may_create=True).sync.init(
         repo,
         device=device_id,
         branch=branch,
@@ -66,9 +67,18 @@ def init(
     output.report(joined, *welcome(joined), "Next, run `contextsync sync`.", as_json=as_json)
 
 
-@sync.command(epilog=examples("sync push"))
-def push(_yes: Yes = False, as_json: Json = False, _profile: Profile = None) -> None:
+@sync.command(epilog=examples("sync push", "sync push --dry-run"))
+def push(dry_run: DryRun = False, _yes: Yes = False, as_json: Json = False, _profile: Profile = None) -> None:
     """Pull, then publish what the library has that the vault does not."""
+    if dry_run:
+        now = opening.history().removals.sharing()
+        lines = count_table("WOULD LEAVE", now.leaving) or ["No conversation would leave this device."]
+        lines += [f"{count(now.removals, 'removal')} would be sent."] * bool(now.removals)
+        if staying := sum(counted.conversations for counted in now.staying.values()):
+            lines.append(f"Staying here: {count(staying, 'conversation')}. See `contextsync local-only`.")
+        outcome = {"dry_run": True, "projects": now.leaving, "removals": now.removals}
+        output.report(outcome, *lines, as_json=as_json)
+        return
     report = opening.history().sync.push()
     output.report(report, _outcome(report), as_json=as_json)
 

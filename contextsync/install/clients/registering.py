@@ -67,7 +67,8 @@ def instruct(client: Client, *, dry_run: bool = False) -> list[Change]:
 def unregister(client: Client, paths: Paths, *, dry_run: bool = False) -> list[Change]:
     form = format_of(client, public_name(paths))
     changes = [_guarded(client, client.settings, lambda file: file.take_out(form, dry_run=dry_run))]
-    if client.instructions:
+    others = (other for other in paths.all_profiles() if other != paths)
+    if client.instructions and not any(state(client, other) == "registered" for other in others):
         changes.append(_guarded(client, client.instructions, lambda file: file.take_out(_BLOCK, dry_run=dry_run)))
     return [change for change in changes if change.outcome != "unchanged"]
 

@@ -1,29 +1,29 @@
-"""Secrets that a name gives away: in env files, JSON, YAML, XML, code, queries, flags and prose."""
+"""Secrets that a name gives away: in env files, JSON, YAML, XML, code, queries and flags."""
 
 import re
 from collections.abc import Callable, Iterable
 from enum import Enum, auto
 from functools import partial
 
-from contextsync.redaction.engine import Rule, Span, decode
-from contextsync.redaction.names import SECRET_WORDS, SUFFIXES, promise_of
-from contextsync.redaction.shapes import words
-from contextsync.redaction.values import Value, ends_line, is_secret, span_of, value_at
+from contextsync.redaction.engine import Rule, Span
+from contextsync.redaction.names import SECRET_WORDS, SUFFIX, Sensitivity, name_in, sensitivity_of
+from contextsync.redaction.shapes import is_made_up, words
+from contextsync.redaction.values import Value, ends_line, is_secret, span_of, value_at, whole_line
 
 _NAME = "<name>"
 _ENDINGS = {
     "password": "pass(?:word|wd|phrase|code|wort)?|pwd?|psk|masterauth",
     "secret": "secret|token|key(?:[_ -]?data)?|credentials?|auth|sig(?:nature)?|salt|pepper|sess(?:ion_?)?id"
-    "|session(?:_?cookie)?|sid|pat|bearer",
+    "|session|cookie|sid|pat|bearer|_sk",
 }
-_SUFFIX = f"(?:[_-]?(?:[0-9]+|{'|'.join(sorted(SUFFIXES))}))*"
 # Asking for the least that a value needs spares the slow judgement for most of a program's variables.
-_VALUE_START = {"password": r"""\S?["'`]|[^\s(]{3}""", "secret": r"""\S{0,3}["'`]\S{2}|[^\s(]{6}"""}
+_VALUE_START = {"password": r"""\S?["'`]|[^\s(]{3}|\S{16}""", "secret": r"""\S{0,3}["'`]\S{2}|[^\s(]{6}|\S{20}"""}
 _CLOSE = r"""(?:\\*["']\]?|\*\*|`)?"""
 _QUOTE = r"""\\*["']"""
-_NAME_START = re.compile(rb"(?:\\[nrt]|%[0-9A-F]{2})?((?:\b(?i:api|secret|access|private|license) )?[\w-]*)\Z")
-_LONGEST_NAME = 64
-_MADE_UP = re.compile(r"[0-9].*[A-Za-z]|[A-Za-z].*[0-9!@#$%^&*]|^[0-9]{6,}$")
+_LONG_VALUE = re.compile(rb"\S{14}")
+_LINE_START = re.compile(rb"(?:\A|\n)[ \t]*(?:export |- )?[\w.-]*\Z")
+# An attribute, the last of several names, or a line in a function's body.
+_VARIABLE_START = re.compile(rb"(?:\b(?:self|cls|this)\.|\w, |\n {4,}|\b(?:const|let|var) )\w*\Z")
 
 
 class _Place(Enum):
@@ -41,36 +41,45 @@ _Judge = Callable[[re.Match[bytes], str, Value], _Place]
 
 
 def _locate(judge: _Judge, match: re.Match[bytes]) -> Iterable[Span]:
-    name = _name(match)
-    promise = promise_of(name)
-    if promise is None:
+    name = name_in(match)
+    sensitivity = sensitivity_of(name)
+    start = match.start(match.re.groups)
+    # Most candidates are a program's `key=name`, which need not be judged any further.
+    if sensitivity is None or (
+        sensitivity in (Sensitivity.KEY, Sensitivity.HINT) and not _LONG_VALUE.match(match.string, start)
+    ):
         return ()
-    value = value_at(match.string, match.start(match.re.groups))
+    value = value_at(match.string, start)
+    if judge is _assignment and (name.isupper() or match[2] == b": ") and _LINE_START.search(_lead(match)):
+        value = whole_line(match.string, value)
     place = judge(match, name, value)
-    if place is not _Place.OTHER and is_secret(value, name, promise, is_literal=place is _Place.DATA):
+    if place is not _Place.OTHER and is_secret(value, name, sensitivity, is_literal=place is _Place.DATA):
         return [span_of(match.string, value)]
     return ()
 
 
-def _name(match: re.Match[bytes]) -> str:
-    """A pattern matches only the telling end of a name."""
-    before = _NAME_START.search(match.string[max(match.start(1) - _LONGEST_NAME, 0) : match.start(1)])
-    return decode((before[1] if before else b"") + match[1][:_LONGEST_NAME])
+def _lead(match: re.Match[bytes]) -> bytes:
+    return match.string[max(match.start() - 80, 0) : match.start()]
 
 
 def _assignment(match: re.Match[bytes], name: str, value: Value) -> _Place:
     """Tell `password: swordfish` and `PASSWORD=swordfish` from `login(password=typed)`."""
     data, separator = match.string, match[2]
+    is_scope_or_file = data.startswith(b"::", match.end(1)) or data.endswith(b"/etc/", 0, match.start())
+    # A list of cookies has a rule of its own.
+    if is_scope_or_file or (match[1].lower() == b"cookie" and "=" in value.text.rstrip("=")):
+        return _Place.OTHER
     if data.startswith((b",", b")"), value.end) or separator.strip(b" \t*") not in (b"=", b":", b":-"):
         return _Place.CODE
     parts = words(value.text)
-    is_unrelated = SECRET_WORDS.isdisjoint(parts)
+    is_unrelated = SECRET_WORDS.isdisjoint(parts) or (parts[-1].isdigit() and ends_line(data, value))
     if separator in (b"=", b":-"):
         is_data = name.isupper() or is_unrelated
     elif b":" in separator:
         is_data = (name.isupper() or is_unrelated) and ends_line(data, value)
     else:
         is_data = is_unrelated and len(parts) == 1 and ends_line(data, value)
+        is_data = is_data and not _VARIABLE_START.search(_lead(match))
     return _Place.DATA if is_data else _Place.CODE
 
 
@@ -94,34 +103,39 @@ def _argument(match: re.Match[bytes], _: str, value: Value) -> _Place:
     return _Place.DATA if is_last else _Place.CODE
 
 
-def _mention(_match: re.Match[bytes], _name: str, value: Value) -> _Place:
-    """In prose and in lists of strings, quotes prove nothing."""
-    return _Place.CODE if " " not in value.text and _MADE_UP.search(value.text[:80]) else _Place.OTHER
+def _call(_match: re.Match[bytes], _name: str, value: Value) -> _Place:
+    """In a list of strings, quotes prove nothing."""
+    return (
+        _Place.CODE
+        if value.quote and is_made_up(value.text) and not (value.text.isupper() and value.text.isalpha())
+        else _Place.OTHER
+    )
 
 
-def _call(match: re.Match[bytes], name: str, value: Value) -> _Place:
-    return _mention(match, name, value) if value.quote else _Place.OTHER
-
-
-_STRING_TYPE = r"&?(?i:str|string|bytes|secretstr|final|optional\[str\]|str \| none)\??"
+_STRING_TYPE = r"(?:&|&'static )?(?i:str|string|bytes|secretstr|final|optional\[str\]|str \| none)\??"
+_WRAPPER = r"(?:(?:new )?(?:String(?:::from)?|Secret\w*|Field|\[\]byte)\((?:default=)?|\(\s+)"
 _FORMS: dict[str, _Judge] = {
-    rf"{_NAME}{_CLOSE}([ \t]*(?:===?|!==?|=>|:=|\?=|:-|=|:(?:\*\*)?|：|%3[Dd])[ \t]*)": _assignment,
-    rf"{_NAME}[: ] ?{_STRING_TYPE} ?= ?": _code,
-    rf"{_NAME}{_CLOSE}: *[|>]-?\r?\n[ \t]+": _data,
+    rf"{_NAME}{_CLOSE}([ \t]*(?:===?|!==?|=>|<-|:=|\?=|:-|=|:(?: ?\*\*)?|：|%3[Dd])[ \t]*)": _assignment,
+    rf"{_NAME}(?:(?::| As)? ?{_STRING_TYPE}|\[\w*\]) ?= ?": _code,
+    rf"{_NAME}(?:: {_STRING_TYPE})? ?:?= ?{_WRAPPER}": _call,
+    # The default of an option, or of a Terraform variable.
+    rf"{_NAME}{_QUOTE}(?:, ?| \{{\s+(?:(?:type|description|sensitive) [^\n]*\s+)*)default *= *": _code,
+    rf"{_NAME}{_CLOSE}: *(?:[|>][+-]?\r?\n|!!str|&[\w-]+)[ \t]+": _data,
     rf"{_NAME}>(?:<!\[CDATA\[)?": _element,
     # Kubernetes, ECS and .NET put the name and the value in fields of their own.
-    rf"{_NAME}{_CLOSE}(?:,\s*|\s+){_CLOSE}(?i:value){_CLOSE} ?[:=] *": _data,
+    rf"{_NAME}{_CLOSE}(?:,\s*|\s+){_CLOSE}(?i:(?:parameter)?value){_CLOSE} ?[:=] *": _data,
     rf"""(?:^|[\s"'`])--?[A-Za-z_.-]*?{_NAME}[ \t]+""": _argument,
     rf"(?:\bENV|\bsetx|\bsetenv|(?:config|configure) set|set -g?x|login \S+)\s+[\w/:.@-]*?{_NAME} +": _argument,
     rf"{_NAME}(?:{_QUOTE}(?:, ?|\)? (?:or|\|\||\?\?) )|\(| (?:\|\||\?\?) )": _call,
-    rf"{_NAME}{_CLOSE} (?:is set to|is now|is|was|to|for \S+ is):? ": _mention,
+    rf"secret set \w*?{_NAME} +(?:-b|--body) +": _data,
 }
 
 RULES = [
     Rule(
         kind,
-        form.replace(_NAME, f"((?i:(?:{ending}){_SUFFIX}))") + f"({_VALUE_START[kind]})",
+        form.replace(_NAME, f"((?i:(?:{ending}){SUFFIX}))") + f"(?P<ahead>{_VALUE_START[kind]})",
         partial(_locate, judge),
+        hint=form.replace(_NAME, f"(?i:(?:{ending}){SUFFIX})"),
     )
     for form, judge in _FORMS.items()
     for kind, ending in _ENDINGS.items()

@@ -9,22 +9,19 @@ from contextsync.redaction.rules import (
     commands,
     headers,
     homes,
+    mentions,
     private_keys,
     providers,
 )
 
 # Where two rules find the same secret, the earlier names it: specific ones come first.
-RULES = [
-    *private_keys.RULES,
-    *providers.RULES,
-    *addresses.RULES,
-    *headers.RULES,
-    *assignments.RULES,
-    *commands.RULES,
-    *homes.RULES,
+_GROUPS = [
+    [*private_keys.RULES, *providers.RULES, *addresses.RULES],
+    [*headers.RULES, *assignments.RULES, *commands.RULES, *mentions.RULES, *homes.RULES],
 ]
+RULES = [rule for group in _GROUPS for rule in group]
 
 
 @cache
 def built_in_prefilter() -> Prefilter:
-    return Prefilter(RULES)
+    return Prefilter(_GROUPS)

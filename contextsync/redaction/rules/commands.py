@@ -1,59 +1,78 @@
-"""Passwords that only their place gives away: a program's short flag, a statement, or another language."""
+"""Passwords that only their place gives away: a program's arguments, a statement or a call."""
 
 import re
 from collections.abc import Iterable
-from functools import partial
 
-from contextsync.redaction.engine import Rule, Span
-from contextsync.redaction.names import Promise
+from contextsync.redaction.engine import Rule, Span, group_if
+from contextsync.redaction.names import Sensitivity
+from contextsync.redaction.shapes import is_random
 from contextsync.redaction.values import is_secret, span_of, value_at
 
-_ARGUMENTS = r"(?: +[^\s|;&]+| \\\n)*? +"
+# A command may go on in the next line, as the shells of all three systems write it.
+_SPACE = r"(?:[ \t]|[\\`^]\r?\n)+"
+_ARGUMENTS = rf"(?:\.exe)?(?:{_SPACE}[^\s|;&](?:\S*[^\s;])?)*?{_SPACE}"
+_USER = r"""["']?[\w.@\\/-]+"""
 _PASSWORD_FLAGS = {
-    "mysql|mysqldump|mysqladmin|mariadb": "-p",
-    "(?:docker|podman|registry|az|oc) login|mongo(?:sh|dump|restore)": "-p +",
-    "redis-cli": "-a +",
-    "sqlcmd": "-P +",
+    "mysql|mysqldump|mysqladmin|mariadb|mariadb-dump|7za?|unrar": "-p",
+    "(?:docker|podman|registry|az|oc) login|mongo(?:sh|dump|restore|export|import)": "-p +",
+    "redis-cli|valkey-cli": "-a +",
+    "sqlcmd|bcp|zip|unzip|mosquitto_[ps]ub|ipmitool": "-P +",
     "ldap[a-z]+": "-w +",
-    "curl|xh|https?": r"""(?:-[uU] ?|(?:--user|--proxy-user|-a|--auth)[ =])["']?[\w.@\\-]+:""",
+    "smbclient": f"-U ?{_USER}%",
+    "curl|xh|https?": f"(?:-[fsSLkiv]*[uU] ?|(?:--user|--proxy-user|-a|--auth)[ =]){_USER}:",
 }
 _BEFORE_A_PASSWORD = [
     r"\bsshpass +-p *",
     r"-pass(?:in|out|word)? pass:",
-    r"(?m)^ *(?:requirepass|masterauth) +",
+    r"(?m)^ *(?:requirepass|masterauth|enable secret(?: 0)?) +",
+    r"(?m)^ *username \S+ (?:privilege \d+ )?(?:password|secret) [07] ",
+    r"(?m)^[\w.*-]+:(?:[56]43[23]|\*):[\w*-]+:[\w.-]+:",  # .pgpass
+    r"\bIDENTIFIED BY +",
+    r"ConvertTo-SecureString +(?:-String +)?",
+    r"\bnet user +[\w.-]+ +",
+    r"\bhtpasswd +(?:-[a-zA-Z]*(?:nb|bn|nBb|Bbn)[a-zA-Z]*|-[cBm]*b[cBm]* +\S+) +[\w.@-]+ +",
+    r"""(?:_AUTH=["']?\w+[:/]|(?i:creds|credentials): \w+:)""",
 ]
-_SQL = r"(?:(?i:identified(?: with \w+)? by|(?:with|encrypted|login) password)|PASSWORD) +"
-_PASSWORD_IN_OTHER_LANGUAGES = (
-    "密码|密碼|口令|密钥|密鑰|秘钥|令牌|パスワード|トークン|비밀번호|암호|[Пп]арол[ья]|[Тт]окен|[Cc]ontraseña|[Ss]enha"
-    "|[Mm]ot de passe|[Kk]ennwort|[Hh]asło|รหัสผ่าน|كلمة المرور"
+_ARGUMENT = r"""(?:"[^"\n]*"|'[^'\n]*'|[\w$.]+), *"""
+_BEFORE_A_STRING = [
+    r"(?:(?i:identified(?: with \w+)? by|(?:with|encrypted|login) password)|PASSWORD(?: FOR \S+ =)?) +",
+    rf"(?:\.login|\bauth ?= ?|(?:Basic|Digest)Auth|(?:Network|Password)Credentials?|WiFi\.begin)\({_ARGUMENT}",
+    rf"(?:getConnection|mysqli?_connect|new mysqli|new PDO)\({_ARGUMENT}{_ARGUMENT}",
+]
+_ECHOED = (
+    r"""\becho (?:-n )?(?:["']?\w+:([^\s"']+)["']? *\| *(?:sudo )?chpasswd"""
+    r"""|["']?([^\s"']+)["']? *\| *(?:sudo -S|\w+ login [^\n|]*--password-stdin))"""
 )
 
 
-def _password_after(match: re.Match[bytes], *, is_literal: bool) -> Iterable[Span]:
-    value = value_at(match.string, match.end())
-    is_flag = value.text.startswith("-") and not value.quote
-    if not is_flag and is_secret(value, "password", Promise.PASSWORD, is_literal=is_literal):
-        return [span_of(match.string, value)]
+def _password_after(match: re.Match[bytes]) -> Iterable[Span]:
+    return _password_at(match.string, match.end())
+
+
+def _password_at(text: bytes, start: int) -> Iterable[Span]:
+    value = value_at(text, start)
+    is_flag = value.text.startswith(("-", "/")) and not value.quote
+    if not is_flag and is_secret(value, "--password", Sensitivity.PASSWORD, is_literal=True):
+        return [span_of(text, value)]
     return ()
 
 
 def _string_after(match: re.Match[bytes]) -> Iterable[Span]:
     is_string = match.string.startswith((b"'", b'"'), match.end())
-    return _password_after(match, is_literal=True) if is_string else ()
+    return _password_after(match) if is_string else ()
 
 
-_argument_after = partial(_password_after, is_literal=True)
+def _echoed(match: re.Match[bytes]) -> Iterable[Span]:
+    return _password_at(match.string, match.start(1 if match[1] else 2))
+
 
 RULES = [
     *(
-        Rule("password", rf"\b(?:{program}){_ARGUMENTS}{flag}", _argument_after, hint=f"(?:{program}) ")
+        Rule("password", rf"\b(?:{program}){_ARGUMENTS}{flag}", _password_after, hint=rf"(?:{program})(?:\.exe)? ")
         for program, flag in _PASSWORD_FLAGS.items()
     ),
-    *(Rule("password", place, _argument_after) for place in _BEFORE_A_PASSWORD),
-    Rule("password", _SQL, _string_after),
-    Rule(
-        "password",
-        rf"(?:{_PASSWORD_IN_OTHER_LANGUAGES}) ?(?:[:=：]|是|为|為|は|는|—)[:：]? *",
-        partial(_password_after, is_literal=False),
-    ),
+    *(Rule("password", place, _password_after) for place in _BEFORE_A_PASSWORD),
+    *(Rule("password", place, _string_after) for place in _BEFORE_A_STRING),
+    Rule("secret", r"""(?:\blogin(?: |\(["'])|Fernet\(b?["'])([\w.-]{24,}=*)""", group_if(is_random)),
+    Rule("password", _ECHOED, _echoed, hint="chpasswd|sudo -S|--password-stdin"),
 ]

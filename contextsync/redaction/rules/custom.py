@@ -38,6 +38,8 @@ def _cause(error: Exception) -> str:
 
 def _locate(group: int, match: Match[bytes]) -> Iterable[Span]:
     text = match.string
+    # Of `ACME-\d+|pin (?P<secret>\d+)`, only one alternative has the group.
+    group = 0 if match[group] is None else group
     start, end = match.span(group)
     secret = text[start:end]
     # `pin=(?P<secret>.{6})` matches again after replacement, and would eat into what follows the marker.

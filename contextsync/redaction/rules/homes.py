@@ -7,16 +7,20 @@ from contextsync.redaction.engine import Rule, Span, group_if
 
 _SLASH = r"(?:\\*/|\\+|%2[Ff]|%5[Cc])"
 # After a word, `/home/` is part of a web address or of some other folder.
-_PATH_START = r"(?:^|[^\w.)\]}#%\\-]|\.\.\.|\\[nrt]|\[[0-9;]*m|\s-[A-Za-z]?|%2[02]|%3[ADad])"
+_PATH_START = (
+    r"(?:^|[^\w.)\]}#%\\@~-]|\.\.\.|(?:\.\./){2}\.\.|\\[nrt]|\[[0-9;]*m|%2[02]|%3[ADad]"
+    r"""|(?:^|[\s"'])-(?:[A-Za-z]|isystem)?)"""
+)
 _MOUNT = (
-    r"(?:/(?:var|usr|export|private|data|nfs|host|host_mnt|mnt(?:/\w+)?|cygdrive/[a-z]|[a-zA-Z]"
-    r"|System/Volumes/Data|Volumes/[\w-]+))?"
+    r"(?:/(?:var|usr|export|private|data|nfs|gpfs|scratch|@fs|host|host_mnt|mnt(?:/\w+)?|cygdrive/[a-z]|[a-zA-Z]"
+    r"|System/Volumes/Data|Volumes/[\w-]+(?: HD)?))?"
 )
 _BEFORE_HOME = "|".join(
     [
         _PATH_START + _MOUNT,
         r"\b(?:file|ssh|sftp|scp|rsync|vscode|vscode-remote|cursor)://[\w.@:+%-]+",
         r"\bwsl(?:\$|\.localhost)[\\/]+[\w.-]+",
+        r"/@fs|\\\\[\w.-]+",
         r"(?:---|\+\+\+) [ab]",
     ]
 )
@@ -42,6 +46,7 @@ _NAME = re.compile(
 )
 _NOBODY = re.compile(
     rb"shared|public|default(?: user)?|all users|all|guest|linuxbrew|user_?(?:name)?|you|name|x{3,}"
+    rb"|(?:old|new)_?user(?:name)?|index|dashboard|settings|profile|components"
     rb"|(?:your|my)[_-]?(?:user)?[_-]?(?:name)?|.*\.(?:html?|php|aspx|[jt]sx?|css|png|jpg|svg|vue)"
     rb"|[0-9a-f]{8}-[0-9a-f-]{27}",
     re.IGNORECASE,
@@ -65,7 +70,7 @@ def _user_name(match: re.Match[bytes]) -> Iterable[Span]:
 RULES = [
     Rule(
         "user",
-        rf"(?:(?:{_BEFORE_HOME}){_SLASH}(?:home|Users)"
+        rf"(?:(?:{_BEFORE_HOME}){_SLASH}(?:home[0-9]?|Users)|/run/media"
         rf"|(?:[A-Za-z](?::|%3[Aa]|\$)|/mnt/[a-z]){_SLASH}+(?i:users|documents and settings))"
         rf"{_SLASH}{_NAME_START}",
         _user_name,
@@ -75,7 +80,7 @@ RULES = [
         "user",
         r"(?:(?:projects|sessions)[/\\]+-{0,2}(?:mnt-[a-z]-|[A-Za-z]--)?Users"
         r"|(?:[/\\]-|(?:^|[\s\"'`]))(?:-|\b[A-Za-z]--|-mnt-[a-z]-)Users"
-        r"|(?:[/\\]-?|^|[\s\"'`])-home|[/\\]-Users|\.cursor/projects/home)-([A-Za-z0-9][\w]*)",
+        r"|(?:[/\\]-?|^|[\s\"'`])-home|[/\\]-Users|\.cursor/projects/home|/pytest-of)-([A-Za-z0-9][\w]*)",
         group_if(lambda name: name != "dir" and not _NOBODY.fullmatch(name.encode())),
     ),
 ]

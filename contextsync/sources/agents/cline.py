@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 from contextsync.errors import SourceError
@@ -20,6 +21,7 @@ _SHOWN, _SENT = "ui_messages.json", "api_conversation_history.json"
 TASK_FILES = (f"tasks/*/{_SHOWN}", f"tasks/*/{_SENT}")
 
 _QUESTIONS = ("followup", "plan_mode_respond", "act_mode_respond")
+_AFTERMATH = ("command_output", "error", "diff_error", "checkpoint_created")
 _WRAPPER = re.compile(r"</?(?:task|feedback|answer|user_message)>")
 _TOOL_RESULT = re.compile(r"\[\w+[^\n]*\] Result:")
 _TOOL_CALL = re.compile(r"^<[a-z]+_[a-z_]+>$", re.MULTILINE)
@@ -85,9 +87,10 @@ def read_task(provider: str, store: Path, tally: Tally) -> Iterator[Conversation
         return iter(())
     folder = first_text(about, "cwdOnTaskInitialization", "workspace")
     chat = Chat(provider, store.parent.name, folder, model=dig(about, "modelId"))
-    for place, entry in enumerate(objects_in(read_json(store)) if store.name != _SENT else ()):
+    entries = objects_in(read_json(store)) if store.name != _SENT else []
+    for place, entry in enumerate(entries):
         if not entry.get("partial"):
-            _take_shown(chat, entry, is_first=place == 0)
+            _take_shown(chat, entry, _aftermath(entries, place), is_first=place == 0)
     if not chat.said() and store.with_name(_SENT).exists():
         chat.updated = dig(about, "ts") or modified(store)
         for message in objects_in(read_json(store.with_name(_SENT))):
@@ -106,7 +109,7 @@ def _description(task: Path) -> object:
     return next((entry for entry in objects_in(listed) if entry.get("id") == task.name), None)
 
 
-def _take_shown(chat: Chat, entry: JsonObject, *, is_first: bool) -> None:
+def _take_shown(chat: Chat, entry: JsonObject, aftermath: list[JsonObject], *, is_first: bool) -> None:
     said, asked, text, time = entry.get("say"), entry.get("ask"), text_of(entry.get("text")), entry.get("ts")
     if said in ("task", "user_feedback") or (said == "text" and is_first):
         chat.say("user", text, time=time)
@@ -118,9 +121,27 @@ def _take_shown(chat: Chat, entry: JsonObject, *, is_first: bool) -> None:
             "assistant", first_text(fields, "question", "response") if isinstance(fields, dict) else text, time=time
         )
     elif "command" in (said, asked):
-        chat.act({"command": text.removesuffix("REQ_APP")}, time=time)
+        _take_call(chat, {"command": text.removesuffix("REQ_APP")}, entry, aftermath)
     elif "tool" in (said, asked):
-        chat.act(text, time=time)
+        _take_call(chat, text, entry, aftermath)
+    elif said == "task_progress":
+        chat.act({"todos": text}, time=time)
+    elif said == "subtask_result":
+        chat.act({}, time=time, tool="task", call=said)
+        chat.outcome(said, text)
+
+
+def _aftermath(entries: list[JsonObject], place: int) -> list[JsonObject]:
+    """A call has no id. What it led to follows it, up to the next request to the model."""
+    following = (entries[later] for later in range(place + 1, len(entries)))
+    return list(takewhile(lambda entry: (entry.get("say") or entry.get("ask")) in _AFTERMATH, following))
+
+
+def _take_call(chat: Chat, arguments: object, entry: JsonObject, aftermath: list[JsonObject]) -> None:
+    kinds = {later.get("say") for later in aftermath}
+    output = "\n".join(text_of(later.get("text")) for later in aftermath if not later.get("partial"))
+    chat.act(arguments, time=entry.get("ts"), call=(call := f"call@{entry.get('ts')}"))
+    chat.outcome(call, output, failed=not kinds.isdisjoint({"error", "diff_error"}))
 
 
 def _sent_text(message: JsonObject) -> str:

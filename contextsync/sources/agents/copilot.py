@@ -6,6 +6,7 @@ from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from contextsync.sources import appended
 from contextsync.sources.agent import Cursor
 from contextsync.sources.agents.cursor.editor import workspace_folder
 from contextsync.sources.chat import Chat
@@ -61,7 +62,7 @@ class Copilot(LocatedAgent):
         elif "kind" in first:
             _fill_from_session(chat, _replayed(chain([first], records), tally), store)
         else:
-            _fill_from_events(chat, chain([first], records), store)
+            _fill_from_events(chat, appended.records(store, chat, cursor, tally), store)
         return chat.finish(tally)
 
 
@@ -74,9 +75,13 @@ def _fill_from_events(chat: Chat, events: Iterable[JsonObject], store: Path) -> 
     chat.folder = workspace_folder(ancestor(store, 3))
     for event in events:
         data, key, time = event.get("data"), event.get("id"), event.get("timestamp")
-        if event.get("agentId") or dig(data, "parentToolCallId"):
-            continue
+        is_delegated = bool(event.get("agentId") or dig(data, "parentToolCallId"))
         match event.get("type"):
+            case "tool.execution_complete":
+                output = text_of(dig(data, "result", "content")) or text_of(dig(data, "error", "message"))
+                chat.outcome(dig(data, "toolCallId"), output, failed=dig(data, "success") is False, time=time)
+            case _ if is_delegated:
+                pass
             case "session.start":
                 chat.id = text_of(dig(data, "sessionId")) or chat.id
                 chat.folder, chat.branch = dig(data, "context", "cwd") or chat.folder, dig(data, "context", "branch")
@@ -88,8 +93,9 @@ def _fill_from_events(chat: Chat, events: Iterable[JsonObject], store: Path) -> 
                 chat.say(
                     "assistant", first_text(data, "content", "summary"), key=key, time=time, model=dig(data, "model")
                 )
-                for request in objects_in(dig(data, "toolRequests")):
-                    chat.act(request.get("arguments"), time=time)
+        for request in objects_in(dig(data, "toolRequests")):
+            tool, call = request.get("name"), request.get("toolCallId")
+            chat.act(request.get("arguments"), time=time, tool=tool, call=call, delegated=is_delegated)
 
 
 def _is_typed(data: object) -> bool:
@@ -155,10 +161,24 @@ def _fill_from_session(chat: Chat, session: object, store: Path) -> None:
         reply = "".join(map(_prose, response))
         chat.say("assistant", reply, key=key and f"{key}/reply", time=time, model=request.get("modelId"))
         for part in objects_in(response):
-            terminal = part.get("toolSpecificData")
-            edited = dig(part, "uri", "path") if part.get("kind") == "textEditGroup" else None
-            command = dig(terminal, "commandLine", "original") or dig(terminal, "command")
-            chat.act({"path": edited, "command": command}, time=time)
+            _take_tool(chat, part, time)
+
+
+def _take_tool(chat: Chat, part: JsonObject, time: object) -> None:
+    data = part.get("toolSpecificData")
+    if part.get("kind") == "textEditGroup":
+        edits = [{"newText": edit.get("text")} for group in list_of(part.get("edits")) for edit in objects_in(group)]
+        chat.act({"path": dig(part, "uri", "path"), "edits": edits}, time=time, tool="edit")
+    elif command := dig(data, "commandLine", "original") or dig(data, "command"):
+        code = dig(data, "terminalCommandState", "exitCode")
+        call = "" if code is None else text_of(part.get("toolCallId")) or "terminal"
+        chat.act({"command": command}, time=time, call=call)
+        chat.outcome(call, dig(data, "terminalCommandOutput", "text"), failed=bool(code))
+    elif dig(data, "kind") == "subagent":
+        chat.act({}, time=time, tool="agent", call="sub-agent")
+        chat.outcome("sub-agent", dig(data, "result"))
+    elif dig(data, "todoList"):
+        chat.act(data, time=time)
 
 
 def _prose(part: object) -> str:

@@ -40,7 +40,7 @@ class Continue(LocatedAgent):
         for entry in objects_in(dig(session, "history")):
             chat.take(dig(entry, "message", "role"), dig(entry, "message", "content"))
             for call in objects_in(dig(entry, "message", "toolCalls")):
-                chat.act(dig(call, "function", "arguments"))
+                chat.act(dig(call, "function", "arguments"), tool=dig(call, "function", "name"))
         return chat.finish(tally)
 
 

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from contextsync.sources import appended
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import ROLES, Chat, without
-from contextsync.sources.files import read_records, side_json
+from contextsync.sources.files import side_json
 from contextsync.sources.located import LocatedAgent
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.places import Home
 from contextsync.sources.reasons import unknown
-from contextsync.sources.values import JsonObject, dig, first_text, text_of
+from contextsync.sources.values import JsonObject, dig, first_text, objects_in, text_of
 
 
 class Factory(LocatedAgent):
@@ -26,7 +27,7 @@ class Factory(LocatedAgent):
 
     def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         chat = Chat(self.name, store.stem, model=dig(side_json(store.with_suffix(".settings.json")), "model"))
-        for record in read_records(store, tally):
+        for record in appended.records(store, chat, cursor, tally):
             message, key, time = record.get("message"), record.get("id"), record.get("timestamp")
             role, content = dig(message, "role"), dig(message, "content")
             if record.get("type") == "session_start":
@@ -35,7 +36,11 @@ class Factory(LocatedAgent):
                 chat.id, chat.folder = text_of(key) or chat.id, record.get("cwd")
                 chat.title = first_text(record, "sessionTitle", "title")
             elif record.get("type") == "message" and dig(message, "visibility") not in ("llm_only", "user_only"):
-                content = without(chat.text_in(content), "system-reminder") if role == "user" else content
+                if role == "user":
+                    chat.take(
+                        role, [block for block in objects_in(content) if block.get("type") == "tool_result"], time=time
+                    )
+                    content = without(chat.text_in(content), "system-reminder")
                 chat.take(role, content, key=key, time=time, model=dig(message, "modelId"))
             elif record.get("type") != "message" and role in ROLES:
                 chat.skip(unknown("record type", record.get("type")))

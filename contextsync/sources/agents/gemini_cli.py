@@ -1,9 +1,14 @@
 """Gemini CLI, whose log repeats messages as they grow, and again in snapshots after compaction."""
 
+import glob
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
+from contextsync.errors import SourceError
+from contextsync.sources import appended
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import Chat, without
 from contextsync.sources.files import read_objects, side_json, side_text
@@ -11,7 +16,7 @@ from contextsync.sources.located import SplitAgent, ancestor
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.places import Home
 from contextsync.sources.reasons import MALFORMED_MESSAGE
-from contextsync.sources.values import JsonObject, dig, objects_in, text_of
+from contextsync.sources.values import JsonObject, dig, first_text, objects_in, text_of
 
 _ROLES = {"gemini": "assistant", "qwen": "assistant"}
 _COMPACTION_REPLY = "Got it. Thanks for the additional context!"
@@ -41,30 +46,59 @@ class GeminiCli(SplitAgent):
     def resume_command(self, conversation_id: str) -> list[str]:
         return ["gemini", "--resume", conversation_id]
 
+    def files(self, store: Path) -> list[Path]:
+        """Sub-agents' logs lie in a folder that is named after the session."""
+        return [*self.parts(store), *sorted(store.parent.glob(f"{glob.escape(self.group_of(store))}*/*.jsonl"))]
+
     def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
-        return read_sessions(self.name, self.parts(store), tally)
+        parts = self.parts(store)
+        if len(parts) == 1 and store.suffix == ".jsonl":
+            with suppress(_NeedsEverythingError):
+                return _read_on(self.name, store, cursor, tally)
+            cursor.state = b""
+            return _read_on(self.name, store, cursor, tally)
+        return read_sessions(self.name, parts, tally)
+
+
+class _NeedsEverythingError(Exception):
+    """A snapshot can be told from new turns only by comparing it with all that was said."""
 
 
 def read_sessions(provider: str, files: list[Path], tally: Tally) -> Iterator[Conversation]:
     chats: dict[str, Chat] = {}
     calls: set[str] = set()
     for file in files:
-        chat = None
-        for record in read_objects(file, tally):
-            if record.get("kind") == "subagent":
-                break
-            if chat is None:
-                session = text_of(record.get("sessionId")) or file.stem
-                chat = chats.setdefault(session, Chat(provider, session, created=record.get("startTime")))
-                chat.folder = chat.folder or _folder(ancestor(file, 2))
-            update = record.get("$set")
-            chat.title = dig(update, "summary") or record.get("summary") or chat.title
-            for message in [record] if "id" in record else objects_in(record.get("messages")):
-                _take(chat, message, calls)
-            if snapshot := objects_in(dig(update, "messages")):
-                _take_snapshot(chat, snapshot, calls)
+        records = read_objects(file, tally)
+        if (first := next(records, None)) and first.get("kind") != "subagent":
+            session = text_of(first.get("sessionId")) or file.stem
+            _fill(chats.setdefault(session, Chat(provider, "")), file, chain([first], records), calls)
     for chat in chats.values():
         yield from chat.finish(tally)
+
+
+def _read_on(provider: str, file: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+    chat = Chat(provider, "")
+    _fill(chat, file, appended.records(file, chat, cursor, tally, at_requests=True), set())
+    return chat.finish(tally) if chat.id else iter(())
+
+
+def _fill(chat: Chat, file: Path, records: Iterable[JsonObject], calls: set[str]) -> None:
+    for record in records:
+        if record.get("kind") == "subagent":
+            return
+        if not chat.id:
+            chat.id, chat.created = text_of(record.get("sessionId")) or file.stem, record.get("startTime")
+        chat.folder = chat.folder or _folder(ancestor(file, 2))
+        update = record.get("$set")
+        chat.title = dig(update, "summary") or record.get("summary") or chat.title
+        for message in [record] if "id" in record else objects_in(record.get("messages")):
+            _take(chat, message, calls)
+        if snapshot := objects_in(dig(update, "messages")):
+            _take_snapshot(chat, snapshot, calls)
+    for log in sorted(file.parent.glob(f"{chat.id}/*.jsonl")) if chat.id.replace("-", "").isalnum() else ():
+        with suppress(SourceError):
+            for message in read_objects(log, Tally()):
+                _take_calls(chat, message, calls, delegated=True)
 
 
 def text_of_parts(content: object) -> list[str]:
@@ -79,15 +113,27 @@ def _take(chat: Chat, message: JsonObject, calls: set[str]) -> None:
     if message.get("content") is None and message.get("type") == "user":
         chat.skip(MALFORMED_MESSAGE)
     chat.say(*_speech(message), key=message.get("id"), time=time, model=message.get("model"))
+    _take_calls(chat, message, calls)
+
+
+def _take_calls(chat: Chat, message: JsonObject, calls: set[str], *, delegated: bool = False) -> None:
+    time = message.get("timestamp")
     for place, call in enumerate(objects_in(message.get("toolCalls"))):
         if (name := f"{message.get('id')}/{place}") not in calls:
             calls.add(name)
-            chat.act(call.get("args"), time=time)
+            awaited = name if "status" in call else ""
+            chat.act(call.get("args"), time=time, tool=call.get("name"), call=awaited, delegated=delegated)
+        if (status := call.get("status")) in ("success", "error", "cancelled"):
+            response = dig(next(iter(objects_in(call.get("result"))), None), "functionResponse", "response")
+            output = first_text(response, "output", "error") or "[Operation Cancelled]" * (status == "cancelled")
+            chat.outcome(name, output, failed=status != "success", time=call.get("timestamp") or time)
 
 
 def _take_snapshot(chat: Chat, messages: list[JsonObject], calls: set[str]) -> None:
     """A snapshot repeats recent turns under new ids, and never changes what has been collected."""
     said = chat.said()
+    if chat.is_partial and not all(chat.text_of(m.get("id")) or not _speech(m)[1] for m in messages):
+        raise _NeedsEverythingError
     for message in messages:
         role, text = _speech(message)
         if text and not chat.text_of(message.get("id")) and (role, text) not in said:
@@ -101,7 +147,7 @@ def _speech(message: JsonObject) -> tuple[str, str]:
         text = "".join(parts).strip()
         return role, "" if text == _COMPACTION_REPLY else text
     typed = (part for part in parts if not part.lstrip().startswith(("<session_context>", "<hook_context>")))
-    text = without("\n\n".join(typed).partition(_REFERENCED_FILES)[0], "system_note").strip()
+    text = without("\n\n".join(typed).partition(_REFERENCED_FILES)[0], "system_note", "hook_context").strip()
     return role, "" if "<state_snapshot>" in text else text
 
 

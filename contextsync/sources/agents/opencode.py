@@ -1,23 +1,24 @@
 """OpenCode, and Kilo Code's fork of it. An upgrade copies sessions forward, so each is read from its newest form."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from contextsync.sources.agent import Cursor
 from contextsync.sources.agents import cline
-from contextsync.sources.chat import ROLES, Chat
+from contextsync.sources.chat import ROLES, Chat, text_in
 from contextsync.sources.databases import Changes, Database, holds, open_database
 from contextsync.sources.files import parse_json, read_json, side_json
 from contextsync.sources.located import LocatedAgent, ancestor
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.places import Home
-from contextsync.sources.values import dig, objects_in, text_of
+from contextsync.sources.values import dig, first_text, objects_in, text_of
 
-# Tool output is most of a database, so the query leaves it out.
+# The files that were read are most of a database, so the query leaves their text out.
 _PARTS = """
-    SELECT message_id, CASE WHEN kind IS NOT 'tool' THEN data ELSE json_object(
-        'type', 'tool', 'state', json_object('input', json_extract(data, '$.state.input'))) END AS data
+    SELECT message_id, CASE WHEN kind IS NOT 'tool' THEN data WHEN json_extract(data, '$.tool') IS NOT 'read' THEN data
+        ELSE json_remove(data, '$.state.output', '$.state.metadata', '$.state.attachments') END AS data
     FROM (SELECT id, message_id, CAST(data AS TEXT) AS data,
         CASE WHEN json_valid(CAST(data AS TEXT)) THEN json_extract(CAST(data AS TEXT), '$.type') END AS kind
         FROM part WHERE session_id = ?)
@@ -55,9 +56,11 @@ class OpenCode(LocatedAgent):
             return
         with open_database(store) as database, Changes(cursor) as changes:
             tables = [table for table in _MESSAGE_TABLES if database.columns(table)]
-            for session_id, (session, is_v2) in _sessions(database).items():
-                if session.get("parent_id"):
-                    continue
+            sessions, children = _sessions(database), defaultdict(list)
+            for session_id, (session, _) in sessions.items():
+                children[session.get("parent_id") or None].append(session_id)
+            for session_id in children[None]:
+                session, is_v2 = sessions[session_id]
                 states = {table: _state_of(database, table, session_id) for table in tables}
                 if changes.is_new(session_id, session.get("title"), states):
                     chat = self._chat(session_id, session, session.get("time_created"))
@@ -65,6 +68,14 @@ class OpenCode(LocatedAgent):
                         _fill_from_v2(chat, database)
                     elif states.get("message") and "part" in tables:
                         _fill_from_v1(chat, database)
+                    for child in children[session_id] if "part" in tables else ():
+                        for row in database.rows(_PARTS, child):
+                            _take_tool(
+                                chat,
+                                part := parse_json(row["data"]),
+                                dig(part, "state", "time", "start"),
+                                delegated=True,
+                            )
                     yield from chat.finish(tally)
 
     def _read_tree(self, store: Path, tally: Tally) -> Iterator[Conversation]:
@@ -132,7 +143,7 @@ def _fill_from_v2(chat: Chat, database: Database) -> None:
         elif row["type"] in ROLES:
             chat.take(row["type"], content, key=row["id"], time=time, model=dig(data, "model", "id"))
         for part in objects_in(content):
-            chat.act(dig(part, "state", "input"), time=time)
+            _take_tool(chat, part, time)
 
 
 def _fill_from_v1(chat: Chat, database: Database) -> None:
@@ -153,4 +164,17 @@ def _take(chat: Chat, key: str, message: object, parts: Iterable[object]) -> Non
     time = dig(message, "time", "created")
     chat.take(dig(message, "role"), own, key=key, time=time, model=dig(message, "modelID"))
     for part in own:
-        chat.act(dig(part, "state", "input"), time=time)
+        _take_tool(chat, part, time)
+
+
+def _take_tool(chat: Chat, part: object, time: object, *, delegated: bool = False) -> None:
+    state = dig(part, "state")
+    status, call = dig(state, "status"), first_text(part, "callID", "id")
+    if dig(state, "input") and (call or not delegated):
+        tool = first_text(part, "tool", "name")
+        chat.act(dig(state, "input"), time=time, tool=tool, call=status and call, delegated=delegated)
+    if status in ("completed", "error"):
+        output = first_text(state, "output", "error") or text_in(dig(state, "content"))
+        failed = status == "error" or bool(dig(state, "metadata", "exit"))
+        answers = dig(state, "metadata", "answers")
+        chat.outcome(call, output, failed=failed, time=dig(state, "time", "end") or time, answers=answers)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from contextsync.sources import appended
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import ROLES, Chat, text_in
 from contextsync.sources.databases import Changes, holds, open_database
@@ -41,7 +42,7 @@ class Pi(LocatedAgent):
 
     def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         chat = Chat(self.name, store.stem.rpartition("_")[2])
-        return _filled(chat, read_records(store, tally), _after_skill).finish(tally)
+        return _filled(chat, appended.records(store, chat, cursor, tally), _after_skill).finish(tally)
 
 
 class OpenClaw(LocatedAgent):
@@ -61,7 +62,12 @@ class OpenClaw(LocatedAgent):
             chat = Chat(self.name, store.name.partition(".")[0])
             query = "SELECT 1 FROM transcript_events WHERE session_id = ?"
             if not holds(ancestor(store, 2) / _OPENCLAW_DATABASE, query, chat.id):
-                yield from _filled(chat, read_records(store, tally), _after_stamp).finish(tally)
+                entries = (
+                    appended.records(store, chat, cursor, tally)
+                    if store.suffix == ".jsonl"
+                    else read_records(store, tally)
+                )
+                yield from _filled(chat, entries, _after_stamp).finish(tally)
             return
         with open_database(store) as database, Changes(cursor) as changes:
             sessions = "SELECT session_id, count(*), max(seq), max(created_at) FROM transcript_events GROUP BY 1"
@@ -89,6 +95,10 @@ def _filled(chat: Chat, entries: Iterable[JsonObject], typed: Callable[[str], st
                 chat.model = entry.get("modelId")
             case "message" if role == "user":
                 chat.say(role, typed(chat.text_in(content)), time=time)
+            case "message" if role == "toolResult":
+                chat.outcome(
+                    dig(message, "toolCallId"), text_in(content), failed=dig(message, "isError") is True, time=time
+                )
             case "message" if text_in(content) != "HEARTBEAT_OK":
                 chat.take(role, content, time=time, model=dig(message, "model"))
             case other if other != "message" and role in ROLES:

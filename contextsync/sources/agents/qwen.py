@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from contextsync.sources import appended
 from contextsync.sources.agent import Cursor
 from contextsync.sources.agents.gemini_cli import read_sessions, text_of_parts
 from contextsync.sources.chat import Chat
-from contextsync.sources.files import read_records
 from contextsync.sources.located import LocatedAgent
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.places import Home
@@ -31,7 +31,7 @@ class Qwen(LocatedAgent):
         if store.suffix == ".json":
             return read_sessions(self.name, [store], tally)
         chat = Chat(self.name, store.stem)
-        for record in read_records(store, tally):
+        for record in appended.records(store, chat, cursor, tally, at_requests=True):
             chat.folder, chat.branch = chat.folder or record.get("cwd"), chat.branch or record.get("gitBranch")
             role, key, time, parts = *map(record.get, ("type", "uuid", "timestamp")), dig(record, "message", "parts")
             if record.get("subtype") == "custom_title":
@@ -41,5 +41,8 @@ class Qwen(LocatedAgent):
                 pieces = filter(None, [chat.text_of(key), typed or "".join(text_of_parts(parts))])
                 chat.say(role, "\n\n".join(pieces), key=key, time=time, model=record.get("model"))
                 for part in objects_in(parts):
-                    chat.act(dig(part, "functionCall", "args"), time=time)
+                    call, result = part.get("functionCall"), part.get("functionResponse")
+                    chat.act(dig(call, "args"), time=time, tool=dig(call, "name"), call=dig(call, "id"))
+                    output, error = (text_of(dig(result, "response", name)) for name in ("output", "error"))
+                    chat.outcome(dig(result, "id"), error or output, failed=bool(error), time=time)
         return chat.finish(tally)

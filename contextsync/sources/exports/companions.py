@@ -14,9 +14,10 @@ from contextsync.sources.model import Tally
 _ACCOUNT_FILES = ("user.json", "users.json")
 _UPLOAD = ("file-", "file_")
 # An upload may itself be a ZIP, and the other categories hold what is never read.
-_NEVER_OPENED = re.compile(r"file[-_]|(projects|memories|light_metadata|feedback|claude_code_cloud)-\d+\.zip")
+_NEVER_OPENED = re.compile(r"file[-_]|(light_metadata|feedback|claude_code_cloud)-\d+\.zip")
 _PICTURE_FOLDER = re.compile(r"dalle-generations|user-\w+")
-_SIDE_PART = re.compile(r"frames-\d+( ?\(\d+\))?(\.zip)?|(Files|Conversations)__.+")
+_CLAUDE_EXTRAS = re.compile(r"(projects|memories)(\.json)?")
+_SIDE_PART = re.compile(r"(frames|projects|memories)-\d+( ?\(\d+\))?(\.zip)?|(Files|Conversations)__.+")
 
 
 @dataclass
@@ -39,6 +40,11 @@ class Companions:
     def named(self, names: Collection[str]) -> dict[str, File]:
         """Find files by their folder's name and their own, as `folder/name`."""
         return self._find(lambda file: name if (name := short_name(file)) in names else "") if names else {}
+
+    def matching(self, pattern: re.Pattern[str]) -> list[tuple[str, File]]:
+        """Find files by their `folder/name`. Return each with the pattern's first group."""
+        found = self._find(lambda file: short_name(file) if pattern.search(short_name(file)) else "")
+        return [(match[1], file) for name, file in sorted(found.items()) if (match := pattern.search(name))]
 
     @cached_property
     def _index(self) -> dict[str, File]:
@@ -79,6 +85,8 @@ class Companions:
         if path.suffix == ".json" and (is_unpacked or "Gemini" in path.parent.name):
             yield from (file for file in files_beside(path) if not file.is_zip)
             yield from self._beside(_PICTURE_FOLDER)
+        elif path.name.startswith("conversations") and path.with_name("users.json").exists():
+            yield from self._beside(_CLAUDE_EXTRAS)
 
     def _beside(self, pattern: re.Pattern[str]) -> Iterator[File]:
         for file in files_beside(self.path):

@@ -12,7 +12,7 @@ from pathlib import Path
 from contextsync.base.text import storable
 from contextsync.errors import SourceError
 from contextsync.results import Progress
-from contextsync.sources.exports import claude, gemini
+from contextsync.sources.exports import claude, claude_projects, gemini
 from contextsync.sources.exports.chatgpt import CHATGPT
 from contextsync.sources.exports.claude import CLAUDE
 from contextsync.sources.exports.claude_frames import artifact_text
@@ -49,6 +49,8 @@ def read_export(path: Path, provider: str | None, tally: Tally, progress: Progre
         for conversation in activity.conversations(reading.companions):
             reading.read += 1
             yield conversation
+        if reading.has_claude:
+            yield from claude_projects.read(reading.companions, tally)
     reading.conclude(storable(str(path)))
 
 
@@ -64,6 +66,7 @@ class _Reading:
     failures: Counter[str] = field(default_factory=Counter)
     notices: Counter[str] = field(default_factory=Counter)
     other_provider: str | None = None
+    has_claude: bool = False
 
     def conversations_in(self, source: ChatFile) -> Iterator[Conversation]:
         file, first = source.file, next(source.chunks, b"")
@@ -159,6 +162,7 @@ class _Reading:
         self.tally.is_whole_account &= parser.name in PRUNABLE
         own = Tally()
         if parser is CLAUDE:
+            self.has_claude = True
             conversation = claude.parse_conversation(entry, own, partial(artifact_text, self.companions))
         else:
             conversation = parser.parse(entry, own)

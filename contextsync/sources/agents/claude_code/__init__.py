@@ -1,20 +1,25 @@
 """Claude Code, which appends each session to `~/.claude/projects/<slug>/<session>.jsonl`."""
 
+import os
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from contextsync.base.text import storable
+from contextsync.errors import SourceError
 from contextsync.sources import prompt_lists
 from contextsync.sources.agent import Cursor
 from contextsync.sources.agents.claude_code.records import DECODER, Record
-from contextsync.sources.agents.claude_code.state import State, pack, unpack
+from contextsync.sources.agents.claude_code.state import State, pack, short_hash, unpack
 from contextsync.sources.agents.claude_code.transcript import Reading
+from contextsync.sources.files import read_records
 from contextsync.sources.jsonl import JsonLines, open_lines
 from contextsync.sources.located import LocatedAgent
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.places import Home
-from contextsync.sources.values import JsonObject, dig
+from contextsync.sources.values import JsonObject, dig, text_of
 from sync_protocol.records import ConversationKey
 
 
@@ -34,6 +39,16 @@ class ClaudeCode(LocatedAgent):
 
     def is_store(self, path: Path) -> bool:
         return not path.name.startswith("agent-") and path.parent.name != "subagents"
+
+    def files(self, store: Path) -> list[Path]:
+        """Sub-agents have files in a folder named after the session, or in older versions beside it."""
+        if (folder := store.parent) not in self._sub_agents:
+            self._sub_agents[folder] = _sub_agents_in(folder)
+        return [store, *self._sub_agents[folder].get(store.stem, ())]
+
+    @cached_property
+    def _sub_agents(self) -> dict[Path, dict[str, list[Path]]]:
+        return {}
 
     def working_folders(self, store: Path) -> list[str]:
         if store.name == prompt_lists.NAME:
@@ -56,6 +71,8 @@ class ClaudeCode(LocatedAgent):
         with open_lines(store, DECODER) as lines:
             reading = _resume(lines, cursor.state)
             reading.read_on()
+        for file in self.files(store)[1:]:
+            _take_sub_agent(reading, file)
         tally.skipped.update(lines.skipped + reading.skipped)
         if not reading.state.turns:
             tally.empty += 1
@@ -64,7 +81,9 @@ class ClaudeCode(LocatedAgent):
             return
         cursor.state = pack(reading.state)
         key = ConversationKey(self.name, storable(store.stem))
-        yield Conversation(key, reading.header(), tuple(reading.messages.values()), reading.folder)
+        yield Conversation(
+            key, reading.header(), tuple(reading.messages.values()), reading.folder, is_partial=reading.is_partial
+        )
 
 
 def _resume(lines: JsonLines[Record], packed: bytes) -> Reading:
@@ -73,3 +92,23 @@ def _resume(lines: JsonLines[Record], packed: bytes) -> Reading:
         with suppress(LookupError):
             return Reading(lines, state)
     return Reading(lines, State())
+
+
+def _sub_agents_in(project: Path) -> dict[str, list[Path]]:
+    found = defaultdict(list)
+    for file in sorted(project.glob("*/subagents/agent-*.jsonl")):
+        found[file.parent.parent.name].append(file)
+    for file in sorted(project.glob("agent-*.jsonl")):
+        with suppress(SourceError):
+            found[text_of(next(read_records(file, Tally()), {}).get("sessionId"))].append(file)
+    return found
+
+
+def _take_sub_agent(reading: Reading, file: Path) -> None:
+    with suppress(OSError, SourceError):  # It only adds work, and must not cost the talk.
+        name, size = short_hash(os.fsencode(file.name)), file.stat().st_size
+        if reading.state.sub_agents.get(name) != size:
+            with open_lines(file, DECODER) as lines:
+                for _, _, record in lines.records():
+                    reading.tools.take_delegated(record, None)
+            reading.state.sub_agents[name] = size

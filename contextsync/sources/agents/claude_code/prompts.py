@@ -11,7 +11,7 @@ _NOTICES = (
     "Stop hook feedback:",
     "This session is being continued from a previous conversation",
 )
-_OUTPUT_TAG = re.compile(r"<(local-command-|task-notification>|bash-(?:input|stdout|stderr)>)")
+_OUTPUT_TAG = re.compile(r"<(local-command-|(?:task|agent|bash)-notification>|bash-(?:input|stdout|stderr)>)")
 _INJECTED_TAG = re.compile(r"(</?(?:system-reminder|ide_opened_file|ide_selection)>)")
 
 

@@ -1,11 +1,10 @@
 """One line of a Claude Code transcript, and what it says when taken alone.
 
-Only the fields named here are decoded, so tool output, the bulk of a transcript, is never built.
+Only the fields named here are decoded, which leaves out the second copy of every tool result.
 Each field admits any JSON value: one of an unexpected type must not cost the message around it.
 """
 
 from collections import Counter
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -14,7 +13,7 @@ from contextsync.base.kinds import COMMAND, PATH
 from contextsync.base.text import storable
 from contextsync.sources.agents.claude_code.prompts import typed_text
 from contextsync.sources.chat import lost_text
-from contextsync.sources.values import text_of
+from contextsync.sources.values import dig, first_text, text_of
 
 _MESSAGE_TYPES = ("user", "assistant", "system", "progress")
 _SHELL_TOOLS = ("Bash", "PowerShell")
@@ -23,17 +22,21 @@ _Scalar = str | int | float | bool | None
 _NotAnObject = list[Any] | _Scalar
 
 
-class ToolInput(msgspec.Struct, gc=False):
-    command: object = None
-    file_path: object = None
-    notebook_path: object = None
-
-
 class Block(msgspec.Struct, gc=False):
     type: object = None
     text: object = None
     name: object = None
-    input: ToolInput | _NotAnObject = None
+    id: object = None
+    input: object = None
+    tool_use_id: object = None
+    content: object = None
+    is_error: object = None
+
+    def activity(self) -> tuple[str, str] | None:
+        """Return the kind and text of the shell command run, or of the file touched."""
+        if self.name in _SHELL_TOOLS and (command := text_of(dig(self.input, "command"))):
+            return COMMAND, command
+        return (PATH, path) if (path := first_text(self.input, "file_path", "notebook_path")) else None
 
 
 _Content = list[Block | _NotAnObject] | Block | _Scalar
@@ -49,6 +52,15 @@ class Attachment(msgspec.Struct, gc=False, rename="camel"):
     type: object = None
     command_mode: object = None
     prompt: _Content = None
+
+
+class Answers(msgspec.Struct, gc=False):
+    answers: object = None
+
+
+class Progress(msgspec.Struct, gc=False):
+    message: "Record | _NotAnObject" = None
+    """A line of a sub-agent's own transcript."""
 
 
 class Speech(msgspec.Struct, gc=False):
@@ -75,15 +87,6 @@ class Speech(msgspec.Struct, gc=False):
                 skipped.update(filter(None, [lost_text(block.type, block.text)]))
         return storable("\n\n".join(texts))
 
-    def activity(self) -> Iterator[tuple[int, str, str]]:
-        """Yield the block index, kind and text of each shell command run and each file touched."""
-        for index, block in enumerate(self._blocks()):
-            if isinstance(block, Block) and block.type == "tool_use" and isinstance(block.input, ToolInput):
-                if block.name in _SHELL_TOOLS and (command := text_of(block.input.command)):
-                    yield index, COMMAND, command
-                elif path := text_of(block.input.file_path) or text_of(block.input.notebook_path):
-                    yield index, PATH, path
-
     def _blocks(self) -> list[Block | _NotAnObject]:
         return self.content if isinstance(self.content, list) else [self.content]
 
@@ -104,6 +107,22 @@ class Record(msgspec.Struct, gc=False, rename="camel"):
     ai_title: object = None
     summary: object = None
     leaf_uuid: object = None
+    operation: object = None
+    content: object = None
+    tool_use_result: Answers | _NotAnObject = None
+    data: Progress | _NotAnObject = None
+
+    def blocks(self, of_type: str) -> list[tuple[int, Block]]:
+        """Return the message's calls or results, each with its place among its blocks."""
+        content = self.message.content if isinstance(self.message, Body) else None
+        blocks = enumerate(content if isinstance(content, list) else [content])
+        return [(index, block) for index, block in blocks if isinstance(block, Block) and block.type == of_type]
+
+    def delegated(self) -> "Record | None":
+        """Return the sub-agent's line that this one is or holds."""
+        if isinstance(self.data, Progress) and isinstance(self.data.message, Record):
+            return self.data.message
+        return self if self.is_sidechain is True else None
 
     def speech(self) -> Speech | None:
         """Return nothing for bookkeeping, sub-agents, and what Claude Code says in either party's name."""
@@ -118,11 +137,13 @@ class Record(msgspec.Struct, gc=False, rename="camel"):
             return Speech("assistant", body.content, text_of(body.id), text_of(body.model))
         match self.type, self.attachment:
             case "attachment", Attachment(type="queued_command", command_mode="prompt", prompt=prompt):
-                return Speech("user", prompt)  # Typed while the agent was busy, and stored nowhere else.
+                return Speech("user", prompt)  # Typed while the agent was busy.
         return None
 
     def has_unknown_speaker(self) -> bool:
-        return isinstance(self.message, Body) and bool(self.message.content) and self.type not in _MESSAGE_TYPES
+        """Bookkeeping may quote a message too, but has no uuid."""
+        has_words = isinstance(self.message, Body) and bool(self.message.content)
+        return has_words and bool(self.uuid) and self.type not in _MESSAGE_TYPES
 
     def label(self, name: str) -> str:
         """Return what this record offers for one of the header's labels."""

@@ -9,9 +9,10 @@ import hashlib
 import msgspec
 
 from contextsync.sources.jsonl import Bookmark
+from contextsync.sources.work import Plans
 from sync_protocol.records import Message
 
-_VERSION = b"1"
+_VERSION = b"2"
 """Raise it when the layout or the reading rules change: every transcript is then read from its start."""
 _HASH_BYTES = 8
 
@@ -23,6 +24,13 @@ class OpenTurn(msgspec.Struct, array_like=True):
     """Of the line with its latest text."""
     message: Message
     """Without that text."""
+
+
+class OpenCall(msgspec.Struct, array_like=True):
+    """A tool call whose result has not been read."""
+
+    offset: int
+    origin: Message
 
 
 class State(msgspec.Struct, array_like=True):
@@ -39,6 +47,16 @@ class State(msgspec.Struct, array_like=True):
     created_at: int | None = None
     updated_at: int | None = None
     revision: int = 0
+    calls: dict[str, OpenCall] = {}
+    plans: Plans = msgspec.field(default_factory=Plans)
+    delegations: list[Message] = []
+    """Where each sub-agent was started."""
+    sub_agents: dict[bytes, int] = {}
+    """The size of each one's own file, by the short hash of its name."""
+    queue: list[int] = []
+    """The offsets of what was typed while the agent worked, and has not been handed to it."""
+    handed_over: set[bytes] = set()
+    """The short hashes of such texts since the last reply, so that none becomes a turn twice."""
 
 
 _ENCODER = msgspec.msgpack.Encoder()

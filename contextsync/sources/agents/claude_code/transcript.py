@@ -5,20 +5,27 @@ So a reading can stop after any record and go on in another process, with the sa
 """
 
 from collections import Counter
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from contextsync.base.kinds import PATH
+from contextsync.sources.agents.claude_code.prompts import typed_text
 from contextsync.sources.agents.claude_code.records import Record, Speech
 from contextsync.sources.agents.claude_code.state import OpenTurn, State, short_hash
+from contextsync.sources.agents.claude_code.tools import Tools
+from contextsync.sources.chat import text_in
 from contextsync.sources.jsonl import JsonLines
-from contextsync.sources.projects import relative_path
 from contextsync.sources.reasons import unknown
 from contextsync.sources.values import text_of, time_of
 from sync_protocol.records import Header, Message
 
 _OPEN_TURNS = 4
 """How many of the assistant's turns a streaming update can reach back. It bounds the cost of resuming."""
+
+
+class _Queued(NamedTuple):
+    text: str
+    time: int | None
 
 
 class Reading:
@@ -34,6 +41,11 @@ class Reading:
         self._summaries = {at: lines.record_at(at).label("summary") for at in state.waiting_summaries.values()}
         self._open_texts = [_reply_in(lines.record_at(turn.offset)) for turn in state.open_turns]
         self._header_changed = False
+        self.is_partial = bool(state.bookmark.offset)
+        self.tools = Tools(lines, state, self.messages, self.folder)
+        self._queue = {at: _queued_in(lines.record_at(at)) for at in state.queue}
+        self._taken: list[_Queued] = []
+        """Out of the queue, and about to be turns unless an ordinary row repeats them."""
 
     def read_on(self) -> None:
         for offset, number, record in self._lines.records(self.state.bookmark):
@@ -41,7 +53,10 @@ class Reading:
             if self._header_changed:
                 self.state.revision = _next_revision(self.state.revision, time_of(record.timestamp))
                 self._header_changed = False
-        self.state.bookmark = self._lines.bookmark()
+        self._add_taken()
+        if self._header_changed:
+            self.state.revision = _next_revision(self.state.revision, self.state.updated_at)
+        self.state.bookmark, self.state.queue = self._lines.bookmark(), list(self._queue)
 
     @property
     def folder(self) -> str:
@@ -65,8 +80,14 @@ class Reading:
         for name in ("cwd", "branch"):
             if name not in self._labels:
                 self._set_label(name, record.label(name), offset)
-        if speech := record.speech():
+                self.tools.folder = self.folder
+        if delegated := record.delegated():
+            for typed in self.tools.take_delegated(delegated, offset):
+                self._add_turn(f"typed:{uuid or number}", "user", typed, time_of(record.timestamp))
+        elif speech := record.speech():
             self._take_speech(speech, record, uuid, offset, number)
+        elif record.type == "queue-operation":
+            self._take_queued(record, offset)
         elif record.type in ("custom-title", "ai-title"):
             self._set_title(str(record.type), record.label(str(record.type)), offset)
         elif record.type == "summary":
@@ -120,18 +141,22 @@ class Reading:
             self.skipped["message without content"] += 1
             return
         text = speech.text(self.skipped)
-        if speech.role == "user" and not text:
-            return  # Most records are these: tool results.
         time = time_of(record.timestamp)
         key = uuid or f"line-{number}-{time or 0}"
         if speech.role == "user":
-            self._add_turn(key, "user", text, time)
+            for place, typed in enumerate(self.tools.take_results(record)):
+                self._add_turn(f"typed:{key}:{place}", "user", typed, time)
+            if not text:
+                self.tools.take_notice(record, key, text_of(speech.content))
+            elif self._is_first_telling(text, is_from_queue=record.type == "attachment"):
+                self._add_turn(key, "user", text, time)
             return
+        self._add_taken()
+        self.state.handed_over.clear()
         self._set_label("model", speech.model, offset)
         if text and not self._extend_open_turn(speech.reply_id, text, time, offset):
             self._keep_open(self._add_turn(key, "assistant", text, time), speech.reply_id, offset)
-        for index, kind, subject in speech.activity():
-            self._add_activity(f"{key}#{index}", kind, subject, time)
+        self.tools.take_calls(record, key, offset)
 
     def _add_turn(self, key: str, role: str, text: str, time: int | None) -> Message:
         state = self.state
@@ -143,12 +168,6 @@ class Reading:
             state.updated_at = max(time, state.updated_at or time)
         self._header_changed = True
         return turn
-
-    def _add_activity(self, key: str, kind: str, text: str, time: int | None) -> None:
-        if kind == PATH:
-            text = relative_path(text, self.folder)
-        position = max(self.state.turns - 1, 0)
-        self.messages[key] = Message(key, "assistant", text, position, self.state.leaf, time, time or 0, kind)
 
     def _keep_open(self, turn: Message, reply_id: str, offset: int) -> None:
         if reply_id:
@@ -169,6 +188,50 @@ class Reading:
                     self.messages[turn.key] = replace(turn, text=text)
                 return True
         return False
+
+    # What was typed while the agent worked
+
+    def _take_queued(self, record: Record, offset: int) -> None:
+        """After `remove` the agent has it. After `dequeue` it is an ordinary row, and `popAll` took it back."""
+        if record.operation == "enqueue":
+            self._queue[offset] = _queued_in(record)
+        elif record.operation == "popAll":
+            self._queue.clear()
+        elif record.operation in ("remove", "dequeue"):
+            named = _queued_in(record)
+            candidates = (at for at, queued in self._queue.items() if not record.content or queued.text == named.text)
+            queued = named if (at := next(candidates, None)) is None else self._queue.pop(at)
+            if record.operation == "remove" and queued.text and _mark(queued.text) not in self.state.handed_over:
+                self._taken.append(queued)
+
+    def _is_first_telling(self, text: str, *, is_from_queue: bool) -> bool:
+        """Some versions repeat a queued text in a row of its own, before or after they remove it."""
+        if repeated := [queued for queued in self._taken if _mark(queued.text) == _mark(text)]:
+            self._taken.remove(repeated[0])
+        if not is_from_queue:
+            self._add_taken()
+            return True
+        is_new = bool(repeated) or _mark(text) not in self.state.handed_over
+        self.state.handed_over.add(_mark(text))
+        self._queue = {at: _Queued("", None) if _mark(q.text) == _mark(text) else q for at, q in self._queue.items()}
+        return is_new
+
+    def _add_taken(self) -> None:
+        for text, time in self._taken:
+            key = f"queued:{time or self.state.turns}"
+            self._add_turn(key + f":{self.state.turns}" * (key in self.messages), "user", text, time)
+            self.state.handed_over.add(_mark(text))
+        self._taken.clear()
+
+
+def _queued_in(record: Record) -> _Queued:
+    text = typed_text(text_in(record.content))
+    is_bare_command = text.startswith("/") and len(text.split()) == 1
+    return _Queued("" if is_bare_command else text, time_of(record.timestamp))
+
+
+def _mark(text: str) -> bytes:
+    return short_hash(text.strip().encode())
 
 
 def _reply_in(record: Record) -> tuple[str, str]:

@@ -100,7 +100,14 @@ def _take(chat: Chat, bubble: JsonObject) -> None:
     kind, time = bubble.get("type"), bubble.get("createdAt")
     role = _ROLES.get(kind) if isinstance(kind, int | str) else None
     chat.say(role, first_text(bubble, "text", "rawText"), key=first_text(bubble, "bubbleId", "id"), time=time)
-    chat.act(first_text(bubble.get("toolFormerData"), "rawArgs", "params"), time=time)
+    tool = bubble.get("toolFormerData")
+    status, result = dig(tool, "status"), parse_json(dig(tool, "result"))
+    call = first_text(bubble, "bubbleId", "id") if status else ""
+    chat.act(first_text(tool, "rawArgs", "params"), time=time, tool=dig(tool, "name"), call=call)
+    if status in ("completed", "error") and dig(tool, "userDecision") != "rejected" and not dig(result, "rejected"):
+        error = first_text(parse_json(dig(tool, "error")), "modelVisibleErrorMessage", "clientVisibleErrorMessage")
+        failed = status == "error" or bool(dig(result, "exitCodeV2") or dig(result, "exitCode"))
+        chat.outcome(call, first_text(result, "output", "result") or error, failed=failed, time=time)
 
 
 def _fetch(database: Database, key: str) -> object:

@@ -23,7 +23,7 @@ def fill(chat: Chat, store: Path, tally: Tally) -> None:
         content = dig(record, "message", "content")
         _say(chat, record.get("role"), chat.text_in(content))
         for block in objects_in(content):
-            chat.act(block.get("input"))
+            chat.act(block.get("input"), tool=block.get("name"))
 
 
 def _say(chat: Chat, role: object, text: str) -> None:

@@ -1,37 +1,21 @@
 """Codex, which writes each message twice: as the screen showed it, and as the model saw it."""
 
 import hashlib
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
-from contextsync.sources import prompt_lists
+from contextsync.errors import SourceError
+from contextsync.sources import appended, prompt_lists
 from contextsync.sources.agent import Cursor
-from contextsync.sources.chat import ROLES, Chat
+from contextsync.sources.agents.codex.rollout import THREAD, Rollout, shown_roles
+from contextsync.sources.chat import Chat
 from contextsync.sources.files import parse_json, read_objects, side_text
 from contextsync.sources.located import SplitAgent
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.places import Home
 from contextsync.sources.values import JsonObject, dig, objects_in, text_of, time_of
-
-_THREAD = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_INJECTED = (
-    *("# AGENTS.md", "<environment_context>", "<user_instructions>", "<INSTRUCTIONS>", "<turn_aborted>", "<skill>"),
-    *("<user_shell_command>", "<subagent_notification>", "<recommended_plugins>", "<goal_context>"),
-    "<codex_internal_context",
-)
-_REQUEST = "## My request for Codex:"
-_CALLS = ("function_call", "custom_tool_call", "local_shell_call")
-
-
-class _Item(NamedTuple):
-    role: str
-    """Or "tool", for a call."""
-    content: object
-    time: object
-    is_event: bool = False
 
 
 class Codex(SplitAgent):
@@ -50,7 +34,7 @@ class Codex(SplitAgent):
         return path.name.endswith((".jsonl", ".jsonl.zst", ".json"))
 
     def group_of(self, path: Path) -> str:
-        return thread[0] if (thread := _THREAD.search(path.name)) else str(path)
+        return thread[0] if (thread := THREAD.search(path.name)) else str(path)
 
     def root_of(self, store: Path) -> Path:
         folders = (folder.parent for folder in store.parents if folder.name in ("sessions", "archived_sessions"))
@@ -64,7 +48,7 @@ class Codex(SplitAgent):
         first = next(_records(store, Tally()), {})
         if first.get("type") != "session_meta":
             return super().working_folders(store)
-        return [] if _is_sub_agent(dig(first, "payload")) else [text_of(dig(first, "payload", "cwd"))]
+        return [] if is_sub_agent(dig(first, "payload")) else [text_of(dig(first, "payload", "cwd"))]
 
     def resume_command(self, conversation_id: str) -> list[str]:
         return ["codex", "resume", conversation_id]
@@ -75,42 +59,41 @@ class Codex(SplitAgent):
             threads = {self.group_of(path) for path in self.stores(root)}
             yield from prompt_lists.read_prompts(self.name, store, threads, cursor, tally)
             return
-        chat = Chat(self.name, "")
-        for part in _distinct(self.parts(store)):
-            items = list(self._items(part, chat, tally))
-            shown = {item.role for item in items if item.is_event}
-            for role, content, time, is_event in items:
-                if role == "tool":
-                    chat.act(content, time=time)
-                elif is_event or role not in shown:
-                    text = text_of(content)
-                    chat.say(role, text.split(_REQUEST, 1)[-1].strip() if role == "user" else text, time=time)
-        if chat.id:
-            chat.title = self._titles(root).get(chat.id) or chat.title
-            yield from chat.finish(tally)
+        rollout, parts = Rollout(Chat(self.name, "")), _distinct(self.parts(store))
+        for part in parts:
+            if is_sub_agent(dig(next(_records(part, Tally()), {}), "payload")):
+                continue
+            rollout.shown = shown_roles(_records(part, Tally()))
+            can_resume = len(parts) == 1 and part.suffix == ".jsonl"
+            self._read_part(
+                part,
+                appended.records(part, rollout.chat, cursor, tally) if can_resume else _records(part, tally),
+                rollout,
+            )
+        for thread in sorted(rollout.sub_agents):
+            for part in self._groups.get(root, {}).get(thread, ()):
+                with suppress(SourceError):
+                    self._read_part(part, _records(part, Tally()), Rollout(rollout.chat, is_delegated=True))
+        if rollout.chat.id:
+            rollout.chat.title = self._titles(root).get(rollout.chat.id) or rollout.chat.title
+            yield from rollout.chat.finish(tally)
 
-    def _items(self, part: Path, chat: Chat, tally: Tally) -> Iterator[_Item]:
-        """Also fill in the chat's labels."""
+    def _read_part(self, part: Path, records: Iterable[JsonObject], rollout: Rollout) -> None:
+        chat, is_copied = rollout.chat, False
         meta: object = None
-        is_copied = False
-        for record in _records(part, tally):
-            kind, payload, time = record.get("type"), record.get("payload", record), record.get("timestamp")
+        for record in records:
+            kind, payload = record.get("type"), record.get("payload", record)
             if meta is None and (kind == "session_meta" or (kind is None and "id" in record)):
                 meta = payload
-                if _is_sub_agent(meta):
-                    return
                 if not chat.id:
                     chat.id, chat.created = text_of(dig(meta, "id")), dig(meta, "timestamp")
                     chat.folder, chat.branch = dig(meta, "cwd"), dig(meta, "git", "branch")
-            elif kind == "turn_context":
-                chat.model = dig(payload, "model") or chat.model
-            elif dig(payload, "type") == "thread_name_updated":
-                chat.title = dig(payload, "thread_name")
             elif dig(payload, "type") == "task_started":
                 is_copied = self._is_copied(payload, meta, part)
-            elif not is_copied and (item := (_event if kind == "event_msg" else _response)(chat, payload, time)):
-                chat.id = chat.id or self.group_of(Path(part.name))
-                yield item
+            elif not is_copied or kind == "turn_context":
+                rollout.take(kind, payload, record.get("timestamp"))
+                if not chat.id and chat.counts.turns:
+                    chat.id = self.group_of(Path(part.name))
 
     def _is_copied(self, turn: object, meta: object, part: Path) -> bool:
         """A fork can begin with a copy of its parent's turns."""
@@ -151,31 +134,6 @@ def _records(path: Path, tally: Tally) -> Iterator[JsonObject]:
         yield from objects_in([record["session"], *objects_in(record["items"])]) if is_whole_session else [record]
 
 
-def _is_sub_agent(meta: object) -> bool:
+def is_sub_agent(meta: object) -> bool:
     source = dig(meta, "source")
     return dig(meta, "thread_source") == "subagent" or (isinstance(source, dict) and "subagent" in source)
-
-
-def _event(chat: Chat, payload: object, time: object) -> _Item | None:
-    item = dig(payload, "item")
-    match dig(payload, "type"), dig(item, "type"):
-        case "user_message" | "agent_message" as kind, _:
-            return _Item("user" if kind == "user_message" else "assistant", dig(payload, "message"), time, True)
-        case "item_completed", "UserMessage":
-            return _Item("user", chat.text_in(dig(item, "content")), time, True)
-        case "item_completed", "AgentMessage":
-            return _Item("assistant", chat.text_in(dig(item, "content"), "Text", "text"), time, True)
-        case "item_completed", "Plan":
-            return _Item("assistant", dig(item, "text"), time, True)
-    return None
-
-
-def _response(chat: Chat, payload: object, time: object) -> _Item | None:
-    role = dig(payload, "role")
-    if dig(payload, "type") in _CALLS:
-        return _Item("tool", dig(payload, "arguments") or dig(payload, "input") or dig(payload, "action"), time)
-    if dig(payload, "type") != "message" or role not in ROLES:
-        return None
-    texts = chat.texts_in(dig(payload, "content"), "input_text", "output_text")
-    typed = (text for text in texts if role != "user" or not text.lstrip().startswith(_INJECTED))
-    return _Item(str(role), "\n\n".join(typed), time)

@@ -1,0 +1,46 @@
+"""Find the conversations behind a line, a file or a commit."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from contextsync.base.text import both_ends
+from contextsync.features.blame import code, evidence
+from contextsync.features.blame.evidence import Clue
+from contextsync.library import queries, transcripts, work
+from contextsync.library.database import Library
+from contextsync.library.schema import conversation_of
+from contextsync.redaction import Redactor
+from contextsync.results import Origin
+
+_REQUEST_BYTES = 600
+
+
+def blame(db: Library, target: str, folder: Path, limit: int, redactor: Redactor) -> list[Origin]:
+    subject = code.named(target, folder, redactor)
+    by_conversation: dict[int, list[Clue]] = defaultdict(list)
+    for clue in evidence.gather(db, subject):
+        by_conversation[conversation_of(clue.step.row)].append(clue)
+    ranked = sorted(
+        by_conversation.items(),
+        key=lambda entry: (sum(clue.weight for clue in entry[1]), -min(clue.step.time or 0 for clue in entry[1])),
+        reverse=True,
+    )[:limit]
+    about = queries.describe(db, dict(ranked))
+    origins = []
+    for row, clues in ranked:
+        step, conversation = max(clues, key=lambda clue: (clue.is_edit, clue.weight)).step, about[row]
+        origins.append(
+            Origin(
+                conversation_id=conversation.conversation_id,
+                record_id=step.record_id,
+                provider=conversation.provider,
+                title=conversation.title,
+                project=conversation.project,
+                timestamp=transcripts.time_of(conversation, step),
+                devices=conversation.devices,
+                citation=transcripts.citation(conversation, step.record_id),
+                request=both_ends(work.request_before(db, step), _REQUEST_BYTES),
+                evidence=evidence.worded(clues),
+            )
+        )
+    return origins

@@ -1,0 +1,84 @@
+"""The records of a Codex rollout: events, as the screen showed them, and responses, as the model saw them."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from contextsync.sources import calls
+from contextsync.sources.chat import ROLES, Chat, text_in
+from contextsync.sources.values import JsonObject, dig, first_text, integer_of, text_of
+
+_INJECTED = (
+    *("# AGENTS.md", "<environment_context>", "<user_instructions>", "<INSTRUCTIONS>", "<turn_aborted>", "<skill>"),
+    *("<user_shell_command>", "<subagent_notification>", "<recommended_plugins>", "<goal_context>"),
+    "<codex_internal_context",
+)
+_REQUEST = "## My request for Codex:"
+_CALLS = ("function_call", "custom_tool_call", "local_shell_call")
+THREAD = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_EVENT_ROLES = {"user_message": "user", "UserMessage": "user"}
+_EVENT_ROLES |= dict.fromkeys(("agent_message", "AgentMessage", "Plan"), "assistant")
+
+
+@dataclass
+class Rollout:
+    chat: Chat
+    is_delegated: bool = False
+    shown: set[str] = field(default_factory=set)
+    """The roles that have events, whose responses would only repeat them."""
+    sub_agents: set[str] = field(default_factory=set)
+    _delegations: set[str] = field(default_factory=set)
+
+    def take(self, kind: object, payload: object, time: object) -> None:
+        what, call = text_of(dig(payload, "type")), first_text(payload, "call_id", "id")
+        if what in _CALLS:
+            arguments = dig(payload, "arguments") or dig(payload, "input") or dig(payload, "action")
+            self.chat.act(arguments, time=time, tool=dig(payload, "name"), call=call, delegated=self.is_delegated)
+            if calls.is_delegation(text_of(dig(payload, "name"))):
+                self._delegations.add(call)
+        elif what.endswith("_call_output"):
+            output = text_in(dig(payload, "output", "content") or dig(payload, "output"), "input_text", "text")
+            self.chat.outcome(call, output, time=time)
+            self.sub_agents.update(THREAD.findall(output) if call in self._delegations else ())
+        elif what == "exec_command_end" or dig(payload, "item", "type") == "CommandExecution":
+            self._take_end(dig(payload, "item") or payload, time)
+        elif self.is_delegated:
+            return
+        elif kind == "turn_context":
+            self.chat.model = dig(payload, "model") or self.chat.model
+        elif what == "thread_name_updated":
+            self.chat.title = dig(payload, "thread_name")
+        elif kind == "event_msg" and (role := _event_role(payload)):
+            item = dig(payload, "item")
+            text = first_text(item or payload, "message", "text") or self.chat.text_in(
+                dig(item, "content"), "Text", "text"
+            )
+            self._say(role, text, time)
+        elif what == "message" and (speaker := dig(payload, "role")) in ROLES and speaker not in self.shown:
+            texts = self.chat.texts_in(dig(payload, "content"), "input_text", "output_text")
+            typed = (text for text in texts if speaker != "user" or not text.lstrip().startswith(_INJECTED))
+            self._say(str(speaker), "\n\n".join(typed), time)
+
+    def _take_end(self, end: object, time: object) -> None:
+        """A long command's own result says only that it is still running."""
+        if (code := integer_of(dig(end, "exit_code"))) is not None:
+            output = first_text(end, "aggregated_output", "stderr", "stdout")
+            self.chat.outcome(first_text(end, "call_id", "id"), output, failed=code != 0, time=time)
+
+    def _say(self, role: str, text: str, time: object) -> None:
+        self.chat.say(role, text.split(_REQUEST, 1)[-1].strip() if role == "user" else text, time=time)
+
+
+def shown_roles(records: Iterable[JsonObject]) -> set[str]:
+    roles: set[str] = set()
+    for record in records:
+        if record.get("type") == "event_msg" and (role := _event_role(record.get("payload"))):
+            roles.add(role)
+            if len(roles) == len(ROLES):
+                break
+    return roles
+
+
+def _event_role(payload: object) -> str | None:
+    event = dig(payload, "item") if dig(payload, "type") == "item_completed" else payload
+    return _EVENT_ROLES.get(text_of(dig(event, "type")))

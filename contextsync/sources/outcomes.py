@@ -1,0 +1,82 @@
+"""What a tool's result says, without the wrapping that each agent puts around it."""
+
+import re
+
+from contextsync.sources.files import parse_json
+from contextsync.sources.values import dig, first_text, integer_of, list_of, objects_in, text_of
+
+_HEAD = re.compile(
+    r"\A(?:<untrusted_context>\s*|<tool_use_error>|(?:Chunk ID|Wall time|Original token count|Total output lines): .*\n"
+    r"|(?:Exit code:?|Process exited with code) (?P<code>-?\d+)\n?|(?P<running>Process running) with .*\n"
+    r"|Output: ?\n?)+"
+)
+_TAIL = re.compile(
+    r"(?:\s*(?:(?:Exit Code:|Command exited with code|<exited with exit code) (?P<code>-?\d+)>?"
+    r"|Process Group PGID: \d+|</untrusted_context>|</tool_use_error>))+\s*\Z"
+)
+_REMINDER = "<system-reminder>"
+_NOT_RUN = re.compile(
+    r"The user (?:doesn't want to|rejected|denied|declined)|Permission for this tool use was denied"
+    r"|\[Request interrupted|Plan rejected|\[Operation Cancelled\]"
+    r"|Command running in background|Async agent launched|(?:exec command )?(?:aborted|rejected) by user"
+)
+_FEEDBACK = re.compile(
+    r"[^\n]*the user said:\n|Plan rejected\. User feedback: "
+    r"|The user (?:rejected|denied) [^\n]*?(?:feedback|[Uu]ser said): ?"
+)
+_ASKING_TOOL = re.compile(r"ask_?user\w*|(?:ask_?)?question|request_user_input", re.IGNORECASE)
+_ANSWER_LEAD = re.compile(r"\AUser (?:has answered your questions|responded|selected): ?")
+_ANSWER_TAIL = ". You can now continue with the user's answers in mind."
+
+
+def printed(output: str) -> tuple[str, int | None]:
+    """Return the tool's own text, and its exit code if that is stated."""
+    if output.startswith('{"output"') and isinstance(whole := parse_json(output), dict):
+        return text_of(whole["output"]), integer_of(dig(whole, "metadata", "exit_code"))
+    output = output.partition(_REMINDER)[0]
+    head = _HEAD.match(output)
+    start = head.end() if head else 0
+    tail = _TAIL.search(output, max(len(output) - 200, start))
+    code = (head and head["code"]) or (tail and tail["code"])
+    return output[start : tail.start() if tail else None].strip("\n").rstrip(), int(code) if code else None
+
+
+def has_run(output: str) -> bool:
+    """Not if the person refused it, or if it goes on in the background."""
+    return not (_NOT_RUN.match(output) or ((head := _HEAD.match(output)) and head["running"]))
+
+
+def typed(tool: str, arguments: object, output: str, *, failed: bool, answers: object = None) -> str:
+    """Return what the person typed into this result: why they refused the call, or their answers to it."""
+    if (failed or not has_run(output) or "plan" in tool) and (feedback := _FEEDBACK.match(output)):
+        return output[feedback.end() :].partition(_REMINDER)[0].strip()
+    if failed or not (answers or _ASKING_TOOL.fullmatch(tool)):
+        return ""
+    text = printed(output)[0]
+    asked = objects_in(dig(arguments, "questions")) or objects_in([arguments])
+    questions = {str(name): text_of(q.get("question")) for n, q in enumerate(asked) for name in (n, q.get("id"))}
+    answers = answers or dig(parse_json(text), "answers")
+    if isinstance(answers, list):
+        answers = dict(enumerate(answers))
+    if not isinstance(answers, dict):
+        is_answer = _ANSWER_LEAD.match(text)
+        answers = {0: _ANSWER_LEAD.sub("", text).partition(_ANSWER_TAIL)[0]} if is_answer else {}
+    pairs = ((questions.get(str(name)) or text_of(name), _answer(value)) for name, value in answers.items())
+    return "\n\n".join(f"> {question}\n\n{answer}" if question else answer for question, answer in pairs if answer)
+
+
+def report(text: str) -> str:
+    """Return a sub-agent's final answer."""
+    if isinstance(whole := parse_json(text) if text.startswith("{") else None, dict):
+        states = whole.get("status")
+        return "\n\n".join(first_text(s, "completed") for s in (states.values() if isinstance(states, dict) else ()))
+    if "<task_type>local_bash" in text or "<retrieval_status>" in text.replace("<retrieval_status>success", ""):
+        return ""
+    if inner := re.search(r"<(result|task_result|output)>(.*)</\1>", text, re.DOTALL):
+        text = inner[2]
+    # Some agents append the sub-agent's whole log, or details for resuming it.
+    return re.split(r"\nagentId: |<task_metadata>|<usage>", text.rpartition("--- RESULT ---")[2])[0].strip()
+
+
+def _answer(value: object) -> str:
+    return text_of(value) or ", ".join(map(text_of, list_of(dig(value, "answers") or value)))
