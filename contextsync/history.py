@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from contextsync.base import times
+from contextsync.base.kinds import COMMAND, PATH, WORK
 from contextsync.base.paths import Paths, locate
 from contextsync.base.text import storable
 from contextsync.errors import UsageError
@@ -20,16 +22,18 @@ from contextsync.results import (
     Asset,
     Conversation,
     Embedded,
-    Fix,
     Note,
-    Origin,
     SearchResults,
     Stats,
     Transcript,
 )
+from sync_protocol.records import TURN
 
 if TYPE_CHECKING:
+    from contextsync.features.digest import Summary
+    from contextsync.features.findings import Fix, Origin
     from contextsync.features.removals import Removals
+    from contextsync.features.resume import Resumption
     from contextsync.importing.service import Imports
     from contextsync.library.secrets import Secret
     from contextsync.sync.service import Sync
@@ -38,6 +42,7 @@ Time = str | datetime
 """A datetime, or text such as `2026-03-14`, `2026-03`, `7d` or `yesterday`."""
 
 _MOST_ROWS = 1_000_000
+_KINDS = (TURN, *WORK, COMMAND, PATH)
 
 
 class History:
@@ -97,20 +102,30 @@ class History:
         commands: bool = False,
         now: datetime | None = None,
         redact_again: bool = False,
+        kind: str | None = None,
+        conversation: str | None = None,
+        folder: str | os.PathLike[str] | None = None,
+        branch: str | None = None,
     ) -> SearchResults:
         """Find passages by a question, keywords, an id or a link. No query is malformed.
 
         `file` looks for the conversations that touched a path, and `commands` searches the shell commands
         that agents ran. Words such as "last week" count from `now`. With `redact_again`, snippets are cut from
         text that has passed the patterns now in the settings.
+
+        Turns, errors, plans, reports and commits are searched, or only one `kind`, and perhaps only within one
+        `conversation`. The project around `folder` is slightly preferred.
         """
         from contextsync.search import finder
 
         if mode not in (None, "lexical", "hybrid"):
             raise UsageError(f"{mode!r} is not a search mode. Choose lexical or hybrid.")
-        if file and commands:
-            raise UsageError("Search either by file or among commands, not both.")
-        filters = _filters(provider, device, project, role, since, until)
+        kind = COMMAND if commands else kind and kind.lower()
+        if kind and kind not in _KINDS:
+            raise UsageError(f"{kind!r} is not a kind. Choose from: {', '.join(_KINDS)}.")
+        if file and kind not in (None, "", TURN):
+            raise UsageError("Search either by file or among commands and other work, not both.")
+        filters = _filters(provider, device, project, role, since, until, branch)
         request = finder.Request(
             storable(query),
             filters,
@@ -118,11 +133,18 @@ class History:
             now=times.to_milliseconds(now) if now else times.now(),
             models=self.paths.models if mode == "hybrid" or (mode is None and self._prefers_hybrid()) else None,
             redact=self._profile.redactor().redact if redact_again else str,
+            with_findings=not kind,
+            nearby=_project_around(folder) if folder else "",
         )
         with self._profile.library() as db, snapshot(db):
+            if conversation:
+                within = (transcripts.one_conversation(db, conversation),)
+                request = request._replace(filters=replace(filters, conversations=within))
             if file:
                 return finder.find_file(db, storable(file), request)
-            return finder.find_commands(db, request) if commands else finder.find_turns(db, request)
+            if kind == COMMAND:
+                return finder.find_commands(db, request)
+            return finder.find_kind(db, request, kind) if kind and kind != TURN else finder.find_turns(db, request)
 
     def read(self, record_id: str, *, context: int = 3, expect: str | None = None) -> Transcript:
         """Return a passage with up to `context` turns on either side."""
@@ -149,14 +171,14 @@ class History:
             page = transcripts.whole(db, row, -limit if from_end and limit else start, limit, expect)
             return transcripts.with_work(db, row, page) if work else page
 
-    def blame(self, target: str, *, folder: str | os.PathLike[str] = ".", limit: int = 5) -> list[Origin]:
+    def blame(self, target: str, *, folder: str | os.PathLike[str] = ".", limit: int = 5) -> "list[Origin]":
         """Find the conversations behind `FILE`, `FILE:LINE` or a commit, in the checkout around `folder`."""
         from contextsync.features.blame import blame
 
         with self._profile.library() as db, snapshot(db):
             return blame(db, storable(target), Path(folder), _count(limit, "limit", 1), self._profile.redactor())
 
-    def fix(self, error: str, *, limit: int = 5) -> list[Fix]:
+    def fix(self, error: str, *, limit: int = 5) -> "list[Fix]":
         """Find where an error was met before, and what was changed and run until it went away."""
         from contextsync.features.fix import earlier_fixes
 
@@ -180,14 +202,35 @@ class History:
         project: str | None = None,
         since: Time | None = None,
         until: Time | None = None,
+        branch: str | None = None,
     ) -> list[Conversation]:
         """List conversations, the most recently updated first."""
-        filters = _filters(provider, device, project, None, since, until)
+        filters = _filters(provider, device, project, None, since, until, branch)
         limit = None if limit is None else _count(limit, "limit", 1)
         with self._profile.library() as db, snapshot(db):
             rows = queries.newest_conversations(db, filters, limit, _count(offset, "offset"))
             found = queries.describe(db, rows)
         return [found[row] for row in rows]
+
+    def digest(
+        self,
+        *,
+        limit: int = 20,
+        offset: int = 0,
+        device: str | None = None,
+        project: str | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        branch: str | None = None,
+    ) -> "list[Summary]":
+        """List conversations, the latest first, each with how it ended and the files that it changed."""
+        from contextsync.features.digest import summaries
+
+        filters = _filters(None, device, project, None, since, until, branch)
+        with self._profile.library() as db, snapshot(db):
+            return summaries(
+                db, queries.newest_conversations(db, filters, _count(limit, "limit", 1), _count(offset, "offset"))
+            )
 
     def stats(self) -> Stats:
         with self._profile.library() as db, snapshot(db):
@@ -216,6 +259,14 @@ class History:
         with self._profile.library() as db, snapshot(db):
             row = transcripts.one_conversation(db, conversation)
             return brief(transcripts.whole(db, row, 0, None, None), work.steps(db, row), budget)
+
+    def resume(
+        self, conversation: str, *, to: str | None = None, folder: str | os.PathLike[str] | None = None
+    ) -> "Resumption":
+        """Prepare to carry a conversation on, in its own agent or another, and return the command. It is not run."""
+        from contextsync.features import resume
+
+        return resume.prepare(self._profile, conversation, to, Path(folder).expanduser().absolute() if folder else None)
 
     def embed(
         self,
@@ -258,7 +309,7 @@ class History:
         from contextsync.sync import notices
 
         with self._profile.library() as db:
-            return notices.current(db, self._profile.settings().notices)
+            return notices.current(db, self._profile.settings().notices, self.paths)
 
     def export(self, conversations: Iterable[Conversation], *, format: str = "jsonl") -> Iterator[str]:
         """Yield each conversation as a line of `jsonl`, which imports without loss, or as `markdown`."""
@@ -325,8 +376,10 @@ def _filters(
     role: str | None,
     since: Time | None,
     until: Time | None,
+    branch: str | None = None,
 ) -> Filters:
     return Filters(
+        branch=branch and storable(branch),
         provider=provider and storable(provider),
         device=device and storable(device),
         project=project and storable(project),
@@ -334,6 +387,12 @@ def _filters(
         since=times.period_of(since, "since")[0] if since else None,
         until=times.period_of(until, "until")[1] if until else None,
     )
+
+
+def _project_around(folder: str | os.PathLike[str]) -> str:
+    from contextsync.sources.projects import project_of
+
+    return project_of(os.fspath(folder)).name
 
 
 def _role(role: str) -> str:

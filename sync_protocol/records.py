@@ -112,7 +112,8 @@ def new_id() -> str:
 
 def record_id(conversation_digest: str, message_key: str) -> str:
     """Name a passage, alike on every device. The shared prefix keeps a conversation together in an index."""
-    return conversation_digest[:8] + _hash("message", conversation_digest, message_key)[:12]
+    named = f"message\0{conversation_digest}\0{message_key}".encode()
+    return conversation_digest[:8] + hashlib.sha256(named).hexdigest()[:12]
 
 
 def _hash(*parts: str) -> str:

@@ -9,6 +9,10 @@ def main() -> None:
         from contextsync import __version__
 
         print(f"contextsync {__version__}")
+    elif len(sys.argv) == 3 and sys.argv[1] == "hook":
+        from contextsync import hooks
+
+        hooks.main(sys.argv[2])
     else:
         import gc
 

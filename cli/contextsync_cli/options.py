@@ -21,7 +21,8 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmat
 Provider = Annotated[str | None, typer.Option(metavar="NAME", help="Only this provider, such as claude-code.")]
 Device = Annotated[str | None, typer.Option(metavar="NAME", help="Only what this device imported.")]
 Project = Annotated[str | None, typer.Option(metavar="NAME", help="Only this project: shop, or acme/shop.")]
-Since = Annotated[str | None, typer.Option(metavar="TIME", help="From this date or span: 2026-03-14, 7d.")]
+Branch = Annotated[str | None, typer.Option(metavar="NAME", help="Only sessions on this Git branch.")]
+Since = Annotated[str | None, typer.Option(metavar="TIME", help="From this date or span: 2026-03-14, 7d, last week.")]
 Until = Annotated[str | None, typer.Option(metavar="TIME", help="Up to and including this date or span.")]
 
 
@@ -29,7 +30,7 @@ def examples(*commands: str) -> str:
     return "\b\nExamples:\n" + "\n".join(f"  contextsync {command}" for command in commands)
 
 
-Id = Annotated[str, typer.Argument(metavar="ID", help="A conversation's id, link or key, or any of its record ids.")]
+Id = Annotated[str, typer.Argument(metavar="ID", help="Its id or the start of it, its link, or any of its record ids.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would change, and change nothing.")]
 Instructions = Annotated[
     bool, typer.Option("--instructions", help="Also tell agents, in their instruction files, when to check history.")

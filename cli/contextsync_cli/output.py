@@ -4,10 +4,11 @@ import json
 import logging
 import os
 import re
+import shutil
 import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import is_dataclass
 from datetime import datetime
 from pathlib import Path
@@ -15,6 +16,7 @@ from typing import NoReturn
 
 from contextsync import ContextSyncError
 
+_NO_SUCH_PROGRAM = (126, 127, 9009)
 BOLD, DIM, MARK = "1", "2", "1;33"
 
 # Control characters, those that reorder or break a line, and lone surrogates from undecodable file names.
@@ -42,6 +44,21 @@ def write(*lines: str) -> None:
         print(*lines, sep="\n", flush=True)
 
 
+def page(*lines: str) -> None:
+    """The same, through the pager if a terminal has no room for it."""
+    text, size = "\n".join(lines), shutil.get_terminal_size()
+    rows = sum(len(row) // size.columns + 1 for row in text.split("\n"))
+    pager = os.environ.get("PAGER", "less" if shutil.which("less") else "")
+    if rows >= size.lines and pager and sys.stdout.isatty() and sys.stdin.isatty():
+        import subprocess
+
+        with suppress(OSError):
+            shown = subprocess.run(pager, shell=True, input=f"{text}\n".encode(), env={"LESS": "FRX", **os.environ})
+            if shown.returncode not in _NO_SUCH_PROGRAM:
+                return
+    write(text)
+
+
 def write_document(text: str) -> None:
     """Give a file or a pipe the exact text, in UTF-8, and a terminal the safe one."""
     with _quiet_on_closed_pipe():
@@ -67,11 +84,11 @@ def warn(*lines: str) -> None:
         print(safe(text), file=sys.stderr)
 
 
-def report(value: object, *lines: str, as_json: bool) -> None:
+def report(value: object, *lines: str, as_json: bool, is_long: bool = False) -> None:
     if as_json:
         emit(value)
     else:
-        say(*lines)
+        (page if is_long else write)(*map(safe, lines))
 
 
 def emit(value: object) -> None:

@@ -1,10 +1,17 @@
 """Questions. They go to standard error, and without a terminal they fail and name the flag that answers them."""
 
 import getpass
+import os
 import sys
+from collections.abc import Callable
+from typing import TypeVar
 
 from contextsync import PassphraseError, UsageError
 from contextsync_cli import output
+
+T = TypeVar("T")
+_ATTEMPTS = 3
+_IF_FORGOTTEN = "If it is forgotten, `contextsync sync rotate` on a device that still syncs sets a new one."
 
 
 def has_terminal() -> bool:
@@ -34,17 +41,39 @@ def secret_text() -> str:
 
 
 def passphrase(is_new: bool) -> str:
-    if not is_new:
-        return _hidden("Passphrase: ")
+    """A slip is pointed out at once, and asked again."""
     from contextsync.sync import passphrases
 
-    chosen = _hidden("New passphrase (leave it empty to have one generated): ")
-    if not chosen:
-        chosen = passphrases.generate()
-        output.warn("", f"    {chosen}", "", "Save it in your password manager. Nobody can recover it for you.")
-    if _hidden("Type it again: ") != passphrases.strong(chosen):
-        raise PassphraseError("The two passphrases differ, so nothing was changed. Run the command again.")
-    return chosen
+    for _ in range(_ATTEMPTS):
+        if not is_new:
+            if given := _hidden("Passphrase: "):
+                return given
+            output.warn(f"Nothing was typed. {_IF_FORGOTTEN}")
+            continue
+        if not (chosen := _hidden("New passphrase (leave it empty to have one generated): ")):
+            chosen = passphrases.generate()
+            output.warn("", f"    {chosen}", "", "Save it in your password manager. Nobody can recover it for you.")
+        try:
+            if passphrases.strong(chosen) == _hidden("Type it again: "):
+                return chosen
+            output.warn("The two passphrases differ.")
+        except PassphraseError as weakness:
+            output.warn(str(weakness))
+    if not is_new:
+        return ""
+    raise PassphraseError("No passphrase was chosen, so nothing was changed. Run the command again.")
+
+
+def with_retries(action: Callable[[], T]) -> T:
+    """Run an action again when the passphrase that was typed for it turns out to be wrong."""
+    for _ in range(_ATTEMPTS - 1 if has_terminal() and not os.environ.get("CONTEXTSYNC_PASSPHRASE") else 0):
+        try:
+            return action()
+        except PassphraseError as error:
+            if "does not open" not in str(error):
+                raise
+            output.warn(str(error))
+    return action()
 
 
 def _hidden(prompt: str) -> str:

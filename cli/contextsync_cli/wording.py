@@ -1,7 +1,9 @@
 """How results are put into words, where several commands share that."""
 
 from contextsync import Conversation, Hit
+from contextsync.library import health
 from contextsync.results import Count
+from contextsync_cli import opening
 from contextsync_cli.output import line, table
 
 
@@ -18,3 +20,9 @@ AFTER_A_REMOVAL = (
 def count_table(heading: str, counts: dict[str, Count]) -> list[str]:
     rows = [(name, f"{n.conversations:,}", f"{n.messages:,}") for name, n in counts.items() if name]
     return table([(heading, "CONVERSATIONS", "MESSAGES"), *rows]) if rows else []
+
+
+def sync_notices() -> list[str]:
+    """Say if this device is locked out, since its results then lack what the others have done."""
+    with opening.profile().library() as db:
+        return [health.LOCKED_OUT] * health.is_locked_out(db)

@@ -7,7 +7,7 @@ from typing import TypeVar
 T = TypeVar("T")
 _BATCH_BYTES = 8 << 20
 """Bounds memory, the work that a crash undoes, and how long another writer waits."""
-_BATCH_SECONDS = 0.3
+_BATCH_SECONDS = 0.5
 """Where items come slowly, the writer works on while the next are being read."""
 
 

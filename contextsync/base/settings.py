@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from contextsync.base.files import file_errors
+from contextsync.base.files import file_errors, write_file
 from contextsync.base.text import decode
 from contextsync.errors import ContextSyncError
 
@@ -70,3 +70,13 @@ def load_settings(path: Path) -> Settings:
         return msgspec.toml.decode(decode(data, "strict"), type=Settings)
     except (msgspec.DecodeError, UnicodeError) as error:
         raise ContextSyncError(f"{path} is not valid: {error}. Correct that line, or remove it.") from error
+
+
+def prefer_hybrid(path: Path) -> None:
+    """Set the search mode, keeping all else in the file as it is."""
+    import tomlkit
+
+    load_settings(path)  # A faulty file is named, and not overwritten.
+    document = tomlkit.parse(decode(path.read_bytes()) if path.exists() else "")
+    document.setdefault("search", {})["mode"] = "hybrid"
+    write_file(path, tomlkit.dumps(document).encode())

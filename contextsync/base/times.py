@@ -8,8 +8,12 @@ from contextsync.errors import UsageError
 
 DAY = 86_400_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_SPAN = re.compile(r"(\d{1,4}) ?(h(?:ours?)?|d(?:ays?)?|w(?:eeks?)?|m(?:o|onths?)?|y(?:ears?)?)(?: ago)?")
+_SPAN = re.compile(
+    r"(?:last |past )?(\d{1,4}) ?(h(?:ours?)?|d(?:ays?)?|w(?:eeks?)?|m(?:o|onths?)?|y(?:ears?)?)(?: ago)?"
+)
 _SPAN_DAYS = {"h": 1 / 24, "d": 1, "w": 7, "m": 30, "y": 365}
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_NAMED = re.compile(rf"(?:(this|last) )?((?<= )(?:week|month|year)|{'|'.join(_WEEKDAYS)})")
 _CALENDAR = re.compile(r"(\d{4})(?:[-/](\d\d?)(?:[-/](\d\d?))?)?")
 
 
@@ -42,7 +46,7 @@ def period_of(value: str | datetime, name: str) -> tuple[int, int]:
     """Read the value of `since` or `until`. A date is a whole day, and a span counts back from now."""
     if isinstance(value, datetime):
         return to_milliseconds(value), to_milliseconds(value) + 1
-    text = value.strip().lower()
+    text = re.sub(r"^(?:the )?(?:an?|past(?! \d)) ", "1 ", " ".join(value.lower().split()))
     try:
         if span := _SPAN.fullmatch(text):
             moment = now() - round(int(span[1]) * _SPAN_DAYS[span[2][0]] * DAY)
@@ -50,14 +54,27 @@ def period_of(value: str | datetime, name: str) -> tuple[int, int]:
         if text in ("today", "yesterday"):
             day = datetime.now().astimezone().date() - timedelta(days=text == "yesterday")
             return calendar_period(day.year, day.month, day.day)
+        if named := _NAMED.fullmatch(text):
+            return _named_period(named[2], is_last=named[1] != "this")
         if date := _CALENDAR.fullmatch(text):
             return calendar_period(*(int(part) for part in date.groups() if part))
         return period_of(datetime.fromisoformat(text.upper()), name)
     except (ValueError, OverflowError, OSError):
         raise UsageError(
             f"{value!r} is not a time for {name}. Give a date (2026-03-14, 2026-03), a date and time "
-            "(2026-03-14T09:30), a span (12h, 7d, 2w, 3m, 1y), today or yesterday."
+            "(2026-03-14T09:30), a span (12h, 7d, 2w, 3m, 1y), today, yesterday, a weekday or last week."
         ) from None
+
+
+def _named_period(name: str, *, is_last: bool) -> tuple[int, int]:
+    today = datetime.now().astimezone().date()
+    if name == "year":
+        return calendar_period(today.year - is_last)
+    if name == "month":
+        return calendar_period(*(today.replace(day=1) - timedelta(days=is_last)).timetuple()[:2])
+    back = today.weekday() + 7 * is_last if name == "week" else (today.weekday() - _WEEKDAYS.index(name) - 1) % 7 + 1
+    first, last = today - timedelta(days=back), today - timedelta(days=back - 6 * (name == "week"))
+    return calendar_period(*first.timetuple()[:3])[0], calendar_period(*last.timetuple()[:3])[1]
 
 
 def age(moment: datetime) -> str:

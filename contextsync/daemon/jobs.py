@@ -12,15 +12,15 @@ from contextsync.base.files import make_private_folder
 from contextsync.daemon.watching import LibraryWatch, Watcher
 from contextsync.errors import ContextSyncError
 from contextsync.importing.service import Imports
-from contextsync.library import matching, vectors
 from contextsync.library.profile import Profile
-from contextsync.search.semantic import choice
+from contextsync.search.semantic.upkeep import catch_up
 from contextsync.sync.passphrases import CURRENT_VARIABLE
 from contextsync.sync.service import Sync
 
 log = logging.getLogger("contextsync")
 
 _PAUSE_SECONDS = 1
+_COMPANION_FAILURES = 2
 _QUIET_SECONDS = 5
 _LONGEST_DEBOUNCE_SECONDS = 60
 _LONGEST_BACK_OFF_SECONDS = 1800
@@ -69,7 +69,7 @@ class Background:
         while True:
             for job in (self._refresh, self._empty_inbox, self._read_live, self._sync, self._embed):
                 self._attempt(job)
-            if wait(_PAUSE_SECONDS):
+            if wait(_PAUSE_SECONDS) or (not self.is_daemon and self._schedule.failures >= _COMPANION_FAILURES):
                 return
 
     def _attempt(self, job: Callable[[], None]) -> None:
@@ -121,16 +121,8 @@ class Background:
 
     def _embed(self) -> None:
         """Embed for a few seconds at a time, so that imports and sync are not held up."""
-        if not self._library.has_changed():
-            return
-        with self.profile.library() as db:
-            chosen = choice.recall(db)
-            if chosen is None or vectors.count(db) >= matching.totals(db)[1]:
-                return
-            choice.require_extra()
-            from contextsync.search.semantic import embedding
-
-            embedding.fill(db, self.profile.paths.models, chosen, None, _EMBEDDING_SECONDS)
+        if self._library.has_changed():
+            catch_up(self.profile, _EMBEDDING_SECONDS)
 
     def _sync(self) -> None:
         settings = self.profile.settings().background

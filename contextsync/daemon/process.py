@@ -16,6 +16,7 @@ from pathlib import Path
 from contextsync.base.files import file_errors, make_private_folder
 from contextsync.base.locks import is_locked, locked
 from contextsync.base.paths import Paths, locate
+from contextsync.base.programs import NO_WINDOW
 from contextsync.errors import ContextSyncError
 from contextsync.library.profile import Profile
 
@@ -67,22 +68,27 @@ def run(paths: Paths) -> None:
 def start(paths: Paths) -> DaemonStatus:
     if (before := status(paths)).running:
         return before
-    process = subprocess.Popen(
-        [sys.executable, "-P", "-m", "contextsync", "daemon", "run"],
-        env=_environment(paths),
-        cwd=paths.folder,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-        creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
-    )
+    process = start_detached(paths, "daemon", "run")
     deadline = time.monotonic() + _START_SECONDS
     while not (now := status(paths)).pid:
         if process.poll() is not None or time.monotonic() > deadline:
             raise ContextSyncError("The daemon did not start. Run `contextsync daemon run` to see why.")
         time.sleep(0.05)
     return now
+
+
+def start_detached(paths: Paths, *arguments: str) -> "subprocess.Popen[bytes]":
+    """Run a command that outlives this one, and asks nothing."""
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", "contextsync", *arguments],
+        env=_environment(paths),
+        cwd=paths.folder,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        creationflags=NO_WINDOW,
+    )
 
 
 def stop(paths: Paths) -> bool:
@@ -156,6 +162,8 @@ def accompany(*, syncs: bool) -> None:
     files = _Files.of(paths)
     with suppress(ContextSyncError), locked(files.worker_lock, wait=1, busy=""):
         _work(paths, wait, syncs=syncs, is_daemon=False)
+    # Its sync failed, perhaps for want of a variable that its client withheld. Another's companion gets a turn.
+    time.sleep(3 * _COMPANION_RETRY_SECONDS)
 
 
 def _work(paths: Paths, wait: Callable[[float], bool], *, syncs: bool, is_daemon: bool) -> None:

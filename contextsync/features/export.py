@@ -1,8 +1,14 @@
 """Write conversations out, as JSON Lines or Markdown."""
 
-from contextsync.library import queries, transcripts
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from contextsync.base.files import make_private_folder, write_file
+from contextsync.base.media import UNKNOWN_TYPE, media_type
+from contextsync.library import assets, queries, transcripts
 from contextsync.library.database import Library
-from contextsync.results import Transcript
+from contextsync.results import Conversation, Transcript
 from contextsync.sources.exports import json_lines
 
 
@@ -44,3 +50,21 @@ def with_fences_closed(text: str) -> str:
         elif not fence and bare.startswith(("```", "~~~")) and "`" not in (info := bare.lstrip(bare[0])):
             fence = bare[: len(bare) - len(info)]
     return f"{text}\n{fence}" if fence else text
+
+
+def file_stem(conversation: Conversation) -> str:
+    """Safe on every system, whatever the title holds."""
+    words = re.sub(r"\W+", "-", conversation.title[:50]).strip("-")
+    return "-".join(
+        filter(None, [f"{conversation.updated:%Y-%m-%d}" if conversation.updated else "", words, conversation.key[:8]])
+    )
+
+
+def write_assets(db: Library, conversation: Conversation, folder: Path) -> Iterator[str]:
+    """Yield each file's name, which is made from its content and never from what the chat called it."""
+    for number, (record, asset) in enumerate(assets.of_conversation(db, conversation.key), 1):
+        data = assets.load(db, record, asset)
+        ending = {"text/plain": "txt", UNKNOWN_TYPE: "bin"}.get(kind := media_type(data), kind.partition("/")[2])
+        make_private_folder(folder)
+        write_file(folder / (name := f"{record}-{number}.{ending}"), data)
+        yield name

@@ -22,7 +22,7 @@ from contextsync.importing.inherited import own_part
 from contextsync.importing.placing import is_gone, place_of
 from contextsync.importing.redacting import Redacted, redacted
 from contextsync.importing.trimming import talk_only
-from contextsync.library.approvals import Approval
+from contextsync.library.approvals import SESSION, Approval
 from contextsync.library.places import Place
 from contextsync.redaction import Redactor
 from contextsync.sources import agents
@@ -92,6 +92,9 @@ class _Reader:
     def __init__(self, batch: Batch) -> None:
         self._consent, self._redactor = Consent(batch.approvals, batch.others), Redactor(batch.patterns)
         self._keeps_work = batch.keeps_work
+        self._resumed = {
+            row.identity.removeprefix(SESSION) for row in batch.approvals if row.identity.startswith(SESSION)
+        }
         self._verdict, self._place = cache(self._consent.verdict), cache(self._place_of)
 
     def read(self, agent: Agent, path: Path, cursor: Cursor) -> Iterator[Event]:
@@ -105,12 +108,12 @@ class _Reader:
 
         tally = Tally()
         folders = agent.working_folders(path) if agent.previews_cheaply and not cursor.state else []
-        if not folders or any(map(is_approved, folders)):
+        if not folders or any(session in path.name for session in self._resumed) or any(map(is_approved, folders)):
             must_start_over = False
             for conversation in map(own_part, agent.read(path, cursor, tally)):
                 if not (conversation.messages or conversation.is_partial):
                     must_start_over = True  # It is all inherited so far, and only its start says from what.
-                elif is_approved(conversation.folder):
+                elif conversation.key.id in self._resumed or is_approved(conversation.folder):
                     yield self._prepared(conversation, tally)
             cursor.state = b"" if must_start_over else cursor.state
         yield Finished(cursor.state, held_back, tally.empty, dict(tally.skipped), tally.warnings)

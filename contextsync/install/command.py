@@ -8,10 +8,13 @@ from pathlib import Path
 from contextsync.base.paths import DEFAULT_PROFILE, Paths
 
 
-def command(paths: Paths, *arguments: str) -> list[str]:
+def program() -> list[str]:
     script = shutil.which("contextsync", path=Path(sys.executable).parent)
-    program = [script] if script else [sys.executable, "-P", "-m", "contextsync"]
-    return [*program, *arguments, *([] if paths.profile == DEFAULT_PROFILE else ["--profile", paths.profile])]
+    return [script] if script else [sys.executable, "-P", "-m", "contextsync"]
+
+
+def command(paths: Paths, *arguments: str) -> list[str]:
+    return [*program(), *arguments, *([] if paths.profile == DEFAULT_PROFILE else ["--profile", paths.profile])]
 
 
 def variables(paths: Paths) -> dict[str, str]:

@@ -15,8 +15,9 @@ from contextsync.errors import ContextSyncError
 from contextsync.importing.agents import seen_before
 from contextsync.importing.scan import watched_stores
 from contextsync.install.clients import catalogue, registering
+from contextsync.install.clients.hooks import CODEX_TRUST
 from contextsync.install.service import service
-from contextsync.library import checks, index
+from contextsync.library import checks, index, purge, state
 from contextsync.library.database import transaction
 from contextsync.library.profile import Profile
 from contextsync.sync.service import Sync
@@ -41,6 +42,7 @@ def examine(profile: Profile, *, fix: bool) -> list[Check]:
         "permissions": partial(_permissions, profile, fix=fix),
         "sources": partial(_sources, profile),
         "clients": partial(_clients, profile),
+        "hooks": partial(_hooks, profile),
         "service": partial(_service, profile),
         "sync": partial(_sync, profile),
     }
@@ -82,6 +84,10 @@ def _library(profile: Profile, *, fix: bool) -> Iterator[Check]:
             yield Check("library", "fault", f"{profile.paths.library} is damaged.", remedy)
             return
         yield Check("library", "ok", str(profile.paths.library))
+        if fix:
+            purge.purge(db)
+        if state.load(db, "purge", int):
+            yield Check("erasure", "fault", purge.PENDING, f"Free some disk space. {_FIX}")
         if checks.index_agrees(db):
             yield Check("index", "ok", "rebuilt" if fix else "agrees with the library")
         else:
@@ -120,15 +126,33 @@ def _sources(profile: Profile) -> Iterator[Check]:
 
 def _clients(profile: Profile) -> Iterator[Check]:
     for client in catalogue.detected():
-        state, remedy = registering.state(client, profile.paths), f"Run `contextsync configure {client.name}`."
-        if state == "registered":
+        standing, remedy = registering.state(client, profile.paths), f"Run `contextsync configure {client.name}`."
+        if standing == "registered":
             yield Check("clients", "ok", client.product)
-        elif state == "absent":
+        elif standing == "absent":
             yield Check("clients", "notice", f"{client.product} does not have the MCP server.", remedy)
-        elif state == "stale":
+        elif standing == "stale":
             yield Check("clients", "fault", f"{client.product} starts a contextsync that is gone.", remedy)
         else:
             yield Check("clients", "fault", f"{client.settings} cannot be parsed.", f"Correct it. {remedy}")
+
+
+def _hooks(profile: Profile) -> Iterator[Check]:
+    for client in catalogue.detected():
+        remedy = f"Run `contextsync configure {client.name} --hooks`."
+        match registering.hook_state(client, profile.paths):
+            case "registered":
+                yield Check("hooks", "ok", client.product, CODEX_TRUST * (client.name == "codex"))
+            case "absent":
+                yield Check("hooks", "notice", f"{client.product} does not sync as its sessions end.", remedy)
+            case "stale":
+                yield Check(
+                    "hooks", "fault", f"{client.product}'s hooks are incomplete, or run another contextsync.", remedy
+                )
+            case "unreadable":
+                yield Check(
+                    "hooks", "fault", f"{client.product}'s hooks cannot be read.", f"Correct its settings. {remedy}"
+                )
 
 
 def _service(profile: Profile) -> Iterator[Check]:

@@ -26,6 +26,7 @@ class Service:
 
     def install(self) -> list[str]:
         """Return warnings."""
+        self.uninstall()  # launchd refuses to start one that it already has.
         make_private_folder(self.path.parent)
         write_file(self.path, self.content, mode=0o644)
         if failed := _run(self.enable):
@@ -72,6 +73,7 @@ def _systemd(name: str, program: list[str], environment: dict[str, str]) -> Serv
 
 def _launchd(name: str, program: list[str], environment: dict[str, str]) -> Service:
     path = Path.home() / "Library" / "LaunchAgents" / f"{name}.daemon.plist"
+    domain = f"gui/{Path.home().stat().st_uid}"
     agent = {"Label": path.stem, "ProgramArguments": program, "EnvironmentVariables": environment}
     life = {
         "RunAtLoad": True,
@@ -82,8 +84,9 @@ def _launchd(name: str, program: list[str], environment: dict[str, str]) -> Serv
     return Service(
         path,
         plistlib.dumps({**agent, **life}),
-        enable=[("launchctl", "load", "-w", str(path))],
-        disable=[("launchctl", "unload", str(path))],
+        # `launchctl load` would exit 0 even when it fails.
+        enable=[("launchctl", "enable", f"{domain}/{path.stem}"), ("launchctl", "bootstrap", domain, str(path))],
+        disable=[("launchctl", "bootout", f"{domain}/{path.stem}")],
     )
 
 

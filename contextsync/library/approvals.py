@@ -15,6 +15,8 @@ OWNS = "owns:"
 """No other profile takes what is there."""
 FUTURE_UNDER = "under:"
 """Later projects there are approved."""
+SESSION = "session:"
+"""Followed by the id of one that `resume` wrote."""
 
 
 class Approval(NamedTuple):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from contextsync.library.database import Library
+from contextsync.library.schema import SLOT_BITS
 
 
 def save(db: Library, record_id: str, asset_id: str, data: bytes) -> None:
@@ -31,3 +32,13 @@ def rewrite(db: Library, change: Callable[[bytes], bytes]) -> bool:
             db.execute("UPDATE assets SET data = ? WHERE rowid = ?", (new, row))
             changed = True
     return changed
+
+
+def of_conversation(db: Library, digest: str) -> list[tuple[str, str]]:
+    """List record ids with asset ids. A record id begins like its conversation's digest."""
+    return db.execute(
+        "SELECT DISTINCT a.record_id, a.id FROM assets a JOIN messages m USING (record_id)"
+        " WHERE a.record_id BETWEEN ? AND ?"
+        f" AND m.id >> {SLOT_BITS} = (SELECT id FROM conversations WHERE digest = ?)",
+        (digest[:8], f"{digest[:8]}~", digest),
+    ).fetchall()

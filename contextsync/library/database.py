@@ -1,5 +1,6 @@
 """Opening the library, and its transactions."""
 
+import os
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -9,11 +10,13 @@ from typing import TypeAlias
 
 from contextsync.base.files import file_errors, make_private_folder
 from contextsync.base.locks import locked
+from contextsync.base.urls import sqlite_uri
 from contextsync.errors import ContextSyncError
 from contextsync.library.schema import MIGRATIONS
 
 Library: TypeAlias = sqlite3.Connection
 
+OLDEST_SQLITE = (3, 37)
 _WRITER_PATIENCE_SECONDS = 1800
 # Ctrl-C cannot interrupt SQLite's own wait, so that is kept short and repeated.
 _BUSY_SECONDS = 2
@@ -22,9 +25,14 @@ _BUSY_SECONDS = 2
 @contextmanager
 def open_library(path: Path) -> Iterator[Library]:
     """Connect for one operation in one thread, creating or upgrading the library if needed."""
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        raise ContextSyncError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and contextsync needs 3.37 or later. "
+            "Install it under a newer Python, such as one from python.org."
+        )
     try:
         _create_privately(path)
-        with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)) as db:
+        with closing(_connect(path)) as db:
             if patiently(db, "PRAGMA user_version").fetchone()[0] != len(MIGRATIONS):
                 _migrate(db, path)
             # Sync records what it pushed in a commit, so commits must survive a power cut.
@@ -32,6 +40,7 @@ def open_library(path: Path) -> Iterator[Library]:
             db.execute("PRAGMA secure_delete = ON")
             db.execute("PRAGMA journal_size_limit = 8000000")
             db.execute("PRAGMA cache_size = -16000")
+            db.execute("PRAGMA wal_autocheckpoint = 4000")
             yield db
     except sqlite3.DatabaseError as error:
         raise ContextSyncError(f"Cannot use the library {path}: {error}. {_remedy(error)}") from error
@@ -80,6 +89,32 @@ def patiently(db: Library, statement: str) -> sqlite3.Cursor:
             time.sleep(0.01)
 
 
+def is_out_of_space(error: sqlite3.Error) -> bool:
+    return _code(error) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+
+
+def _connect(path: Path) -> Library:
+    """Even reading makes files beside the library. Where none can be made, do without, so that search still works."""
+    db = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
+    try:
+        patiently(db, "PRAGMA user_version")
+        return db
+    except sqlite3.DatabaseError as error:
+        db.close()
+        if not is_out_of_space(error) and _code(error) not in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
+            raise
+    log = path.with_name(f"{path.name}-wal")
+    # Without locks, SQLite reads a log into memory. With no log, the file alone is the library.
+    manner = (
+        "vfs=" + ("win32-none" if os.name == "nt" else "unix-none")
+        if log.exists() and log.stat().st_size
+        else "immutable=1"
+    )
+    db = sqlite3.connect(f"{sqlite_uri(path)}?mode=ro&{manner}", uri=True, isolation_level=None)
+    db.executescript("PRAGMA locking_mode = EXCLUSIVE; PRAGMA temp_store = MEMORY")
+    return db
+
+
 def _create_privately(path: Path) -> None:
     """SQLite gives the WAL the mode of the database, so both are private from their first byte."""
     with file_errors(path):
@@ -118,4 +153,6 @@ def _remedy(error: sqlite3.Error) -> str:
             return "Another contextsync process is writing to it. Try again when that has finished."
         case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
             return "Restore it from a backup, or move it aside and then import and pull again."
+        case sqlite3.SQLITE_ERROR:
+            return f"That is a fault of contextsync, with SQLite {sqlite3.sqlite_version}. Upgrading it may help."
     return "Check its permissions, and those of its folder."

@@ -125,7 +125,7 @@ class Editing(AbstractContextManager["Editing"]):
             "INSERT INTO messages (id, record_id, shown, kind, role, time, position, key, parent, text, details)"
             f" VALUES (?, ?, {shown:d}, ?, ?, ?, ?, ?, ?, ?, nullif(?, ''))",
             [
-                (row, name, *_COLUMNS(message), encode_details(message.details) or "")
+                (row, name, *_COLUMNS(message), encode(message.details) if message.details else "")
                 for row, (name, message) in zip(rows, messages.items(), strict=True)
             ],
         )

@@ -16,10 +16,13 @@ class Filters:
     until: int | None = None
     """The first millisecond that is left out."""
     conversations: tuple[int, ...] | None = None
+    branch: str | None = None
 
 
 def names_project(name: str, project: str) -> bool:
-    """`shop` and `acme/shop` both name `github.com/acme/shop`."""
+    """`shop` and `acme/shop` both name `github.com/acme/shop`, as does `sh…`, cut short for display."""
+    if name.endswith("…"):
+        return f"/{name[:-1]}".casefold() in f"/{project}".casefold()
     return f"/{project}".casefold().endswith(f"/{name.strip('/')}".casefold())
 
 
@@ -34,6 +37,9 @@ def conversation_condition(db: Library, filters: Filters) -> tuple[str, list[obj
         known = [project for (project,) in db.execute("SELECT DISTINCT project FROM conversations")]
         conditions.append("c.project IN (SELECT value FROM json_each(?))")
         values.append(encode_list(project for project in known if names_project(filters.project, project)))
+    if filters.branch:
+        conditions.append("(c.branch = ? OR instr(c.branch, ?) = 1)")
+        values += [filters.branch, filters.branch[:-1] if filters.branch.endswith("…") else None]
     if filters.device:
         conditions.append(
             "c.id IN (SELECT conversation FROM copies WHERE device IN"

@@ -14,7 +14,7 @@ from contextsync.base.error_lines import error_lines
 from contextsync.base.kinds import COMMAND, EDIT, ERROR, UNFINISHED
 from contextsync.library.schema import SLOT_BITS, conversation_of, rows_of
 
-Met = namedtuple("Met", "row record_id time error command files commands resolved likeness")
+Met = namedtuple("Met", "row conversation_id record_id time error command files commands resolved likeness")
 _Step = namedtuple("_Step", "row kind key text details")
 
 _CANDIDATES = 150
@@ -70,19 +70,20 @@ def similar(db: sqlite3.Connection, text: str, limit: int, *, project: str = "",
     if not words:
         return []
     rows = db.execute(
-        "SELECT m.id, record_id, ifnull(time, updated_at), key, text, project FROM (SELECT rowid, rank FROM work_index"
+        "SELECT m.id, provider_id, record_id, ifnull(time, updated_at), key, text, project FROM (SELECT "
+        "rowid, rank FROM work_index"
         " WHERE work_index MATCH ? ORDER BY rank LIMIT ?) f CROSS JOIN messages m ON m.id = f.rowid CROSS JOIN"
         f" conversations c ON c.id = m.id >> {SLOT_BITS} WHERE kind = '{ERROR}' AND provider_id != ? ORDER BY rank",
         (" OR ".join(f'"{word}"' for word in words[:_MOST_WORDS]), _CANDIDATES, exclude),
     )
     found: list[Met] = []
     steps: dict[int, list[_Step]] = {}
-    for row, record_id, time, key, error, own_project in rows.fetchall():
+    for row, name, record_id, time, key, error, own_project in rows.fetchall():
         if len(found) < limit * 4 and (likeness := _likeness(asked, error)) >= _ALIKE:
             conversation = conversation_of(row)
             steps[conversation] = steps.get(conversation) or _thread(db, conversation)
             likeness += 0.1 * (own_project == project)
-            found.append(Met(row, record_id, time, error, *_aftermath(steps[conversation], row, key), likeness))
+            found.append(Met(row, name, record_id, time, error, *_aftermath(steps[conversation], row, key), likeness))
     found.sort(key=lambda met: (met.likeness + 0.3 * met.resolved, met.time or 0), reverse=True)
     best: dict[int, Met] = {}
     for met in found:

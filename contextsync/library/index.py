@@ -1,5 +1,7 @@
 """Keep the full-text indexes in step with what is shown."""
 
+from functools import cache
+
 from contextsync.base.kinds import COMMIT, ERROR, PLAN, REPORT
 from contextsync.library import index_text, state
 from contextsync.library.database import Library
@@ -46,7 +48,8 @@ class Index:
 
     def flush(self) -> None:
         for table, texts in self._waiting.items():
-            rows = ((row, index_text.indexed_text(texts[row])) for row in sorted(texts))
+            indexed = cache(index_text.indexed_text) if table == ACTIVITY else index_text.indexed_text  # Paths repeat.
+            rows = ((row, indexed(texts[row])) for row in sorted(texts))
             self._db.executemany(f"INSERT INTO {table} (rowid, text) VALUES (?, ?)", rows)
             texts.clear()
 

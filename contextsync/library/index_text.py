@@ -23,19 +23,17 @@ _SIGNED_NAME = re.compile(r"(\+\+|#)(?![\w+#])")
 _SIGNS = {"++": "plusplus", "#": "sharp"}
 _LONGEST_IDENTIFIER = 80
 
-# Searching the shapes of characters with bytes.find is many times quicker than a regular expression.
-_SHAPES = bytes(
-    ord("A" if chr(byte).isupper() else "a") if byte < 128 and chr(byte).isalnum() else ord(" ") for byte in range(256)
-)
-_LETTERS = bytes(ord("a") if byte > 127 or chr(byte).isalpha() else byte for byte in range(256))
+# Each begins with the rare character and looks behind, which is many times quicker than the other way round.
+_AT_HUMP = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|[A-Z][a-z0-9]{2})[A-Za-z0-9]*")
+_AT_SIGN = re.compile(r"[#+](?<=[^\W\d_].)")
+_ALPHANUMERIC = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 
 
 def indexed_text(text: str) -> str:
     """Return the text, followed by the parts of its camelCase words and spellings of names like C++."""
     text = fold(text)
-    data = text.encode(errors="replace")
-    extras = list(map(split_humps, _humped_words(data)))
-    if (b"#" in data or b"++" in data) and (b"a#" in (signs := data.translate(_LETTERS)) or b"a++" in signs):
+    extras = [split_humps(word) for hump in _AT_HUMP.finditer(text) if (word := _word_at(hump))]
+    if ("#" in text or "+" in text) and _AT_SIGN.search(text):
         extras += signed_names(text)
     return "\n".join([text, *extras]) if extras else text
 
@@ -63,31 +61,23 @@ def signed_names(text: str) -> list[str]:
     return names
 
 
-def _humped_words(data: bytes) -> list[str]:
-    shapes = data.translate(_SHAPES) + b" "
-    words = {}
-    for hump in (b"aA", b"AAaa"):
-        at = shapes.find(hump)
-        while at >= 0:
-            start, end = shapes.rfind(b" ", 0, at) + 1, shapes.find(b" ", at)
-            if end - start <= _LONGEST_IDENTIFIER:
-                words[start] = data[start:end].decode()
-            at = shapes.find(hump, end)
-    return list(words.values())
+def _word_at(hump: re.Match[str]) -> str | None:
+    before = hump.string[max(hump.start() - _LONGEST_IDENTIFIER, 0) : hump.start()]
+    word = before[len(before.rstrip(_ALPHANUMERIC)) :] + hump[0]
+    return word if len(word) <= _LONGEST_IDENTIFIER else None
 
 
 class _Folding(dict[int, str]):
     """Works out each character's spelling when it is first met."""
 
-    _unspaced = re.compile(f"[{UNSPACED}]")
     # Accents that compose with nothing, Hebrew and Arabic vowel signs, and emoji variation selectors.
-    _ignored = re.compile("[\u00ad\u0300-\u036f\u0591-\u05bd\u05bf-\u05c2\u064b-\u065f\u20e3\ufe00-\ufe0f]")
+    _IGNORED = "[\u00ad\u0300-\u036f\u0591-\u05bd\u05bf-\u05c2\u064b-\u065f\u20e3\ufe00-\ufe0f]"
 
     def __missing__(self, code: int) -> str:
         character = chr(code)
-        if self._unspaced.match(character):
+        if re.match(f"[{UNSPACED}]", character):
             character = f" {character} "
-        elif self._ignored.match(character):
+        elif re.match(self._IGNORED, character):
             character = ""
         elif 0x370 <= code < 0x400:  # Greek loses its accents in capitals.
             character = unicodedata.normalize("NFD", character)[0]

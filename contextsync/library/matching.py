@@ -5,8 +5,9 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import cached_property
 from itertools import repeat
-from operator import eq
+from operator import eq, rshift
 from typing import NamedTuple
 
 import msgspec
@@ -29,12 +30,17 @@ class Facts(NamedTuple):
     turns: int
     created_at: int | None
     updated_at: int | None
+    project: str
 
 
-class Postings(NamedTuple):
-    rows: list[int]
-    spread: Counter[int]
-    """How many of them each conversation has."""
+class Postings:
+    def __init__(self, rows: list[int]) -> None:
+        self.rows = rows
+
+    @cached_property
+    def spread(self) -> Counter[int]:
+        """How many of the rows each conversation has."""
+        return Counter(map(rshift, self.rows, repeat(SLOT_BITS)))
 
     def holding(self, rows: Sequence[int]) -> Iterator[bool]:
         """Tell for each row whether it is listed. No Python code runs for a row, since there are thousands."""
@@ -43,11 +49,11 @@ class Postings(NamedTuple):
 
 
 class Matcher:
-    """One index, narrowed by filters. Without a kind it is the index of turns."""
+    """One index, narrowed by filters. Without a kind, it is all of the index that holds `among`."""
 
-    def __init__(self, db: Library, filters: Filters, kind: str | None = None) -> None:
+    def __init__(self, db: Library, filters: Filters, kind: str | None = None, *, among: str = TURN) -> None:
         self._db = db
-        self._table = table_of(kind or TURN)
+        self._table = table_of(kind or among)
         self._condition, self._values = row_condition(db, filters, "f.rowid", kind)
         self.is_filtered = bool(self._values)
 
@@ -85,8 +91,7 @@ class Matcher:
             " ORDER BY rowid DESC LIMIT ?)",
             (expression, limit),
         ).fetchone()
-        rows = sorted(_NUMBERS.decode(found))
-        return Postings(rows, Counter([row >> SLOT_BITS for row in rows]))
+        return Postings(sorted(_NUMBERS.decode(found)))
 
     def count(self, expression: str, at_most: int = -1) -> int:
         [count] = self._db.execute(
@@ -135,11 +140,21 @@ def passing(db: Library, filters: Filters, rows: Iterable[int]) -> set[int]:
 
 def facts(db: Library, conversations: Iterable[int]) -> dict[int, Facts]:
     rows = db.execute(
-        "SELECT c.id, provider, provider_id, turns, created_at, updated_at"
+        "SELECT c.id, provider, provider_id, turns, created_at, updated_at, project"
         " FROM json_each(?) j CROSS JOIN conversations c ON c.id = j.value",
         (encode_list(conversations),),
     )
     return {row: Facts(*columns) for row, *columns in rows}
+
+
+def with_activity(db: Library, conversations: Iterable[int]) -> set[int]:
+    """Pick those that hold more than turns."""
+    rows = db.execute(
+        "SELECT c.id FROM json_each(?) j CROSS JOIN conversations c ON c.id = j.value WHERE (SELECT max(id)"
+        f" FROM messages WHERE id < (c.id + 1) << {SLOT_BITS}) - (c.id << {SLOT_BITS}) > turns",
+        (encode_list(conversations),),
+    )
+    return {row for (row,) in rows}
 
 
 def totals(db: Library) -> tuple[int, int]:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from contextsync.base.kinds import EDIT
 from contextsync.base.times import to_datetime
 from contextsync.library.database import Library
 from contextsync.library.filters import Filters, conversation_condition
@@ -19,13 +20,14 @@ from contextsync.library.rows import (
 from contextsync.library.schema import SLOT_BITS, rows_of
 from contextsync.results import Activity, Conversation, Count
 from sync_protocol.branches import Turn
-from sync_protocol.records import TURN, ConversationKey, Header, Message
+from sync_protocol.records import TURN, ConversationKey, Header, Message, record_id
 
 NOTE = "note"
 SUPERSEDES = "supersedes"
 """The header detail in which a note names the one that it replaces."""
 
 _OPENING_CHARACTERS = 200
+_SHORTEST_GENERATED_ID = 20
 _TURNS_OF_C = f"m.id BETWEEN c.id << {SLOT_BITS} AND ((c.id + 1) << {SLOT_BITS}) - 1 AND m.shown AND m.kind = '{TURN}'"
 
 
@@ -50,8 +52,18 @@ def passages(db: Library, rows: Iterable[int]) -> dict[int, Passage]:
     return {row[0]: Passage._make((*row[:7], decode_details(row[7]), row[8])) for row in found}
 
 
-def find_record(db: Library, record_id: str) -> int | None:
-    row = db.execute("SELECT id FROM messages WHERE record_id = ? AND shown", (record_id,)).fetchone()
+def edits_of(db: Library, paths: Iterable[Passage]) -> dict[int, Passage]:
+    """For each path that was changed and not just read, return the edit, with only its path for text."""
+    found = {}
+    for path in paths:
+        [digest] = db.execute("SELECT digest FROM conversations WHERE id = ?", (path.row >> SLOT_BITS,)).fetchone()
+        if row := find_record(db, name := record_id(digest, f"{path.key}/{EDIT}")):
+            found[path.row] = path._replace(row=row, record_id=name, kind=EDIT)
+    return found
+
+
+def find_record(db: Library, name: str) -> int | None:
+    row = db.execute("SELECT id FROM messages WHERE record_id = ? AND shown", (name,)).fetchone()
     return int(row[0]) if row else None
 
 
@@ -92,6 +104,30 @@ def conversations_named(db: Library, name: str) -> list[int]:
         (name, name, provider_id, provider),
     )
     return [row for (row,) in rows]
+
+
+def conversations_starting(db: Library, prefix: str) -> list[int]:
+    """Only generated ids may be shortened: a name such as chat-1 must never be taken for chat-10."""
+    rows = db.execute(
+        "SELECT id FROM conversations WHERE (provider_id BETWEEN :start AND :start || char(1114111)"
+        f" AND length(provider_id) >= {_SHORTEST_GENERATED_ID}) OR digest BETWEEN :start AND :start || "
+        f"char(1114111) LIMIT 20",
+        {"start": prefix},
+    )
+    return [row for (row,) in rows]
+
+
+def records_starting(db: Library, prefix: str) -> list[int]:
+    rows = db.execute(
+        "SELECT id FROM messages WHERE record_id BETWEEN ? AND ? AND shown LIMIT 2", (prefix, f"{prefix}~")
+    )
+    return [row for (row,) in rows]
+
+
+def short_id(db: Library, name: str) -> str:
+    """Return a beginning of a conversation's id that no other has."""
+    sizes = range(8, len(name), 5) if len(name) >= _SHORTEST_GENERATED_ID else ()
+    return next((name[:size] for size in sizes if len(conversations_starting(db, name[:size])) == 1), name)
 
 
 def newest_conversations(db: Library, filters: Filters, limit: int | None, offset: int) -> list[int]:

@@ -143,6 +143,10 @@ CREATE INDEX conversations_by_project ON conversations (project, updated_at);
 CREATE VIRTUAL TABLE work_index USING fts5 (
     text, content = '', tokenize = "porter unicode61 remove_diacritics 2 categories 'L* N* M*'"
 );
+INSERT INTO turn_index (turn_index, rank) VALUES ('automerge', 16);
+INSERT INTO turn_index (turn_index, rank) VALUES ('crisismerge', 32);
+INSERT INTO activity_index (activity_index, rank) VALUES ('automerge', 16);
+INSERT INTO activity_index (activity_index, rank) VALUES ('crisismerge', 32);
 INSERT INTO work_index (work_index, rank) VALUES ('hashsize', 4000000);
 INSERT INTO activity_index (activity_index, rank) VALUES ('hashsize', 4000000);
 

@@ -49,3 +49,10 @@ def device_names(db: Library) -> dict[str, str]:
 
 def name_devices(db: Library, names: Mapping[str, str]) -> None:
     db.executemany("INSERT OR REPLACE INTO devices VALUES (?, ?)", names.items())
+
+
+def become_device(db: Library, device: str) -> None:
+    """Take a new id. What was never published comes along, and the agents' files are read again."""
+    db.execute("UPDATE copies SET device = ? WHERE device = ? AND generation IS NULL", (device, this_device(db)))
+    db.execute("DELETE FROM cursors")
+    save(db, "device", device)

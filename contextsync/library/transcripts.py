@@ -19,6 +19,7 @@ from sync_protocol.branches import path_through, path_to
 from sync_protocol.records import TURN, record_id
 
 RECORD_URN = "urn:contextsync:record:"
+_SHORTEST_PREFIX = 3
 _LINK = re.compile(r"(?:https?://)?[\w.-]+\.\w+/(?:[^?#\s]*/)?(?:c|chat|app)/([^/?#\s]+)/?(?:[?#]\S*)?")
 
 
@@ -48,6 +49,10 @@ def id_in_link(text: str) -> str | None:
 
 def one_record(db: Library, name: str) -> int:
     row = record_named(db, name)
+    if row is None and len(prefix := storable(name).strip().lower()) >= _SHORTEST_PREFIX:
+        if len(found := queries.records_starting(db, prefix)) > 1:
+            raise UsageError(f"Several passages' ids begin with {name!r}. Give more of it.")
+        row = next(iter(found), None)
     if row is None:
         raise NotFoundError(
             f"The library has no passage {name!r}. Take a record id from a search; if it comes from another "
@@ -59,6 +64,9 @@ def one_record(db: Library, name: str) -> int:
 def one_conversation(db: Library, name: str, *, by_record: bool = True) -> int:
     """With `by_record`, also accept the record id of any of its passages."""
     found = conversations_named(db, name)
+    if not found and len(prefix := storable(name).strip()) >= _SHORTEST_PREFIX:
+        records = queries.records_starting(db, prefix) if by_record else []
+        found = queries.conversations_starting(db, prefix) or list(set(map(conversation_of, records)))
     if len(found) > 1:
         choices = "".join(
             f"\n  {choice.key}  {choice.provider}, {', '.join(choice.devices)}: {choice.title or choice.opening}"

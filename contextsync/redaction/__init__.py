@@ -11,6 +11,7 @@ __all__ = ["RULES_VERSION", "Redactor"]
 
 # Raise this whenever a released rule changes: stored text is then redacted again.
 RULES_VERSION: int = 2
+_SHORT, _MOST_REMEMBERED = 100, 20_000
 
 
 class Redactor:
@@ -21,6 +22,8 @@ class Redactor:
     """
 
     def __init__(self, patterns: Sequence[str] = ()) -> None:
+        self._clean: set[str] = set()
+        """Paths and labels repeat all the time."""
         self._own_rules = []
         if patterns:
             from contextsync.redaction.rules.custom import custom_rule
@@ -29,7 +32,14 @@ class Redactor:
 
     def redact(self, text: str) -> str:
         """Return the text without its secrets. Thread-safe, deterministic and idempotent."""
-        return self._scanner.redact(text)
+        if len(text) > _SHORT:
+            return self._scanner.redact(text)
+        if text not in self._clean:
+            if (redacted := self._scanner.redact(text)) is not text:
+                return redacted
+            if len(self._clean) < _MOST_REMEMBERED:
+                self._clean.add(text)
+        return text
 
     @cached_property
     def _scanner(self) -> "Scanner":

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,9 +15,11 @@ from contextsync.library.queries import Passage
 from contextsync.library.schema import conversation_of
 from contextsync.results import Hit, SearchResults
 from contextsync.search import lexical, ranking, snippets
+from contextsync.search.findings import Findings, evidence
 from contextsync.search.lexical import Words
 from contextsync.search.meaning import Meaning
 from contextsync.search.query import Query, Term, any_of, parse, phrase_of, words_of
+from contextsync.search.ranking import Closeness
 
 
 class Request(NamedTuple):
@@ -28,6 +31,10 @@ class Request(NamedTuple):
     """Where the models are, for a hybrid search."""
     redact: Callable[[str], str]
     """Applied to a whole message before its snippet is cut, since the cut could split a secret."""
+    with_findings: bool = True
+    """Whether errors, plans, reports and commits are listed beside the turns."""
+    nearby: str = ""
+    """The project that the person stands in, which is slightly preferred."""
 
 
 def find_turns(db: Library, request: Request) -> SearchResults:
@@ -35,13 +42,21 @@ def find_turns(db: Library, request: Request) -> SearchResults:
     if named := _named(db, text, filters):
         return SearchResults(results=hits(db, request, named[:limit], {}, ""), notes=())
     query = parse(text, now)
-    words = Words.look_up(db, Matcher(db, filters), query)
-    passages, notes = _ranked(db, request, query, words)
+    findings = Findings.look_up(db, filters, query)
+    words = Words.look_up(db, Matcher(db, filters), query, findings.postings)
+    passages, notes = _ranked(db, request, query, words, findings)
     del passages[limit:]
     if not passages and filters != Filters() and not queries.newest_conversations(db, filters, 1, 0):
         notes.append("No conversation passes the filters. `contextsync stats` shows what the library holds.")
-    found = hits(db, request, passages, words.rarities(), query.exact_text)
+    found = hits(db, request, passages, dict.fromkeys(findings.postings, 1.0) | words.rarities(), query.exact_text)
     return SearchResults(results=found, notes=(*_respelling_notes(words, found), *notes))
+
+
+def find_kind(db: Library, request: Request, kind: str) -> SearchResults:
+    query, matcher = parse(request.text, request.now), Matcher(db, request.filters, kind)
+    scores = dict(matcher.best(query.expression(query.terms), request.limit * 20)) if query.terms else {}
+    passages = ranking.varied(ranking.read_candidates(db, query, ranking.scaled(scores), set()))[: request.limit]
+    return SearchResults(results=hits(db, request, passages, dict.fromkeys(query.terms, 1), query.exact_text), notes=())
 
 
 def find_commands(db: Library, request: Request) -> SearchResults:
@@ -62,7 +77,7 @@ def find_commands(db: Library, request: Request) -> SearchResults:
 
 
 def touching(db: Library, path: str, filters: Filters) -> list[Passage]:
-    """Return each conversation's latest use of a file or folder, newest first."""
+    """Return each conversation's latest change to a file or folder, or else its latest reading, newest first."""
     parts = [part for part in path.replace("\\", "/").lower().split("/") if part not in ("", ".", "~")]
     name = phrase_of(parts[-1] if parts else "")
     if not name.words:
@@ -71,11 +86,14 @@ def touching(db: Library, path: str, filters: Filters) -> list[Passage]:
     rows = Matcher(db, filters, PATH).newest(name.expression, -1)
     passages = queries.passages(db, rows)
     latest: dict[int, Passage] = {}
+    edits = queries.edits_of(db, passages.values())
     for row in rows:
         stored = "/" + passages[row].text.replace("\\", "/").lower()
         # Paths are stored relative to the project, and may be asked for in full.
         if f"{wanted}/" in f"{stored}/" or (path.startswith(("/", "~")) and wanted.endswith(stored)):
-            latest.setdefault(conversation_of(row), passages[row])
+            known = latest.get(conversation_of(row))
+            if known is None or (known.kind == PATH and row in edits):
+                latest[conversation_of(row)] = edits.get(row, passages[row])
     return list(latest.values())
 
 
@@ -131,7 +149,9 @@ def _named(db: Library, text: str, filters: Filters) -> list[Passage]:
     return list(queries.passages(db, sorted(rows)).values())
 
 
-def _ranked(db: Library, request: Request, query: Query, words: Words) -> tuple[list[Passage], list[str]]:
+def _ranked(
+    db: Library, request: Request, query: Query, words: Words, findings: Findings
+) -> tuple[list[Passage], list[str]]:
     matcher, limit = Matcher(db, request.filters), request.limit
     messages = lexical.message_scores(matcher, query, words, limit)
     if timely := ranking.timely_conversations(db, query.timing, words, request.filters.conversations):
@@ -141,8 +161,14 @@ def _ranked(db: Library, request: Request, query: Query, words: Words) -> tuple[
     in_a_row = dict.fromkeys(lexical.literal_rows(matcher, query, words, limit), 0.0)
 
     meaning = Meaning(db, request.models, request.text, query, words) if request.models and query.terms else None
-    closeness = meaning.closeness(request.filters, set(messages)) if meaning else {}
-    scores = ranking.first_scores(db, query, words, messages, closeness, limit)
+    closeness = (
+        Closeness(meaning.closeness(request.filters, set(messages)), meaning.weight) if meaning else Closeness({}, 0)
+    )
+    work = ranking.Work({}, partial(evidence, db, query, words, findings))
+    if request.with_findings and not request.filters.role:
+        work.passages.update(findings.scores(query, words, max(messages, key=messages.__getitem__, default=None)))
+        in_a_row |= dict.fromkeys(findings.literal_rows(query), 0.0)
+    scores = ranking.first_scores(db, query, words, messages, closeness, work, request.nearby, limit)
     candidates = ranking.read_candidates(db, query, in_a_row | scores, unscored=in_a_row.keys() - scores.keys())
     if meaning is None:
         return ranking.varied(candidates), []

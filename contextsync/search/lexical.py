@@ -1,7 +1,7 @@
 """Score passages by their own words, and by those of their conversation."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from heapq import nlargest
 from itertools import chain, compress, groupby, pairwise
@@ -10,14 +10,17 @@ from operator import itemgetter
 from contextsync.library import matching
 from contextsync.library.database import Library
 from contextsync.library.matching import Facts, Matcher, Postings
+from contextsync.library.schema import conversation_of
 from contextsync.search import english, spelling
 from contextsync.search.query import Query, Term, any_of, phrase_of
 
 _POOL = 300
 _POOL_AMONG_REPEATS = 20_000
-_SHORTLIST = 1000
+_SHORTLIST = 600
 """BM25 is the costly step. With more matches than this, it is worked out only for the promising ones."""
-_MOST_OF_ONE_TERM = 30_000
+_COMMON = 4000
+"""A term with this many matches says little, and counts only beside a rarer one."""
+_MOST_OF_ONE_TERM = 10_000
 """Of a term with more matches, only those stored last are listed."""
 _MOST_RESPELT = 3
 _SATURATION = 0.7
@@ -37,14 +40,18 @@ class Words:
     turns: int
 
     @classmethod
-    def look_up(cls, db: Library, matcher: Matcher, query: Query) -> "Words":
-        counts = {term: matcher.count(term.expression) for term in query.terms}
-        respelt = _respelt(matcher, query, counts)
-        counts |= {near: matcher.count(near.expression) for near in respelt.values()}
+    def look_up(cls, db: Library, matcher: Matcher, query: Query, elsewhere: Container[Term] = ()) -> "Words":
+        """A term that is known `elsewhere` is no misspelling."""
+        conversations, turns = matching.totals(db)
+        postings = {term: matcher.postings(term.expression, _COMMON) for term in query.terms}
+        counts = {term: _estimate(found) for term, found in postings.items()}
+        respelt = _respelt(matcher, query, {term: counts[term] or term in elsewhere for term in counts})
+        postings |= {near: matcher.postings(near.expression, _COMMON) for near in respelt.values()}
+        counts |= {near: _estimate(postings[near]) for near in respelt.values()}
         by_count = sorted(filter(counts.__getitem__, counts), key=counts.__getitem__)
-        common = {term: counts[term] for term in by_count[1:] if counts[term] > _MOST_OF_ONE_TERM}
-        rare = [term for term in (*by_count, *query.helpers) if term not in common]
-        postings = {term: matcher.postings(term.expression, _MOST_OF_ONE_TERM) for term in rare}
+        common = {term: counts[term] for term in by_count[1:] if counts[term] >= _COMMON}
+        unlisted = [*(term for term in by_count[:1] if counts[term] >= _COMMON), *query.helpers]
+        postings |= {term: matcher.postings(term.expression, _MOST_OF_ONE_TERM) for term in unlisted}
         for term in common:
             beside = any_of([other for other in by_count if other not in common])
             postings[term] = matcher.postings(f"{term.expression} AND ({beside})", _MOST_OF_ONE_TERM)
@@ -53,14 +60,14 @@ class Words:
         common |= {term: len(postings[term].rows) for term in query.helpers if slow.intersection(term.words)}
         common = {term: count for term, count in common.items() if count}
         found = {term: own for term, own in postings.items() if own.rows or term in common}
-        return cls(found, common, respelt, *matching.totals(db))
+        return cls(found, common, respelt, conversations, turns)
 
     @property
     def rare(self) -> list[Term]:
         return [term for term in self.postings if term not in self.common]
 
     def rarity(self, term: Term) -> float:
-        return _idf(self.common.get(term) or len(self.postings[term].rows), self.turns)
+        return idf(self.common.get(term) or len(self.postings[term].rows), self.turns)
 
     def rarities(self) -> dict[Term, float]:
         return {term: self.rarity(term) for term in self.postings}
@@ -77,15 +84,20 @@ class Words:
     def matching_conversations(self) -> set[int]:
         return set(chain.from_iterable(found.spread for found in self.postings.values()))
 
+    def lengths(self, facts: dict[int, Facts]) -> dict[int, float]:
+        """BM25's length factor, which is 1 for a conversation of the usual length."""
+        average = max(self.turns / max(self.conversations, 1), 1)
+        return {row: 1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * about.turns / average for row, about in facts.items()}
+
     def conversation_scores(self, facts: dict[int, Facts]) -> dict[int, float]:
         """BM25 with conversations as documents, and a term's frequency counted in messages."""
-        average_turns = max(self.turns / max(self.conversations, 1), 1)
-        scores = dict.fromkeys(facts, 0.0)
+        scores, lengths = dict.fromkeys(facts, 0.0), self.lengths(facts)
         for spread in (self.postings[term].spread for term in self.rare):
-            idf = _idf(len(spread), self.conversations)
+            rarity = idf(len(spread), self.conversations)
             for conversation in scores.keys() & spread.keys():
-                length = 1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * facts[conversation].turns / average_turns
-                scores[conversation] += idf * spread[conversation] / (spread[conversation] + _SATURATION * length)
+                scores[conversation] += (
+                    rarity * spread[conversation] / (spread[conversation] + _SATURATION * lengths[conversation])
+                )
         return scores
 
     def shortlist(self) -> list[int] | None:
@@ -118,7 +130,7 @@ def message_scores(matcher: Matcher, query: Query, words: Words, wanted: int) ->
     expression, pool = query.expression(words.rare), max(_POOL, wanted * 4)
     shortlist = None if matcher.is_filtered or query.phrases else words.shortlist()
     if words.common:
-        pool = max(pool, 2 * _SHORTLIST)  # The common terms have yet to count.
+        pool = max(pool, _SHORTLIST)  # The common terms have yet to count.
     scores = dict(matcher.best(expression, pool, among=shortlist))
     if (shortlist or words.common) and len(scores) < wanted:
         return dict(matcher.best(query.expression(list(words.postings)), pool))
@@ -154,10 +166,18 @@ def _respelt(matcher: Matcher, query: Query, counts: dict[Term, int]) -> dict[Te
     return {term: near for term in unknown[:_MOST_RESPELT] if (near := spelling.nearest(matcher, term))}
 
 
+def _estimate(found: Postings) -> int:
+    """Counting a common term's matches is slow, so judge by how far back its latest ones reach."""
+    if len(found.rows) < _COMMON:
+        return len(found.rows)
+    first, last = conversation_of(found.rows[0]), conversation_of(found.rows[-1])
+    return _COMMON * last // (last - first + 1)
+
+
 def _repeated(rows: list[int]) -> list[int]:
     """From sorted rows, take one of each away."""
     return [row for row, following in pairwise(rows) if row == following]
 
 
-def _idf(matching_count: int, total: int) -> float:
+def idf(matching_count: int, total: int) -> float:
     return math.log(1 + (max(total - matching_count, 0) + 0.5) / (matching_count + 0.5))

@@ -13,7 +13,9 @@ from contextsync.search import snippets
 from contextsync.search.lexical import Words
 from contextsync.search.query import Query, any_of
 from contextsync.search.semantic import choice
+from contextsync.search.semantic.choice import STATIC_MODEL, Choice
 
+_PASSAGES, _BEGINNINGS = 1.5, 0.5
 _EXCERPT_CHARACTERS = 700
 _LEAD_CHARACTERS = 200
 
@@ -26,6 +28,11 @@ class Meaning:
     query: Query
     words: Words
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def weight(self) -> float:
+        """Vectors of passages earn more trust than those of a turn's beginning."""
+        return _PASSAGES if choice.recall(self.db) == Choice(STATIC_MODEL) else _BEGINNINGS
 
     def closeness(self, filters: Filters, matched: set[int]) -> dict[int, float]:
         """Score the rows that the words matched, and the nearest others."""

@@ -1,9 +1,11 @@
 """Combine what is known of each candidate into one order."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from heapq import nlargest
 from itertools import islice
+from typing import NamedTuple
 
 from contextsync.base.times import DAY
 from contextsync.library import matching, queries
@@ -13,13 +15,20 @@ from contextsync.library.queries import NOTE, Passage
 from contextsync.library.schema import conversation_of, first_row
 from contextsync.search.lexical import Words
 from contextsync.search.periods import Timing
-from contextsync.search.query import Query
+from contextsync.search.query import Query, words_of
 from contextsync.search.snippets import find_literal, literal_pattern, plain
+from sync_protocol.records import TURN
 
 Candidate = tuple[float, Passage]
 
 # The best message and the best conversation each score 1. The rest is weighed against that.
 _CONVERSATION = 1.0
+_WORK = 0.2
+_FINDING = 0.35
+_NEARBY = 0.1
+_REQUEST = 0.2
+_OPENING = 0.4
+_NARRATION = -0.3
 _PERIOD = 1.0
 _TITLE = 0.3
 _NOTE = 0.3
@@ -27,36 +36,60 @@ _SUPERSEDED_NOTE = -0.6
 _RECENCY = 0.02
 _LATEST = 1.0
 _SPEAKER = 0.25
-_MEANING = 0.5
 _MEANING_WITHOUT_WORDS = 5.0
 _VERDICT = 0.15
 _LITERAL = 10.0
 _SAME_CONVERSATION = 0.1
 _REPEATED_TEXT = 100.0
 
+_PLAN_LEAD = "Implement the following plan:"
+_ANNOUNCES = re.compile(
+    r"(?:.{0,80}[.!] )?(?:Now,? )?(?:[Ll]et me|[Ll]et's|I'll|I will|I need to) .{0,200}\Z|.{0,200}:\Z"
+)
 _RERANKED = 20
 _NEWEST_CONVERSATIONS = 30
 _GRACE = 7 * DAY
 """A chat this long after the period asked about still counts, a little less."""
 
 
+class Closeness(NamedTuple):
+    scores: dict[int, float]
+    weight: float
+
+
+class Work(NamedTuple):
+    passages: dict[int, float]
+    evidence: Callable[[dict[int, float]], dict[int, float]]
+    """Scores conversations, given their lengths."""
+
+
 def first_scores(
-    db: Library, query: Query, words: Words, messages: dict[int, float], closeness: dict[int, float], wanted: int
+    db: Library,
+    query: Query,
+    words: Words,
+    messages: dict[int, float],
+    closeness: Closeness,
+    work: Work,
+    nearby: str,
+    wanted: int,
 ) -> dict[int, float]:
     """Score rows without reading their text. A matching title lifts its conversation's messages."""
-    messages = dict.fromkeys(closeness, 0.0) | messages
-    facts = matching.facts(db, {conversation_of(row) for row in messages})
+    messages = dict.fromkeys(closeness.scores, 0.0) | messages
+    facts = matching.facts(db, {conversation_of(row) for row in (*messages, *work.passages)})
     by_words = scaled(words.conversation_scores(facts))
+    by_work = scaled(work.evidence(words.lengths(facts)))
     newness = _newness(facts)
     replaced = queries.superseding_notes(db) if any(about.provider == NOTE for about in facts.values()) else {}
     own = scaled(messages)
     # A turn that has no vector yet is taken to be as close in meaning as it is in words.
-    meaning = {row: closeness.get(row, score) for row, score in own.items()} if closeness else {}
+    meaning = {row: closeness.scores.get(row, score) for row, score in own.items()} if closeness.scores else {}
     # The more of the query's words the library lacks, the less the ones that it has are worth.
     lacking = [term for term in query.terms if term not in words.postings and term not in words.respelt]
-    weight = _MEANING + _MEANING_WITHOUT_WORDS * (len(lacking) / max(len(query.terms), 1)) ** 2
+    weight = closeness.weight + _MEANING_WITHOUT_WORDS * (len(lacking) / max(len(query.terms), 1)) ** 2
     of_conversation = {
         conversation: _CONVERSATION * by_words[conversation]
+        + _WORK * by_work[conversation]
+        + _NEARBY * (bool(nearby) and about.project == nearby)
         + _TITLE * own.get(first_row(conversation), 0)
         + _PERIOD * _closeness(query.timing, about)
         + (_LATEST if query.timing.wants_latest else _RECENCY) * newness[conversation]
@@ -68,6 +101,8 @@ def first_scores(
         for row, score in own.items()
         if conversation_of(row) in facts
     }
+    scores |= {row: _FINDING * score + of_conversation[conversation_of(row)] for row, score in work.passages.items()}
+    messages |= dict.fromkeys(work.passages, 0.0)
     best_first = sorted(scores, key=scores.__getitem__, reverse=True)
     return {row: scores[row] for row in islice(_thinned(best_first, messages, wanted), max(wanted * 4, 60))}
 
@@ -77,12 +112,16 @@ def read_candidates(db: Library, query: Query, scores: dict[int, float], unscore
     scores = _without_titles(db, scores)
     literal = literal_pattern(query.literal)
     phrases = [literal_pattern(phrase) for phrase in query.phrases]
-    candidates = []
+    candidates, agentic = [], matching.with_activity(db, set(map(conversation_of, scores)))
     for passage in queries.passages(db, scores).values():
         text = plain(passage.text)
         is_literal = all(find_literal(pattern, text) for pattern in phrases or [literal])
         if is_literal or passage.row not in unscored:
-            bonus = _LITERAL * is_literal + _SPEAKER * (passage.role == query.speaker)
+            # A word or two in a log says less than in the talk, and a pasted line says more.
+            bonus = _LITERAL * is_literal * (passage.kind == TURN or len(words_of(query.literal)) > 2)
+            bonus += _SPEAKER * (passage.role == query.speaker) + _prior(passage) * (
+                conversation_of(passage.row) in agentic
+            )
             candidates.append((scores[passage.row] + bonus, passage))
     return candidates
 
@@ -105,9 +144,11 @@ def varied(candidates: list[Candidate]) -> list[Passage]:
     ranked = []
     for score, passage in sorted(candidates, key=_order):
         conversation = conversation_of(passage.row)
-        penalty = _SAME_CONVERSATION * taken[conversation] + _REPEATED_TEXT * (passage.text in texts)
+        penalty = _SAME_CONVERSATION * taken[conversation] + _REPEATED_TEXT * (
+            passage.text.removeprefix(_PLAN_LEAD).strip() in texts
+        )
         ranked.append((score - penalty, passage))
-        texts.add(passage.text)
+        texts.add(passage.text.removeprefix(_PLAN_LEAD).strip())
         taken[conversation] += 1
     return [passage for _, passage in sorted(ranked, key=_order)]
 
@@ -126,6 +167,13 @@ def timely_conversations(db: Library, timing: Timing, words: Words, within: Iter
 def scaled(scores: dict[int, float]) -> dict[int, float]:
     best = max(scores.values(), default=0) or 1
     return {key: score / best for key, score in scores.items()}
+
+
+def _prior(passage: Passage) -> float:
+    """In an agent's session, what was asked says most, above all at the start. "Now let me read…" says nothing."""
+    if passage.role == "user":
+        return _REQUEST + _OPENING * (passage.parent is None)
+    return _NARRATION * (passage.kind == TURN and _ANNOUNCES.match(passage.text) is not None)
 
 
 def _closeness(timing: Timing, about: Facts) -> float:

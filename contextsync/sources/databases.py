@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from contextsync.base.urls import sqlite_uri
 from contextsync.errors import SourceError
 from contextsync.sources.agent import Cursor
 
@@ -36,7 +37,7 @@ class Database:
 def open_database(path: Path) -> Iterator[Database]:
     # Without a log beside it nobody is writing, and even a read-only connection would create one.
     is_idle = not any(path.with_name(path.name + ending).exists() for ending in ("-wal", "-journal"))
-    uri = f"{path.absolute().as_uri()}?mode=ro{'&immutable=1' * is_idle}"
+    uri = f"{sqlite_uri(path.absolute())}?mode=ro{'&immutable=1' * is_idle}"
     try:
         with closing(sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS)) as connection:
             connection.row_factory = sqlite3.Row

@@ -2,6 +2,7 @@
 
 import re
 
+from contextsync.base.kinds import QUOTE_TAG
 from contextsync.sources.files import parse_json
 from contextsync.sources.values import dig, first_text, integer_of, list_of, objects_in, text_of
 
@@ -33,7 +34,8 @@ def printed(output: str) -> tuple[str, int | None]:
     """Return the tool's own text, and its exit code if that is stated."""
     if output.startswith('{"output"') and isinstance(whole := parse_json(output), dict):
         return text_of(whole["output"]), integer_of(dig(whole, "metadata", "exit_code"))
-    output = output.partition(_REMINDER)[0]
+    for added in (_REMINDER, "<hook_context>", f"<{QUOTE_TAG}"):
+        output = output.partition(added)[0]
     head = _HEAD.match(output)
     start = head.end() if head else 0
     tail = _TAIL.search(output, max(len(output) - 200, start))

@@ -6,8 +6,8 @@ A folder comes from a transcript: it may be gone by now, or belong to another op
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from contextsync.base.text import decode, storable
 
@@ -35,8 +35,7 @@ _SSH_HOSTS = {
 }
 
 
-@dataclass(frozen=True)
-class Project:
+class Project(NamedTuple):
     name: str
     """The remote, or else the folder's last component. A home folder is "~"."""
     folder: str

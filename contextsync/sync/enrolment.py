@@ -10,7 +10,7 @@ from contextsync.base.urls import without_credentials
 from contextsync.errors import ContextSyncError, UsageError
 from contextsync.library import outbox, state
 from contextsync.library.database import Library, transaction
-from contextsync.sync import keystore, memory, opening
+from contextsync.sync import copies, keystore, memory, opening
 from contextsync.sync.git import address
 from contextsync.sync.git.mirror import RefusedError
 from contextsync.sync.memory import Memory
@@ -23,6 +23,7 @@ from contextsync.sync.runner import Runner
 from contextsync.sync.session import attempts, top_files
 from sync_protocol.errors import DamageError, ProtocolError, RollbackError
 from sync_protocol.manifest import open_manifest
+from sync_protocol.records import new_id
 
 _LONGEST_NAME = 64
 
@@ -47,6 +48,9 @@ class Enrolment:
         with transaction(self.db):
             device = state.this_device(self.db)
         name = _checked_name(name) if name is not None else state.device_names(self.db)[device]
+        paths = self.runner.profile.paths
+        is_splitting = copies.was_copied(self.db, paths) and name != state.device_names(self.db)[device]
+        device = new_id() if is_splitting else device
         remote = self.runner.remote(url, branch)
 
         opened, created = None, False
@@ -79,7 +83,20 @@ class Enrolment:
         warnings = [] if created else _introduce(remote, opened, device, name)
         key_store = self._keep(replace(new, url=url, branch=branch), old, opened, key_store)
         with transaction(self.db):
+            if is_splitting:
+                state.become_device(self.db, device)
             state.name_devices(self.db, {device: name})
+        copies.adopt(self.db, paths)
+        others = (
+            other
+            for other, log in opened.manifest.devices.items()
+            if other != device and not log.retired and log.name == name
+        )
+        if namesake := next(others, None):
+            warnings.append(
+                f"Another device is called {name} too. If this one replaces it, run `contextsync sync devices retire "
+                f"{namesake[:8]}`. If not, run this again with another --device-id."
+            )
         return Joined(
             created=created,
             repo=without_credentials(url),
@@ -87,6 +104,7 @@ class Enrolment:
             device=name,
             key_store=key_store,
             warnings=tuple(warnings),
+            namesake=namesake,
         )
 
     def unlock(self) -> None:
@@ -111,7 +129,9 @@ class Enrolment:
             if old and old.vault.vault_id != opened.key.vault_id:
                 outbox.mark_all_unpublished(self.db)
                 new = replace(new, needs_erasing=True)
-            memory.remember(self.db, replace(new, key_store=key_store).with_key(opened.key, opened.vault_bytes))
+            memory.remember(
+                self.db, replace(new, key_store=key_store).with_key(opened.key, opened.vault_bytes, opened.manifest)
+            )
             state.save(self.db, "health", replace(memory.health(self.db), error=None))
         if old and old.key_store == keystore.KEYCHAIN != key_store:
             keystore.delete_from_keychain(paths)

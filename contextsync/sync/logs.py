@@ -64,6 +64,7 @@ class Appender:
     generation: str
     device: str
     log: Log
+    size: int = 0
 
     def files(self, records: Iterable[Record]) -> Iterator[tuple[str, bytes]]:
         for frame in _compressed(cut_into_shards(records)):
@@ -72,6 +73,7 @@ class Appender:
                 frame, self.key, generation=self.generation, path=path, previous_hash=self.log.last_hash
             )
             self.log = replace(self.log, shards=self.log.shards + 1, last_hash=file_hash(sealed))
+            self.size += len(sealed)
             yield path, sealed
 
 

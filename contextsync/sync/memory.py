@@ -36,26 +36,42 @@ class Memory(msgspec.Struct, frozen=True):
     """Whether the mirror may still hold an earlier generation."""
     earlier_vaults: tuple[bytes, ...] = ()
     """Each earlier vault.json, kept to recognise a passphrase that has been replaced."""
+    key_since: int = 0
+    """The version at which the key last changed. A device that has not pushed since may still be locked out."""
+    returned: tuple[str, ...] = ()
+    """The devices that pushed although they were retired, until they are retired again or the key changes."""
 
     @property
     def vault(self) -> VaultFile:
         return VaultFile.parse(self.vault_bytes)
 
     def following(self, manifest: Manifest) -> "Memory":
+        suspects = {*self.returned, *(device for device, log in self.manifest.devices.items() if log.retired)}
+        returned = tuple(device for device, log in manifest.devices.items() if device in suspects and not log.retired)
         if manifest.generation == self.manifest.generation:
-            return replace(self, manifest=manifest)
+            return replace(self, manifest=manifest, returned=returned)
         return replace(
             self,
             manifest=manifest,
+            returned=returned,
             generation=self.generation + 1,
             cursors={},
             needs_audit=True,
             needs_erasing=True,
         )
 
-    def with_key(self, key: VaultKey, vault_bytes: bytes) -> "Memory":
-        given_up = () if vault_bytes == self.vault_bytes else (self.vault_bytes,)
-        return replace(self, key_tag=key.tag, vault_bytes=vault_bytes, earlier_vaults=self.earlier_vaults + given_up)
+    def with_key(self, key: VaultKey, vault_bytes: bytes, manifest: Manifest) -> "Memory":
+        if vault_bytes == self.vault_bytes:
+            return replace(self, key_tag=key.tag)
+        earlier = (*self.earlier_vaults, self.vault_bytes)
+        return replace(
+            self,
+            key_tag=key.tag,
+            vault_bytes=vault_bytes,
+            earlier_vaults=earlier,
+            returned=(),
+            key_since=manifest.generation_began,
+        )
 
     def with_position(self, device: str, position: LogPosition) -> "Memory":
         return replace(self, cursors=self.cursors | {device: position})

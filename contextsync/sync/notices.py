@@ -1,24 +1,35 @@
 """Why the history may be incomplete. Notices reach assistants, so they hold no address and no path."""
 
 from contextsync.base import times
+from contextsync.base.paths import Paths
 from contextsync.base.settings import Notices
 from contextsync.library import queries, state
 from contextsync.library.database import Library
-from contextsync.sync import memory
+from contextsync.library.health import LOCKED_OUT, is_locked_out
+from contextsync.sync import copies, memory
 
 _EXPORTED = {"chatgpt": "ChatGPT", "claude": "claude.ai", "gemini": "Gemini"}
 
 
-def current(db: Library, settings: Notices) -> tuple[str, ...]:
+def current(db: Library, settings: Notices, paths: Paths) -> tuple[str, ...]:
+    vault = memory.recall(db)
     return (
         *_failing_sync(db),
+        *(returned(vault.manifest.devices[device].name) for device in (vault.returned if vault else ()) if vault),
+        *[copies.NOTICE] * copies.was_copied(db, paths),
         *_quiet_devices(db, settings.stale_device_days),
         *_old_exports(db, settings.old_export_days),
     )
 
 
+def returned(name: str) -> str:
+    return f"The retired device {name} has pushed again. If it is lost or stolen, run `contextsync sync rotate` now."
+
+
 def _failing_sync(db: Library) -> list[str]:
     health = memory.health(db)
+    if is_locked_out(db):
+        return [LOCKED_OUT]
     success = times.to_datetime(health.succeeded_at)
     since = f"last worked {times.age(success)}" if success else "has never worked"
     return [f"Sync is failing and {since}. `contextsync sync status` says why."] if health.error else []

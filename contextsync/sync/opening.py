@@ -78,11 +78,11 @@ def unlock(remote: Remote, head: str, memory: Memory, passphrase: str) -> Opened
     vault, joined = VaultFile.parse(vault_bytes), memory.vault
     if vault.vault_id != joined.vault_id:
         raise OtherVaultError("the remote holds a different vault from the one this device joined")
-    if vault != joined and opens(joined, passphrase):
+    if vault != joined and was_used(memory, passphrase):
         if vault.epoch < joined.epoch:
             raise RollbackError("the remote went back to an earlier key")
         raise PassphraseError(
-            "That is the vault's previous passphrase. Your library is safe. Run `contextsync sync unlock` with "
+            "That is a previous passphrase of the vault. Your library is safe. Run `contextsync sync unlock` with "
             "the new one, and update CONTEXTSYNC_PASSPHRASE if it is set. If you did not change it, someone else "
             "did: see docs/security.md."
         )

@@ -31,7 +31,7 @@ def pull(session: Session, *, read_everything: bool = False) -> str:
         raise RollbackError(f"the remote no longer has the branch {session.memory.branch}")
     manifest, vault_bytes = session.authenticate(commit)
     check_succession(session.memory.manifest, manifest)
-    session.keep(session.memory.following(manifest).with_key(session.key, vault_bytes))
+    session.keep(session.memory.following(manifest).with_key(session.key, vault_bytes, manifest))
     refuse_if_moved(manifest)
 
     generation = Generation(session.remote, commit, session.key, manifest.generation)

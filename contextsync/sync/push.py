@@ -1,5 +1,6 @@
 """Publish what this device has that the vault does not."""
 
+import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -12,7 +13,12 @@ from contextsync.sync.logs import Appender, Generation
 from contextsync.sync.memory import LogPosition, remember
 from contextsync.sync.pull import pull
 from contextsync.sync.session import Session, attempts
+from sync_protocol.encoding import file_hash
 from sync_protocol.manifest import MANIFEST_PATH, Log, Manifest
+from sync_protocol.shards import MAX_SHARD_BYTES, shard_path
+
+_WORTH_UPLOADING_BYTES = 128 << 10
+_QUICK_PART_SECONDS = 10
 
 
 class Pushed(NamedTuple):
@@ -29,8 +35,9 @@ def push(session: Session, amend: Callable[[Manifest], Manifest] | None = None) 
         known = session.memory.manifest
         base = amend(known) if amend else known
         log = base.devices.get(device)
-        is_behind = log is None or log.pushed_version < known.last_removal
+        is_behind = log is None or log.pushed_version < max(known.last_removal, session.memory.key_since)
         if base == known and not is_behind and not outbox.has_unpublished(session.db):
+            session.remote.drop_uploads(of_others=False)
             return Pushed(0, committed=False)
         if pushed := _try_push(session, head, base, device):
             return pushed
@@ -63,13 +70,61 @@ def _try_push(session: Session, head: str, base: Manifest, device: str) -> Pushe
     manifest, _ = session.authenticate(commit)
     written = Generation(session.remote, commit, session.key, manifest.generation)
     written.check(device, LogPosition(log.shards, log.last_hash), manifest.devices[device])
-    if not session.remote.publish(commit, head):
+    if session.remote.is_distant and appender.size > _WORTH_UPLOADING_BYTES and base == session.memory.manifest:
+        if not (landed := _land_in_parts(session, head, commit, device, manifest)):
+            return None
+        commit, manifest = landed
+    elif not session.remote.publish(commit, head):
         return None
 
     # If this is never reached, the next pull finds the records in this device's log and clears their marks.
     cursors = {name: LogPosition(entry.shards, entry.last_hash, commit) for name, entry in manifest.devices.items()}
-    session.memory = replace(session.memory, manifest=manifest, cursors=cursors)
+    session.keep(session.memory.following(manifest))
+    session.memory = replace(session.memory, cursors=cursors)
     with transaction(db):
         outbox.mark_published(db, up_to=up_to, generation=session.memory.generation)
         remember(db, session.memory)
     return Pushed(count, committed=True)
+
+
+def _land_in_parts(session: Session, head: str, draft: str, device: str, goal: Manifest) -> tuple[str, Manifest] | None:
+    """Publish a large draft's shards a few at a time, each part uploaded before it enters the race for the branch.
+
+    A lost race then costs only a new manifest, and a broken connection only the last part.
+    """
+    remote, count, own = session.remote, 1, goal.devices[device]
+    log = session.memory.manifest.devices.get(device) or Log(own.name)
+    removes = goal.last_removal == goal.version
+    while log.shards < own.shards:
+        started = time.monotonic()
+        paths = [shard_path(device, number) for number in range(log.shards, min(log.shards + count, own.shards))]
+        files = [
+            (path, data or b"") for path, data in zip(paths, remote.read(draft, paths, MAX_SHARD_BYTES), strict=True)
+        ]
+        uploaded = remote.upload(files)
+        for _ in attempts():
+            base = session.memory.manifest
+            now = base.devices.get(device) or Log(own.name)
+            if base.generation != goal.generation or now.last_hash != log.last_hash:
+                return None  # The shards no longer fit where they were sealed for.
+            version = base.version + 1
+            longer = replace(
+                own_log(session, base, device, version),
+                shards=log.shards + len(files),
+                last_hash=file_hash(files[-1][1]),
+            )
+            manifest = replace(
+                base,
+                version=version,
+                devices=base.devices | {device: longer},
+                last_removal=version if removes else base.last_removal,
+            )
+            commit = remote.commit(head, [*files, (MANIFEST_PATH, manifest.seal(session.key))], uploaded)
+            if remote.publish(commit, head):
+                break
+            head = pull(session)
+        session.keep(session.memory.following(manifest))
+        head, log = commit, longer
+        count = min(count * 4, 16) if time.monotonic() - started < _QUICK_PART_SECONDS else max(count // 2, 1)
+    remote.drop_uploads(of_others=False)
+    return head, session.memory.manifest

@@ -5,6 +5,9 @@ from typing import Protocol
 
 
 class Remote(Protocol):
+    is_distant: bool
+    """Whether sending takes long enough for a large push to be worth cutting into parts."""
+
     def fetch(self) -> str | None:
         """Return the branch's head, now readable, or nothing if there is no such branch."""
 
@@ -17,8 +20,14 @@ class Remote(Protocol):
     def has_changed(self, old: str, new: str, paths: Sequence[str]) -> bool:
         """Tell whether any of these files differs or is gone. They all do if the old commit is unknown."""
 
-    def commit(self, parent: str | None, files: Iterable[tuple[str, bytes]]) -> str:
-        """Make a local commit that adds files to its parent's."""
+    def commit(self, parent: str | None, files: Iterable[tuple[str, bytes]], uploaded: str | None = None) -> str:
+        """Make a local commit that adds files to its parent's. Those in the commit `uploaded` are not sent again."""
+
+    def upload(self, files: Iterable[tuple[str, bytes]]) -> str | None:
+        """Send files ahead, without moving the branch. Return their commit, or nothing if the host will not."""
+
+    def drop_uploads(self, *, of_others: bool) -> None:
+        """Have the host let go of what was sent ahead, by this device or by any."""
 
     def publish(self, commit: str, expected: str | None) -> bool:
         """Move the branch if it is where it was expected, and tell whether it was."""

@@ -9,6 +9,7 @@ from contextsync.base import times
 from contextsync.base.urls import without_credentials
 from contextsync.library import outbox, state
 from contextsync.library.database import Library
+from contextsync.library.health import is_locked_out
 from contextsync.sync import memory
 from sync_protocol.encoding import file_hash
 
@@ -23,6 +24,8 @@ class Device:
     caught_up: bool
     """Whether it has shown that it applied the latest removal."""
     retired: bool
+    must_unlock: bool = False
+    """Whether it has yet to push under the present passphrase."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +67,8 @@ class Joined:
     device: str
     key_store: str
     warnings: tuple[str, ...]
+    namesake: str | None = None
+    """The id of another device that has this name."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,6 +112,9 @@ def devices(db: Library) -> tuple[Device, ...]:
             last_push=times.to_datetime(log.pushed_at),
             caught_up=log.pushed_version >= vault.manifest.last_removal,
             retired=log.retired,
+            must_unlock=is_locked_out(db)
+            if device == own
+            else not log.retired and log.pushed_version < vault.key_since,
         )
         for device, log in sorted(vault.manifest.devices.items(), key=lambda entry: (entry[1].name, entry[0]))
     )

@@ -25,7 +25,8 @@ from sync_protocol.records import new_id
 from sync_protocol.sealing import VaultKey
 from sync_protocol.vault import VAULT_PATH, VaultFile, new_key
 
-StoreKey = Callable[[VaultKey], object]
+StoreKey = Callable[[VaultKey], str]
+"""Returns where the key went."""
 
 
 class _Draft(NamedTuple):
@@ -61,7 +62,7 @@ def rotate(
         base = replace(base, earlier_keys=tuple(dict.fromkeys([*base.earlier_keys, session.key.tag])))
         draft = _draft(session, session.remote, base, key, VaultFile.wrap(key, passphrase).encode())
         if _force(session.remote, draft, head):
-            store_key(key)
+            session.memory = replace(session.memory, key_store=store_key(key))
             _adopt(session, draft)
             return
 
@@ -130,8 +131,9 @@ def _force(remote: Remote, draft: _Draft, head: str | None) -> bool:
     except RefusedError as error:
         cause = str(error).rpartition("\n")[0]
         raise RemoteError(
-            f"{cause}\nYour library is safe. A rewrite needs a forced push: allow those on this branch, or go to "
-            "a repository that does with `contextsync sync move --repo NEW`."
+            f"{cause}\nYour library is safe. A rewrite needs a forced push, so allow those on this branch. On GitLab, "
+            "which protects a project's first branch, that is Settings > Repository > Protected branches > Allowed "
+            "to force push. Or go to a repository that allows them with `contextsync sync move --repo NEW`."
         ) from error
 
 
@@ -142,7 +144,7 @@ def _adopt(session: Session, draft: _Draft) -> None:
     }
     session.key = draft.key
     session.memory = replace(
-        session.memory.following(draft.manifest).with_key(draft.key, draft.vault_bytes),
+        session.memory.following(draft.manifest).with_key(draft.key, draft.vault_bytes, draft.manifest),
         cursors=cursors,
         needs_audit=False,
     )
@@ -150,6 +152,7 @@ def _adopt(session: Session, draft: _Draft) -> None:
         outbox.mark_rewritten(session.db, up_to=draft.up_to, generation=session.memory.generation)
         remember(session.db, session.memory)
     session.erase_old_generations(draft.commit)
+    session.remote.drop_uploads(of_others=True)
 
 
 def _own_vault_file(session: Session, head: str | None, base: Manifest) -> bytes:

@@ -1,5 +1,6 @@
 """What surrounds every sync operation: the lock, the key, and failures put into words with a remedy."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -12,8 +13,9 @@ from contextsync.base.locks import locked
 from contextsync.errors import ContextSyncError, IntegrityError, PassphraseError
 from contextsync.library import purge, state
 from contextsync.library.database import Library, transaction
+from contextsync.library.health import UNLOCK
 from contextsync.library.profile import Profile
-from contextsync.sync import keystore, memory
+from contextsync.sync import copies, keystore, memory
 from contextsync.sync.git.mirror import GitRemote, MirrorError
 from contextsync.sync.memory import Health, Memory
 from contextsync.sync.passphrases import CURRENT_VARIABLE, Passphrases
@@ -48,8 +50,13 @@ class Runner:
         """Run an operation on the joined vault. Only a routine one's failure means that sync is failing."""
         with self.exclusive() as db:
             vault = memory.required(db)
+            if copies.was_copied(db, self.profile.paths):
+                logging.getLogger("contextsync").warning(copies.NOTICE)
+            else:
+                copies.adopt(db, self.profile.paths)
             try:
-                session = Session(db, self.remote(vault.url, vault.branch), self._key(vault), vault)
+                remote = self.remote(vault.url, vault.branch, state.load(db, "device", str) or "new")
+                session = Session(db, remote, self._key(vault), vault)
                 if self.profile.settings().redaction.patterns:
                     session.own_patterns = self.profile.redactor()
                 result = _with_sound_mirror(session, operation)
@@ -63,8 +70,8 @@ class Runner:
             purge.purge(db)
             return result
 
-    def remote(self, url: str, branch: str) -> Remote:
-        return GitRemote(url, branch, self.profile.paths.mirror, self.profile.settings().sync.timeout)
+    def remote(self, url: str, branch: str, device: str = "new") -> Remote:
+        return GitRemote(url, branch, self.profile.paths.mirror, self.profile.settings().sync.timeout, device)
 
     def stored_key(self, vault: Memory) -> VaultKey | None:
         """After a crash or a restored backup the stored key can be the newer one, which is fine."""
@@ -111,10 +118,11 @@ def _explained(error: errors.ProtocolError, *, is_joined: bool) -> ContextSyncEr
         case errors.NewerFormatError():
             return ContextSyncError(f"{cause} To go on, upgrade contextsync.")
         case errors.UnknownKeyError():
-            return PassphraseError(f"{cause} Run `contextsync sync unlock`.")
+            return PassphraseError(f"{cause} {UNLOCK}")
         case errors.WrongPassphraseError():
-            advice = "If it was changed on another device, give the new one to `contextsync sync unlock`."
-            return PassphraseError(f"{cause} Check it and try again. {advice * is_joined}".strip())
+            advice = "If it was changed on another device, give the new one to `contextsync sync unlock`. "
+            forgotten = "If it is forgotten, `contextsync sync rotate` on a device that still syncs sets a new one."
+            return PassphraseError(f"{cause} Check it and try again. {advice * is_joined}{forgotten}")
         case errors.OtherVaultError():
             return IntegrityError(f"{cause} To join that one, run `contextsync sync init --repo URL`.")
     where = "" if is_joined else " on a device that has synced before"

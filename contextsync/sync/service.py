@@ -56,7 +56,9 @@ class Sync:
 
     def status(self) -> SyncStatus:
         with self._runner.profile.library() as db:
-            return reports.status(db, notices.current(db, self._runner.profile.settings().notices))
+            return reports.status(
+                db, notices.current(db, self._runner.profile.settings().notices, self._runner.profile.paths)
+            )
 
     def verify(self) -> Verified:
         """Pull, and then decrypt and decode every shard."""

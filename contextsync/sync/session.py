@@ -1,5 +1,6 @@
 """A library joined to its remote, for one operation."""
 
+import logging
 import random
 import time
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from contextsync.errors import RemoteError
 from contextsync.library.database import Library, transaction
 from contextsync.redaction import Redactor
+from contextsync.sync import notices
 from contextsync.sync.memory import Memory, remember
 from contextsync.sync.remote import Remote
 from sync_protocol.errors import DamageError
@@ -34,6 +36,8 @@ class Session:
         if memory != self.memory:
             with transaction(self.db):
                 remember(self.db, memory)
+            for device in set(memory.returned) - set(self.memory.returned):
+                logging.getLogger("contextsync").warning(notices.returned(memory.manifest.devices[device].name))
             self.memory = memory
 
     def authenticate(self, commit: str) -> tuple[Manifest, bytes]:

@@ -13,7 +13,6 @@ import re
 import tempfile
 import time
 from datetime import UTC, datetime, timedelta
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -83,20 +82,6 @@ def pooled(cases):
     )
 
 
-@cache
-def shared_model(folder):
-    """Download the model once, and embed a text once however many histories hold it."""
-    from contextsync.search.semantic import models
-    from contextsync.search.semantic.choice import DEFAULT_MODEL
-
-    models.download(DEFAULT_MODEL, folder)
-    embed = cache(models.LocalModel._vector)
-    models.LocalModel._vector = lambda model, text: (
-        embed(model, text) if len(text) > 300 else embed.__wrapped__(model, text)
-    )
-    return models.folder_of(DEFAULT_MODEL, folder)
-
-
 def imported(chats, folder, mode):
     history = History(home=folder / "state")
     if not history.paths.library.exists():
@@ -113,8 +98,9 @@ def imported(chats, folder, mode):
     if mode != "lexical":
         shared = folder.parents[1]
         if mode == "reranked" and not history.paths.models.exists():
+            shared.mkdir(parents=True, exist_ok=True)
             history.paths.models.symlink_to(shared)
-        history.embed(model=str(shared_model(shared)), rerank=mode == "reranked")
+        history.embed(rerank=mode == "reranked")
     return history
 
 

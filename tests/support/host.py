@@ -33,6 +33,8 @@ class Host:
 
 
 class MemoryRemote(Remote):
+    is_distant = False
+
     def __init__(self, host, url):
         self.host, self.url = host, url
 

@@ -100,7 +100,7 @@ class World:
             "support.host.MemoryRemote.commit": committing,
             "contextsync.sync.pull._merge": merging,
             "contextsync.library.writer.Writer.merge": authoring,
-            "contextsync.sync.runner.Runner.remote": lambda _, url, branch: MemoryRemote(self.host, url),
+            "contextsync.sync.runner.Runner.remote": lambda _, url, branch, device="": MemoryRemote(self.host, url),
             "contextsync.base.times.now": lambda: self.random.randrange(2**42),  # Every clock is wrong.
             "contextsync.sync.session.time.sleep": lambda _: None,
             "sync_protocol.vault.SCRYPT_N": 2,

@@ -8,8 +8,8 @@ import typer
 
 from contextsync.base.error_lines import error_lines
 from contextsync.base.text import decode_any
+from contextsync.features.findings import Fix, Origin
 from contextsync.library import keeping
-from contextsync.results import Fix, Origin
 from contextsync_cli import opening, output
 from contextsync_cli.options import Json, Profile, examples
 from contextsync_cli.output import BOLD, DIM, line, safe, styled, when

@@ -45,9 +45,9 @@ def status(as_json: Json = False, _profile: Profile = None) -> None:
         "Inbox": paths.inbox,
         "Log": now.log,
     }
-    output.report(
-        vars(now) | {"installed": is_installed, "inbox": paths.inbox}, *output.table(rows.items()), as_json=as_json
-    )
+    notices = opening.history().notices() if paths.library.exists() else ()
+    outcome = vars(now) | {"installed": is_installed, "inbox": paths.inbox, "notices": notices}
+    output.report(outcome, *output.table(rows.items()), *notices, as_json=as_json)
 
 
 @background.command(epilog=examples("daemon install"))

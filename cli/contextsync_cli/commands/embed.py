@@ -16,7 +16,7 @@ app = typer.Typer()
 )
 def embed(
     model: Annotated[
-        str | None, typer.Option(metavar="NAME|FOLDER", help="By default MiniLM, a download of 23 MB.")
+        str | None, typer.Option(metavar="NAME|FOLDER", help="By default wordllama, which needs no download.")
     ] = None,
     endpoint: Annotated[
         str | None, typer.Option(metavar="URL", help="Ollama or an OpenAI-compatible API. It will see your text.")

@@ -6,7 +6,10 @@ from typing import Annotated
 
 import typer
 
-from contextsync import Conversation, UsageError
+from contextsync import Conversation, History, UsageError
+from contextsync.base.files import make_private_folder, write_file
+from contextsync.features.export import file_stem, write_assets
+from contextsync.library import assets
 from contextsync_cli import opening, output, prompts
 from contextsync_cli.options import Device, Json, Profile, Project, Provider, Since, Until, Yes, examples
 from contextsync_cli.output import count
@@ -16,8 +19,10 @@ app = typer.Typer()
 
 @app.command(epilog=examples("export --output history.jsonl", "export --format markdown --project shop"))
 def export(
-    destination: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="The same as --output.")] = None,
-    to: Annotated[Path | None, typer.Option("--output", "-o", help="By default, standard output.")] = None,
+    destination: Annotated[str | None, typer.Argument(metavar="[FILE]", help="The same as --output.")] = None,
+    to: Annotated[
+        str | None, typer.Option("--output", "-o", metavar="FILE|FOLDER/", help="By default, standard output.")
+    ] = None,
     form: Annotated[
         str | None, typer.Option("--format", metavar="jsonl|markdown", help="By default jsonl, or by a .md ending.")
     ] = None,
@@ -31,8 +36,12 @@ def export(
     as_json: Json = False,
     _profile: Profile = None,
 ) -> None:
-    """Write conversations as JSON Lines, which `import` reads back, or as Markdown."""
-    target = to or destination
+    """Write conversations as JSON Lines or Markdown.
+
+    A folder gets a file for each, with its pictures. `import` reads JSON Lines back.
+    """
+    target_text = to or destination or ""
+    target = Path(target_text) if target_text else None
     if as_json and not target:
         raise UsageError("With --json the report takes standard output, so give --output FILE too.")
     form = form or ("markdown" if target and target.suffix.lower() == ".md" else "jsonl")
@@ -41,15 +50,36 @@ def export(
         chosen: Sequence[Conversation] = [history.show(conversation, limit=1)]
     else:
         chosen = history.conversations(provider=provider, device=device, project=project, since=since, until=until)
+    if target and (target.is_dir() or target_text.endswith(("/", "\\"))):
+        _to_folder(history, chosen, target, form, yes=yes, as_json=as_json)
+        return
     pieces = history.export(chosen, format=form)
+    with opening.profile().library() as db:
+        if left_out := sum(len(assets.of_conversation(db, chat.key)) for chat in chosen):
+            output.warn(f"Pictures and files ({left_out:,}) are left out. Export to a folder to get them too.")
     if target is None:
         for piece in pieces:
             output.write_document(piece)
         return
     if target.is_file() and target.stat().st_size and not prompts.confirm(f"Replace {target}?", yes=yes):
         raise typer.Exit(1)
-    from contextsync.base.files import write_file
 
     write_file(target, (piece.encode() for piece in pieces))
     written = {"conversations": len(chosen), "path": target}
     output.report(written, f"Wrote {count(len(chosen), 'conversation')} to {target}.", as_json=as_json)
+
+
+def _to_folder(
+    history: History, chosen: Sequence[Conversation], folder: Path, form: str, *, yes: bool, as_json: bool
+) -> None:
+    pieces = history.export(chosen, format=form)
+    files = [folder / f"{file_stem(chat)}.{'md' if form == 'markdown' else 'jsonl'}" for chat in chosen]
+    if (present := sum(map(Path.exists, files))) and not prompts.confirm(f"Replace {count(present, 'file')}?", yes=yes):
+        raise typer.Exit(1)
+    make_private_folder(folder)
+    with opening.profile().library() as db:
+        for chat, file, text in zip(chosen, files, pieces, strict=False):
+            links = "".join(f"![]({file.stem}/{name})\n" for name in write_assets(db, chat, file.with_suffix("")))
+            write_file(file, (text + links * (form == "markdown")).encode())
+    written = {"conversations": len(chosen), "path": folder}
+    output.report(written, f"Wrote {count(len(chosen), 'conversation')} to {folder}.", as_json=as_json)

@@ -1,13 +1,17 @@
 """`list`, `stats` and `paths`: what the library holds, and where."""
 
 import sys
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 import typer
 
+from contextsync import Conversation
 from contextsync.base.paths import locate
+from contextsync.library import queries
 from contextsync_cli import opening, output
-from contextsync_cli.options import Device, Json, Profile, Project, Provider, Since, Until, examples
+from contextsync_cli.options import Branch, Device, Json, Profile, Project, Provider, Since, Until, examples
 from contextsync_cli.output import count, when
 from contextsync_cli.wording import count_table, name_of
 
@@ -22,6 +26,7 @@ def list_conversations(
     provider: Provider = None,
     device: Device = None,
     project: Project = None,
+    branch: Branch = None,
     since: Since = None,
     until: Until = None,
     as_json: Json = False,
@@ -30,11 +35,33 @@ def list_conversations(
     """List conversations, the latest first."""
     limit = limit or (30 if sys.stdout.isatty() and not as_json else None)
     found = opening.history().conversations(
-        limit=limit, provider=provider, device=device, project=project, since=since, until=until
+        limit=limit, provider=provider, device=device, project=project, since=since, until=until, branch=branch
     )
-    rows = [(when(c.updated), c.provider, c.conversation_id, c.message_count, name_of(c, 60)) for c in found]
-    lines = output.table([("UPDATED", "PROVIDER", "ID", "MESSAGES", "TITLE"), *rows]) if rows else []
-    output.report({"conversations": found}, *lines or ["No conversations. See `contextsync import`."], as_json=as_json)
+    with opening.profile().library() as db:
+        rows = [_row(chat, partial(queries.short_id, db)) for chat in ([] if as_json else found)]
+    lines = (
+        output.table([("UPDATED", "PROVIDER", "ID", "MESSAGES", "PROJECT", "BRANCH", "TITLE"), *rows]) if rows else []
+    )
+    output.report(
+        {"conversations": found},
+        *lines or ["No conversations. See `contextsync import`."],
+        as_json=as_json,
+        is_long=True,
+    )
+
+
+def _row(chat: Conversation, short: Callable[[str], str]) -> tuple[object, ...]:
+    thread = f" (continues {short(chat.continues)})" if chat.continues else ""
+    thread += f" (continued in {', '.join(map(short, chat.continued_by))})" if chat.continued_by else ""
+    place = output.line(chat.project.rpartition("/")[2], 20), output.line(chat.branch, 20)
+    return (
+        when(chat.updated),
+        chat.provider,
+        short(chat.conversation_id),
+        chat.message_count,
+        *place,
+        name_of(chat, 60) + thread,
+    )
 
 
 @app.command(epilog=examples("stats --json"))

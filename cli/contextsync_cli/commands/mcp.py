@@ -1,5 +1,6 @@
 """`mcp`: serve assistants."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -14,16 +15,23 @@ app = typer.Typer()
 def mcp(
     read_only: Annotated[bool, typer.Option("--read-only", help="Hide context_save.")] = False,
     no_sync: Annotated[bool, typer.Option("--no-sync", help="Do not pull or push in the background.")] = False,
+    own_folders: Annotated[
+        bool, typer.Option("--own-folders", help="Offer nothing outside this profile's folders.")
+    ] = False,
     http: Annotated[bool, typer.Option("--http", help="Serve all clients over HTTP, on loopback only.")] = False,
     port: Annotated[int | None, typer.Option(min=0, max=65535, help="For --http. By default, 8765.")] = None,
     _profile: Profile = None,
 ) -> None:
     """Serve the history to an assistant, over MCP."""
     from contextsync.daemon.process import companion
+    from contextsync.features import profiles
     from contextsync.servers.mcp.server import build
 
     history = opening.history(may_create=True)
-    server = build(history, read_only=read_only)
+    if own_folders and http:
+        raise typer.BadParameter("Over HTTP a client's folder is not known.", param_hint="--own-folders")
+    is_out_of_scope = own_folders and not profiles.serves(opening.profile(), str(Path.cwd()))
+    server = build(history, read_only=read_only, is_out_of_scope=is_out_of_scope)
     with companion(history.paths, sync=not no_sync):
         if http:
             from contextsync.servers.mcp import http as over_http

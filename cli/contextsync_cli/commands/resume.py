@@ -4,27 +4,56 @@ import os
 import signal
 import subprocess
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from contextsync import ContextSyncError, History
-from contextsync.features.resume import Launch, resuming, starting
-from contextsync_cli import opening, output
+from contextsync import ContextSyncError, Conversation, History
+from contextsync.daemon.process import start_detached
+from contextsync.features.resume import candidates, programs
+from contextsync_cli import opening, output, prompts
 from contextsync_cli.options import Id, Json, Profile, Yes, examples
+from contextsync_cli.output import when
+from contextsync_cli.wording import name_of
 
 app = typer.Typer()
+_CHOICES = 9
+_PULL_SECONDS = 8
 
 
-@app.command(epilog=examples("resume 7c1d5e0a-3b52-4f0e-9a41-6d2f8b9c0e17"))
-def resume(conversation: Id, as_json: Json = False, _profile: Profile = None) -> None:
-    """Reopen a chat in its own agent. With --json, only say how."""
+@app.command(epilog=examples("resume", "resume 7c1d5e0a --to codex", "resume 7c1d5e0a --folder ~/code/shop"))
+def resume(
+    conversation: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="By default, choose among this project's latest.")
+    ] = None,
+    to: Annotated[
+        str | None, typer.Option(metavar="AGENT", help="claude-code, codex, gemini-cli, opencode, pi or another.")
+    ] = None,
+    folder: Annotated[Path | None, typer.Option(metavar="PATH", help="By default, this machine's checkout.")] = None,
+    yes: Yes = False,
+    as_json: Json = False,
+    _profile: Profile = None,
+) -> None:
+    """Carry on a conversation from any device, in any agent.
+
+    With --json, the session is prepared and nothing is launched.
+    """
     history = opening.history()
-    launch = resuming(opening.profile(), history.show(conversation, limit=1))
+    with suppress(ContextSyncError):
+        history.imports.refresh()
+    if conversation is None:
+        _pull_briefly(history)
+        latest = candidates(opening.profile(), (folder or Path.cwd()).expanduser().absolute(), _CHOICES)
+        conversation = (_picked(latest) if prompts.has_terminal() and not (yes or as_json) else latest[0]).key
+    prepared = history.resume(conversation, to=to, folder=folder)
+    output.warn(*prepared.warnings)
     if as_json:
-        output.emit(launch)
-    else:
-        run_agent(history, launch)
+        output.emit(prepared)
+        return
+    if prepared.warnings and prompts.has_terminal() and not prompts.confirm("Carry on?", yes=yes, default=True):
+        raise typer.Exit(1)
+    _run_agent(history, prepared.command, prepared.folder)
 
 
 @app.command(
@@ -38,11 +67,12 @@ def start(
     _profile: Profile = None,
 ) -> None:
     """Approve the current project for an agent, and launch the agent in it."""
-    history = opening.history()
-    provider, launch = starting(agent)
-    history.imports.approve(provider, launch.folder)
+    history = opening.history(may_create=True)
+    provider = programs.provider_named(agent)
+    program = programs.installed(programs.program_of(provider))
+    history.imports.approve(provider, Path.cwd())
     passed = [argument for argument in arguments or () if argument != "--"]
-    run_agent(history, Launch([*launch.command, *passed], launch.folder))
+    _run_agent(history, [program, *passed], str(Path.cwd()))
 
 
 @app.command(epilog=examples("handoff 7c1d5e0a-3b52-4f0e-9a41-6d2f8b9c0e17 --budget 2000 > brief.md"))
@@ -60,14 +90,37 @@ def handoff(
         output.write_document(brief)
 
 
-def run_agent(history: History, launch: Launch) -> None:
+def _pull_briefly(history: History) -> None:
+    """A pull that takes longer finishes by itself, in the background."""
+    if history.sync.status().configured:
+        try:
+            failed = start_detached(history.paths, "sync", "pull").wait(_PULL_SECONDS)
+        except subprocess.TimeoutExpired:
+            failed = True
+        if failed:
+            output.warn("The vault could not be read just now, so the latest from other devices may be missing.")
+
+
+def _picked(latest: list[Conversation]) -> Conversation:
+    rows = [
+        (n, when(c.updated), c.provider, ", ".join(c.devices), c.branch, name_of(c, 60))
+        for n, c in enumerate(latest, 1)
+    ]
+    output.warn(*output.table([("#", "LEFT", "AGENT", "DEVICE", "BRANCH", "TITLE"), *rows]))
+    while True:
+        answer = prompts.ask("Carry on which? [1]", otherwise="Give its id.") or "1"
+        if answer.isdecimal() and 1 <= int(answer) <= len(latest):
+            return latest[int(answer) - 1]
+        output.warn(f"Give a number from 1 to {len(latest)}.")
+
+
+def _run_agent(history: History, command: list[str], folder: str) -> None:
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is meant for the agent.
+    environment = os.environ | {"CONTEXTSYNC_PROFILE": history.paths.profile, "PWD": folder}
     try:
-        code = subprocess.call(
-            launch.command, cwd=launch.folder, env=os.environ | {"CONTEXTSYNC_PROFILE": history.paths.profile}
-        )
+        code = subprocess.call([programs.installed(command[0]), *command[1:]], cwd=folder, env=environment)
     except OSError as error:
-        raise ContextSyncError(f"Cannot run {launch.command[0]}: {error.strerror}. Check its installation.") from error
+        raise ContextSyncError(f"Cannot run {command[0]}: {error.strerror}. Check its installation.") from error
     with suppress(ContextSyncError):
         history.imports.refresh()
     raise typer.Exit(code)

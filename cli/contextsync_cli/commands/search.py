@@ -1,15 +1,16 @@
 """`search`: find passages."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from contextsync import Hit
 from contextsync_cli import opening, output
-from contextsync_cli.options import Device, Json, Profile, Project, Provider, Since, Until, examples
+from contextsync_cli.options import Branch, Device, Json, Profile, Project, Provider, Since, Until, examples
 from contextsync_cli.output import BOLD, DIM, MARK, line, safe, styled, when
-from contextsync_cli.wording import name_of
+from contextsync_cli.wording import name_of, sync_notices
 
 app = typer.Typer()
 
@@ -31,6 +32,7 @@ def search(
     provider: Provider = None,
     device: Device = None,
     project: Project = None,
+    branch: Branch = None,
     role: Annotated[str | None, typer.Option(metavar="user|assistant", help="Only what one side said.")] = None,
     since: Since = None,
     until: Until = None,
@@ -39,6 +41,10 @@ def search(
     ] = None,
     file: Annotated[str | None, typer.Option(metavar="PATH", help="Find the chats that touched this file.")] = None,
     commands: Annotated[bool, typer.Option("--commands", help="Search the shell commands that agents ran.")] = False,
+    kind: Annotated[
+        str | None, typer.Option(metavar="KIND", help="Only turn, error, plan, report, commit, edit, command or path.")
+    ] = None,
+    conversation: Annotated[str | None, typer.Option(metavar="ID", help="Only within this conversation.")] = None,
     as_json: Json = False,
     _profile: Profile = None,
 ) -> None:
@@ -51,18 +57,22 @@ def search(
         provider=provider,
         device=device,
         project=project,
+        branch=branch,
         role=role,
         since=since,
         until=until,
         mode=mode,
         file=file,
         commands=commands,
+        kind=kind,
+        conversation=conversation,
+        folder=Path.cwd(),
     )
-    output.warn(*found.notes, *_mistyped_flags(query or (), context))
+    output.warn(*sync_notices(), *found.notes, *_mistyped_flags(query or (), context))
     if as_json:
         output.emit(found)
     else:
-        output.write("\n\n".join(map(_hit, found.results)) or "Nothing found.")
+        output.page("\n\n".join(map(_hit, found.results)) or "Nothing found.")
 
 
 def _mistyped_flags(words: Sequence[str], context: typer.Context) -> Iterator[str]:
@@ -81,7 +91,13 @@ def _hit(hit: Hit) -> str:
     for start, end in hit.highlights:
         snippet += safe(hit.snippet[position:start]) + styled(hit.snippet[start:end], MARK)
         position = end
-    about = [hit.role, when(hit.timestamp), hit.provider, hit.project, ", ".join(hit.devices)]
+    about = [
+        hit.role if hit.kind == "turn" else {"path": "read"}.get(hit.kind, hit.kind),
+        when(hit.timestamp),
+        hit.provider,
+        hit.project,
+        ", ".join(hit.devices),
+    ]
     if hit.superseded:
         about.append(f"superseded by {hit.superseded_by}" if hit.superseded_by else "superseded")
     link = f"  {hit.citation}" if not hit.citation.endswith(hit.record_id) else ""

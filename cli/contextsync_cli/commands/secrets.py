@@ -37,4 +37,6 @@ def secrets(
     found = opening.history().secrets(project=project, since=since)
     rows = [(when(s.timestamp), s.kind, s.count, s.record_id, s.conversation_id, line(s.title, 40)) for s in found]
     lines = [*output.table([("WHEN", "KIND", "TIMES", "RECORD", "CONVERSATION", "TITLE"), *rows]), "", _ADVICE]
-    output.report({"secrets": found}, *(lines if rows else ["Nothing has been redacted."]), as_json=as_json)
+    output.report(
+        {"secrets": found}, *(lines if rows else ["Nothing has been redacted."]), as_json=as_json, is_long=True
+    )

@@ -1,29 +1,40 @@
 """`setup`, `configure` and `uninstall`: from nothing to a working assistant, and back."""
 
+import platform
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Annotated
 
 import typer
 
-from contextsync import ContextSyncError, History, UsageError
+from contextsync import ContextSyncError, History, RemoteError, UsageError
 from contextsync.base.files import file_errors
 from contextsync.base.paths import Paths, locate
+from contextsync.base.settings import load_settings, prefer_hybrid
 from contextsync.daemon import process
 from contextsync.importing.reports import ImportReport, Project
 from contextsync.install.clients import catalogue, registering
 from contextsync.install.clients.catalogue import Client
+from contextsync.install.clients.hooks import CODEX_TRUST
 from contextsync.install.clients.registering import Change
 from contextsync.install.service import service
+from contextsync.search.semantic import choice
 from contextsync.servers.access import DEFAULT_PORT
 from contextsync.sync import keystore
+from contextsync.sync.reports import Joined
 from contextsync_cli import opening, output, prompts
 from contextsync_cli.commands.sync import welcome
 from contextsync_cli.importing import Chooser, summary, warn_about
 from contextsync_cli.options import DryRun, Instructions, Json, Profile, Yes, examples
 
 app = typer.Typer()
+Hooks = Annotated[bool, typer.Option("--hooks", help="Also sync as turns end, and brief new sessions.")]
+_KEPT = {
+    "work": "Errors, edits, plans and commits are kept too, redacted. To stop: `contextsync import --keep talk`.",
+    "talk": "Only the talk is kept. For errors, edits, plans and commits too: `contextsync import --keep work`.",
+}
 
 
 @app.command(epilog=examples("setup", "setup --yes --all-future --repo you/history --service"))
@@ -31,32 +42,46 @@ def setup(
     all_future: Annotated[bool, typer.Option("--all-future", help="Also approve every later project.")] = False,
     repo: Annotated[str | None, typer.Option(metavar="URL", help="Also sync through this private repository.")] = None,
     with_service: Annotated[bool, typer.Option("--service", help="Also start the daemon at every login.")] = False,
+    hooks: Hooks = False,
+    embed: Annotated[bool, typer.Option("--embed", help="Also search by meaning. Needs the semantic extra.")] = False,
     instructions: Instructions = False,
     dry_run: DryRun = False,
     yes: Yes = False,
     as_json: Json = False,
     _profile: Profile = None,
 ) -> None:
-    """Import your history and register the MCP server with your clients. It is safe to run again."""
+    """Import your history, connect your agents and start syncing.
+
+    It is safe to run again.
+    """
     asks = not (yes or dry_run)
     if asks and not prompts.has_terminal():
         raise UsageError("Setup asks questions, and there is no terminal. Pass --yes, or --dry-run to look first.")
     history, tell = opening.history(may_create=True), output.warn if as_json else output.say
     imported = _preview(history) if dry_run else _import(history, yes=yes, all_future=all_future)
-    tell(*(["Nothing is changed in a dry run."] if dry_run else summary(imported)))
+    tell(*(["Nothing is changed in a dry run."] if dry_run else [*summary(imported), _KEPT[history.imports.keep()]]))
 
     clients = catalogue.detected()
     if asks and clients:
         names = ", ".join(client.product for client in clients)
         clients = clients if prompts.confirm(f"Register the MCP server with {names}?", yes=False, default=True) else []
-    changes = _register(clients, history.paths, instructions=instructions, http_port=None, dry_run=dry_run)
+    if asks and not hooks and any(registering.hook_state(client, history.paths) == "absent" for client in clients):
+        hooks = prompts.confirm(
+            "Add hooks, which sync as each turn ends and brief new sessions?", yes=False, default=True
+        )
+    changes = _register(clients, history.paths, instructions=instructions, hooks=hooks, dry_run=dry_run)
     tell(*_lines(changes) or ["No client was set up. `contextsync configure CLIENT` does a chosen one."])
 
-    if asks and not repo and not history.sync.status().configured:
-        repo = prompts.ask("A private Git repository to sync through, or nothing for now:", otherwise="")
-    if repo and not dry_run:
-        tell(*welcome(history.sync.init(repo)))
+    if not dry_run and (joined := _join(history, repo, asks=asks)):
+        repo = joined.repo
+        tell(*welcome(history, joined, asks=asks))
         history.sync.push()
+    if asks and not embed and choice.has_extra() and load_settings(history.paths.settings).search.mode != "hybrid":
+        embed = prompts.confirm("Search by meaning too? It runs on this machine.", yes=False, default=True)
+    if embed and not dry_run:
+        with output.progress_bar("Embedding") as progress:
+            history.embed(progress=progress)
+        prefer_hybrid(history.paths.settings)
     own = service(history.paths)
     if asks and not with_service and not own.path.exists():
         with_service = prompts.confirm("Keep importing and syncing in the background, from login?", yes=False)
@@ -69,6 +94,7 @@ def setup(
         "clients": changes,
         "sync": bool(repo),
         "service": with_service,
+        "hooks": hooks,
         "dry_run": dry_run,
     }
     advice = ['Restart your assistant, and ask it "what did I decide about …?"'] * bool(changes and not dry_run)
@@ -81,6 +107,8 @@ def configure(
     clients: Annotated[list[str] | None, typer.Argument(help="By default, every client that is detected.")] = None,
     http: Annotated[bool, typer.Option("--http", help="Point them at `contextsync mcp --http`.")] = False,
     port: Annotated[int, typer.Option(min=1, max=65535, help="For --http.")] = DEFAULT_PORT,
+    hooks: Hooks = False,
+    own_folders: Annotated[bool, typer.Option("--own-folders", help="Serve only in this profile's folders.")] = False,
     instructions: Instructions = False,
     dry_run: DryRun = False,
     _yes: Yes = False,
@@ -93,6 +121,8 @@ def configure(
         chosen,
         opening.history(may_create=True).paths,
         instructions=instructions,
+        hooks=hooks,
+        own_folders=own_folders,
         http_port=port if http else None,
         dry_run=dry_run,
     )
@@ -144,6 +174,23 @@ def _import(history: History, *, yes: bool, all_future: bool) -> ImportReport:
     return report
 
 
+def _join(history: History, repo: str | None, *, asks: bool) -> Joined | None:
+    """A mistyped address is asked for again."""
+    if not asks:
+        return history.sync.init(repo) if repo else None
+    if not repo and history.sync.status().configured:
+        return None
+    device, default = None, platform.node().partition(".")[0] or "this-device"
+    while repo := repo or prompts.ask("A private Git repository to sync through, or nothing for now:", otherwise=""):
+        device = device or prompts.ask(f"A name for this device [{default}]:", otherwise="") or default
+        try:
+            return prompts.with_retries(partial(history.sync.init, repo, device=device))
+        except (UsageError, RemoteError) as mistake:
+            output.warn(str(mistake))
+            repo, device = None, device if device.isprintable() and len(device) <= 64 else None
+    return None
+
+
 def _preview(history: History) -> ImportReport:
     """Look through a throwaway library, so that not even an empty one is left behind."""
     from tempfile import TemporaryDirectory
@@ -158,12 +205,23 @@ def _preview(history: History) -> ImportReport:
 
 
 def _register(
-    clients: Sequence[Client], paths: Paths, *, instructions: bool, http_port: int | None, dry_run: bool
+    clients: Sequence[Client],
+    paths: Paths,
+    *,
+    instructions: bool,
+    hooks: bool,
+    dry_run: bool,
+    http_port: int | None = None,
+    own_folders: bool = False,
 ) -> list[Change]:
     changes = []
     for client in clients:
-        changes.append(registering.register(client, paths, http_port=http_port, dry_run=dry_run))
+        changes.append(
+            registering.register(client, paths, http_port=http_port, own_folders=own_folders, dry_run=dry_run)
+        )
         changes += registering.instruct(client, dry_run=dry_run) if instructions else []
+        changes += registering.hook(client, paths, dry_run=dry_run) if hooks else []
+        output.warn(*[CODEX_TRUST] * (hooks and client.name == "codex"))
     output.warn(*(change.reason for change in changes if change.reason))
     return changes
 

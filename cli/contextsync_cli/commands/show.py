@@ -1,6 +1,7 @@
 """`show` and `read`: a whole conversation, or the turns around a passage."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
@@ -39,36 +40,34 @@ def read(
 ) -> None:
     """Print the turns around a passage."""
     page = opening.history().read(record_id, context=context, expect=expect)
-    _print_transcript(page, as_json=as_json)
-    for direction, centre in (("Earlier", page.earlier), ("Later", page.later)):
-        if centre and not as_json:
-            command = f"contextsync read {centre} --context {context} --expect {page.version}"
-            output.write(styled(f"{direction}: {command}", DIM))
+    ways = [
+        f"{direction}: contextsync read {centre} --context {context} --expect {page.version}"
+        for direction, centre in (("Earlier", page.earlier), ("Later", page.later))
+        if centre
+    ]
+    _print_transcript(page, as_json=as_json, ways=ways)
 
 
-def _print_transcript(page: Transcript, *, as_json: bool) -> None:
+def _print_transcript(page: Transcript, *, as_json: bool, ways: Sequence[str] = ()) -> None:
     if page.changed:
         output.warn("This conversation has changed since the page that you read before.")
     if as_json:
         output.emit(page)
         return
-    about = [page.provider, page.conversation_id, page.project, ", ".join(page.devices), page.url]
-    output.write(styled(name_of(page, 200), BOLD), styled(line(" · ".join(filter(None, about)), 400), DIM))
-    if page.superseded_by:
-        output.say(line(f"Superseded by {page.superseded_by}."))
+    about = [page.provider, page.conversation_id, page.project, page.branch, ", ".join(page.devices), page.url]
+    lines = [styled(name_of(page, 200), BOLD), styled(line(" · ".join(filter(None, about)), 400), DIM)]
+    lines += [line(f"Superseded by {page.superseded_by}.")] * bool(page.superseded_by)
+    lines += [line(f"Continues: contextsync show {page.continues}")] * bool(page.continues)
     steps, shown = defaultdict(list), {message.record_id for message in page.messages}
     for step in page.work:
-        steps[step.after if step.after in shown else None].append(step)
-    for step in steps[None]:
-        output.write(_step(step))
+        steps[step.after if step.after in shown else None].append(_step(step))
+    lines += steps[None]
     for message in page.messages:
         facts = f"{when(message.timestamp)} · {message.record_id}" + " · superseded" * message.superseded
-        output.write(
-            "",
-            f"{styled(line(message.role), BOLD)}  {styled(facts, DIM)}",
-            safe(message.text),
-            *map(_step, steps[message.record_id]),
-        )
+        lines += ["", f"{styled(line(message.role), BOLD)}  {styled(facts, DIM)}", safe(message.text)]
+        lines += steps[message.record_id]
+    ways = [*ways, *(line(f"Continued in: contextsync show {later}") for later in page.continued_by)]
+    output.page(*lines, *[""] * bool(ways), *(styled(way, DIM) for way in ways))
 
 
 def _step(step: Work) -> str:

@@ -1,10 +1,12 @@
 """`sync` and its subcommands."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated
 
 import typer
 
+from contextsync import History
 from contextsync.sync.reports import Device, Joined, SyncReport
 from contextsync_cli import opening, output, prompts
 from contextsync_cli.importing import summary, warn_about
@@ -56,15 +58,22 @@ def init(
 ) -> None:
     """Create the vault in a private repository, or join it."""
     question = "This library syncs with another vault. Leave it, and publish everything to this one?"
-    joined = opening.history(may_create=True).sync.init(
+    history = opening.history(may_create=True)
+    join = partial(
+        history.sync.init,
         repo,
         device=device_id,
         branch=branch,
         key_store=key_store,
         confirm_switch=lambda: (yes or prompts.has_terminal()) and prompts.confirm(question, yes=yes),
     )
-    output.warn(*joined.warnings)
-    output.report(joined, *welcome(joined), "Next, run `contextsync sync`.", as_json=as_json)
+    joined = prompts.with_retries(join)
+    output.report(
+        joined,
+        *welcome(history, joined, asks=prompts.has_terminal() and not yes),
+        "Next, run `contextsync sync`.",
+        as_json=as_json,
+    )
 
 
 @sync.command(epilog=examples("sync push", "sync push --dry-run"))
@@ -148,7 +157,7 @@ def verify(as_json: Json = False, _profile: Profile = None) -> None:
 @sync.command(epilog=examples("sync unlock"))
 def unlock(_yes: Yes = False, as_json: Json = False, _profile: Profile = None) -> None:
     """Enter the passphrase that was set on another device."""
-    opening.history().sync.unlock()
+    prompts.with_retries(opening.history().sync.unlock)
     output.report({"unlocked": True}, "Unlocked. Next, run `contextsync sync`.", as_json=as_json)
 
 
@@ -221,6 +230,7 @@ def _outcome(report: SyncReport) -> str:
 def _device_table(listed: Sequence[Device]) -> list[str]:
     def standing(device: Device) -> str:
         marks = {"this device": device.this_device, "retired": device.retired}
+        marks["must run `contextsync sync unlock`"] = device.must_unlock
         marks["has not caught up with a removal"] = not (device.caught_up or device.retired)
         return ", ".join(mark for mark, applies in marks.items() if applies)
 
@@ -228,6 +238,12 @@ def _device_table(listed: Sequence[Device]) -> list[str]:
     return output.table([("DEVICE", "ID", "LAST PUSH", ""), *rows])
 
 
-def welcome(joined: Joined) -> list[str]:
+def welcome(history: History, joined: Joined, *, asks: bool) -> list[str]:
+    question = f"Another device is called {joined.device}. Does this one replace it, so that it can be retired?"
+    if joined.namesake and asks and prompts.confirm(question, yes=False):
+        history.sync.retire(joined.namesake)
+        output.warn("Retired. Its history stays. If it was lost, run `contextsync sync rotate` too.")
+    else:
+        output.warn(*joined.warnings)
     verb = "Created a" if joined.created else "Joined the"
     return [f"{verb} vault at {joined.repo} as {joined.device}.", _KEY_PLACES[joined.key_store]]

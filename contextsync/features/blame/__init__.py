@@ -6,11 +6,11 @@ from pathlib import Path
 from contextsync.base.text import both_ends
 from contextsync.features.blame import code, evidence
 from contextsync.features.blame.evidence import Clue
+from contextsync.features.findings import Origin
 from contextsync.library import queries, transcripts, work
 from contextsync.library.database import Library
 from contextsync.library.schema import conversation_of
 from contextsync.redaction import Redactor
-from contextsync.results import Origin
 
 _REQUEST_BYTES = 600
 

@@ -143,7 +143,11 @@ def _indirect_clues(db: Library, line: Line, commit: Commit, committers: set[int
             return
     for step in _steps(db, EDIT, phrase_of(name), timely):
         if conversation_of(step.row) in committers and _path_likeness(line.path, step) == 1:
-            yield Clue(step, 0.2, statement=f"changed {name} and made commit {commit.hash[:7]}; this line's edit was not recorded")
+            yield Clue(
+                step,
+                0.2,
+                statement=f"changed {name} and made commit {commit.hash[:7]}; this line's edit was not recorded",
+            )
             return
 
 

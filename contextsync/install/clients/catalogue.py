@@ -9,6 +9,9 @@ from contextsync.errors import UsageError
 from contextsync.sources.places import Home
 
 Entry = dict[str, object]
+_FOR_SYNC = ["SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR", "GIT_SSH_COMMAND", "CODEX_HOME"]
+_FOR_SYNC += [spelt(f"{kind}_proxy") for kind in ("https", "http", "all", "no") for spelt in (str.lower, str.upper)]
+"""Codex gives a server only the variables that are named, and sync needs the SSH agent, keychain and proxy."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,7 @@ def all_clients() -> list[Client]:
             codex / "config.toml",
             _first(codex / "AGENTS.override.md", codex / "AGENTS.md"),
             toml,
-            over_stdio={"startup_timeout_sec": 30},
+            over_stdio={"startup_timeout_sec": 30, "env_vars": _FOR_SYNC},
             names={"headers": "http_headers"},
         ),
         Client("cursor", "Cursor", home.path / ".cursor" / "mcp.json"),

@@ -16,6 +16,7 @@ from contextsync.base.paths import Paths
 from contextsync.errors import ContextSyncError
 from contextsync.install.clients.catalogue import Client, Entry
 from contextsync.install.clients.formats import Block, Format, format_of
+from contextsync.install.clients.hooks import hooks_of
 from contextsync.install.command import command, public_name, variables
 from contextsync.servers import access
 
@@ -50,11 +51,13 @@ class Change:
     reason: str = ""
 
 
-def register(client: Client, paths: Paths, *, http_port: int | None = None, dry_run: bool = False) -> Change:
+def register(
+    client: Client, paths: Paths, *, http_port: int | None = None, own_folders: bool = False, dry_run: bool = False
+) -> Change:
     if http_port is not None and client.over_http is not None:
         entry = client.http_entry(access.url(http_port), "" if dry_run else access.token(paths.token))
     else:
-        entry = client.stdio_entry(command(paths, "mcp"), variables(paths))
+        entry = client.stdio_entry(command(paths, "mcp", *["--own-folders"] * own_folders), variables(paths))
     form = format_of(client, public_name(paths))
     return _guarded(client, client.settings, lambda file: file.put(form, entry, dry_run=dry_run))
 
@@ -64,9 +67,27 @@ def instruct(client: Client, *, dry_run: bool = False) -> list[Change]:
     return [_guarded(client, path, lambda file: file.put(_BLOCK, {"text": _ADVICE}, dry_run=dry_run)) for path in files]
 
 
+def hook(client: Client, paths: Paths, *, dry_run: bool = False) -> list[Change]:
+    found = hooks_of(client, paths)
+    return [_guarded(client, found[0], lambda file: file.put(found[1], found[2], dry_run=dry_run))] if found else []
+
+
+def hook_state(client: Client, paths: Paths) -> Literal["registered", "absent", "stale", "unreadable"] | None:
+    if not (found := hooks_of(client, paths)):
+        return None
+    try:
+        entry = found[1].read(_File(found[0]).text)
+    except _FAULTS:
+        return "unreadable"
+    return "absent" if not entry else "registered" if entry == found[2] else "stale"
+
+
 def unregister(client: Client, paths: Paths, *, dry_run: bool = False) -> list[Change]:
     form = format_of(client, public_name(paths))
-    changes = [_guarded(client, client.settings, lambda file: file.take_out(form, dry_run=dry_run))]
+    changes = []
+    if found := hooks_of(client, paths):
+        changes.append(_guarded(client, found[0], lambda file: file.take_out(found[1], dry_run=dry_run)))
+    changes.append(_guarded(client, client.settings, lambda file: file.take_out(form, dry_run=dry_run)))
     others = (other for other in paths.all_profiles() if other != paths)
     if client.instructions and not any(state(client, other) == "registered" for other in others):
         changes.append(_guarded(client, client.instructions, lambda file: file.take_out(_BLOCK, dry_run=dry_run)))

@@ -8,7 +8,7 @@ from contextsync.errors import ContextSyncError
 from contextsync.library import state
 from contextsync.library.database import Library
 
-DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+STATIC_MODEL = "wordllama"
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 
 
@@ -39,6 +39,10 @@ def set_reranking(db: Library, *, wanted: bool) -> None:
     state.save(db, "rerank", wanted)
 
 
+def has_extra() -> bool:
+    return all(map(find_spec, ("huggingface_hub", "numpy", "onnxruntime", "safetensors", "tokenizers")))
+
+
 def require_extra() -> None:
-    if not all(map(find_spec, ("huggingface_hub", "numpy", "onnxruntime", "safetensors", "tokenizers"))):
+    if not has_extra():
         raise ContextSyncError("Search by meaning needs an extra. In a clone, run `pip install '.[semantic]'`.")

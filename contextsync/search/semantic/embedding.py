@@ -11,8 +11,9 @@ from contextsync.library import queries, vectors
 from contextsync.library.database import Library, transaction
 from contextsync.results import Embedded, Progress
 from contextsync.search.semantic import choice, models
-from contextsync.search.semantic.choice import DEFAULT_MODEL, Choice
+from contextsync.search.semantic.choice import STATIC_MODEL, Choice
 from contextsync.search.semantic.models import Matrix
+from contextsync.search.semantic.static import passages_of
 
 _BATCH = 32
 
@@ -23,7 +24,7 @@ def choose(db: Library, cache: Path, model: str | None, endpoint: str | None) ->
     if endpoint and not model:
         raise UsageError("Name the endpoint's model too, such as --model nomic-embed-text.")
     new = Choice(
-        model=(model if endpoint else _named(model)) if model else old.model if old else DEFAULT_MODEL,
+        model=(model if endpoint else _named(model)) if model else old.model if old else STATIC_MODEL,
         endpoint=(endpoint or "") if model or not old else old.endpoint,
     )
     if not new.endpoint:
@@ -52,7 +53,11 @@ def fill(db: Library, cache: Path, chosen: Choice, progress: Progress | None, se
     while done < len(rows) and (not done or time.monotonic() < deadline):
         passages = list(queries.passages(db, rows[done : done + _BATCH]).values())
         embedder = models.embedder(chosen, cache, is_for_search=False)
-        packed = pack(embedder.embed([passage.text for passage in passages])) if passages else []
+        texts = [passage.text for passage in passages]
+        if chosen == Choice(STATIC_MODEL):
+            packed = [b"".join(pack(embedder.embed(passages_of(text)))) for text in texts]
+        else:
+            packed = pack(embedder.embed(texts)) if texts else []
         with transaction(db):
             if choice.recall(db) != chosen:
                 break
@@ -71,9 +76,11 @@ def pack(matrix: Matrix) -> list[bytes]:
 
 
 def cosines(packed: Sequence[bytes], query: Matrix) -> list[float]:
-    matrix = np.frombuffer(b"".join(packed), np.int8).reshape(len(packed), -1).astype(np.float32)
+    """A turn may have several vectors, of which the nearest counts."""
+    matrix = np.frombuffer(b"".join(packed), np.int8).reshape(-1, len(query)).astype(np.float32)
+    starts = np.cumsum([0, *map(len, packed[:-1])]) // len(query)
     lengths = np.sqrt(np.einsum("ij,ij->i", matrix, matrix)) * np.linalg.norm(query)
-    similarities: list[float] = (matrix @ query / np.maximum(lengths, 1e-9)).tolist()
+    similarities: list[float] = np.maximum.reduceat(matrix @ query / np.maximum(lengths, 1e-9), starts).tolist()
     return similarities
 
 

@@ -24,7 +24,7 @@ def closeness(
     total = count = 0.0
     for batch in vectors.in_batches(db, *matching.row_condition(db, filters, "message")):
         rows, packed = zip(*batch, strict=True)
-        if len(packed[0]) != len(vector):
+        if len(packed[0]) % len(vector):
             raise ContextSyncError("The model no longer matches the vectors. Run `contextsync embed --rebuild`.")
         similar = cosines(packed, vector)
         nearest = nlargest(_NEAREST, [*nearest, *zip(similar, rows, strict=True)])

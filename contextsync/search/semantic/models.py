@@ -1,6 +1,7 @@
 """Turn text into vectors, with a local ONNX model or an endpoint that the user named."""
 
 import os
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -13,7 +14,8 @@ from numpy.typing import NDArray
 from contextsync.base.http import client_for
 from contextsync.base.urls import without_credentials
 from contextsync.errors import ContextSyncError, UsageError
-from contextsync.search.semantic.choice import Choice
+from contextsync.search.semantic.choice import STATIC_MODEL, Choice
+from contextsync.search.semantic.static import static_model
 
 Matrix = NDArray[np.float32]
 
@@ -25,7 +27,8 @@ _MOST_CHARACTERS = 2000
 _SURELY_FITS_CHARACTERS = 125
 _TOO_LONG = (400, 413, 422)
 _ENDPOINT_SECONDS = 120
-_QUERY_SECONDS = 3
+_QUERY_SECONDS = 30
+"""Ollama stops loading a model when its client gives up, so a short limit would never let it load."""
 
 
 class Embedder(Protocol):
@@ -36,6 +39,8 @@ class Embedder(Protocol):
 def embedder(choice: Choice, cache: Path, *, is_for_search: bool) -> Embedder:
     if choice.endpoint:
         return Endpoint(choice.endpoint, choice.model, _QUERY_SECONDS if is_for_search else _ENDPOINT_SECONDS)
+    if choice.model == STATIC_MODEL:
+        return static_model()
     return local_model(folder_of(choice.model, cache))
 
 
@@ -46,7 +51,7 @@ def folder_of(model: str, cache: Path) -> Path:
 def download(model: str, cache: Path) -> None:
     """Fetch a model from the hub, unless it is a folder or is already here."""
     folder = folder_of(model, cache)
-    if Path(model).is_absolute() or (_weights_in(folder) and (folder / _TOKENIZER).exists()):
+    if model == STATIC_MODEL or Path(model).is_absolute() or (_weights_in(folder) and (folder / _TOKENIZER).exists()):
         return
     failures = []
     for weights in _WEIGHTS:
@@ -114,7 +119,8 @@ class Endpoint:
     def __init__(self, url: str, model: str, timeout: float) -> None:
         if not url.startswith(("http://", "https://")):
             raise UsageError("An endpoint is a URL, such as http://localhost:11434 for Ollama.")
-        url = url.rstrip("/")
+        # Ollama's old route takes one prompt and answers a batch with nothing. Its successor is beside it.
+        url = re.sub(r"/api/embeddings$", "/api/embed", url.rstrip("/"))
         if not url.endswith(("/embeddings", "/api/embed")):
             url += "/embeddings" if url.count("/") > 2 else "/v1/embeddings"
         self._url, self._model, self._timeout = url, model, timeout

@@ -18,6 +18,10 @@ from contextsync.sync.git import address, process
 
 _FETCHED = "refs/vault/fetched"
 _DRAFT = "refs/vault/draft"
+_UPLOADS = "refs/contextsync-uploads/"
+# Git reports nothing while a line drains what it has buffered, so a push gets time for that at a low speed.
+_BUFFERED_BYTES, _SLOWEST_BYTES_A_SECOND = 4 << 20, 10_000
+_SIGNS_OF_A_BREAK = ("disconnect", "hung up", "broken pipe", "connection", "early eof", "rpc failed; curl")
 _IDENTITY = "contextsync <contextsync@localhost>"
 _READ_AT_ONCE_BYTES = 8 << 20
 _STARTING_SECONDS = 60
@@ -47,13 +51,18 @@ class RefusedError(RemoteError):
 
 
 class GitRemote:
-    def __init__(self, url: str, branch: str, mirror: Path, timeout: float) -> None:
+    def __init__(self, url: str, branch: str, mirror: Path, timeout: float, device: str = "new") -> None:
         self._url = url
         self._ref = f"refs/heads/{branch}"
         self._mirror = mirror
         self._timeout = max(timeout, _TIME_TO_TYPE_SECONDS) if process.is_interactive() else timeout
         # A remote on disk is used without the user's Git settings, or it would run their global hooks.
         self._as_user = not address.is_local(url)
+        self.is_distant = not address.is_local(url)
+        self._upload_ref = f"{_UPLOADS}{branch}/{device[:8]}"
+        self._uploads: set[str] = set()
+        """The upload refs that the remote has."""
+        self._sizes: dict[str, int] = {}
         self._hash = ""
         self._locked_at: Counter[str | None] = Counter()
 
@@ -100,22 +109,41 @@ class GitRemote:
         folders = self._differing(old, new, sorted(set(map(posixpath.dirname, paths))))
         return bool(self._differing(old, new, [path for path in paths if posixpath.dirname(path) in folders]))
 
-    def commit(self, parent: str | None, files: Iterable[tuple[str, bytes]]) -> str:
+    def commit(self, parent: str | None, files: Iterable[tuple[str, bytes]], uploaded: str | None = None) -> str:
         opening = f"commit {_DRAFT}\nmark :1\ncommitter {_IDENTITY} {max(int(time.time()), 0)} +0000\ndata 5\nsync\n"
         with file_errors(self._mirror), tempfile.TemporaryFile(dir=self._mirror) as script:
-            script.write((opening + (f"from {parent}\n" if parent else "")).encode())
+            script.write(
+                (
+                    opening + (f"from {parent}\n" if parent else "") + (f"merge {uploaded}\n" if uploaded else "")
+                ).encode()
+            )
             for path, data in files:
                 script.writelines([f"M 100644 inline {path}\ndata {len(data)}\n".encode(), data, b"\n"])
             script.write(b"\nget-mark :1\ndone\n")
+            size = script.tell()
             script.seek(0)
-            return self._local("fast-import", "--quiet", "--force", "--done", stdin=script).decode().strip()
+            commit = self._local("fast-import", "--quiet", "--force", "--done", stdin=script).decode().strip()
+        self._sizes[commit] = 0 if uploaded else size
+        return commit
+
+    def upload(self, files: Iterable[tuple[str, bytes]]) -> str | None:
+        commit = self.commit(None, files)
+        outcome = self._push(commit, "--", self._url, f"+{commit}:{self._upload_ref}")
+        if outcome.ok:
+            self._uploads.add(self._upload_ref)
+        elif b"\t" not in outcome.output and any(sign in outcome.complaint.lower() for sign in _SIGNS_OF_A_BREAK):
+            raise self._broken_off(outcome.complaint)
+        return commit if outcome.ok else None
+
+    def drop_uploads(self, *, of_others: bool) -> None:
+        if refs := self._uploads if of_others else self._uploads & {self._upload_ref}:
+            with suppress(RemoteError):  # The next push tries again.
+                if self._push("", "--", self._url, *(f":{ref}" for ref in refs)).ok:
+                    self._uploads = self._uploads - refs
 
     def publish(self, commit: str, expected: str | None) -> bool:
-        outcome = self._network(
-            *("push", "--porcelain", "--progress", "--no-signed", "--no-verify", "--no-follow-tags"),
-            *("--recurse-submodules=no", f"--force-with-lease={self._ref}:{expected or ''}"),
-            *("--", self._url, f"{commit}:{self._ref}"),
-        )
+        lease = f"--force-with-lease={self._ref}:{expected or ''}"
+        outcome = self._push(commit, lease, "--", self._url, f"{commit}:{self._ref}")
         if outcome.ok:
             self._local("gc", "--auto", "--quiet")
             return True
@@ -140,6 +168,8 @@ class GitRemote:
         if head is None and any(sign in complaint for sign in _SIGNS_OF_THE_OTHER_HASH):
             self._create("sha256" if self._hash == "sha1" else "sha1")
             return False
+        if not verdicts and any(sign in complaint.lower() for sign in _SIGNS_OF_A_BREAK):
+            raise self._broken_off(complaint)
         raise RefusedError(
             f"{without_credentials(self._url)} refused the push, so nothing there has changed. Git said:\n"
             f"{_quoted(complaint)}\nYour library is safe. Check that you may write to it, then run "
@@ -192,13 +222,12 @@ class GitRemote:
         self._hash = hash_name
 
     def _remote_head(self) -> str | None:
-        outcome = self._network("ls-remote", "--", self._url, self._ref)
-        if not outcome.ok and not self._as_user and "dubious ownership" in outcome.complaint:
-            self._as_user = True  # Only the user's safe.directory can allow it.
-            return self._remote_head()
+        uploads = self._upload_ref.rpartition("/")[0] + "/"
+        outcome = self._network("ls-remote", "--", self._url, self._ref, f"{uploads}*")
         if not outcome.ok:
             raise self._unreachable(outcome.complaint)
         refs = [line.partition("\t") for line in outcome.output.decode(errors="replace").splitlines()]
+        self._uploads = {name for _, _, name in refs if name.startswith(uploads) and name[len(uploads) :].isalnum()}
         head = next((commit for commit, _, name in refs if name == self._ref), None)
         if head and (hash_name := "sha256" if len(head) == 64 else "sha1") != self._hash:
             self._create(hash_name)
@@ -249,12 +278,36 @@ class GitRemote:
             )
         return outcome.output
 
-    def _network(self, *arguments: str) -> process.Outcome:
+    def _push(self, commit: str, *arguments: str) -> process.Outcome:
+        options = (
+            "--porcelain",
+            "--progress",
+            "--no-signed",
+            "--no-verify",
+            "--no-follow-tags",
+            "--recurse-submodules=no",
+        )
+        draining = min(self._sizes.get(commit, 0), _BUFFERED_BYTES) // _SLOWEST_BYTES_A_SECOND * self.is_distant
+        return self._network("push", *options, *arguments, patience=draining)
+
+    def _network(self, *arguments: str, patience: float = 0) -> process.Outcome:
+        # The user's settings may depend on a remote's address, as with `includeIf "hasconfig:remote.*.url:…"`.
+        remote, silence = ("-c", f"remote.contextsync-vault.url={self._url}"), self._timeout + patience
         try:
             with file_errors(self._mirror):
-                return process.run(self._mirror, *arguments, silence=self._timeout, as_user=self._as_user)
+                outcome = process.run(self._mirror, *remote, *arguments, silence=silence, as_user=self._as_user)
         except process.StalledError:
-            raise self._unreachable(f"No answer for {self._timeout:g} seconds.") from None
+            raise self._unreachable(f"No answer for {silence:g} seconds.") from None
+        if not outcome.ok and not self._as_user and "dubious ownership" in outcome.complaint:
+            self._as_user = True  # Only the user's safe.directory can allow it.
+            return self._network(*arguments, patience=patience)
+        return outcome
+
+    def _broken_off(self, complaint: str) -> RemoteError:
+        return RemoteError(
+            f"The connection to {without_credentials(self._url)} broke during the push:\n{_quoted(complaint)}\n"
+            "Your library is safe. Check your connection, then run `contextsync sync`, which goes on from there."
+        )
 
     def _unreachable(self, complaint: str) -> RemoteError:
         advice = "your connection and Git credentials"

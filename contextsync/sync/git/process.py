@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from contextsync.base.programs import find_program
+from contextsync.base.programs import NO_WINDOW, find_program
 from contextsync.errors import ContextSyncError
 
 LONGEST_CALL_SECONDS = 3600
@@ -72,6 +72,7 @@ def run(
             stderr=complaints,
             # A new session lets us end Git's children too, but SSH could then not prompt.
             start_new_session=not can_prompt,
+            creationflags=0 if can_prompt else NO_WINDOW,
         )
         with process:
             try:
@@ -98,6 +99,8 @@ def _environment(*, as_user: bool, can_prompt: bool) -> dict[str, str]:
         environment |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
     if not can_prompt:
         environment |= {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never"}
+        # An editor's terminal names a program that asks in a dialog. An empty name also overrides core.askPass.
+        environment |= {"GIT_ASKPASS": "", "SSH_ASKPASS_REQUIRE": "never"}
     return environment
 
 

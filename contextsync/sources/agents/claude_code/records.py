@@ -73,7 +73,7 @@ class Speech(msgspec.Struct, gc=False):
     model: str = ""
 
     def is_readable(self) -> bool:
-        return isinstance(self.content, str | list | Block)
+        return isinstance(self.content, (str, list, Block))
 
     def text(self, skipped: Counter[str]) -> str:
         texts = []

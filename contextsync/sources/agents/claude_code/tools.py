@@ -33,7 +33,7 @@ class Tools:
     def take_calls(self, record: Record, key: str, offset: int) -> None:
         for index, block in record.blocks("tool_use"):
             origin = self._here(f"{key}#{index}", record)
-            if calls.is_delegation(text_of(block.name)):
+            if block.name in ("Task", "Agent"):
                 self._state.delegations.append(origin)
             self._begin(block, origin, offset)
 
@@ -76,7 +76,9 @@ class Tools:
 
     def _begin(self, block: Block, origin: Message, offset: int | None) -> None:
         call, name = self._call(block, origin), text_of(block.id)
-        self._keep(work.begun(call, self._state.plans, awaits_result=bool(name)))
+        self._keep(
+            call.activity if call.tool in _ONLY_READ else work.begun(call, self._state.plans, awaits_result=bool(name))
+        )
         if name:
             self._open[name] = call
         if name and offset is not None:

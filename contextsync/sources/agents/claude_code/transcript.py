@@ -77,7 +77,7 @@ class Reading:
         uuid = text_of(record.uuid)
         if uuid and not self._first_sight(uuid):
             return
-        for name in ("cwd", "branch"):
+        for name in () if "branch" in self._labels and "cwd" in self._labels else ("cwd", "branch"):
             if name not in self._labels:
                 self._set_label(name, record.label(name), offset)
                 self.tools.folder = self.folder
@@ -151,8 +151,9 @@ class Reading:
             elif self._is_first_telling(text, is_from_queue=record.type == "attachment"):
                 self._add_turn(key, "user", text, time)
             return
-        self._add_taken()
-        self.state.handed_over.clear()
+        if self._taken or self.state.handed_over:
+            self._add_taken()
+            self.state.handed_over.clear()
         self._set_label("model", speech.model, offset)
         if text and not self._extend_open_turn(speech.reply_id, text, time, offset):
             self._keep_open(self._add_turn(key, "assistant", text, time), speech.reply_id, offset)

@@ -1,0 +1,30 @@
+"""What was asked in each conversation of a period or a project, and how it ended."""
+
+from dataclasses import dataclass
+
+from contextsync.base.kinds import EDIT
+from contextsync.library import left_off, queries, work
+from contextsync.library.database import Library
+from contextsync.results import Conversation
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary(Conversation):
+    """Its `opening` is what was asked."""
+
+    ending: str
+    """The start of the assistant's last turn."""
+    files: tuple[str, ...]
+    """Those that it changed."""
+
+
+def summaries(db: Library, rows: list[int]) -> list[Summary]:
+    found = queries.describe(db, rows)
+    return [
+        Summary(
+            **vars(found[row]),
+            ending=left_off.last_turn(db, row, "assistant"),
+            files=tuple(work.files(work.steps(db, row), EDIT)),
+        )
+        for row in rows
+    ]

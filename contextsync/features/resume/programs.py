@@ -1,0 +1,35 @@
+"""The agents' programs, and how each is started."""
+
+from pathlib import Path
+
+from contextsync.base.programs import find_program
+from contextsync.errors import ContextSyncError, UsageError
+from contextsync.sources import agents
+
+_PROGRAMS = {"claude-code": "claude", "gemini-cli": "gemini", "cursor": "cursor-agent", "factory": "droid"}
+_PROGRAMS |= {"continue": "cn", "deepseek": "dsh"}
+_WITHOUT_A_PROGRAM = ("shell", "roo", "accio", "windsurf")
+_PROMPT_FLAGS = {"copilot": ["-i"], "qwen": ["-i"], "kilo": ["--prompt"], "aider": ["--message"]}
+_PROMPT_FLAGS |= {"goose": ["run", "--interactive", "--text"]}
+
+
+def provider_named(agent: str) -> str:
+    """Accept a provider's name or its program's."""
+    provider = next((name for name, program in _PROGRAMS.items() if program == agent.lower()), agent.lower())
+    if provider in _WITHOUT_A_PROGRAM:
+        raise UsageError(f"{provider} has no command to start. Approve its projects with `contextsync import`.")
+    return agents.agent(provider).name
+
+
+def program_of(provider: str) -> str:
+    return _PROGRAMS.get(provider, provider)
+
+
+def with_prompt(provider: str, prompt: str) -> list[str]:
+    return [program_of(provider), *_PROMPT_FLAGS.get(provider, ()), prompt]
+
+
+def installed(program: str) -> str:
+    if path := program if Path(program).is_absolute() else find_program(program):
+        return path
+    raise ContextSyncError(f"The program {program} was not found. Install it, or add it to PATH.")

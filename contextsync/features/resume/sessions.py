@@ -1,0 +1,238 @@
+"""Write plain turns as a new session of an agent. One that exists is never touched."""
+
+import hashlib
+import json
+import os
+import re
+import subprocess
+import tempfile
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from itertools import count
+from pathlib import Path
+
+from contextsync import __version__
+from contextsync.base.files import make_private_folder, write_file
+from contextsync.errors import ContextSyncError
+from contextsync.features.resume.programs import installed
+from contextsync.features.resume.script import Said
+from contextsync.sources.files import side_json, side_text
+from contextsync.sources.places import Home
+from contextsync.sources.values import dig
+
+Row = dict[str, object]
+_LONGEST_CLAUDE_SLUG = 200
+_OPENCODE_SECONDS = 120
+
+
+@dataclass
+class Session:
+    id: str
+    folder: Path
+    turns: Sequence[Said]
+    began: datetime = field(default_factory=lambda: datetime.now(UTC) - timedelta(seconds=2))
+
+    def each(self) -> Iterator[tuple[Said, str, str | None, datetime]]:
+        """Yield each turn with an id, the previous turn's id and a time."""
+        previous = None
+        for place, turn in enumerate(self.turns):
+            name = str(uuid.uuid5(uuid.UUID(self.id), str(place)))
+            yield turn, name, previous, self.began + timedelta(milliseconds=place)
+            previous = name
+
+
+def _claude_code(session: Session) -> str:
+    project = Home.own().folder("CLAUDE_CONFIG_DIR", ".claude") / "projects" / claude_slug(str(session.folder))
+    rows: list[Row] = []
+    for turn, name, previous, time in session.each():
+        message: Row = {"role": turn.role, "content": turn.text}
+        if turn.role == "assistant":
+            message |= {"id": f"msg_{name}", "type": "message", "content": [{"type": "text", "text": turn.text}]}
+        place = {"uuid": name, "parentUuid": previous, "sessionId": session.id, "cwd": str(session.folder)}
+        rows.append({"type": turn.role, **place, "timestamp": _iso(time), "isSidechain": False, "message": message})
+    return _write(project, f"{session.id}.jsonl", f"{session.id}.jsonl", rows, session)
+
+
+def claude_slug(folder: str) -> str:
+    """Claude Code works on UTF-16 units, and ends a long name with Java's string hash in base 36."""
+    units = memoryview(folder.encode("utf-16-le", "surrogatepass")).cast("H")
+    slug = "".join(chr(unit) if unit < 128 and chr(unit).isalnum() else "-" for unit in units)
+    if len(slug) <= _LONGEST_CLAUDE_SLUG:
+        return slug
+    number, digits = 0, ""
+    for unit in units:
+        number = (number * 31 + unit + 2**31) % 2**32 - 2**31
+    number = abs(number)
+    while number or not digits:
+        number, digit = divmod(number, 36)
+        digits = "0123456789abcdefghijklmnopqrstuvwxyz"[digit] + digits
+    return f"{slug[:_LONGEST_CLAUDE_SLUG]}-{digits}"
+
+
+def _codex(session: Session) -> str:
+    meta = {"id": session.id, "timestamp": _iso(session.began), "cwd": str(session.folder), "source": "cli"}
+    meta |= {"originator": "contextsync", "cli_version": __version__}
+    rows: list[Row] = [{"timestamp": _iso(session.began), "type": "session_meta", "payload": meta}]
+    for turn, _, _, time in session.each():
+        part, event = ("input_text", "user_message") if turn.role == "user" else ("output_text", "agent_message")
+        message = {"type": "message", "role": turn.role, "content": [{"type": part, "text": turn.text}]}
+        rows.append({"timestamp": _iso(time), "type": "response_item", "payload": message})
+        rows.append({"timestamp": _iso(time), "type": "event_msg", "payload": {"type": event, "message": turn.text}})
+    name = f"{session.began.astimezone():%Y/%m/%d/rollout-%Y-%m-%dT%H-%M-%S}-{session.id}.jsonl"
+    return _write(Home.own().folder("CODEX_HOME", ".codex") / "sessions", name, f"*/*/*/*{session.id}*", rows, session)
+
+
+def _gemini_cli(session: Session) -> str:
+    digest, began = hashlib.sha256(os.fsencode(session.folder)).hexdigest(), _iso(session.began)
+    rows: list[Row] = [
+        {"sessionId": session.id, "projectHash": digest, "startTime": began, "lastUpdated": began, "kind": "main"}
+    ]
+    for turn, name, _, time in session.each():
+        # Gemini CLI would take a leading / or ? for a command, and leave the turn out.
+        text = f"> {turn.text}" if turn.text.lstrip().startswith(("/", "?")) else turn.text
+        said = (
+            {"type": "user", "content": [{"text": text}]}
+            if turn.role == "user"
+            else {"type": "gemini", "content": turn.text}
+        )
+        rows.append({"id": name, "timestamp": _iso(time), **said})
+    name = f"session-{session.began:%Y-%m-%dT%H-%M}-{session.id[:8]}.jsonl"
+    return _write(_gemini_project(session.folder) / "chats", name, f"session-*-{session.id[:8]}.jsonl", rows, session)
+
+
+def _gemini_project(folder: Path) -> Path:
+    """Gemini CLI adopts a folder whose .project_root names the project, so its own registry is left alone."""
+    home, path = Home.own().folder("GEMINI_CLI_HOME", "") / ".gemini", os.path.normcase(folder)
+    registered = dig(side_json(home / "projects.json"), "projects")
+    slugs = registered if isinstance(registered, dict) else {}
+    stem = re.sub(r"[^a-z0-9]+", "-", folder.name.lower()).strip("-") or "project"
+    candidates = (stem + f"-{number}" * bool(number) for number in count())
+    slug = slugs.get(path) or next(
+        slug
+        for slug in candidates
+        if slug not in slugs.values() and side_text(home / "tmp" / slug / ".project_root").strip() in ("", path)
+    )
+    if not (marker := home / "tmp" / str(slug) / ".project_root").exists():
+        make_private_folder(marker.parent)
+        write_file(marker, os.fsencode(path))
+    return marker.parent
+
+
+def _pi(session: Session) -> str:
+    rows: list[Row] = [
+        {
+            "type": "session",
+            "version": 3,
+            "id": session.id,
+            "timestamp": _iso(session.began),
+            "cwd": str(session.folder),
+        }
+    ]
+    nothing = dict.fromkeys(("input", "output", "cacheRead", "cacheWrite"), 0)
+    for turn, name, previous, time in session.each():
+        message: Row = {"role": turn.role, "content": [{"type": "text", "text": turn.text}], "timestamp": _ms(time)}
+        if turn.role == "assistant":
+            usage = {**nothing, "totalTokens": 0, "cost": {**nothing, "total": 0}}
+            message |= {"api": "", "provider": "", "model": "", "usage": usage, "stopReason": "stop"}
+        rows.append(
+            {
+                "type": "message",
+                "id": name[:8],
+                "parentId": previous and previous[:8],
+                "timestamp": _iso(time),
+                "message": message,
+            }
+        )
+    slug = re.sub(r"[/\\:]", "-", re.sub(r"^[/\\]", "", str(session.folder)))
+    folder = (
+        Home.own().variable("PI_CODING_AGENT_SESSION_DIR")
+        or Home.own().folder("PI_CODING_AGENT_DIR", ".pi/agent") / "sessions" / f"--{slug}--"
+    )
+    name = f"{re.sub('[:.]', '-', _iso(session.began))}_{session.id}.jsonl"
+    return _write(folder, name, f"*_{session.id}.jsonl", rows, session)
+
+
+def _opencode(session: Session) -> str:
+    """Its database is its own to write, so this goes through `opencode import`."""
+    name, began = f"ses_{session.id.replace('-', '')[:26]}", _ms(session.began)
+    folder, messages, request = str(session.folder), [], ""
+    for turn, own, _, time in session.each():
+        # OpenCode orders by id, whose start is the time as it counts it.
+        order = f"{_ms(time) * 4096 % 2**48:012x}{own.replace('-', '')[:14]}"
+        info: Row = {
+            "id": f"msg_{order}",
+            "sessionID": name,
+            "role": turn.role,
+            "time": {"created": _ms(time)},
+            "agent": "build",
+        }
+        model = {"providerID": "contextsync", "modelID": "history"}
+        if turn.role == "user":
+            request, info = f"msg_{order}", info | {"model": model}
+        else:
+            tokens = {"input": 0, "output": 0, "reasoning": 0, "cache": {"read": 0, "write": 0}}
+            info |= {"parentID": request, **model, "mode": "build", "path": {"cwd": folder, "root": folder}, "cost": 0}
+            info |= {"tokens": tokens, "finish": "stop", "time": {"created": _ms(time), "completed": _ms(time)}}
+        part = {"id": f"prt_{order}", "sessionID": name, "messageID": f"msg_{order}", "type": "text", "text": turn.text}
+        messages.append({"info": info, "parts": [part]})
+    about = {"id": name, "slug": session.id[:8], "projectID": "global", "directory": folder, "version": __version__}
+    document = {
+        "info": {
+            **about,
+            "title": f"New session - {_iso(session.began)}",
+            "time": {"created": began, "updated": began},
+        },
+        "messages": messages,
+    }
+    if _run_opencode(session.folder, "export", name).returncode:
+        with tempfile.TemporaryDirectory() as scratch:
+            write_file(file := Path(scratch, "session.json"), json.dumps(document).encode())
+            if (done := _run_opencode(session.folder, "import", str(file))).returncode:
+                raise ContextSyncError(
+                    f"`opencode import` failed: {done.stderr.strip()[-300:]}. Upgrade OpenCode, or choose "
+                    f"another agent with --to."
+                )
+    return name
+
+
+def _run_opencode(folder: Path, *arguments: str) -> "subprocess.CompletedProcess[str]":
+    try:
+        return subprocess.run(
+            [installed("opencode"), *arguments],
+            cwd=folder,
+            env=os.environ | {"PWD": str(folder)},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=_OPENCODE_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise ContextSyncError(f"Cannot run opencode: {error}. Check its installation.") from error
+
+
+def _write(folder: Path, name: str, pattern: str, rows: list[Row], session: Session) -> str:
+    if not any(folder.glob(pattern)):
+        make_private_folder((folder / name).parent)
+        write_file(folder / name, (json.dumps(row).encode() + b"\n" for row in rows))
+    return session.id
+
+
+def _iso(time: datetime) -> str:
+    return time.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def _ms(time: datetime) -> int:
+    return round(time.timestamp() * 1000)
+
+
+WRITERS: dict[str, Callable[[Session], str]] = {
+    "claude-code": _claude_code,
+    "codex": _codex,
+    "gemini-cli": _gemini_cli,
+    "opencode": _opencode,
+    "pi": _pi,
+}
+"""Each returns the session's id, as its agent knows it."""

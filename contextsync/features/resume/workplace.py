@@ -1,0 +1,90 @@
+"""Find this machine's checkout of a conversation's project, and say how it differs from where that was left."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice
+from pathlib import Path
+
+from contextsync.base.checkout import git, root_of
+from contextsync.base.text import decode_any
+from contextsync.library import places
+from contextsync.library.database import Library
+from contextsync.results import Transcript
+from contextsync.sources.projects import project_of
+from sync_protocol.merge import REDACTION_MARKER
+
+_MOST_FOLDERS_SEARCHED = 3000
+_NEVER_SEARCHED = ("Library", "AppData", "node_modules", "Applications", "Pictures", "Music", "Movies")
+_FILES_NAMED = 5
+
+
+def is_same_project(one: str, other: str) -> bool:
+    """A checkout without a remote is known only by its folder's name."""
+    by_folder = "/" not in one or "/" not in other
+    return (one.rpartition("/")[2] == other.rpartition("/")[2]) if by_folder else one.lower() == other.lower()
+
+
+def checkout_of(db: Library, project: str) -> Path | None:
+    """Try where the person stands, where agents have worked on this machine, and then under the home folder."""
+    labels = sorted({place.labels[1] for place in places.everywhere(db).values() if len(place.labels) > 1}, key=len)
+    known = (Path(os.path.expanduser(label)) for label in labels if label)  # noqa: PTH111 - Path's raises.
+    fallback = None
+    for folder in chain([Path.cwd()], known, islice(_folders_at_home(), _MOST_FOLDERS_SEARCHED)):
+        found = project_of(str(folder)) if os.path.isdir(folder) else None  # noqa: PTH112
+        if found and is_same_project(found.name, project):
+            if found.name == project or folder == Path.cwd():
+                return folder if folder == Path.cwd() else root_of(folder)
+            fallback = fallback or folder
+    return fallback
+
+
+def differences(thread: Sequence[Transcript], folder: Path) -> Iterator[str]:
+    last, root = thread[-1], root_of(folder)
+    branch = next((page.branch for page in reversed(thread) if page.branch not in ("", "HEAD")), None)
+    if branch and (here := git(folder, "branch", "--show-current")) not in (None, branch):
+        yield f"The session was on the branch {branch}, and this checkout is on {here or 'none'}."
+    if last.project and not is_same_project(project_of(str(folder)).name, last.project):
+        yield f"{folder} is not the session's project, {last.project}. Choose its checkout with --folder."
+    latest = {step.path: (step.text, page.devices) for page in thread for step in page.work if step.path and step.text}
+    missing = {
+        path: devices
+        for path, (added, devices) in latest.items()
+        if not re.match(r"[/\\~]|[A-Za-z]:|\.\.", path)
+        and not any(_holds(base / path, added) for base in (folder, root))
+    }
+    if missing:
+        names = ", ".join(list(missing)[:_FILES_NAMED]) + f" and {len(missing) - _FILES_NAMED} more" * (
+            len(missing) > _FILES_NAMED
+        )
+        devices = ", ".join(sorted(set(chain.from_iterable(missing.values()))))
+        yield f"The session's edits to {names} are missing here. They were made on {devices}: push them from there."
+
+
+def _holds(file: Path, added: str) -> bool:
+    """A formatter or a later change may have touched some of the lines."""
+    lines = [spelt for line in added.split("\n") if REDACTION_MARKER not in line and (spelt := _spelt(line))]
+    with suppress(OSError, ValueError):
+        text = _spelt(decode_any(file.read_bytes())) if file.is_file() else ""
+        return 2 * sum(len(line) for line in lines if line in text) >= sum(map(len, lines))
+    return not lines
+
+
+def _spelt(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text)
+
+
+def _folders_at_home() -> Iterator[Path]:
+    level = [Path.home()]
+    for _ in range(3):
+        below = []
+        for folder in level:
+            with suppress(OSError):
+                children = (
+                    path for path in folder.iterdir() if path.name[0] != "." and path.name not in _NEVER_SEARCHED
+                )
+                for child in sorted(filter(os.path.isdir, children)):
+                    yield child
+                    below += [] if (child / ".git").exists() else [child]
+        level = below

@@ -1,0 +1,246 @@
+"""The tools. Their docstrings are sent to the assistant in every session, so keep them short."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from itertools import dropwhile, takewhile
+from pathlib import Path
+from typing import Annotated
+
+from mcp.server.mcpserver import Image
+from mcp.server.mcpserver.exceptions import ToolError
+from pydantic import WithJsonSchema
+
+from contextsync.base import times
+from contextsync.base.kinds import QUOTE_TAG
+from contextsync.base.settings import load_settings
+from contextsync.errors import ContextSyncError, NotFoundError, UsageError
+from contextsync.features.resume.script import defused
+from contextsync.history import History
+from contextsync.redaction import Redactor
+from contextsync.results import Hit, Message
+from contextsync.servers.mcp.replies import FRAME, PAGE_BYTES, Replies
+from contextsync.sources.projects import project_of
+from sync_protocol.records import TURN
+
+_MOST_RESULTS = 50
+_TURNS_PER_PAGE = 100
+_NOTICE_COOL_DOWN_SECONDS = 3600
+_CURSOR = re.compile(r"(\d{1,9})\.(\d{1,9})\.(\w+)")
+_LAST_TURNS = 8
+_LARGEST_PICTURE = 740_000
+"""In base64 that is 1 MB, above which Claude Desktop refuses a reply."""
+# A list is taken too, but not every model's API accepts a schema with alternatives.
+Tags = Annotated[list[str] | str, WithJsonSchema({"type": "string"})]
+
+
+class Tools:
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._folder = Path.cwd()
+        self._noticed: dict[str, float] = {}
+
+    def context_search(
+        self,
+        query: str,
+        limit: int = 10,
+        offset: int = 0,
+        provider: str = "",
+        device: str = "",
+        project: str = "",
+        role: str = "",
+        since: str = "",
+        until: str = "",
+        mode: str = "",
+        file: str = "",
+        commands: bool = False,
+        kind: str = "",
+        conversation_id: str = "",
+        branch: str = "",
+    ) -> str:
+        """Search the user's past AI chats. Ask a question or give keywords, "a phrase", -excluded or prefix*.
+        since/until: 2026-03-14, 7d or last week. role: user|assistant. mode: lexical|hybrid. file: chats that touched
+        a path. kind: turn|error|plan|report|commit|edit|command. conversation_id: search within it.
+        """
+        with self._replying() as replies:
+            end = max(offset, 0) + min(max(limit, 1), _MOST_RESULTS)
+            found = self._history.search(
+                query,
+                limit=end + 1,
+                provider=provider,
+                device=device,
+                project=project,
+                role=role,
+                since=since,
+                until=until,
+                mode=mode or None,
+                file=file,
+                commands=commands,
+                redact_again=True,
+                kind=kind,
+                conversation=conversation_id,
+                branch=branch,
+                folder=self._folder,
+            )
+            page = replace(found, results=found.results[:end])
+            outcome = self._outcome_of(found.results[0]) if found.results and offset <= 0 else None
+            return self._with_notices(replies, replies.hits(page, max(offset, 0), len(found.results) > end, outcome))
+
+    def context_read(self, record_id: str, context: int = 2, offset: int = 0, version: str = "") -> str:
+        """Read a search result with `context` turns on either side. offset: a place in a long message."""
+        with self._replying() as replies:
+            page = self._history.read(record_id, context=min(context, _MOST_RESULTS), expect=version)
+            return self._with_notices(replies, replies.excerpt(page, record_id.strip(), max(offset, 0)))
+
+    def context_conversation(self, conversation_id: str, cursor: str = "", from_end: bool = False) -> str:
+        """Read a conversation a page at a time, or with from_end its last turns. Also takes a link or a record_id."""
+        with self._replying() as replies:
+            if from_end and not cursor:
+                return self._with_notices(
+                    replies, replies.ending(self._history.show(conversation_id, limit=_LAST_TURNS, from_end=True))
+                )
+            place = _CURSOR.fullmatch(cursor)
+            if cursor and not place:
+                raise UsageError("That is not a cursor. Copy it from the end of the previous page, or leave it out.")
+            start, offset, version = (int(place[1]), int(place[2]), place[3]) if place else (0, 0, None)
+            page = self._history.show(conversation_id, start=start, limit=_TURNS_PER_PAGE, expect=version)
+            return self._with_notices(replies, replies.transcript(page, offset))
+
+    def context_list(
+        self,
+        limit: int = 20,
+        offset: int = 0,
+        provider: str = "",
+        device: str = "",
+        project: str = "",
+        since: str = "",
+        until: str = "",
+        branch: str = "",
+    ) -> str:
+        """List conversations, the latest first."""
+        with self._replying() as replies:
+            limit = min(max(limit, 1), _MOST_RESULTS)
+            found = self._history.conversations(
+                limit=limit + 1,
+                offset=offset,
+                provider=provider,
+                device=device,
+                project=project,
+                since=since,
+                until=until,
+                branch=branch,
+            )
+            return self._with_notices(replies, replies.listing(found[:limit], offset, len(found) > limit))
+
+    def context_digest(
+        self, project: str = "", since: str = "", until: str = "", device: str = "", limit: int = 12, offset: int = 0
+    ) -> str:
+        """Catch up on a project or a period: each chat's request, how it ended, and on which device."""
+        with self._replying() as replies:
+            limit = min(max(limit, 1), _MOST_RESULTS)
+            found = self._history.digest(
+                limit=limit + 1, offset=offset, project=project, device=device, since=since, until=until
+            )
+            return self._with_notices(replies, replies.digest(found[:limit], offset, len(found) > limit))
+
+    def context_blame(self, target: str, folder: str = "") -> str:
+        """Find the chat and request behind FILE:LINE, FILE or a commit. folder: the checkout, if not the current."""
+        with self._replying() as replies:
+            return replies.origins(self._history.blame(target, folder=self._folder / folder, limit=3))
+
+    def context_fix(self, error: str) -> str:
+        """Given an error's text, find where it was met before and what made it go away."""
+        with self._replying() as replies:
+            return replies.fixes(self._history.fix(error, limit=3))
+
+    def context_asset(self, asset_id: str, offset: int = 0) -> str | Image:
+        """Fetch a picture or text file that context_read lists."""
+        with self._replying() as replies:
+            asset = self._history.asset(asset_id)
+            if asset.media_type.startswith("image/") and len(asset.data) > _LARGEST_PICTURE:
+                raise UsageError(
+                    f"This picture has {len(asset.data) / 1e6:.1f} MB, which is too large for a reply. The "
+                    f"user can see it with `contextsync serve`."
+                )
+            if asset.media_type.startswith("image/"):
+                return Image(data=asset.data, format=asset.media_type.removeprefix("image/"))
+            if asset.media_type != "text/plain":
+                name = replies.label(asset.name, 80)
+                raise UsageError(f"{name} is {asset.media_type}, and only pictures and text are served.")
+            text, start = replies.clean(asset.data.decode()), max(offset, 0)
+            end = start + PAGE_BYTES // 4
+            more = f"\nMore: offset={end}" * (end < len(text))
+            return f"{FRAME}\n> " + text[start:end].replace("\n", "\n> ") + more
+
+    def context_status(self) -> str:
+        """Say what the history covers, and whether it is up to date."""
+        with self._replying() as replies:
+            stats, sync = self._history.stats(), self._history.sync.status()
+            lines = [
+                f"{stats.conversations} conversations, {stats.messages} messages, in the profile "
+                f"{self._history.paths.profile}."
+            ]
+            for name, counts in (
+                ("Providers", stats.providers),
+                ("Devices", stats.devices),
+                ("Projects", stats.projects),
+            ):
+                listed = ", ".join(f"{value} ({count.conversations})" for value, count in counts.items() if value)
+                lines.append(f"{name}: {replies.label(listed, 900) or 'none'}")
+            synced = f"last succeeded {times.age(sync.last_success)}" if sync.last_success else "has not run yet"
+            lines.append(f"Sync {synced}." if sync.configured else "Sync is not set up.")
+            return "\n".join([*lines, *(replies.label(notice, 200) for notice in sync.notices)])
+
+    def context_save(self, title: str, content: str, tags: Tags = "", project: str = "", supersedes: str = "") -> str:
+        """Save a note, such as a decision, for all the user's assistants. tags: a,b. supersedes: a note's id."""
+        with self._replying():
+            note = self._history.save(
+                title, content, tags=tags, project=project, supersedes=supersedes, role="assistant", folder=self._folder
+            )
+            return (
+                f"Saved. conversation_id={note.conversation_id} record_id={note.record_id} {note.citation}"
+                + " (local-only)" * note.local_only
+            )
+
+    # For prompts and resources
+
+    def project_here(self) -> str:
+        name = project_of(str(self._folder)).name
+        return name if name in self._history.stats().projects else ""
+
+    def brief(self, conversation: str) -> str:
+        with self._replying() as replies:
+            return f"<{QUOTE_TAG}>\n{defused(replies.clean(self._history.handoff(conversation)))}</{QUOTE_TAG}>"
+
+    def latest(self, limit: int) -> list[tuple[str, str]]:
+        with self._replying() as replies:
+            return [(c.key, replies.label(c.title or "Untitled", 80)) for c in self._history.conversations(limit=limit)]
+
+    def _outcome_of(self, hit: Hit) -> Message | None:
+        """An agent works through many turns, and concludes in the last before the person speaks again."""
+        with suppress(NotFoundError):
+            turns = self._history.read(hit.record_id, context=_MOST_RESULTS).messages if hit.kind == TURN else ()
+            later = list(dropwhile(lambda turn: turn.record_id != hit.record_id, turns))[1:]
+            return next(reversed(list(takewhile(lambda turn: turn.role != "user", later))), None)
+        return None
+
+    @contextmanager
+    def _replying(self) -> Iterator[Replies]:
+        paths = self._history.paths
+        try:
+            yield Replies(Redactor(load_settings(paths.settings).redaction.patterns))
+        except ContextSyncError as error:
+            message = str(error).replace(str(paths.home), "<contextsync's folder>")
+            raise ToolError(Replies(Redactor()).label(message, 1500)) from error
+
+    def _with_notices(self, replies: Replies, reply: str) -> str:
+        """Add each notice at most once an hour. context_status always lists them all."""
+        now = time.monotonic()
+        for notice in self._history.notices():
+            matter = re.sub(r"\d+ \w+ ago|just now", "", notice)
+            if matter not in self._noticed or now - self._noticed[matter] > _NOTICE_COOL_DOWN_SECONDS:
+                self._noticed[matter] = now
+                return f"{reply}\nNotice: {replies.label(notice, 160)}"
+        return reply
