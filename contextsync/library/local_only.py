@@ -1,5 +1,7 @@
 """Which of this device's conversations stay out of the vault. In doubt, they stay."""
 
+import os
+import re
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -39,13 +41,24 @@ def matches(value: str, place: Place, *, surely: bool = False) -> bool:
     known = place.names if surely else (*place.names, *place.hints)
     if (key("under", spelt(value)) if is_path(value) else key("name", value.strip("/"))) in known:
         return True
-    if not any(sign in value for sign in "*?["):
+    if not (wildcard := re.search(r"[*?\[]", value)):
         return False
-    pattern = (spelt(value) if is_path(value) else f"*/{value.strip('/')}").casefold()
-    labels = place.labels[:1] if surely and not is_path(value) else place.labels
-    is_hidden = not surely and any(f"{REDACTION_MARKER}custom" in label for label in labels)
-    texts = (f"{'/' * (not is_path(value))}{label}".casefold() for label in labels)
-    return is_hidden or any(fnmatchcase(text, pattern) or fnmatchcase(text, f"{pattern}/*") for text in texts)
+    if is_path(value):
+        # A label may be redacted, so the folders before the first wildcard are compared by their key.
+        above = value[: wildcard.start()].replace("\\", "/").rpartition("/")[0]
+        if key("under", above + "/" if above in ("", "~") else spelt(above)) not in known:
+            return False
+        pattern, *labels = (_below(above, text) for text in (value, *place.labels[1:]))
+    else:
+        pattern, labels = f"*/{value.strip('/')}", [f"/{label}" for label in place.labels[: 1 if surely else None]]
+    if not surely and any(f"{REDACTION_MARKER}custom" in label for label in labels):
+        return True
+    return any(fnmatchcase(f"{label}/".casefold(), f"{pattern}/*".casefold()) for label in labels)
+
+
+def _below(folder: str, path: str) -> str:
+    above, parts = (os.path.expanduser(text).replace("\\", "/").rstrip("/").split("/") for text in (folder, path))  # noqa: PTH111
+    return "/".join(parts[len(above) :])
 
 
 class Policy:

@@ -140,6 +140,15 @@ def newest_conversations(db: Library, filters: Filters, limit: int | None, offse
     return [row for (row,) in rows]
 
 
+def latest_of_each_project(db: Library, limit: int) -> list[int]:
+    rows = db.execute(
+        f"SELECT id, max(updated_at) FROM conversations WHERE turns AND project != '' AND provider != '{NOTE}'"
+        " GROUP BY project ORDER BY 2 DESC LIMIT ?",
+        (limit,),
+    )
+    return [row for row, _ in rows]
+
+
 def describe(db: Library, conversations: Iterable[int]) -> dict[int, Conversation]:
     opening = f"SELECT substr(text, 1, 400) FROM messages m WHERE {_TURNS_OF_C}"
     rows = db.execute(

@@ -22,8 +22,16 @@ def steps(db: Library, conversation: int) -> list[Passage]:
         rows_of(conversation),
     )
     found = [Passage._make((*row[:7], decode_details(row[7]), row[8])) for row in rows]
-    keys = {step.key for step in found}
-    return [step for step in found if step.kind != PATH or f"{step.key}/{EDIT}" not in keys]
+    # A command that was stored while it ran is stored again when it ends, after what it led to.
+    calls: dict[str, list[Passage]] = {}
+    for step in found:
+        calls.setdefault(step.key.removesuffix(f"/{step.kind}"), []).append(step)
+    return [
+        step
+        for key, call in calls.items()
+        for step in sorted(call, key=lambda step: step.key != key)
+        if step.kind != PATH or all(other.kind != EDIT for other in call)
+    ]
 
 
 def described(step: Passage, after: str | None) -> Work:

@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from support.chats import append_turns, chatgpt_chat, write_export
+from support import reference
+from support.chats import FIXTURES, append_turns, chatgpt_chat, texts, write_export
 from support.devices import COMMAND, NEW_PASSPHRASE, PASSPHRASE, Device, cli, cli_json
 from support.terminals import Terminal
 
@@ -98,7 +99,7 @@ def test_chat_text_cannot_act_on_the_terminal(history):
 
 def test_a_closed_pipe_and_an_ascii_locale_are_quiet(history):
     note = history.save("图", "图 words\n" * 50_000).conversation_id
-    assert "\\u56fe" in cli("list", env={"PYTHONIOENCODING": "ascii"}).stdout
+    assert "图" in cli("list", env={"PYTHONIOENCODING": "ascii"}).stdout
     with subprocess.Popen([*COMMAND, "show", note], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
@@ -126,18 +127,25 @@ def test_setup_asks_its_way_to_a_synced_library(history, scratch_home, repo):
         append_turns(scratch_home, project, "hello", project=project)
     terminal = Terminal("setup")
     for question, answer in {
-        "Import which": "2",
+        "Import which": "7",
+        "none of the projects(.|\n)*Import which": "2",
         "future projects": "n",
         "Register": "",
-        "repository": repo,
-        "generated": "",
+        "hooks": "n",
+        "repository": "-oops",
+        "name for this device": "laptop",
+        "not a repository's address(.|\n)*nothing for now": repo,
+        "leave it empty to have": "too short",
+        "fewer than(.|\n)*New passphrase": "",
     }.items():
         terminal.answer(question, answer)
     terminal.answer("again", terminal.wait_for(r"(\w{4}-){5}\w{4}"))
+    terminal.answer("meaning", "")
     terminal.answer("background", "n")
     terminal.finish()
     assert [c.conversation_id for c in history.conversations()] == ["shop"]
-    assert len(repo.shards()) == 1
+    assert (len(repo.shards()), history.sync.status().device) == (1, "laptop")
+    assert "hybrid" in history.paths.settings.read_text()
     assert "contextsync" in json.loads((scratch_home / ".claude.json").read_text())["mcpServers"]
 
 
@@ -176,3 +184,36 @@ def test_only_what_is_asked_for_is_loaded(history, program, unwanted):
     listing = f"import atexit, sys; atexit.register(lambda: print(*sys.modules)); {program}"
     loaded = set(subprocess.run([sys.executable, "-c", listing], capture_output=True, text=True).stdout.split())
     assert ("contextsync" in loaded, loaded & unwanted) == (True, set())
+
+
+def test_a_bare_command_says_what_to_do_and_help_lists_every_command_whole(history):
+    assert "contextsync setup" in cli().stdout
+    history.save("Note", "a")
+    assert "1 conversation" in cli().stdout
+    shown = cli("--help").stdout.partition("Every day:")[2]
+    assert "..." not in shown
+    assert [name for name, _ in reference.commands() if " " not in name and f"\n  {name} " not in shown] == []
+
+
+def test_ids_are_printed_short_and_taken_by_any_unique_start(history, scratch_home):
+    for name in ("7c1d5e0a-3b52-4f0e-9a41-6d2f8b9c0e17", "7c1d9999-3b52-4f0e-9a41-6d2f8b9c0e17", "chat-10"):
+        append_turns(scratch_home, name, f"in {name[:7]}")
+    history.imports.agents()
+    assert " 7c1d5e0a " in cli("list").stdout
+    assert texts(history, "7c1d5") == ["in 7c1d5e0"]
+    assert history.read(history.show("7c1d5").messages[0].record_id[:12]).total == 1
+    assert "Several" in cli("show", "7c1d", expect=2).stderr
+    cli("remove", "--conversation", "chat-1", "--yes", expect=1)
+
+
+def test_long_output_goes_through_the_pager_in_a_terminal(history):
+    note = history.save("Long", "line\n" * 200).conversation_id
+    assert "paged line" in Terminal("show", note, PAGER="sed 's/^/paged /'").finish()
+
+
+def test_a_folder_gets_a_file_for_each_chat_with_its_pictures(history, tmp_path):
+    history.imports.path(FIXTURES / "web" / "chatgpt-split")
+    assert "left out" in cli("export", tmp_path / "all.jsonl").stderr
+    cli("export", f"{tmp_path}/out/", "--format", "markdown")
+    assert len(list(tmp_path.glob("out/*.md"))) == history.stats().conversations
+    assert list(tmp_path.glob("out/*/*.png"))

@@ -4,20 +4,27 @@ import os
 import re
 import urllib.error
 import urllib.request
+from datetime import UTC, datetime, timedelta
 
 import httpx2
 import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-from contextsync import RemoteError
+from contextsync import History, RemoteError
+from contextsync.features.profiles import serves
+from contextsync.library.profile import Profile
 from contextsync.servers.mcp.server import build
 from support.chats import FIXTURES, append_turns, found
 from support.devices import COMMAND
 from support.fakes import noise
+from support.sessions import Session
 from support.waiting import eventually, serving
 
-TOOLS = {f"context_{name}" for name in ("search", "read", "conversation", "list", "asset", "status", "save")}
+TOOLS = {
+    f"context_{name}"
+    for name in ("search", "read", "conversation", "list", "digest", "blame", "fix", "asset", "status", "save")
+}
 
 
 def call(history, tool, **arguments):
@@ -45,7 +52,7 @@ def test_over_stdio_it_answers_from_another_device_and_keeps_itself_current(lapt
         async with Client(server, **mode) as client:
             listed = await client.list_tools()
             assert {tool.name for tool in listed.tools} == TOOLS
-            assert len(listed.model_dump_json(exclude_none=True, by_alias=True)) < 6000
+            assert len(listed.model_dump_json(exclude_none=True, by_alias=True)) < 7000
             await asyncio.to_thread(eventually, lambda: found(desktop, "Kafka") and found(desktop, "grown"))
             reply = await client.call_tool("context_search", {"query": "what did I decide about Kafka retries?"})
             await asyncio.to_thread(eventually, lambda: laptop.sync.pull() and found(laptop, "grown"))
@@ -170,3 +177,64 @@ def test_http_needs_the_token_the_right_host_and_no_foreign_origin(history):
 
         assert "twenty" in asyncio.run(ask())
         assert "twenty" in asyncio.run(ask(mode="legacy"))
+
+
+def test_schemas_hold_nothing_that_a_model_api_refuses_and_unknown_arguments_are(history):
+    listed = asyncio.run(build(history).list_tools())
+    for schema in (schema for tool in listed for schema in tool.input_schema["properties"].values()):
+        assert schema.keys() <= {"type", "default"} and schema["type"] in ("string", "integer", "boolean")
+    assert "Nothing found" in call(history, "search", query="a", role="", mode="")
+    assert "no argument 'chat'" in call(history, "search", query="a", chat="s1")
+    assert "Saved" in call(history, "save", title="a", content="b", tags=["c", "d"])
+
+
+def test_one_call_gives_how_things_ended(history, scratch_home):
+    project = "/srv/a-project-whose-name-is-too-long-to-print"
+    session = Session(scratch_home, "s1", project, "speed", datetime.now(UTC) - timedelta(days=7)).ask(
+        "why are the hooks slow?"
+    )
+    session.fail("make", "fatal: hooks timed out").edit("hooks.go", "x").run("make")
+    for number in range(30):
+        session.reply(f"Now let me read the slow hooks, part {number}. " + "Filler. " * 99)
+    session.reply("They walked the tree twice.")
+    append_turns(scratch_home, "s2", "other hooks")
+    history.imports.agents()
+
+    printed = re.search(r"a-project[^,]*…", call(history, "list"))[0]
+    for reply in (
+        call(history, "search", query="why were the hooks slow, and what fixed it?"),
+        call(history, "conversation", conversation_id="s1", from_end=True),
+        call(history, "digest", since="last week", project=printed),
+    ):
+        assert "walked the tree twice" in reply and len(reply.encode()) < 6000
+    assert "s1" not in call(history, "search", query="hooks", conversation_id="s2")
+    assert "s2" not in call(history, "list", branch="speed")
+    fix = call(history, "fix", error="fatal: hooks timed out")
+    assert "hooks.go" in fix and "> fatal: hooks" in call(
+        history, "read", record_id=re.search(r"record_id=(\w+)", fix)[1]
+    )
+
+
+def test_prompts_and_resources(history):
+    history.save("Retries", "Five attempts.", project="shop")
+
+    async def ask():
+        async with Client(build(history)) as client:
+            [resource] = (await client.list_resources()).resources
+            read = await client.read_resource(resource.uri)
+            arguments = {
+                "catch_me_up": {"project": "shop"},
+                "continue_conversation": {"conversation_id": str(resource.uri)[-32:]},
+            }
+            prompts = [await client.get_prompt(name, given) for name, given in arguments.items()]
+            return [read.contents[0].text, *(prompt.messages[0].content.text for prompt in prompts)]
+
+    assert all("Five attempts." in text for text in asyncio.run(ask()))
+
+
+def test_a_server_names_its_profile_and_can_keep_to_its_folders(scratch_home):
+    work = History("work")
+    work.imports.agents(folders=[scratch_home / "work"], choose=lambda _: ())
+    assert all("Profile: work" in tool.description for tool in asyncio.run(build(work).list_tools()))
+    assert [serves(Profile(work.paths), str(scratch_home / name)) for name in ("work/api", "fun")] == [True, False]
+    assert asyncio.run(build(work, is_out_of_scope=True).list_tools()) == []

@@ -47,7 +47,7 @@ def test_the_samples_yield_exactly_what_is_expected_and_are_left_as_they_were(ho
         for phrase in entry["absent"]:
             [word] = [word for word in phrase.split() if word.startswith("zq")]
             assert not words[word]
-            assert found(history, f'"{word}"') == []
+            assert found(history, f'"{word}"', kind="turn") == []
     assert contents(home) == before
 
     again = history.imports.agents()

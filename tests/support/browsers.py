@@ -1,4 +1,6 @@
 import shlex
+import shutil
+from contextlib import contextmanager
 
 import pytest
 
@@ -18,3 +20,20 @@ def loopback_chromium(folder):
     launcher.write_text(f'#!/bin/sh\nexec {shlex.join([program, rules])} "$@"\n')
     launcher.chmod(0o755)
     return launcher
+
+
+@contextmanager
+def open_page(name, folder):
+    """Firefox is the machine's own, driven over WebDriver BiDi, with DNS off."""
+    sync_playwright = pytest.importorskip(
+        "playwright.sync_api", reason="needs the extra contextsync[live]"
+    ).sync_playwright
+    if name == "chromium":
+        options = {"executable_path": loopback_chromium(folder)}
+    elif program := shutil.which("firefox") or shutil.which("firefox-esr"):
+        offline = {"network.dns.disabled": True, "network.captive-portal-service.enabled": False}
+        options = {"executable_path": program, "channel": "moz-firefox", "firefox_user_prefs": offline}
+    else:
+        pytest.skip("needs Firefox")
+    with sync_playwright() as playwright, getattr(playwright, name).launch(**options) as browser:
+        yield browser.new_page(color_scheme="null", reduced_motion="null", forced_colors="null", contrast="null")

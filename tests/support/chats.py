@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shutil
 import sqlite3
 import zipfile
@@ -15,8 +16,8 @@ START = datetime(2026, 3, 2, 9, tzinfo=UTC)
 
 def append_turns(home, session, *texts, project="shop", title=None, start=START):
     """Write a Claude Code transcript, or add to it. The user and the assistant take turns."""
-    folder = project if str(project).startswith("/") else f"/srv/{project}"
-    path = Path(home, ".claude", "projects", str(folder).replace("/", "-"), f"{session}.jsonl")
+    folder = project if isinstance(project, Path) or project.startswith(("/", "C:")) else f"/srv/{project}"
+    path = Path(home, ".claude", "projects", re.sub(r"[/\\:]", "-", str(folder)), f"{session}.jsonl")
     path.parent.mkdir(parents=True, exist_ok=True)
     before = path.read_bytes().count(b'"uuid"') if path.exists() else 0
     records = [

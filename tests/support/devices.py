@@ -14,13 +14,14 @@ NEW_PASSPHRASE = "quartz meadow lantern biscuit fjord"
 COMMAND = [sys.executable, "-m", "contextsync"]
 
 
-def cli(*arguments, env=None, expect=0, stdin=""):
+def cli(*arguments, env=None, expect=0, stdin="", cwd=None):
     """Run the real command. Variables set to None are removed."""
     environment = {name: value for name, value in (os.environ | (env or {})).items() if value is not None}
     done = subprocess.run(
         [*COMMAND, *map(str, arguments)],
         env=environment,
         input=stdin,
+        cwd=cwd,
         capture_output=True,
         encoding="utf-8",
         timeout=120,
@@ -100,3 +101,9 @@ class Repository:
     def damage(self, name):
         data = self.files()[name]
         self.write({name: data[:40] + bytes([data[40] ^ 1]) + data[41:]})
+
+
+def sync(*devices):
+    for device in devices:
+        device.imports.refresh()
+        device.sync.push()

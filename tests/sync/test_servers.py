@@ -3,6 +3,7 @@
 import base64
 import getpass
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -16,6 +17,7 @@ from typing import NamedTuple
 import pytest
 
 from contextsync import RemoteError
+from contextsync.sync.git.mirror import GitRemote
 from support.devices import NEW_PASSPHRASE, Device
 from support.fakes import noise
 from support.vaults import mirrored_bytes
@@ -148,3 +150,46 @@ def test_a_password_in_the_address_is_never_shown(http, tmp_path):
     assert PASSWORD not in laptop.cli("sync", "status", "--json").stdout
     wrong = http.url.replace("//", f"//me:{PASSWORD}x@")
     assert PASSWORD not in laptop.cli("sync", "init", "--repo", wrong, expect=4).stderr
+
+
+def test_a_large_push_lands_in_parts_and_a_lost_race_sends_no_shard_again(ssh, repo, tmp_path, monkeypatch):
+    laptop, desktop = Device(tmp_path / "laptop").join(ssh.url), Device(tmp_path / "desktop").join(repo)
+    monkeypatch.setattr("sync_protocol.shards.TARGET_SHARD_BYTES", 200_000)
+    laptop.chat("big", *(noise(40_000, seed=number) for number in range(12)))
+    repo.git("config", "receive.unpackLimit", "1")  # Each push stays a pack, which can be weighed.
+    publish, races = GitRemote.publish, [1, 2, 3]
+
+    def raced(remote, commit, expected):
+        if remote.is_distant and races:
+            desktop.save("Note", f"race {races.pop()}")
+            desktop.sync.push()
+        return publish(remote, commit, expected)
+
+    monkeypatch.setattr(GitRemote, "publish", raced)
+    assert laptop.sync.push().pushed == 1
+    shards = sum(len(data) for name, data in repo.files().items() if name.endswith(".shard"))
+    assert sum(pack.stat().st_size for pack in repo.path.glob("objects/pack/*.pack")) < shards * 1.1
+    assert repo.git("for-each-ref", "--format=%(refname)").split() == [b"refs/heads/contextsync"]
+    desktop.sync.verify()
+    assert desktop.everything() == laptop.everything()
+    assert laptop.sync.status().unpushed == 0
+
+
+def test_a_dropped_connection_is_named(ssh, repo, tmp_path):
+    laptop = Device(tmp_path / "laptop").join(ssh.url)
+    (hook := repo.path / "hooks" / "pre-receive").write_text("#!/bin/sh\nkill -9 $PPID\n")
+    hook.chmod(0o755)
+    laptop.save("Note", "a")
+    with pytest.raises(RemoteError, match=r"connection .* broke"):
+        laptop.sync.push()
+
+
+def test_settings_that_depend_on_the_remotes_address_apply(ssh, tmp_path, scratch_home, monkeypatch):
+    if tuple(map(int, re.findall(r"\d+", subprocess.check_output(["git", "version"], text=True))[:2])) < (2, 36):
+        pytest.skip("Git has hasconfig since 2.36")
+    (scratch_home / "work").write_text(f"[core]\nsshCommand = {os.environ['GIT_SSH_COMMAND']}\n")
+    (scratch_home / ".gitconfig").write_text(
+        '[core]\nsshCommand = false\n[includeIf "hasconfig:remote.*.url:ssh://*/**"]\npath = work\n'
+    )
+    monkeypatch.delenv("GIT_SSH_COMMAND")
+    assert Device(tmp_path / "laptop").join(ssh.url).sync.status().configured

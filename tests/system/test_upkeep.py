@@ -97,14 +97,14 @@ def test_the_doctor_names_each_fault_with_a_remedy_and_mends_the_index(history):
     assert found(history, "twenty")
 
 
-def test_resume_reopens_a_local_chat_in_its_folder_or_points_to_handoff(history, scratch_home, tmp_path, fake_program):
+def test_resume_reopens_a_local_chat_in_its_folder_or_writes_it_anew(history, scratch_home, tmp_path, fake_program):
     calls = fake_program("claude")
     transcript = append_turns(scratch_home, "s1", "hello", project=tmp_path)
     history.imports.agents()
     cli("resume", "s1")
     assert calls() == f"{tmp_path} --resume s1\n"
     transcript.unlink()
-    assert "contextsync handoff" in cli("resume", "s1", expect=1).stderr
+    assert cli_json("resume", "s1", "--folder", tmp_path)["continues"] == "s1"
 
 
 def test_start_approves_the_current_project_and_launches_the_agent(

@@ -12,7 +12,7 @@ from contextsync_cli import opening, output, prompts
 from contextsync_cli.importing import summary, warn_about
 from contextsync_cli.options import DryRun, Json, Profile, Yes, examples
 from contextsync_cli.output import count, when
-from contextsync_cli.wording import count_table
+from contextsync_cli.wording import count_table, sync_notices
 
 app, sync, devices = typer.Typer(), typer.Typer(), typer.Typer()
 app.add_typer(sync, name="sync")
@@ -127,6 +127,7 @@ def list_devices(context: typer.Context, as_json: Json = False, _profile: Profil
     """List the vault's devices, as of the last sync."""
     if not context.invoked_subcommand:
         listed = opening.history().sync.status().devices
+        output.warn(*sync_notices())
         lines = _device_table(listed) if listed else ["Sync is not set up. Run `contextsync sync init --repo URL`."]
         output.report({"devices": listed}, *lines, as_json=as_json)
 

@@ -21,7 +21,7 @@ from contextsync.search.query import Term, phrase_of
 _CANDIDATES = 200
 _CLOCK_SLACK = 10 * 60_000
 _LONG_BEFORE = 14 * DAY
-_DISTINCTIVE_LETTERS = 40
+_DISTINCTIVE_LETTERS = 28
 _SIMILAR = 0.66
 _EDITS_IN_PLACE = re.compile(r"\b(?:sed|perl) +-\w*i")
 _WITHIN_HOURS = 0.95

@@ -1,8 +1,7 @@
-"""The viewer's routes. They only read, and are private to its page."""
+"""Serve the viewer's page and its routes."""
 
 from collections.abc import Callable
 from importlib.resources import files
-from typing import Any
 from urllib.parse import quote
 
 import msgspec
@@ -14,13 +13,12 @@ from starlette.routing import Route
 from contextsync.errors import ContextSyncError, NotFoundError, UsageError
 from contextsync.history import History
 from contextsync.servers import access, loopback
-from contextsync.servers.viewer.markup import render
+from contextsync.servers.viewer.api import ROUTES, Api
 
 DEFAULT_PORT = 8766
 
-_TURNS_AROUND = 40
-_FILTERS = ("provider", "device", "project", "since")
-_STATIC = {"app.js": "text/javascript", "style.css": "text/css"}
+_SCRIPTS = ("app", "address", "chart", "conversation", "dom", "pages", "results", "server", "turns")
+_STATIC = {"style.css": "text/css"} | {f"{name}.js": "text/javascript" for name in _SCRIPTS}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
@@ -49,26 +47,10 @@ def build(history: History, token: str) -> Starlette:
 
     def static(request: Request) -> Response:
         name = request.url.path.removeprefix("/")
-        return Response(_static(name), headers=_HEADERS, media_type=_STATIC[name])
+        return Response(_static(name).replace("TOKEN", token), headers=_HEADERS, media_type=_STATIC[name])
 
-    def overview(_: Request) -> Response:
-        return _json({"stats": history.stats(), "activity": history.activity(), "sync": history.sync.status()})
-
-    def search(request: Request) -> Response:
-        asked, limit = request.query_params, _number(request, "limit", 30)
-        filters: dict[str, Any] = {name: asked.get(name) for name in _FILTERS}
-        if query := asked.get("q", "").strip():
-            return _json(history.search(query, limit=limit, role=asked.get("role"), **filters))
-        return _json({"conversations": history.conversations(limit=limit, **filters)})
-
-    def read(request: Request) -> Response:
-        asked = request.query_params
-        if record := asked.get("record"):
-            transcript = history.read(record, context=_TURNS_AROUND)
-        else:
-            transcript = history.show(asked.get("conversation", ""), limit=2 * _TURNS_AROUND)
-        turns = [vars(message) | {"text": None, "html": render(message.text)} for message in transcript.messages]
-        return _json(vars(transcript) | {"messages": turns})
+    def answering(name: str) -> Callable[[Request], Response]:
+        return lambda request: _json(getattr(Api(history), name)(request.query_params))
 
     def asset(request: Request) -> Response:
         found = history.asset(request.query_params.get("id", ""))
@@ -81,7 +63,7 @@ def build(history: History, token: str) -> Starlette:
         return _json({"error": str(error)}, status)
 
     routes = [Route("/", page), *(Route(f"/{name}", static) for name in _STATIC)]
-    routes += [Route(f"/api/{handler.__name__}", handler) for handler in (overview, search, read, asset)]
+    routes += [Route("/api/asset", asset), *(Route(f"/api/{name}", answering(name)) for name in ROUTES)]
     return Starlette(routes=routes, exception_handlers={ContextSyncError: failure})
 
 
@@ -91,8 +73,3 @@ def _static(name: str) -> str:
 
 def _json(value: object, status: int = 200) -> Response:
     return Response(msgspec.json.encode(value), status, _HEADERS, media_type="application/json")
-
-
-def _number(request: Request, name: str, default: int) -> int:
-    text = request.query_params.get(name, "")
-    return min(int(text[:6]), 1000) if text.isdecimal() else default

@@ -22,9 +22,26 @@ def render(text: str) -> str:
     return str(_markdown().render(text))
 
 
+def as_typed(text: str) -> str:
+    """What a person typed is not Markdown: its stars, underscores and indentation mean themselves."""
+    linkify, pieces, position = _markdown().linkify, [], 0
+    for link in (linkify and len(text) <= _LONGEST_MARKDOWN and linkify.match(text)) or ():
+        if _markdown().validateLink(link.url):
+            anchor = f'<a href="{escape(link.url)}" target="_blank" rel="noopener noreferrer">{escape(link.raw)}</a>'
+            pieces += [escape(text[position : link.index]), anchor]
+            position = link.last_index
+    return f'<div class="typed">{"".join(pieces)}{escape(text[position:])}</div>'
+
+
 @cache
 def _markdown() -> MarkdownIt:
-    markdown = _Markdown("js-default", {"html": False, "breaks": True, "highlight": _highlighted}).disable("image")
+    markdown = _Markdown(
+        "js-default", {"html": False, "breaks": True, "linkify": True, "highlight": _highlighted}
+    ).disable("image")
+    assert markdown.linkify
+    markdown.linkify.set({"fuzzy_link": False, "fuzzy_email": False})  # setup.py is no address.
+    for cell in ("th_open", "td_open"):
+        markdown.add_render_rule(cell, _cell)
     markdown.add_render_rule("link_open", _link)
     return markdown
 
@@ -36,6 +53,13 @@ class _Markdown(MarkdownIt):
 
 def _link(renderer: Any, tokens: Sequence[Token], index: int, options: object, environment: object) -> str:
     tokens[index].attrs |= {"target": "_blank", "rel": "noopener noreferrer"}
+    return str(renderer.renderToken(tokens, index, options, environment))
+
+
+def _cell(renderer: Any, tokens: Sequence[Token], index: int, options: object, environment: object) -> str:
+    """The page allows no inline style."""
+    if style := tokens[index].attrs.pop("style", None):
+        tokens[index].attrs["class"] = str(style).partition(":")[2]
     return str(renderer.renderToken(tokens, index, options, environment))
 
 

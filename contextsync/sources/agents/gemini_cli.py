@@ -146,7 +146,7 @@ def _speech(message: JsonObject) -> tuple[str, str]:
     if role != "user":
         text = "".join(parts).strip()
         return role, "" if text == _COMPACTION_REPLY else text
-    typed = (part for part in parts if not part.lstrip().startswith(("<session_context>", "<hook_context>")))
+    typed = (part for part in parts if not part.lstrip().startswith("<session_context>"))
     text = without("\n\n".join(typed).partition(_REFERENCED_FILES)[0], "system_note", "hook_context").strip()
     return role, "" if "<state_snapshot>" in text else text
 

@@ -1,0 +1,100 @@
+// The list: hits for a query, or the latest conversations.
+
+import {current, linkTo, listState} from "./address.js?token=TOKEN";
+import {byId, count, day, element, facts, nameOf, on} from "./dom.js?token=TOKEN";
+import {latestOnly} from "./server.js?token=TOKEN";
+
+const PAGE = 40;
+const pane = document.querySelector("nav"), results = byId("results"), notes = byId("notes");
+const askForResults = latestOnly();
+const nearEnd = new IntersectionObserver(entries => entries.at(-1).isIntersecting && showMore(), {root: pane, rootMargin: "600px"});
+let shown = null, hasMore = false, isLoading = false;
+
+export const rows = () => [...results.querySelectorAll("a")];
+
+// A new query starts at the top. The same one, asked again or returned to, keeps its length and place.
+export async function showResults({again = false} = {}) {
+  const state = JSON.stringify(listState());
+  if (state === shown && !again) return markCurrent();
+  const place = state === shown ? {top: pane.scrollTop, length: rows().length} : history.state?.list?.[state] ?? {};
+  const found = await load({limit: Math.max(place.length ?? 0, PAGE)});
+  if (!found) return;
+  const focused = rows().indexOf(document.activeElement);
+  results.replaceChildren(...found);
+  shown = state;
+  pane.scrollTop = place.top ?? 0;
+  rows()[focused]?.focus({preventScroll: true});
+  settle();
+}
+
+export function rememberPlace() {
+  history.replaceState({list: {[shown]: {top: pane.scrollTop, length: rows().length}}}, "");
+}
+
+async function showMore() {
+  if (!hasMore || isLoading) return;
+  const length = rows().length, isSearch = Boolean(listState().q?.trim());
+  const found = await load(isSearch ? {limit: length * 2} : {offset: length, limit: Math.max(length, PAGE)});
+  if (!found) return;
+  const present = new Set(rows().map(row => row.dataset.id));
+  results.append(...found.filter(row => !present.has(row.dataset.id)));
+  settle();
+}
+
+async function load(extent) {
+  isLoading = true;
+  try {
+    const found = await askForResults("search", {...listState(), ...extent});
+    const loaded = found.results?.map(hitRow) ?? found.conversations.map(conversationRow);
+    const none = Object.keys(listState()).length ? "Nothing found." : "The library is empty. Run `contextsync setup` to import your history.";
+    notes.textContent = loaded.length || extent.offset ? (found.notes ?? []).join(" ") : none;
+    hasMore = loaded.length === extent.limit;
+    isLoading = false;
+    return loaded;
+  } catch (error) {
+    if (error.name === "AbortError") return null;
+    notes.textContent = error.message;
+    isLoading = false;
+    return null;
+  }
+}
+
+function settle() {
+  nearEnd.disconnect();
+  if (results.lastChild) nearEnd.observe(results.lastChild);
+  markCurrent();
+}
+
+function markCurrent() {
+  const {record, conversation} = current();
+  for (const row of rows()) row.ariaCurrent = row.dataset.id === (record ?? conversation) ? "true" : null;
+}
+
+function row(id, place, ...children) {
+  const link = element("a", {href: linkTo(place)}, children);
+  link.dataset.id = id;
+  return link;
+}
+
+export function hitRow(hit) {
+  const characters = [...hit.snippet];  // The server counts code points.
+  const pieces = [], words = new Set();
+  let position = 0;
+  for (const [start, end] of hit.highlights) {
+    const word = characters.slice(start, end).join("");
+    pieces.push(characters.slice(position, start).join(""), element("mark", {}, word));
+    words.add(word.toLowerCase());
+    position = end;
+  }
+  const who = {turn: hit.role, path: "read", edit: "changed"}[hit.kind] ?? hit.kind;
+  return row(hit.record_id, {record: hit.record_id, mark: [...words].join("\n"), from: String(hit.offset || "")},
+    element("b", {}, nameOf(hit)),
+    element("p", {}, pieces, characters.slice(position).join("")),
+    facts(who, day(hit.timestamp), hit.provider, hit.project, on(hit), hit.superseded && "superseded"));
+}
+
+function conversationRow(chat) {
+  return row(chat.key, {conversation: chat.key},
+    element("b", {}, nameOf(chat)),
+    facts(day(chat.updated), chat.provider, chat.project, on(chat), count(chat.message_count, "turn"), chat.continues && "resumed"));
+}

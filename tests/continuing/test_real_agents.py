@@ -1,0 +1,92 @@
+"""Drive the real agents against a stand-in model, and look at what that receives. Run with `pytest -m agents`."""
+
+import json
+import shutil
+
+import pytest
+
+from contextsync.base.locks import is_locked
+from contextsync.features.resume.programs import program_of
+from support.agents import MockModel, agent_env, run_agent, shell
+from support.chats import texts
+from support.devices import sync
+from support.sessions import Session, checkout, work
+from support.waiting import eventually
+
+pytestmark = pytest.mark.agents
+ERROR = "ImportError: cannot import name 'total'"
+FAILING = f'echo "{ERROR}"; exit 3'
+
+
+@pytest.fixture(params=["claude-code", "codex", "gemini-cli", "opencode", "pi"])
+def agent(request):
+    if not shutil.which(program_of(request.param)):
+        pytest.skip(f"needs {program_of(request.param)} on PATH")
+    return request.param
+
+
+@pytest.fixture
+def model():
+    with MockModel() as model:
+        yield model
+        model.shutdown()
+
+
+@pytest.fixture
+def shop(laptop, desktop):
+    session = Session(laptop.folder, "s1").ask("round the cart's total").fail("pytest", ERROR).edit("sums.py", "x = 1")
+    session.run("pytest").reply("Rounded to whole cents.")
+    laptop.imports.agents("claude-code", laptop.folder)
+    sync(laptop, desktop)
+    return checkout(desktop.folder / "my code" / "shop")
+
+
+def run(agent, model, device, folder, prompt, resume=None):
+    done = run_agent(agent, model, device.folder, folder, prompt, resume, CONTEXTSYNC_HOME=str(device.paths.home))
+    assert done.returncode == 0, done.stdout + done.stderr
+    return model.seen()
+
+
+def writing(agent, file, text):
+    patch = f"apply_patch <<'E'\n*** Begin Patch\n*** Add File: {file.name}\n+{text}\n*** End Patch\nE"
+    return {
+        "claude-code": ("Write", {"file_path": str(file), "content": text}),
+        "codex": shell("codex", patch),
+        "gemini-cli": ("write_file", {"file_path": str(file), "content": text}),
+        "opencode": ("write", {"filePath": str(file), "content": text}),
+        "pi": ("write", {"path": str(file), "content": text}),
+    }[agent]
+
+
+def test_a_session_from_another_device_is_resumed_and_comes_back_as_a_continuation(agent, model, laptop, desktop, shop):
+    environment = agent_env(model, desktop.folder)
+    prepared = json.loads(desktop.cli("resume", "--to", agent, "--json", cwd=shop, env=environment).stdout)
+    assert json.loads(desktop.cli("resume", "--to", agent, "--json", cwd=shop, env=environment).stdout) == prepared
+    seen = run(agent, model, desktop, shop, "continue", prepared["session_id"])
+    assert (
+        seen.index("round the cart's total") < seen.index("[Edited: sums.py]") < seen.index("Rounded to whole cents.")
+    )
+    desktop.cli("sync")
+    run(agent, model, desktop, shop, "more", prepared["session_id"])
+    desktop.cli("sync")
+    sync(laptop)
+    assert laptop.show("s1").continued_by == (prepared["session_id"],)
+    assert texts(laptop, prepared["session_id"]) == ["continue", "noted", "more", "noted"]
+
+
+def test_hooks_brief_the_agent_point_to_a_fix_and_push_its_work(agent, model, laptop, desktop, shop):
+    desktop.cli("configure", agent, "--hooks")
+    desktop.cli("import", "--all-future", "--yes")
+    model.script = [shell(agent, FAILING), writing(agent, shop / "tax.py", "rate = 19")]
+    seen = run(agent, model, desktop, shop, "hello")
+    assert "Where this project was left" in seen and "Rounded to whole cents." in seen
+    assert "Changed then: > sums.py" in seen.replace("&gt;", ">")
+
+    def pushed():
+        laptop.sync.pull()
+        return [name for name, turns in laptop.everything().items() if turns[-1] == "noted"]
+
+    [name] = eventually(pushed)
+    assert texts(laptop, name) == ["hello", "noted"]
+    assert work(laptop, name) == [("command", FAILING), ("error", ERROR), ("edit", "tax.py", "rate = 19")]
+    eventually(lambda: not is_locked(desktop.paths.folder / "hook.lock"))

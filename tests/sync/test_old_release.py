@@ -1,0 +1,52 @@
+from support.chats import found, stored_bytes, texts
+from support.devices import NEW_PASSPHRASE, Device, sync
+from support.releases import OldDevice
+from support.sessions import Session, work
+
+
+def test_an_old_device_syncs_searches_and_rotates_without_losing_the_new_records(laptop, repo, tmp_path):
+    session = (
+        Session(laptop.folder, "s1", branch="qwertzu").ask("fix the cart").fail("make", "boom").edit("a.py", "x = 1")
+    )
+    session.reply("oops").run("rm private")
+    laptop.imports.agents("claude-code", laptop.folder)
+    sync(laptop)
+    old = OldDevice(tmp_path / "old").join(repo)
+    laptop.removals.forget_matching("qwertzu")
+    sync(laptop)
+    old.do("history.sync.pull(), history.removals.forget_matching('oops'), history.sync.push()")
+    sync(laptop)
+    seen = old.do(
+        f"history.sync.rotate({NEW_PASSPHRASE!r}), history.show('s1').branch, len(history.search('cart').results)"
+    )
+    assert seen[1:] == ["", 1]
+
+    laptop.sync.unlock(NEW_PASSPHRASE)
+    sync(laptop)
+    fresh = Device(tmp_path / "fresh").join(repo, NEW_PASSPHRASE)
+    fresh.sync.compact()
+    assert work(fresh, "s1") == [("command", "make"), ("error", "boom"), ("edit", "a.py", "x = 1")]
+    assert old.do("history.sync.verify().shards")
+
+
+def test_an_upgrade_cleans_the_library_and_reads_on_without_changing_ids_or_keeping_more(tmp_path):
+    old, password = OldDevice(tmp_path / "laptop"), "Summer." + "Rain2024"
+    session = (
+        Session(old.folder, "s1").ask(f"DB_PASSWORD={password}").reply("forget me").reply("ok").fail("make", "boom")
+    )
+    session.call(
+        "Bash", {"command": "deploy"}, "The user doesn't want to proceed, the user said:\nuse staging", failed=True
+    )
+    old.do("history.imports.agents(), history.removals.forget_matching('forget me')")
+    before = old.do("[m.record_id for m in history.show('s1').messages]")
+
+    laptop = Device(old.folder)
+    assert password.encode() in stored_bytes(laptop)
+    told = [laptop.cli("import", "--yes").stderr for _ in range(2)]
+    assert ["--keep work" in text for text in told] == [True, False]
+    assert texts(laptop, "s1") == ["DB_PASSWORD=[REDACTED:password]", "ok", "use staging"]
+    assert [message.record_id for message in laptop.show("s1").messages][:2] == before
+    assert b"ain2024" not in stored_bytes(laptop)
+    assert found(laptop, "boom") == []
+    laptop.cli("import", "--keep", "work")
+    assert found(laptop, "boom") == ["s1"]

@@ -1,0 +1,62 @@
+import json
+
+import pytest
+
+from contextsync import NotFoundError
+from support.devices import cli, cli_json, sync
+from support.sessions import Session, checkout, commit
+
+WRITTEN = "total = round(sum(item.price for item in cart), 2)"
+MISSING = "/home/a/shop/tests/test_cart.py:12: in test_total\nModuleNotFoundError: No module named 'decimalx'"
+
+
+@pytest.mark.parametrize("folder", ["/srv/shop", "C:\\code\\shop"])
+def test_blame_finds_code_from_another_machine_after_it_was_reformatted_moved_and_rebased(
+    laptop, desktop, tmp_path, folder
+):
+    session = (
+        Session(laptop.folder, "s1", folder).ask("the cart's total is off by a cent").reply("Shall I round?").ask("yes")
+    )
+    session.edit("src/cart.py", WRITTEN).run(
+        "git commit -m x", "[main 1a2b3c4] Round the total of the cart to whole cents"
+    )
+    Session(laptop.folder, "reader").ask("look").call("Read", {"file_path": "/srv/shop/src/sums.py"}, WRITTEN)
+    laptop.imports.agents("claude-code", laptop.folder)
+    sync(laptop, desktop)
+    code = checkout(tmp_path / "elsewhere")
+    rebased = commit(code, "Round the total of the cart to whole cents", {"src/cart.py": WRITTEN})
+    by_hand = "discount = lookup_voucher(customer.loyalty_number)"
+    commit(
+        code,
+        "Move",
+        {"src/cart.py": "", "src/sums.py": f"total = round(\n  sum(item.price for item in cart),\n  2)\n{by_hand}\n"},
+    )
+
+    for target in ("src/sums.py:2", "src/sums.py", rebased, "1a2b3c4"):
+        [origin] = desktop.blame(target, folder=code)
+        assert (origin.conversation_id, origin.devices) == ("s1", ("laptop",))
+        assert origin.request.startswith("the cart's total")
+    assert "Not found" in desktop.cli("blame", "src/sums.py:4", cwd=code).stdout
+    assert "lines 1 to 4" in desktop.cli("blame", "sums.py:9", cwd=code / "src", expect=2).stderr
+    with pytest.raises(NotFoundError):
+        desktop.blame("--output=x", folder=code)
+
+
+def test_fix_finds_the_same_error_and_what_came_before_the_next_success(history, scratch_home):
+    solved = (
+        Session(scratch_home, "solved").ask("go").fail("pytest -q 2>&1 | tail", MISSING).run("pip install decimalx")
+    )
+    solved.edit("setup.cfg", "decimalx").run("cd /srv/shop && pytest -q").edit("later.py", "x")
+    stuck = (
+        Session(scratch_home, "stuck").ask("go").fail("make", "fatal: lock 7f3a9c21 held since 09:12:44 by /tmp/a/b")
+    )
+    stuck.edit("a.py", "x").call("Bash", {"command": "make"}, "The user doesn't want to proceed", failed=True)
+    history.imports.agents()
+
+    pasted = MISSING.replace("/home/a", "C:\\b").replace("12", "40")
+    [met] = json.loads(cli("fix", "-", "--json", stdin=pasted).stdout)["results"]
+    assert (met["conversation_id"], met["files"], met["resolved"]) == ("solved", ["setup.cfg"], True)
+    assert "pip install decimalx" in met["commands"]
+    assert "Never resolved" in cli("fix", "fatal: lock 00bd11e5 held since 17:01:02 by /var/c").stdout
+    assert cli_json("fix", "ModuleNotFoundError: No module named 'numpy'")["results"] == []
+    assert history.search("No module named 'decimalx'").results[0].kind == "error"

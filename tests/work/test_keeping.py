@@ -1,0 +1,214 @@
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from contextsync.library.titles import title_of
+from contextsync.redaction.secret_places import is_secret_file, may_print_secrets
+from contextsync.sources import agents, jsonl
+from contextsync.sources.agent import Cursor
+from contextsync.sources.model import Tally
+from contextsync.sources.projects import project_of
+from support.chats import install_samples, stored_bytes
+from support.fakes import armour, key_lines
+from support.sessions import Session, work
+
+
+@pytest.fixture
+def session(scratch_home):
+    return Session(scratch_home, "s1").ask("make the cart add up")
+
+
+def test_errors_edits_plans_reports_and_commits_are_kept_and_other_output_is_not(history, session):
+    session.call("Read", {"file_path": "/srv/shop/a.py"}, "qwertzu contents").run("cat log", "Error: qwertzu")
+    session.fail("pytest", "AssertionError: total").run("go test | tail", "qwertzu\n--- FAIL: TestSum (0s)")
+    session.edit("a.py", "def total():\n    return 2", "def total():\n    return 1").edit(
+        "b.py", "qwertzu", output="no", failed=True
+    )
+    for plan in ("qwertzu draft", "# Sum it"):
+        session.call("ExitPlanMode", {"plan": plan}, "The user doesn't want to proceed", failed=True)
+    session.call("Task", {"prompt": "look"}, "It rounds twice.").edit("c.py", "y = 3", isSidechain=True)
+    session.run("git commit -m Sum", "[main 1a2b3c4] Sum\n 1 file changed")
+    history.imports.agents()
+    assert work(history, "s1", "error", "edit", "plan", "report", "commit") == [
+        ("error", "AssertionError: total"),
+        ("error", "--- FAIL: TestSum (0s)"),
+        ("edit", "a.py", "    return 2"),
+        ("error", "no"),
+        ("plan", "# Sum it"),
+        ("report", "It rounds twice."),
+        ("edit", "c.py", "y = 3"),
+        ("commit", "1a2b3c4 Sum"),
+    ]
+    assert b"wertzu" not in stored_bytes(history)
+    assert [hit.kind for hit in history.search("rounds twice").results] == ["report"]
+    assert [history.search("", file=name).results[0].kind for name in ("a.py", "b.py")] == ["edit", "path"]
+    assert history.stats().messages == 1
+
+
+def test_a_sub_agents_own_file_adds_its_edits(history, session, tmp_path):
+    session.call("Task", {"prompt": "do it"}, "Done.")
+    history.imports.agents()
+    (folder := session.path.with_suffix("") / "subagents").mkdir(parents=True)
+    Session(tmp_path, "sub").ask("a prompt").edit("c.py", "y = 3").path.rename(folder / "agent-1.jsonl")
+    history.imports.refresh()
+    assert (work(history, "s1", "edit"), history.stats().messages) == ([("edit", "c.py", "y = 3")], 1)
+
+
+def test_output_is_redacted_before_it_is_cut(history, session):
+    lines = key_lines(120)
+    session.fail("deploy", "\n".join(["first", armour("BEGIN"), *lines, armour("END"), *["filler"] * 200, "last"]))
+    session.fail("build", "start " + "x " * 9000 + "end")
+    history.imports.agents()
+    key, long = (text for _, text in work(history, "s1", "error"))
+    assert not any(line in key for line in lines)
+    assert (long[:5], long[-3:]) == ("start", "end") and len(long) <= 4096
+
+
+def test_what_comes_from_or_goes_to_a_place_for_secrets_is_withheld(history, session):
+    session.edit(".env.local", "COLOUR=qwertzu").fail("printenv", "A=qwertzu").fail("grep -r A .", "./.env:A=qwertzu")
+    session.run("cat > .env <<E\nA=qwertzu\nE").fail("contextsync show other", "qwertzu")
+    history.imports.agents()
+    assert len(work(history, "s1", "edit", "error")) == 4
+    assert b"wertzu" not in stored_bytes(history)
+
+
+def test_places_for_secrets_are_told_from_their_look_alikes():
+    assert all(
+        map(is_secret_file, [".env", "a/prod.env", "C:\\me\\.aws\\credentials", "tls/server.key", "secrets.yaml"])
+    )
+    assert not any(map(is_secret_file, [".env.example", "environment.py", "src/secrets.py", "keyboard.ts"]))
+    assert all(map(may_print_secrets, ["env | sort", "kubectl -n a get secret b -o yaml", "cat .env", "gh auth token"]))
+    assert not any(map(may_print_secrets, ["env A=1 make", "grep process.env src", "set -e; make", "go test ./..."]))
+
+
+def test_keeping_only_the_talk(history, session):
+    session.fail("make", "qwertzu").edit("a.py", "qwertzu")
+    history.imports.keep("talk")
+    history.imports.agents()
+    assert work(history, "s1") == [("command", "make"), ("path", "a.py")]
+
+
+def ran(name):
+    return [("command", "make"), ("error", "boom"), ("edit", name, "y = 2")]
+
+
+def test_cline_copilot_and_cursor_feed_the_same_mechanism(history, scratch_home):
+    task = scratch_home / ".cline" / "data" / "tasks" / "1" / "ui_messages.json"
+    edit = {
+        "tool": "editedExistingFile",
+        "path": "a.py",
+        "content": "------- SEARCH\ny = 1\n=======\ny = 2\n+++++++ REPLACE",
+    }
+    said = [
+        ("task", "go"),
+        ("command", "make"),
+        ("command_output", "boom\nCommand exited with code 2"),
+        ("tool", json.dumps(edit)),
+    ]
+    events = scratch_home / ".copilot" / "session-state" / "2" / "events.jsonl"
+    requests = [{"toolCallId": "a", "name": "bash", "arguments": {"command": "make"}}]
+    requests.append(
+        {"toolCallId": "b", "name": "edit", "arguments": {"path": "b.py", "old_str": "y = 1", "new_str": "y = 2"}}
+    )
+    logged = [("user.message", {"content": "go"}), ("assistant.message", {"toolRequests": requests})]
+    for call, text in (("a", "boom\n<exited with exit code 2>"), ("b", "ok")):
+        logged.append(("tool.execution_complete", {"toolCallId": call, "success": True, "result": {"content": text}}))
+    store = scratch_home / ".config" / "Cursor" / "User" / "globalStorage" / "state.vscdb"
+    tools = [
+        ("run_terminal_cmd", {"command": "make"}, {"output": "boom", "exitCodeV2": 2}),
+        ("search_replace", {"file_path": "c.py", "new_string": "y = 2"}, {}),
+    ]
+    bubbles = [{"type": 1, "bubbleId": "u", "text": "go"}] + [
+        {
+            "type": 2,
+            "bubbleId": name,
+            "toolFormerData": {
+                "name": name,
+                "status": "completed",
+                "rawArgs": json.dumps(given),
+                "result": json.dumps(result),
+            },
+        }
+        for name, given, result in tools
+    ]
+    for path in (task, events, store):
+        path.parent.mkdir(parents=True)
+    task.write_text(
+        json.dumps([{"ts": 1772441000000 + n, "say": kind, "text": text} for n, (kind, text) in enumerate(said)])
+    )
+    events.write_text("".join(json.dumps({"type": kind, "data": data}) + "\n" for kind, data in logged))
+    with closing(sqlite3.connect(store, isolation_level=None)) as db:
+        db.execute("CREATE TABLE cursorDiskKV (key, value)")
+        db.execute("INSERT INTO cursorDiskKV VALUES ('composerData:3', ?)", [json.dumps({"conversation": bubbles})])
+    history.imports.agents()
+    assert [work(history, name) for name in "123"] == [ran("a.py"), ran("b.py"), ran("c.py")]
+
+
+@pytest.mark.parametrize("provider", ["codex", "pi", "gemini-cli", "copilot", "qwen", "factory"])
+def test_a_log_read_line_by_line_gives_what_it_does_at_once(scratch_home, provider):
+    install_samples(scratch_home)
+    next(scratch_home.glob(".gemini/tmp/my-shop/chats/*.json")).unlink()  # With it, the log would be read whole.
+    stores = [store for root in agents.agent(provider).roots() for store in agents.agent(provider).stores(root)]
+    logs = [store for store in stores if store.suffix == ".jsonl" and store.name != "history.jsonl"]
+    assert logs
+    for log in logs:
+        lines, cursor, messages, headers = log.read_bytes().splitlines(keepends=True), Cursor(), {}, []
+        for count in range(1, len(lines) + 1):
+            log.write_bytes(b"".join(lines[:count]))
+            for piece in agents.agent(provider).read(log, cursor, Tally()):
+                messages |= {message.key: message for message in piece.messages}
+                headers.append(piece.header)
+        for whole in agents.agent(provider).read(log, Cursor(), Tally()):
+            assert whole.header == headers[-1]
+            assert [messages[message.key] for message in whole.messages] == list(whole.messages)
+
+
+def test_one_more_line_in_a_codex_rollout_costs_only_a_few(history, scratch_home, monkeypatch):
+    log = scratch_home / ".codex" / "sessions" / "2026" / "03" / "02" / "rollout-a.jsonl"
+    log.parent.mkdir(parents=True)
+    rows = [{"type": "session_meta", "payload": {"id": "c1", "cwd": "/srv/shop"}}]
+    rows += [
+        {"type": "event_msg", "payload": {"type": ("user_message", "agent_message")[n % 2], "message": f"turn {n}"}}
+        for n in range(201)
+    ]
+    log.write_text("".join(json.dumps(row) + "\n" for row in rows[:-1]))
+    history.imports.agents()
+    decoded, decode = [], jsonl.JsonLines._decode
+    monkeypatch.setattr(jsonl.JsonLines, "_decode", lambda self, line: decoded.append(line) or decode(self, line))
+    log.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    assert (history.imports.refresh().messages, history.show("c1").total, history.show("c1").project) == (
+        1,
+        201,
+        "shop",
+    )
+    assert len(decoded) < 12
+
+
+@pytest.mark.parametrize(
+    ("turns", "title"),
+    [
+        (["Implement the following plan:\n\n# Plan: Round the cart's total\n\nFirst…"], "Round the cart's total"),
+        (
+            ["ls", "can you please fix the rounding in /srv/shop/src/cart.py? It is off."],
+            "fix the rounding in cart.py?",
+        ),
+        (["ls"], "ls"),
+    ],
+)
+def test_a_title_is_derived(turns, title):
+    assert title_of(turns) == title
+
+
+@pytest.mark.parametrize(
+    "folder",
+    [
+        "/a/shop/.worktrees/1",
+        "/a/shop/.claude/worktrees/x/src",
+        "C:\\a\\shop.worktrees\\2",
+        "/a/.codex/worktrees/f3/shop",
+    ],
+)
+def test_a_deleted_worktree_is_placed_in_its_repository(folder):
+    assert project_of(folder).name == "shop"
