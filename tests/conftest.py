@@ -10,7 +10,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 # An allowlist, because every agent has its own variable that points at real history.
-HARMLESS_VARIABLES = {"PATH", "PATHEXT", "SYSTEMROOT", "COMSPEC", "LANG", "TMPDIR", "TEMP", "TMP"}
+HARMLESS_VARIABLES = {"PATH", "PATHEXT", "SYSTEMROOT", "COMSPEC", "LANG", "TMPDIR", "TEMP", "TMP", "LD_PRELOAD"}
 
 
 @pytest.fixture(autouse=True)
@@ -21,6 +21,9 @@ def scratch_home(tmp_path_factory, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("USERPROFILE", str(home))
+    if os.name == "nt":
+        monkeypatch.setenv("APPDATA", str(home / "AppData" / "Roaming"))
+        monkeypatch.setenv("LOCALAPPDATA", str(home / "AppData" / "Local"))
     monkeypatch.setenv("CONTEXTSYNC_HOME", str(home / "contextsync"))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")

@@ -10,14 +10,21 @@ permissions:
 
 jobs:
   checks:
-    runs-on: ubuntu-latest
-    timeout-minutes: 30
+    runs-on: ${{ matrix.system }}
+    timeout-minutes: 45
     strategy:
+      fail-fast: false
       matrix:
-        python: ["3.11", "3.13"]
+        system: [ubuntu-latest, macos-latest, windows-latest]
+        python: ["3.11", "3.14"]
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # Some tests run release 0.1 out of the history.
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
+      - uses: mamba-org/setup-micromamba@v2
+        if: runner.os == 'Linux'
       - run: bash .ci/run
+        shell: bash

@@ -20,6 +20,7 @@ from mcp.types import TextContent
 from contextsync import ContextSyncError
 
 _QUESTION = "what did I decide about Kafka retries?"
+_SESSION = "7c1d5e0a-3b52-4f0e-9a41-6d2f8b9c0e17"
 _COMMAND = [sys.executable, "-P", "-m", "contextsync"]
 _HARMLESS_VARIABLES = ("PATH", "PATHEXT", "SYSTEMROOT", "COMSPEC", "LANG", "TMPDIR", "TEMP", "TMP", "PYTHONPATH")
 _STEP_SECONDS = 120
@@ -49,6 +50,11 @@ class _Device:
     def run(self, *arguments: str) -> None:
         self.say(f"{self.name}$ contextsync {shlex.join(arguments)}")
         self.say(indent(self.call(*_COMMAND, *arguments).decode().strip(), "  "))
+
+    def check_out(self, place: str) -> Path:
+        self.call("git", "init", "--quiet", "--initial-branch=main", str(checkout := self.home / place))
+        self.call("git", "-C", str(checkout), "remote", "add", "origin", "git@example.com:acme/orders.git")
+        return checkout
 
     def call(self, *command: str) -> bytes:
         self.home.mkdir(exist_ok=True)
@@ -95,10 +101,29 @@ def run(say: Say) -> dict[str, object]:
         say(f'\n4. An assistant on the desktop asks its MCP server: "{_QUESTION}"\n')
         answer = asyncio.run(desktop.ask(_QUESTION))
         say(indent(answer, "  "))
+
+        say("\n5. The laptop is closed. The desktop carries its Claude Code session on, in Codex.\n")
+        resumed = _resume(desktop)
     if "dead-letter" not in answer or token in answer:
         raise ContextSyncError("The demo's search did not give the expected answer. Run `contextsync doctor`.")
     say("\nBoth devices and the repository have been deleted. To start for real, run `contextsync setup`.")
-    return {"question": _QUESTION, "answer": answer, "repository_files": files}
+    return {"question": _QUESTION, "answer": answer, "repository_files": files, "resumed": resumed}
+
+
+def _resume(device: _Device) -> list[str]:
+    """Prepare the session without launching the agent, and show the turns that its model would get."""
+    device.check_out("work/orders")
+    arguments = ("resume", _SESSION[:8], "--to", "codex")
+    prepared = json.loads(device.call(*_COMMAND, *arguments, "--json"))
+    device.say(f"{device.name}$ contextsync {shlex.join(arguments)}")
+    device.say(indent("\n".join(prepared["warnings"]), "  "))
+    device.say(f"  This would now launch `codex resume {prepared['session_id']}`, whose model gets:\n")
+    [session] = (device.home / ".codex").rglob("*.jsonl")
+    rows = map(json.loads, session.read_text(encoding="utf-8").splitlines())
+    said = [row["payload"] for row in rows if row["type"] == "response_item"]
+    turns = [f"{turn['role']}: {turn['content'][0]['text']}" for turn in said]
+    device.say(indent("\n".join(turns[2:]), "  > "))
+    return turns
 
 
 def _show_repository(device: _Device, private_words: list[str]) -> list[str]:
@@ -117,17 +142,22 @@ def _show_repository(device: _Device, private_words: list[str]) -> list[str]:
 
 def _write_samples(device: _Device, token: str) -> None:
     start = datetime.now(UTC) - timedelta(days=3)
-    turns = [
+    checkout = device.check_out("code/orders")
+    edit = {"file_path": str(checkout / "consumer.py"), "old_string": "", "new_string": "MAX_ATTEMPTS = 5"}
+    turns: list[tuple[str, object]] = [
         ("user", f"The orders consumer gives up too early. How should Kafka retries work? CI uses {token}."),
         ("assistant", "Back off between attempts, and park what still fails so that the partition keeps moving."),
         ("user", "Decided: Kafka retries stop after five attempts, then the order goes to a dead-letter topic."),
+        ("assistant", [{"type": "tool_use", "id": "edit", "name": "Edit", "input": edit}]),
+        ("user", [{"type": "tool_result", "tool_use_id": "edit", "content": "Updated."}]),
+        ("assistant", "The limit is in. Next comes the topic itself."),
     ]
     records = [
-        {"type": role, "uuid": f"turn-{number}", "cwd": "/srv/orders", "message": {"content": text}}
+        {"type": role, "uuid": f"turn-{number}", "cwd": str(checkout), "message": {"content": text}}
         | {"timestamp": (start + timedelta(minutes=number)).isoformat()}
         for number, (role, text) in enumerate(turns)
     ] + [{"type": "ai-title", "aiTitle": "Orders consumer"}]
-    transcript = device.home / ".claude" / "projects" / "-srv-orders" / "7c1d5e0a-3b52-4f0e-9a41-6d2f8b9c0e17.jsonl"
+    transcript = device.home / ".claude" / "projects" / "orders" / f"{_SESSION}.jsonl"
     transcript.parent.mkdir(parents=True)
     transcript.write_text("".join(json.dumps(record) + "\n" for record in records))
 

@@ -27,13 +27,13 @@ def environment(home, state=None, **more):
     return {"PATH": os.environ["PATH"], "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring"} | own | more
 
 
-def timed(command, env):
+def timed(command, env, given=""):
     """The peak is that of the largest single process among the command and its children."""
     with tempfile.TemporaryFile("w+") as output, tempfile.NamedTemporaryFile("r") as peak:
         started = time.perf_counter()
         # Through a small program, since a child's peak would start from this process's own.
         measured = ["/usr/bin/time", "--format=%M", f"--output={peak.name}", *map(str, command)]
-        code = subprocess.run(measured, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output).returncode
+        code = subprocess.run(measured, env=env, input=given.encode(), stdout=output, stderr=output).returncode
         seconds = time.perf_counter() - started
         output.seek(0)
         if code:

@@ -9,6 +9,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from bench import peers, reference
@@ -25,6 +26,27 @@ from bench.measuring import (
 from support.chats import append_turns
 
 BARE_TYPER = "import typer\ndef main(word: str): print(word)\ntyper.run(main)"
+BARE_HOOK = "import sqlite3, json"
+
+
+def hook_times(env):
+    """Each run is a new session's, so that nothing is skipped as told already."""
+    profile, project = Path(env["CONTEXTSYNC_HOME"], "profiles", "default"), Path(env["HOME"], "billing")
+    project.mkdir()
+    events = {
+        "a session starts": {"hook_event_name": "SessionStart"},
+        "a command fails": {"hook_event_name": "PostToolUseFailure", "error": "Error: the cache queue failed to retry"},
+        "a turn ends": {"hook_event_name": "Stop"},
+    }
+    for step, event in events.items():
+        rounds = []
+        for number in range(9):
+            floor = timed([sys.executable, "-c", BARE_HOOK], env)
+            given = json.dumps(event | {"session_id": f"{step} {number}", "cwd": str(project)})
+            rounds.append((timed([*CONTEXTSYNC, "hook", profile], env, given), floor))
+            time.sleep(1.5 * (step != "a command fails"))  # For the worker that it has started.
+        assert step != "a session starts" or "Where this project was left" in rounds[-1][0].output
+        yield step, *map(median_of, zip(*rounds, strict=True))
 
 
 def main(workload, folder, with_peers):
@@ -78,6 +100,8 @@ def main(workload, folder, with_peers):
     report("A typer program with one argument", bare)
     report("--version", version, f"{version.seconds / bare.seconds:.2f} × that program")
     report("search for a rare word, whole process", search, f"{search.seconds / bare.seconds:.2f} × that program")
+    for step, run_time, floor in hook_times(desktop):
+        report(f"Hook: {step}", run_time, f"{run_time.seconds / floor.seconds:.2f} × python -c {BARE_HOOK!r}")
     replies = ask_over_mcp(desktop, [*queries["needles"], *queries["questions"], *queries["keywords"]])
     assert all(session in reply for session, (_, reply) in zip(queries["needles"].values(), replies, strict=False))
     rare, questions, keywords = ([seconds for seconds, _ in replies[at : at + 50]] for at in (0, 50, 100))

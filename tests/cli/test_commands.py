@@ -2,12 +2,14 @@ import json
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 
 from support import reference
 from support.chats import FIXTURES, append_turns, chatgpt_chat, texts, write_export
 from support.devices import COMMAND, NEW_PASSPHRASE, PASSPHRASE, Device, cli, cli_json
+from support.systems import is_private, needs_posix
 from support.terminals import Terminal
 
 HOSTILE = "\x1b]0;owned\x07\x1b[2J [bold]x[/bold] \u202egnp \x9b1m"
@@ -16,6 +18,7 @@ HOSTILE = "\x1b]0;owned\x07\x1b[2J [bold]x[/bold] \u202egnp \x9b1m"
 def test_the_demo_runs_and_touches_no_real_data(scratch_home):
     shown = cli("demo").stdout
     assert all(part in shown for part in ("Only ciphertext", "dead-letter", "on laptop", "[REDACTED:github]"))
+    assert all(part in shown for part in ("codex resume", "[Edited: consumer.py]", "They were made on laptop"))
     assert list(scratch_home.iterdir()) == []
 
 
@@ -110,18 +113,18 @@ def test_export_writes_a_private_file_and_does_not_overwrite_unasked(history, tm
     cli("export", tmp_path / "out.md")
     assert (tmp_path / "out.md").read_text().startswith("# Pool\n")
     assert (tmp_path / "out.md").read_text().count("```") == 2
-    assert (tmp_path / "out.md").stat().st_mode & 0o777 == 0o600
+    assert is_private(tmp_path / "out.md")
     cli("export", "--output", tmp_path / "out.md", expect=2)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+@needs_posix
 def test_in_a_terminal_matches_are_highlighted_unless_colour_is_off(history):
     history.save("Pool", "twenty connections")
     assert "\x1b[1;33mtwenty" in Terminal("search", "twenty").finish()
     assert "\x1b" not in Terminal("search", "twenty", NO_COLOR="1").finish()
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+@needs_posix
 def test_setup_asks_its_way_to_a_synced_library(history, scratch_home, repo):
     for project in ("shop", "blog"):
         append_turns(scratch_home, project, "hello", project=project)
@@ -140,7 +143,8 @@ def test_setup_asks_its_way_to_a_synced_library(history, scratch_home, repo):
     }.items():
         terminal.answer(question, answer)
     terminal.answer("again", terminal.wait_for(r"(\w{4}-){5}\w{4}"))
-    terminal.answer("meaning", "")
+    if find_spec("wordllama"):
+        terminal.answer("meaning", "")
     terminal.answer("background", "n")
     terminal.finish()
     assert [c.conversation_id for c in history.conversations()] == ["shop"]
@@ -206,6 +210,7 @@ def test_ids_are_printed_short_and_taken_by_any_unique_start(history, scratch_ho
     cli("remove", "--conversation", "chat-1", "--yes", expect=1)
 
 
+@needs_posix
 def test_long_output_goes_through_the_pager_in_a_terminal(history):
     note = history.save("Long", "line\n" * 200).conversation_id
     assert "paged line" in Terminal("show", note, PAGER="sed 's/^/paged /'").finish()

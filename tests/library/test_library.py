@@ -7,11 +7,12 @@ from contextsync import ContextSyncError, History, NotFoundError, UsageError
 from contextsync.library import index_text, schema
 from contextsync.redaction import RULES_VERSION
 from support.chats import append_turns, found, stored_bytes, texts
+from support.systems import is_private
 
 
 def test_the_library_is_private_and_profiles_are_apart(history):
     history.save("Home", "garden")
-    assert history.paths.library.stat().st_mode & 0o777 == 0o600
+    assert is_private(history.paths.library)
     assert History("work").stats().conversations == 0
     with pytest.raises(UsageError):
         History("../elsewhere")

@@ -19,6 +19,7 @@ from support.chats import FIXTURES, append_turns, found
 from support.devices import COMMAND
 from support.fakes import noise
 from support.sessions import Session
+from support.systems import is_private
 from support.waiting import eventually, serving
 
 TOOLS = {
@@ -155,7 +156,7 @@ def test_http_needs_the_token_the_right_host_and_no_foreign_origin(history):
     history.save("Pool", "twenty connections")
     with serving("mcp", "--http") as url:
         bearer = {"Authorization": f"Bearer {history.paths.token.read_text()}"}
-        assert history.paths.token.stat().st_mode & 0o777 == 0o600
+        assert is_private(history.paths.token)
 
         def status(address, headers):
             with pytest.raises(urllib.error.HTTPError) as refusal:

@@ -1,4 +1,4 @@
-"""What format 1 stored must open, whole, in every later release. Never regenerate these files."""
+"""What each format stored must open, whole, in every later release. Never regenerate these files."""
 
 import json
 import os
@@ -14,6 +14,7 @@ import zstandard
 from contextsync.base.settings import load_settings
 from support.chats import FIXTURES, found
 from support.devices import PASSPHRASE, Device
+from support.sessions import work
 
 FROZEN = FIXTURES / "format-1"
 SYNCED = {
@@ -50,6 +51,21 @@ def test_the_library_opens_and_goes_on_syncing(vault, tmp_path):
     assert found(device, "图表") == found(device, "retry policy") == found(device, "docker", commands=True) == ["kept"]
     assert device.chat("forgotten", "never again").excluded == 1
     assert device.join(vault).sync.push().pushed == 2
+
+
+def test_the_library_of_format_2_keeps_its_work_and_its_rules(repo, tmp_path):
+    device = Device(tmp_path / "laptop")
+    device.paths.folder.mkdir(parents=True)
+    device.paths.library.write_bytes(zstandard.decompress((FIXTURES / "format-2" / "library.db.zst").read_bytes()))
+
+    assert device.everything() == {"worked": ["Round the total", "Rounded."], "local": ["only here"]}
+    assert work(device, "worked", "edit") == [("edit", "sums.py", "total = round(sum(prices), 2)")]
+    assert [fix.resolved for fix in device.fix("ImportError: cannot import name 'total'")] == [True]
+    assert device.chat("forgotten", "never again").excluded == 1
+    device.join(repo).sync.push()
+    other = Device(tmp_path / "desktop").join(repo)
+    other.sync.pull()
+    assert list(other.everything()) == ["worked"]
 
 
 def test_the_settings_keep_their_meaning():

@@ -1,6 +1,8 @@
+import os
 import shlex
 import shutil
 from contextlib import contextmanager
+from importlib.metadata import version
 
 import pytest
 
@@ -15,6 +17,8 @@ def loopback_chromium(folder):
         program = find_browser()
     except SourceError:
         pytest.skip("needs Chromium or Chrome")
+    if os.name != "posix":
+        pytest.skip("needs a shell script to keep the browser off the network")
     launcher = folder / "browser"
     rules = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
     launcher.write_text(f'#!/bin/sh\nexec {shlex.join([program, rules])} "$@"\n')
@@ -30,6 +34,8 @@ def open_page(name, folder):
     ).sync_playwright
     if name == "chromium":
         options = {"executable_path": loopback_chromium(folder)}
+    elif tuple(map(int, version("playwright").split(".")[:2])) >= (1, 65):
+        pytest.skip("needs the Playwright of the extra contextsync[dev]")
     elif program := shutil.which("firefox") or shutil.which("firefox-esr"):
         offline = {"network.dns.disabled": True, "network.captive-portal-service.enabled": False}
         options = {"executable_path": program, "channel": "moz-firefox", "firefox_user_prefs": offline}

@@ -12,6 +12,7 @@ from contextsync.sync.git import address
 from support.chats import chatgpt_chat, found, texts, write_export
 from support.devices import PASSPHRASE, Device, Repository
 from support.fakes import github_token
+from support.systems import is_private
 
 
 def test_a_chat_from_one_device_is_found_on_the_other(laptop, desktop):
@@ -121,7 +122,7 @@ class MemoryKeychain(KeyringBackend):
 
 
 def test_the_key_goes_to_the_keychain_or_a_private_file_or_nowhere(laptop, repo, tmp_path, monkeypatch):
-    assert (laptop.sync.status().key_store, laptop.paths.key.stat().st_mode & 0o777) == ("file", 0o600)
+    assert (laptop.sync.status().key_store, is_private(laptop.paths.key)) == ("file", True)
 
     keychain = MemoryKeychain()
     monkeypatch.setattr(keyring.core, "_keyring_backend", keychain)

@@ -16,6 +16,7 @@ from contextsync import PassphraseError, RemoteError
 from support.chats import append_turns
 from support.devices import COMMAND, NEW_PASSPHRASE, Device
 from support.fakes import noise
+from support.systems import needs_posix
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs process groups and resource limits")
 
@@ -48,6 +49,7 @@ def assert_sound(device):
     assert indexed == device.stats().messages
 
 
+@needs_posix
 def test_kills_in_import_push_and_pull_lose_nothing(laptop, desktop):
     moments, kills = random.Random(1), 0
     for step in range(4):
@@ -65,6 +67,7 @@ def test_kills_in_import_push_and_pull_lose_nothing(laptop, desktop):
     assert_sound(desktop)
 
 
+@needs_posix
 def test_a_kill_in_a_rotation_leaves_one_passphrase_or_the_other(laptop, desktop):
     write_history(laptop, 0)
     laptop.imports.agents("claude-code", laptop.folder)
@@ -84,6 +87,7 @@ def test_a_kill_in_a_rotation_leaves_one_passphrase_or_the_other(laptop, desktop
     assert desktop.stats().messages == 40 * 20
 
 
+@needs_posix
 def test_a_push_that_is_given_up_leaves_no_lock_in_a_repository_on_disk(laptop, repo):
     hook = repo.path / "hooks" / "reference-transaction"  # It runs while the branch is locked.
     hook.parent.mkdir(exist_ok=True)
@@ -97,6 +101,7 @@ def test_a_push_that_is_given_up_leaves_no_lock_in_a_repository_on_disk(laptop, 
     assert not list(repo.path.rglob("*.lock"))
 
 
+@needs_posix
 def test_a_git_that_never_starts_is_given_up(laptop, tmp_path):
     stuck = tmp_path / "git"
     stuck.write_text("#!/bin/sh\nwhile kill -0 $PPID; do sleep 0.1; done\n")
@@ -117,6 +122,7 @@ def on_a_full_disk(device, *arguments):
     assert b"disk space" in done.stderr
 
 
+@needs_posix
 def test_a_full_disk_fails_cleanly_and_the_next_run_succeeds(laptop, desktop):
     write_history(laptop, 0)
     on_a_full_disk(laptop, "import", "--yes")

@@ -20,6 +20,7 @@ from contextsync import RemoteError
 from contextsync.sync.git.mirror import GitRemote
 from support.devices import NEW_PASSPHRASE, Device
 from support.fakes import noise
+from support.systems import needs_posix
 from support.vaults import mirrored_bytes
 
 PASSWORD = noise(16)
@@ -175,6 +176,7 @@ def test_a_large_push_lands_in_parts_and_a_lost_race_sends_no_shard_again(ssh, r
     assert laptop.sync.status().unpushed == 0
 
 
+@needs_posix
 def test_a_dropped_connection_is_named(ssh, repo, tmp_path):
     laptop = Device(tmp_path / "laptop").join(ssh.url)
     (hook := repo.path / "hooks" / "pre-receive").write_text("#!/bin/sh\nkill -9 $PPID\n")

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from contextsync.install.clients import catalogue, jsonc, registering
 from support.chats import append_turns
 from support.devices import cli, cli_json
+from support.systems import is_private, needs_posix
 
 OWN_CONTENT = {
     ".json": '\ufeff// mine\r\n{\r\n\t"theme": "a//b", /* keep */\r\n'
@@ -50,7 +51,7 @@ def test_registering_keeps_the_rest_is_repeatable_and_is_undone_exactly(history,
     if name != "claude-desktop":
         assert history.paths.token.read_text() in client.settings.read_text(encoding="utf-8")
         assert '"mcp"]' not in client.settings.read_text(encoding="utf-8")
-        assert client.settings.stat().st_mode & 0o777 == 0o600
+        assert is_private(client.settings)
 
     assert {change.outcome for change in registering.unregister(client, history.paths)} == {"removed"}
     assert files_in(scratch_home) == before
@@ -67,6 +68,7 @@ def test_uninstalling_keeps_what_was_written_since(history):
     assert tomllib.loads(client.settings.read_text()) == {"mcp_servers": {"mine": {"command": "x"}}}
 
 
+@needs_posix
 def test_a_linked_file_stays_linked_and_opencode_2_is_recognised(history, tmp_path):
     (tmp_path / "dotfile").write_text('{"mcp": {"servers": {}}}')
     client = catalogue.named("opencode")

@@ -14,6 +14,7 @@ from contextsync.daemon.jobs import SyncSchedule
 from contextsync.install.service import service
 from support.chats import append_turns, chatgpt_chat, found
 from support.devices import cli, cli_json
+from support.systems import needs_posix
 from support.waiting import eventually
 
 
@@ -70,6 +71,7 @@ def test_each_systems_service_names_this_profile_and_home(tmp_path):
     assert "& more" in ElementTree.fromstring(service(paths, "win32").content).findtext(".//{*}Arguments")
 
 
+@needs_posix
 def test_the_service_is_installed_and_removed(history, fake_program):
     calls = [fake_program(name) for name in ("systemctl", "launchctl")]
     cli("daemon", "install")
@@ -80,6 +82,7 @@ def test_the_service_is_installed_and_removed(history, fake_program):
     assert "contextsync" in calls[os.uname().sysname == "Darwin"]()
 
 
+@needs_posix
 def test_the_doctor_names_each_fault_with_a_remedy_and_mends_the_index(history):
     history.save("Pool", "twenty")
     assert cli_json("health")["ok"]
@@ -97,6 +100,7 @@ def test_the_doctor_names_each_fault_with_a_remedy_and_mends_the_index(history):
     assert found(history, "twenty")
 
 
+@needs_posix
 def test_resume_reopens_a_local_chat_in_its_folder_or_writes_it_anew(history, scratch_home, tmp_path, fake_program):
     calls = fake_program("claude")
     transcript = append_turns(scratch_home, "s1", "hello", project=tmp_path)
@@ -107,6 +111,7 @@ def test_resume_reopens_a_local_chat_in_its_folder_or_writes_it_anew(history, sc
     assert cli_json("resume", "s1", "--folder", tmp_path)["continues"] == "s1"
 
 
+@needs_posix
 def test_start_approves_the_current_project_and_launches_the_agent(
     history, scratch_home, tmp_path, fake_program, monkeypatch
 ):
