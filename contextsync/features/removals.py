@@ -211,7 +211,10 @@ def _refusals(db: Library, provider: str | None, project: str | None, found: Ite
     given = approvals.load(db)
     if not project:
         return [row._replace(allowed=False) for row in given if row.provider == provider and row.allowed]
-    revoked = [row._replace(allowed=False) for row in given if names_project(project, row.project)]
+    resumed = {approvals.SESSION + conversation.conversation_id for conversation in found}
+    revoked = [
+        row._replace(allowed=False) for row in given if names_project(project, row.project) or row.identity in resumed
+    ]
     return [*revoked, *(refusal_of(conversation.project) for conversation in found)]
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
+from contextsync.features.folders import folders_below
 from contextsync.importing.placing import place_of
 from contextsync.library import approvals, local_only, outbox, places, queries, removal_records
 from contextsync.library.database import Library
@@ -60,19 +61,21 @@ def set_default(db: Library, *, local: bool) -> int:
         for field, value in local_only.rules(db) if not local else ():
             if field.startswith(SHARED):
                 local_only.set_rule(db, field, value, holds=False)
-        return removal_records.apply_policy(writer, lets_out=not local)
+        return removal_records.apply_policy(writer, [] if local else [(EVERYTHING, "")])
 
 
 def set_rule(db: Library, redactor: Redactor, field: str, given: str, *, local: bool) -> int:
     value = _spelt(given.strip()) if field == PROJECT else given.strip()
     with writing(db) as writer:
         if local_only.is_path(value) and os.path.isdir(folder := os.path.expanduser(value)):  # noqa: PTH111, PTH112
-            places.add(db, None, [place_of(folder, project_of(folder), redactor)])
+            # The checkouts below it stand for chats whose transcript went before its folder was recorded.
+            below = (str(path) for path in folders_below(Path(folder)) if os.path.exists(path / ".git"))  # noqa: PTH110
+            places.add(db, None, [place_of(path, project_of(path), redactor) for path in (folder, *below)])
         for spelling in (given, value):
             local_only.set_rule(db, field, spelling, holds=False)
         local_only.set_rule(db, field, value, holds=local)
         local_only.set_rule(db, SHARED + field, value, holds=not local and (EVERYTHING, "") in local_only.rules(db))
-        moved = removal_records.apply_policy(writer, lets_out=not local)
+        moved = removal_records.apply_policy(writer, [] if local else [(field, given), (field, value)])
         _warn_of_surprises(writer, field, value, local=local)
     return moved
 
@@ -88,6 +91,13 @@ def _warn_of_surprises(writer: Writer, field: str, value: str, *, local: bool) -
     db, copies = writer.db, removal_records.copies_of(writer.db, [writer.device], Filters())
     own, rule = queries.describe(db, {copy.conversation for copy in copies}), Policy(db, [(field, value)])
     meant = {row: about for row, about in own.items() if rule.keeps(about.key, about.provider, about.project)}
+    if local and local_only.is_path(value):
+        coding = (about for row, about in own.items() if row not in meant and about.provider in agents.names())
+        if unplaced := {about.project for about in coding if not places.of_conversation(db, about.key)} - {""}:
+            log.warning(
+                "The folders of some older chats are unknown, in: %s. If one belongs there, give it a rule by name.",
+                ", ".join(sorted(unplaced)),
+            )
     if not meant:
         projects = {about.project for about in own.values()} | {row.project for row in approvals.load(db)}
         names = {name for project in projects for name in (project, project.rpartition("/")[2])}

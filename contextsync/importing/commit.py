@@ -18,9 +18,9 @@ from sync_protocol.records import TURN, Message
 
 def store(writer: Writer, safe: Redacted, report: ImportReport) -> Stored:
     db, digest = writer.db, safe.key.digest()
-    if places.add(db, digest, safe.places) and not writer.policy.is_empty:
-        # A new place can show that an earlier one belongs to a local-only project.
-        removal_records.apply_policy(writer)
+    if (fresh := places.add(db, digest, safe.places)) and not writer.policy.is_empty:
+        if any(place.reach for place in fresh):  # It may show that an earlier one belongs to a local-only project.
+            removal_records.apply_policy(writer)
         writer.policy = Policy(db)
     is_realigned = False
     if row := find_conversation(db, digest):

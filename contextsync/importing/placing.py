@@ -1,13 +1,16 @@
 """Describe where a conversation took place, before redaction can hide any of it."""
 
 import os
+import posixpath
 import re
 from contextlib import suppress
 from pathlib import Path
 
-from contextsync.library.local_only import spelt
+from contextsync.base.kinds import PATH
+from contextsync.library.local_only import is_path, spelt
 from contextsync.library.places import Place, key, name_keys
 from contextsync.redaction import Redactor
+from contextsync.sources.model import Conversation
 from contextsync.sources.projects import Project, is_home, worktrees_of
 
 _USUAL_BRANCHES = ("", "HEAD", "main", "master", "trunk", "develop")
@@ -32,6 +35,23 @@ def place_of(folder: str, project: Project, redactor: Redactor, *, branch: str =
         reach += [key("worktree", own_name), key("beside", root.rpartition("/")[0])]
     labels = (redactor.redact(label) for label in (project.name, folder and spelt(folder)))
     return Place(tuple(labels), *(tuple(sorted(set(keys))) for keys in (names, hints, reach)))
+
+
+def visited_place(folder: str, project: Project, redactor: Redactor) -> Place:
+    """A folder that a session reached from elsewhere. It can keep the session here, but never let it out."""
+    hints = {*name_keys("name", project.name), *(key("under", above) for above in ancestors(folder, project.folder))}
+    hints |= {key("name", spelt(project.folder).rpartition("/")[2]), *filter(None, [_identity(project.folder)])}
+    hints |= {key("remote", project.remote)} if project.remote else set()
+    return Place((redactor.redact(project.name), redactor.redact(spelt(folder))), hints=tuple(sorted(hints)))
+
+
+def visited_folders(conversation: Conversation) -> set[str]:
+    """The other folders that it stood in, or read or changed a file in."""
+    home = conversation.folder.replace("\\", "/")
+    paths = {step.text.replace("\\", "/") for step in conversation.messages if step.kind == PATH}
+    folders = {path.rpartition("/")[0] for path in paths} - {""}
+    found = {folder if is_path(f"{folder}/") else posixpath.normpath(f"{home}/{folder}") for folder in folders}
+    return {*found, *conversation.later_folders} - {conversation.folder, home, ""} if home else set()
 
 
 def ancestors(*folders: str) -> list[str]:

@@ -19,7 +19,7 @@ from contextsync.errors import SourceError
 from contextsync.importing.consent import NO_PROJECT, Consent
 from contextsync.importing.frames import frame, unframe
 from contextsync.importing.inherited import own_part
-from contextsync.importing.placing import is_gone, place_of
+from contextsync.importing.placing import is_gone, place_of, visited_folders, visited_place
 from contextsync.importing.redacting import Redacted, redacted
 from contextsync.importing.trimming import talk_only
 from contextsync.library.approvals import SESSION, Approval
@@ -93,9 +93,12 @@ class _Reader:
         self._consent, self._redactor = Consent(batch.approvals, batch.others), Redactor(batch.patterns)
         self._keeps_work = batch.keeps_work
         self._resumed = {
-            row.identity.removeprefix(SESSION) for row in batch.approvals if row.identity.startswith(SESSION)
+            row.identity.removeprefix(SESSION)
+            for row in batch.approvals
+            if row.identity.startswith(SESSION) and row.allowed
         }
         self._verdict, self._place = cache(self._consent.verdict), cache(self._place_of)
+        self._visited = cache(lambda folder: visited_place(folder, self._consent.project(folder), self._redactor))
 
     def read(self, agent: Agent, path: Path, cursor: Cursor) -> Iterator[Event]:
         held_back: dict[str, bool | str] = {}
@@ -125,7 +128,8 @@ class _Reader:
             header=replace(header, project=header.project or self._consent.project(folder).name),
             messages=conversation.messages if self._keeps_work else talk_only(conversation.messages),
         )
-        safe = redacted(conversation, self._redactor, tally, *[self._place(folder, header.branch)] * bool(folder))
+        own = [self._place(folder, header.branch)] if folder else []
+        safe = redacted(conversation, self._redactor, tally, *own, *map(self._visited, visited_folders(conversation)))
         return replace(safe, is_placed_by_guess=is_gone(folder))
 
     def _place_of(self, folder: str, branch: str) -> Place:

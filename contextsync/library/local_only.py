@@ -88,7 +88,9 @@ class Policy:
         if provider in self._values.get(PROVIDER, ()) or any(map(self._covers, known)) or self._is_local(continues):
             return True
         is_shared = provider in self._values.get(SHARED + PROVIDER, ()) or any(
-            matches(value, place, surely=True) for value in self._values.get(SHARED + PROJECT, ()) for place in known
+            place.names and matches(value, place, surely=True)
+            for value in self._values.get(SHARED + PROJECT, ())
+            for place in known
         )
         return EVERYTHING in self._values and not is_shared
 

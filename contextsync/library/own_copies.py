@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from contextsync.base.kinds import PROMPTS_ONLY
+from contextsync.base.kinds import PLAN, PROMPTS_ONLY
 from contextsync.library import removal_records
 from contextsync.library.editor import Holding, holdings_of, same_content
 from contextsync.library.rows import LOCAL_ONLY, Copy, copies_where, find_conversation
-from contextsync.library.writer import Writer
+from contextsync.library.writer import Writer, needs, spare_key
 from sync_protocol.merge import REDACTION_MARKER
 from sync_protocol.records import TURN, ConversationKey, Header, Message, Put, new_id, record_id
 
@@ -49,9 +49,11 @@ def store(
     if allowed_header is None:
         return Stored(Outcome.EXCLUDED)
     if bans.messages:
-        messages = tuple(
-            message for message in messages if all(bans.allows(record_id(digest, k)) for k in _needs(message))
+        keyed = (
+            replace(m, key=spare_key(m)) if m.kind == PLAN and not bans.allows(record_id(digest, m.key)) else m
+            for m in messages
         )
+        messages = tuple(m for m in keyed if all(bans.allows(record_id(digest, key)) for key in needs(m)))
 
     put = Put(copy_id, writer.device, key, rules, allowed_header, messages, cleared)
     is_stale = False
@@ -80,13 +82,6 @@ def _own_copies(writer: Writer, conversation: int, *, is_local: bool) -> list[Co
     for copy in copies_where(writer.db, *selection) if is_local else ():
         removal_records.set_local(writer, copy, local=True)
     return copies_where(writer.db, *selection)
-
-
-def _needs(message: Message) -> set[str]:
-    """The keys that must not have been forgotten: its own, and for work those of its turn and its call."""
-    if message.kind == TURN:
-        return {message.key}
-    return {message.key, message.parent or message.key, message.key.removesuffix(f"/{message.kind}")}
 
 
 def _cleared_forgets(writer: Writer, digest: str) -> tuple[str, ...]:

@@ -39,16 +39,17 @@ def without_folder(project: str, label: str) -> Place:
     return Place((label,) if label else (), (*name_keys("name", project), *name_keys("called", project)[:1]))
 
 
-def add(db: Library, conversation: str | None, found: Iterable[Place]) -> bool:
-    """Tell whether any is new to the library."""
-    is_news = False
+def add(db: Library, conversation: str | None, found: Iterable[Place]) -> list[Place]:
+    """Return those that are new to the library."""
+    fresh = []
     for place in found:
         text = encode(place)
         name = hashlib.sha256(text.encode()).hexdigest()[:12]
-        is_news |= db.execute("INSERT OR IGNORE INTO places VALUES (?, ?)", (name, text)).rowcount > 0
+        if db.execute("INSERT OR IGNORE INTO places VALUES (?, ?)", (name, text)).rowcount:
+            fresh.append(place)
         if conversation:
             db.execute("INSERT OR IGNORE INTO conversation_places VALUES (?, ?)", (conversation, name))
-    return is_news
+    return fresh
 
 
 def everywhere(db: Library) -> dict[str, Place]:

@@ -1,6 +1,6 @@
 """Find what a removal would take, and write the drops, forgets and clears that take it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -9,8 +9,8 @@ from contextsync.library import fingerprints, outbox
 from contextsync.library.database import Library
 from contextsync.library.editor import holdings_of
 from contextsync.library.filters import Filters, conversation_condition
-from contextsync.library.local_only import Policy
-from contextsync.library.rows import LOCAL_ONLY, Copy, copies_where, encode, encode_list
+from contextsync.library.local_only import EVERYTHING, Policy
+from contextsync.library.rows import LOCAL_ONLY, Copy, copies_where, encode, encode_list, find_conversation
 from contextsync.library.schema import SLOT_BITS
 from contextsync.library.writer import Writer, removals_where
 from sync_protocol.records import LABEL_KEYS, TITLE_KEY, Clear, Drop, Forget, new_id, record_id
@@ -110,18 +110,32 @@ def set_local(writer: Writer, copy: Copy, *, local: bool) -> None:
         drop(writer, copy)
 
 
-def apply_policy(writer: Writer, *, lets_out: bool = False) -> int:
-    """Take what the local-only rules cover out of the vault, and with `lets_out` put the rest in. Count the moves."""
-    policy, moved = Policy(writer.db), set()
-    if policy.is_empty and not lets_out:
+def apply_policy(writer: Writer, lifted: Sequence[tuple[str, str]] = ()) -> int:
+    """Take what the rules cover out of the vault, and put in what only the `lifted` ones covered. Count the moves.
+
+    Forgetting can erase what tied a conversation to its rule, so having no rule is not enough to be let out.
+    """
+    policy, moved = Policy(writer.db), set[str]()
+    if policy.is_empty and not lifted:
         return 0
+    released = Policy(writer.db, list(lifted))
+
+    def is_let_out(digest: str, provider: str, project: str, continues: str | None) -> bool:
+        if (EVERYTHING, "") in lifted and not policy.is_empty:
+            is_orphan = continues and not copies_where(
+                writer.db, "conversation = ?", find_conversation(writer.db, continues)
+            )
+            return not (is_orphan or "project" in writer.bans(digest, "", ()).labels)
+        return bool(lifted) and (continues in moved or released.keeps(digest, provider, project))
+
     rows = writer.db.execute(
         "SELECT copies.id, digest, provider, project, continues, pending IS NULL AND generation IS NULL FROM copies"
         " JOIN conversations c ON c.id = conversation WHERE device = ? ORDER BY continues IS NOT NULL, created_at",
         (writer.device,),
     )
     for row, digest, provider, project, continues, is_local in rows.fetchall():
-        if (keeps := policy.keeps(digest, provider, project, continues)) != is_local and (keeps or lets_out):
+        keeps = policy.keeps(digest, provider, project, continues)
+        if keeps != is_local and (keeps or is_let_out(digest, provider, project, continues)):
             for copy in copies_where(writer.db, "id = ?", row):
                 set_local(writer, copy, local=keeps)
             moved.add(digest)

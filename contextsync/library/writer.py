@@ -6,6 +6,7 @@ from functools import cached_property
 
 import msgspec
 
+from contextsync.base.kinds import PLAN
 from contextsync.library import cursors, fingerprints, state
 from contextsync.library.database import Library, transaction
 from contextsync.library.editor import Editing, Holding, holdings_of, request_purge
@@ -86,7 +87,11 @@ class Writer:
         for message in put.messages:
             name = record_id(digest, message.key)
             rival = offered.get(name)
-            if bans.allows(name) and (not rival or message_rank(message, 0) > message_rank(rival, 0)):
+            if not bans.allows(name):
+                continue
+            if bans.messages and not all(bans.allows(record_id(digest, key)) for key in needs(message)):
+                self._note_orphan(digest, name)
+            elif not rival or message_rank(message, 0) > message_rank(rival, 0):
                 offered[name] = message
         if header is None and not offered:
             return 0
@@ -97,7 +102,9 @@ class Writer:
         copy = self._copy(put, conversation, marks)
         with self.edit(conversation) as editing:
             if header is not None:
-                self._merge_header(editing, copy, header, put.rules, marks)
+                # A header whose label was forgotten just now is not the one that the vault holds.
+                is_news = header.revision != put.header.revision and marks != LOCAL_ONLY
+                self._merge_header(editing, copy, header, put.rules, self.unpublished if is_news else marks)
             fresh = {name: message for name, message in offered.items() if name not in held}
             editing.add(fresh, copy.row, put.rules, marks)
             return len(fresh) + self._merge_variants(editing, copy, offered, held, put.rules, marks)
@@ -198,18 +205,37 @@ class Writer:
                 editing.set_header(copy.row, header, copy.rules, self.unpublished if is_news else copy.marks)
                 request_purge(self.db)
 
+    def _note_orphan(self, digest: str, name: str) -> None:
+        """Work has come after the forget of its turn. After a clear, a new forget would bind later imports too."""
+        if not removals_where(self.db, "subject = ? AND id IN cleared_forgets", digest):
+            self._consequences[digest, name] = new_id()
+
     def _note_consequences(self, forget: Forget, copy: Copy) -> None:
         """A turn takes its work along, and a call what it led to."""
         for holding in holdings_of(self.db, [forget.message or ""]).get(forget.message or "", ()):
             message = holding.message
             if fingerprints.has_unstable_key(message) and not fingerprints.is_fingerprint(forget.id):
                 self._consequences[forget.conversation, forget.message or ""] = fingerprints.forget_id(message)
+            if message.kind == PLAN:
+                self._consequences[forget.conversation, record_id(forget.conversation, spare_key(message))] = new_id()
             for (name,) in self.db.execute(
                 f"SELECT record_id FROM messages WHERE id BETWEEN ? AND ? AND kind != '{TURN}'"
                 " AND (parent = ? OR key = ? || '/' || kind)",
                 (*rows_of(copy.conversation), message.key, message.key),
             ):
                 self._consequences[forget.conversation, name] = new_id()
+
+
+def needs(message: Message) -> set[str]:
+    """The keys that must not have been forgotten: its own, and for work those of its turn and its call."""
+    if message.kind == TURN:
+        return {message.key}
+    return {message.key, message.parent or message.key, message.key.removesuffix(f"/{message.kind}")}
+
+
+def spare_key(plan: Message) -> str:
+    """A restated plan reuses a key. Once that is forgotten, a plan from another turn goes under this one."""
+    return f"{plan.key}@{plan.parent}"
 
 
 def _hides_more(new: str, old: str) -> bool:

@@ -15,13 +15,16 @@ _FILES = (
     r"(?:\.(?:aws|kube|docker|gnupg|password-store|azure)|gcloud)[/\\]\S+|\.ssh[/\\](?!known_hosts|config\b)\S+",
     r"\.?secrets[/\\](?:[\w-]+[/\\])*[\w-]+(?:\.(?:txt|json|ya?ml))?",
 )
-_FILE = f"(?:{'|'.join(_FILES)})"
+_FILE = rf"(?:{'|'.join(_FILES)})(?:~|\.(?:bak|old|orig))?"
 # process.env, import.meta.env and event.key are code.
 _NOT_CODE = r"(?!(?:process|import\.meta|os|Deno|Bun|self|this|c|ctx|e|event|item)\.(?:env|key)\b)"
 _IN_PATH = re.compile(rf"(?:^|[/\\]){_FILE}$", re.IGNORECASE)
 _NAMED = rf"(?<![\w.-]){_NOT_CODE}{_FILE}(?![\w./\\(-])"
 _IN_COMMAND = re.compile(_NAMED, re.IGNORECASE)
-_QUOTED_FILE = re.compile(r"^(?:diff --git \S+ |\+\+\+ |==> )(\S{1,300})|^([^\s:]{1,300}?)(?::|-\d+-)", re.MULTILINE)
+_QUOTED_FILE = re.compile(
+    r"^(?:diff --git |\+\+\+ |==> )(.{1,300}?)(?: <==)?\s*$|^([^\n:]{1,300}?)(?::|-\d+-)", re.MULTILINE
+)
+_ASSIGNMENT = re.compile(r"(?:^\s{0,8}|:)(?:export )?[A-Z][A-Z0-9_]{2,80}=\S", re.MULTILINE)
 _OPTIONS = r"\b[^|;&\n]{0,200}?\s"
 _READS = re.compile(
     r"(?:^|[;&|(`'\"]|\s--|\b(?:sudo|exec(?: -\w+)* \S+|run(?: -\S+)* \S+|ssh \S+))\s*(?:/usr/bin/)?"
@@ -41,8 +44,12 @@ _READS = re.compile(
     re.MULTILINE,
 )
 _WRITES = re.compile(
-    rf"(?:>|\b(?:tee|Set-Content|Add-Content|Out-File)(?: -\w+)*\s)\s*[\"']?(?:[^\s\"'>]{{0,300}}[/\\])?{_NAMED}"
-    rf"|\b(?:sed|perl)\s+-\w*i.{{0,2000}}?{_NAMED}|\*\*\* (?:Add|Update) File: .{{0,300}}?{_NAMED}"
+    rf">\|?\s*(?:\"[^\"\n]{{0,300}}?|'[^'\n]{{0,300}}?|(?:\\ |[^\s>;|&]){{0,300}}?){_NAMED}"
+    rf"|\b(?:tee|sponge|dd|Set-Content|Add-Content|Out-File)\s[^|;&\n]{{0,300}}?{_NAMED}"
+    rf"|\b(?:(?:write|append)File\w*|File\.write|set_key)\(.{{0,300}}?{_NAMED}"
+    rf"|\b(?:open|Path)\(.{{0,300}}?{_NAMED}.{{0,40}}?(?:write|[\"'][wa][b+]?[\"'])"
+    rf"|\b(?:sed|perl|yq)(?:\s+-\S+){{0,6}}?\s+(?:-\w*i|--in-?place).{{0,2000}}?{_NAMED}|\*\*\* (?:Add"
+    rf"|Update) File: .{{0,300}}?{_NAMED}"
     rf"|\b(?:kubectl|oc){_OPTIONS}create secret|\bsecrets? (?:set|put|create)\b|\bvault (?:kv p|write)"
     r"|\b(?:put-secret-value|create-secret|put-parameter|add-generic-password|dotenv set)\b"
     r"|\b(?:heroku config:set|vercel env add|netlify env:set)\b|^kind: Secret\b",
@@ -61,6 +68,11 @@ def may_print_secrets(command: str) -> bool:
 def quotes_secret_file(output: str) -> bool:
     """Whether a search or a diff over many files has shown the inside of one."""
     return any(is_secret_file(header or prefix) for header, prefix in _QUOTED_FILE.findall(output))
+
+
+def lists_secret_file(report: str) -> bool:
+    """Prose may name such a file. It is withheld only if it also holds what looks like the file's lines."""
+    return bool(_ASSIGNMENT.search(report)) and any(_IN_COMMAND.search(line[:400]) for line in report.splitlines())
 
 
 def without_stored_secrets(command: str) -> str:

@@ -37,6 +37,8 @@ class Conversation(msgspec.Struct, frozen=True):
     """The keys of messages that lack a document, which an earlier export may have had."""
     is_partial: bool = False
     """Whether the messages that an earlier reading gave are left out."""
+    later_folders: frozenset[str] = frozenset()
+    """Where the agent went from its working folder."""
 
 
 @dataclass

@@ -23,7 +23,13 @@ from contextsync.base.kinds import (
     SUCCEEDED,
     UNFINISHED,
 )
-from contextsync.redaction.secret_places import WITHHELD, is_secret_file, may_print_secrets, quotes_secret_file
+from contextsync.redaction.secret_places import (
+    WITHHELD,
+    is_secret_file,
+    lists_secret_file,
+    may_print_secrets,
+    quotes_secret_file,
+)
 from contextsync.sources import calls, outcomes
 from sync_protocol.records import Message
 
@@ -79,7 +85,7 @@ def ended(call: Call, plans: Plans, output: str, *, failed: bool) -> Iterator[Me
         yield from _edits(call)
     elif calls.is_delegation(call.tool):
         if text := outcomes.report(outcomes.printed(output)[0]):
-            yield _led_to(call.origin, REPORT, text)
+            yield _led_to(call.origin, REPORT, WITHHELD if lists_secret_file(text) else text)
     elif call.tool != "TaskCreate" and calls.plan(call.tool, call.arguments):
         plans.approved += 1
 

@@ -90,3 +90,12 @@ def test_hooks_are_added_beside_the_users_own_checked_and_taken_out(scratch_home
     cli("uninstall", "--yes", "--purge")
     assert settings.read_text() == own
     assert [path for path in scratch_home.rglob("*") if path.is_file()] == [settings]
+
+
+def test_a_local_only_fix_is_told_only_in_its_own_project(laptop):
+    error = "ImportError: cannot import name 'total'"
+    Session(laptop.folder, "s1").ask("go").fail("pytest", error).edit("sums.py", "x = 1").run("pytest")
+    laptop.imports.agents("claude-code", laptop.folder)
+    laptop.removals.set_local_only(project="shop")
+    assert hook(laptop, "PostToolUseFailure", error=error, cwd="/srv/blog") == ""
+    assert "sums.py" in hook(laptop, "PostToolUseFailure", error=error)

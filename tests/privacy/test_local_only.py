@@ -3,8 +3,9 @@ import shutil
 import pytest
 
 from support.chats import append_turns, stored_bytes
-from support.devices import sync
-from support.sessions import Session, checkout, git
+from support.devices import Device, sync
+from support.releases import OldDevice
+from support.sessions import Session, carry_on, checkout, git
 
 
 @pytest.fixture
@@ -72,3 +73,59 @@ def test_by_default_only_what_is_let_out_leaves(laptop, desktop, payroll):
     assert arrived(laptop, desktop) == {"public"}
     laptop.removals.set_local_by_default(local=False)
     assert len(arrived(laptop, desktop)) == 3
+
+
+@pytest.mark.parametrize("rule", ["payroll", "{folder}", "pay*"])
+def test_a_session_that_reaches_into_the_folder_from_elsewhere_stays(laptop, desktop, payroll, rule):
+    laptop.removals.set_local_only(project=rule.format(folder=payroll))
+    Session(laptop.folder, "above", payroll.parent).ask("raise").edit("payroll/salaries.py", "ALICE = 184000")
+    Session(laptop.folder, "apart", payroll.parent).ask("tidy").edit("shop/cart.py", "x = 1")
+    moving = Session(laptop.folder, "moving", payroll.parent / "shop").ask("go there")
+    assert arrived(laptop, desktop) == {"public", "apart", "moving"}
+    moving.say("assistant", "Bob earns 90k", cwd=str(payroll))
+    assert arrived(laptop, desktop) == {"public", "apart"}
+
+
+@pytest.mark.parametrize("by_default", [False, True])
+def test_lifting_another_rule_lets_nothing_out_whose_evidence_was_forgotten(
+    laptop, desktop, tmp_path, scratch_home, by_default
+):
+    laptop.removals.set_local_only(project="acme/*")
+    laptop.chat("named", "salaries", project=checkout(tmp_path / "x", "acme/payroll"))
+    laptop.chat("parent", "bonuses", project=tmp_path / "x")
+    carry_on(scratch_home, laptop.resume("parent", to="claude-code", folder=checkout(tmp_path / "y")), "more")
+    laptop.imports.refresh()
+    laptop.removals.forget_conversation("parent")
+    laptop.removals.forget_matching("acme")
+    for local in (True, False):
+        if by_default:
+            laptop.removals.set_local_by_default(local=local)
+        else:
+            laptop.removals.set_local_only(project="other", local=local)
+    assert (len(laptop.everything()), arrived(laptop, desktop)) == (2, set())
+
+
+def test_a_path_covers_old_chats_whose_transcripts_are_gone(repo, desktop, tmp_path, caplog):
+    old = OldDevice(tmp_path / "old").join(repo)
+    sessions = [
+        Session(old.folder, "private", checkout(old.folder / "work" / "payroll", "acme/hr")).ask("salaries"),
+        Session(old.folder, "unknown", "/srv/gone").ask("carts"),
+    ]
+    old.do(f"history.imports.agents('claude-code', {str(old.folder)!r}), history.sync.push()")
+    for session in sessions:
+        session.path.unlink()
+    upgraded = Device(old.folder)
+    upgraded.removals.set_local_only(project=str(old.folder / "work"))
+    sync(upgraded, desktop)
+    assert set(desktop.everything()) == {"unknown"}
+    assert "are unknown, in: gone." in caplog.text
+
+
+def test_withdrawing_a_project_holds_for_a_resumed_session(laptop, desktop, tmp_path, scratch_home):
+    desktop.chat("first", "question", project=(folder := checkout(tmp_path / "payroll")))
+    sync(desktop, laptop)
+    carry_on(scratch_home, laptop.resume("first", to="claude-code", folder=folder), "more")
+    laptop.imports.refresh()
+    assert laptop.removals.withdraw(project="payroll").messages == 1
+    laptop.imports.refresh()
+    assert set(laptop.everything()) == {"first"}

@@ -91,3 +91,14 @@ def test_the_preview_dates_a_project_by_its_last_turn(history, scratch_home):
     offered = []
     history.imports.agents("claude-code", choose=lambda projects: offered.extend(projects) or [])
     assert [project.last_active for project in offered] == [START]
+
+
+def test_a_queued_text_is_one_turn_when_an_import_falls_before_its_own_row(history, scratch_home):
+    session = Session(scratch_home, "s1").ask("go").reply("going")
+    session.row(type="queue-operation", operation="enqueue", content="wait").row(
+        type="queue-operation", operation="remove"
+    )
+    history.imports.agents()
+    session.ask("wait").reply("waiting").ask("wait")
+    history.imports.agents()
+    assert texts(history, "s1") == ["go", "going", "wait", "waiting", "wait"]

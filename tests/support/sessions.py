@@ -82,3 +82,12 @@ def commit(folder, subject, files):
     git(folder, "add", "--all")
     git(folder, "commit", "--quiet", "-m", subject)
     return git(folder, "rev-parse", "HEAD")
+
+
+def carry_on(home, resumed, *turns):
+    """Append to the Claude Code session that `resume` wrote."""
+    session = Session(home, "unused", resumed.folder)
+    session.path.unlink()
+    [session.path] = Path(home).rglob(f"{resumed.session_id}.jsonl")
+    for turn in turns:
+        session.ask(turn)

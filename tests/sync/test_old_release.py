@@ -50,3 +50,20 @@ def test_an_upgrade_cleans_the_library_and_reads_on_without_changing_ids_or_keep
     assert found(laptop, "boom") == []
     laptop.cli("import", "--keep", "work")
     assert found(laptop, "boom") == ["s1"]
+
+
+def test_forgets_hold_across_an_old_devices_rotation(laptop, repo, tmp_path):
+    old = OldDevice(tmp_path / "old").join(repo)
+    Session(laptop.folder, "s1", branch="acme-deal").ask("go").reply("a slip").fail("make", "Error: zebra")
+    laptop.imports.agents("claude-code", laptop.folder)
+    laptop.sync.push()
+    laptop.removals.forget_matching("acme-deal")
+    old.do(f"history.sync.pull(), history.removals.forget_matching('a slip'), history.sync.rotate({NEW_PASSPHRASE!r})")
+
+    newcomer = Device(tmp_path / "new").join(repo, NEW_PASSPHRASE)
+    newcomer.sync.pull()
+    assert b"zebra" not in stored_bytes(newcomer)
+    laptop.sync.unlock(NEW_PASSPHRASE)
+    laptop.sync.push()
+    assert not old.do("[history.sync.pull(), history.conversations()[0].branch][1]")
+    assert not laptop.sync.push().committed

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from contextsync.library.titles import title_of
-from contextsync.redaction.secret_places import is_secret_file, may_print_secrets
+from contextsync.redaction.secret_places import is_secret_file, may_print_secrets, without_stored_secrets
 from contextsync.sources import agents, jsonl
 from contextsync.sources.agent import Cursor
 from contextsync.sources.model import Tally
@@ -212,3 +212,44 @@ def test_a_title_is_derived(turns, title):
 )
 def test_a_deleted_worktree_is_placed_in_its_repository(folder):
     assert project_of(folder).name == "shop"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "sed -E -i 's/^A=.*/A=qwertzu/' .env",
+        "sed --in-place 's/^A=.*/A=qwertzu/' .env",
+        'cat > "/srv/My App/.env" <<E\nA=qwertzu\nE',
+        "echo A=qwertzu >> My\\ App/.env.bak",
+        "echo A=qwertzu | tee --append .env.example .env",
+        "python3 -c \"open('.env', 'a').write('A=qwertzu')\"",
+        "node -e \"fs.writeFileSync('.env', 'A=qwertzu')\"",
+    ],
+)
+def test_a_command_that_fills_a_place_for_secrets_is_withheld_however_it_is_spelt(command):
+    assert "qwertzu" not in without_stored_secrets(command)
+
+
+def test_a_command_that_only_uses_one_is_kept():
+    for command in ("source .env && npm test > out.log", "docker run --env-file .env app 2>&1 | tee run.log"):
+        assert without_stored_secrets(command) == command
+
+
+def test_reports_searches_and_backups_of_a_place_for_secrets_are_withheld(history, session):
+    session.call("Task", {"prompt": "look"}, "Found:\n.env:1:SMTP=qwertzu").edit(".env~", "A=qwertzu")
+    session.call("Task", {"prompt": "look"}, "The settings come from .env")
+    session.fail("grep -r A .", "My App/.env:1:A=qwertzu").fail("git diff", "+++ b/My App/.env\t\n+A=qwertzu")
+    history.imports.agents()
+    assert b"wertzu" not in stored_bytes(history)
+    assert ("report", "The settings come from .env") in work(history, "s1")
+
+
+def test_a_forgotten_plan_stays_out_and_a_later_one_is_kept(history, session):
+    session.reply("an idea").call("ExitPlanMode", {"plan": "first plan"}, "The user doesn't want to proceed", True)
+    history.imports.agents()
+    history.removals.forget_matching("first plan")
+    history.imports.agents()
+    assert work(history, "s1", "plan") == []
+    session.ask("again").reply("another").call("ExitPlanMode", {"plan": "second plan"})
+    history.imports.agents()
+    assert work(history, "s1", "plan") == [("plan", "second plan")]

@@ -76,7 +76,14 @@ def setup(
         repo = joined.repo
         tell(*welcome(history, joined, asks=asks))
         history.sync.push()
-    if asks and not embed and choice.has_extra() and load_settings(history.paths.settings).search.mode != "hybrid":
+    is_quick = choice.default_model() == choice.STATIC_MODEL
+    if (
+        asks
+        and not embed
+        and choice.has_extra()
+        and is_quick
+        and load_settings(history.paths.settings).search.mode != "hybrid"
+    ):
         embed = prompts.confirm("Search by meaning too? It runs on this machine.", yes=False, default=True)
     if embed and not dry_run:
         with output.progress_bar("Embedding") as progress:

@@ -4,19 +4,18 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 
 from contextsync.base.checkout import git, root_of
 from contextsync.base.text import decode_any
+from contextsync.features.folders import folders_below
 from contextsync.library import places
 from contextsync.library.database import Library
 from contextsync.results import Transcript
 from contextsync.sources.projects import project_of
 from sync_protocol.merge import REDACTION_MARKER
 
-_MOST_FOLDERS_SEARCHED = 3000
-_NEVER_SEARCHED = ("Library", "AppData", "node_modules", "Applications", "Pictures", "Music", "Movies")
 _FILES_NAMED = 5
 
 
@@ -31,7 +30,7 @@ def checkout_of(db: Library, project: str) -> Path | None:
     labels = sorted({place.labels[1] for place in places.everywhere(db).values() if len(place.labels) > 1}, key=len)
     known = (Path(os.path.expanduser(label)) for label in labels if label)  # noqa: PTH111 - Path's raises.
     fallback = None
-    for folder in chain([Path.cwd()], known, islice(_folders_at_home(), _MOST_FOLDERS_SEARCHED)):
+    for folder in chain([Path.cwd()], known, folders_below(Path.home())):
         found = project_of(str(folder)) if os.path.isdir(folder) else None  # noqa: PTH112
         if found and is_same_project(found.name, project):
             if found.name == project or folder == Path.cwd():
@@ -73,18 +72,3 @@ def _holds(file: Path, added: str) -> bool:
 
 def _spelt(text: str) -> str:
     return re.sub(r"[\W_]+", "", text)
-
-
-def _folders_at_home() -> Iterator[Path]:
-    level = [Path.home()]
-    for _ in range(3):
-        below = []
-        for folder in level:
-            with suppress(OSError):
-                children = (
-                    path for path in folder.iterdir() if path.name[0] != "." and path.name not in _NEVER_SEARCHED
-                )
-                for child in sorted(filter(os.path.isdir, children)):
-                    yield child
-                    below += [] if (child / ".git").exists() else [child]
-        level = below

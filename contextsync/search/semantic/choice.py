@@ -39,6 +39,11 @@ def set_reranking(db: Library, *, wanted: bool) -> None:
     state.save(db, "rerank", wanted)
 
 
+def default_model() -> str:
+    """WordLlama has no wheels for Python 3.14 or later."""
+    return STATIC_MODEL if find_spec(STATIC_MODEL) else "Xenova/all-MiniLM-L6-v2"
+
+
 def has_extra() -> bool:
     return all(map(find_spec, ("huggingface_hub", "numpy", "onnxruntime", "safetensors", "tokenizers")))
 

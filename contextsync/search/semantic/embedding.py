@@ -24,7 +24,7 @@ def choose(db: Library, cache: Path, model: str | None, endpoint: str | None) ->
     if endpoint and not model:
         raise UsageError("Name the endpoint's model too, such as --model nomic-embed-text.")
     new = Choice(
-        model=(model if endpoint else _named(model)) if model else old.model if old else STATIC_MODEL,
+        model=(model if endpoint else _named(model)) if model else old.model if old else choice.default_model(),
         endpoint=(endpoint or "") if model or not old else old.endpoint,
     )
     if not new.endpoint:

@@ -21,7 +21,7 @@ class StaticModel:
     def __init__(self) -> None:
         # Its files are read directly: importing the package would set up logging, and loading might download.
         if not (package := find_spec("wordllama")) or not package.origin:
-            raise ContextSyncError("The model wordllama needs an extra. In a clone, run `pip install '.[semantic]'`.")
+            raise ContextSyncError("The model wordllama is missing. Run `pip install wordllama`, or choose another.")
         folder = Path(package.origin).parent
         self._table = load_file(folder / "weights" / "l2_supercat_256.safetensors")["embedding.weight"]
         tokenizer = Tokenizer.from_file(folder / "tokenizers" / "l2_supercat_tokenizer_config.json")

@@ -82,7 +82,12 @@ class ClaudeCode(LocatedAgent):
         cursor.state = pack(reading.state)
         key = ConversationKey(self.name, storable(store.stem))
         yield Conversation(
-            key, reading.header(), tuple(reading.messages.values()), reading.folder, is_partial=reading.is_partial
+            key,
+            reading.header(),
+            tuple(reading.messages.values()),
+            reading.folder,
+            is_partial=reading.is_partial,
+            later_folders=frozenset(reading.later_folders),
         )
 
 

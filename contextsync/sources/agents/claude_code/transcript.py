@@ -21,6 +21,8 @@ from sync_protocol.records import Header, Message
 
 _OPEN_TURNS = 4
 """How many of the assistant's turns a streaming update can reach back. It bounds the cost of resuming."""
+_EARLY = b"early"
+"""Marks a queued text that became a turn only because the file ended there. Its ordinary row may yet come."""
 
 
 class _Queued(NamedTuple):
@@ -36,6 +38,7 @@ class Reading:
         """The new and the changed, by key."""
         self.skipped: Counter[str] = Counter()
         """What was left out of lines that could be read, by reason."""
+        self.later_folders: set[str] = set()
         self._lines = lines
         self._labels = {name: lines.record_at(at).label(name) for name, at in state.labels.items()}
         self._summaries = {at: lines.record_at(at).label("summary") for at in state.waiting_summaries.values()}
@@ -53,6 +56,7 @@ class Reading:
             if self._header_changed:
                 self.state.revision = _next_revision(self.state.revision, time_of(record.timestamp))
                 self._header_changed = False
+        self.state.handed_over.update(_EARLY + _mark(queued.text) for queued in self._taken)
         self._add_taken()
         if self._header_changed:
             self.state.revision = _next_revision(self.state.revision, self.state.updated_at)
@@ -81,6 +85,8 @@ class Reading:
             if name not in self._labels:
                 self._set_label(name, record.label(name), offset)
                 self.tools.folder = self.folder
+        if isinstance(record.cwd, str):
+            self.later_folders.add(record.cwd)
         if delegated := record.delegated():
             for typed in self.tools.take_delegated(delegated, offset):
                 self._add_turn(f"typed:{uuid or number}", "user", typed, time_of(record.timestamp))
@@ -211,7 +217,9 @@ class Reading:
             self._taken.remove(repeated[0])
         if not is_from_queue:
             self._add_taken()
-            return True
+            is_new = _EARLY + _mark(text) not in self.state.handed_over
+            self.state.handed_over.discard(_EARLY + _mark(text))
+            return is_new
         is_new = bool(repeated) or _mark(text) not in self.state.handed_over
         self.state.handed_over.add(_mark(text))
         self._queue = {at: _Queued("", None) if _mark(q.text) == _mark(text) else q for at, q in self._queue.items()}
