@@ -162,7 +162,7 @@ def _ranked(
 
     meaning = Meaning(db, request.models, request.text, query, words) if request.models and query.terms else None
     closeness = (
-        Closeness(meaning.closeness(request.filters, set(messages)), meaning.weight) if meaning else Closeness({}, 0)
+        Closeness(meaning.closeness(request.filters, set(messages)), meaning.has_passages) if meaning else Closeness({})
     )
     work = ranking.Work({}, partial(evidence, db, query, words, findings))
     if request.with_findings and not request.filters.role:

@@ -15,7 +15,6 @@ from contextsync.search.query import Query, any_of
 from contextsync.search.semantic import choice
 from contextsync.search.semantic.choice import STATIC_MODEL, Choice
 
-_PASSAGES, _BEGINNINGS = 1.5, 0.5
 _EXCERPT_CHARACTERS = 700
 _LEAD_CHARACTERS = 200
 
@@ -30,9 +29,9 @@ class Meaning:
     notes: list[str] = field(default_factory=list)
 
     @property
-    def weight(self) -> float:
+    def has_passages(self) -> bool:
         """Vectors of passages earn more trust than those of a turn's beginning."""
-        return _PASSAGES if choice.recall(self.db) == Choice(STATIC_MODEL) else _BEGINNINGS
+        return choice.recall(self.db) == Choice(STATIC_MODEL)
 
     def closeness(self, filters: Filters, matched: set[int]) -> dict[int, float]:
         """Score the rows that the words matched, and the nearest others."""

@@ -36,6 +36,10 @@ _SUPERSEDED_NOTE = -0.6
 _RECENCY = 0.02
 _LATEST = 1.0
 _SPEAKER = 0.25
+_MEANING_OF_BEGINNINGS = 0.5
+_MEANING_OF_PASSAGES = 0.25
+_MEANING_IN_CODING = 1.25
+"""Coding sessions share most of their words, so meaning tells them apart better than it does other chats."""
 _MEANING_WITHOUT_WORDS = 5.0
 _VERDICT = 0.15
 _LITERAL = 10.0
@@ -54,7 +58,7 @@ _GRACE = 7 * DAY
 
 class Closeness(NamedTuple):
     scores: dict[int, float]
-    weight: float
+    of_passages: bool = False
 
 
 class Work(NamedTuple):
@@ -85,7 +89,10 @@ def first_scores(
     meaning = {row: closeness.scores.get(row, score) for row, score in own.items()} if closeness.scores else {}
     # The more of the query's words the library lacks, the less the ones that it has are worth.
     lacking = [term for term in query.terms if term not in words.postings and term not in words.respelt]
-    weight = closeness.weight + _MEANING_WITHOUT_WORDS * (len(lacking) / max(len(query.terms), 1)) ** 2
+    weight = _MEANING_OF_BEGINNINGS
+    if closeness.of_passages and facts:
+        weight = _MEANING_OF_PASSAGES + _MEANING_IN_CODING * len(matching.with_activity(db, set(facts))) / len(facts)
+    weight += _MEANING_WITHOUT_WORDS * (len(lacking) / max(len(query.terms), 1)) ** 2
     of_conversation = {
         conversation: _CONVERSATION * by_words[conversation]
         + _WORK * by_work[conversation]

@@ -12,6 +12,7 @@ from contextsync.sources.agent import Cursor
 from contextsync.sources.model import Tally
 from support.chats import FIXTURES, append_turns, found, install_samples, stored_bytes, texts
 from support.fakes import github_token
+from support.systems import needs_posix
 
 SAMPLE = next(FIXTURES.glob("home/.claude/projects/*/*001.jsonl")).read_bytes()
 
@@ -125,7 +126,7 @@ def test_secrets_are_gone_before_anything_is_stored(history, scratch_home):
     assert history.show("s1").title == "Key [REDACTED:github]"
 
 
-@pytest.mark.parametrize("program", [None, "false"])
+@pytest.mark.parametrize("program", [None, pytest.param("false", marks=needs_posix)])
 def test_reading_in_a_second_process_gives_the_same_library_even_if_that_dies(
     tmp_path, scratch_home, monkeypatch, program
 ):
