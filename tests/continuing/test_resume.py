@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -48,7 +49,12 @@ def test_asking_twice_writes_one_session_of_which_nothing_is_imported(desktop, l
     assert list(desktop.everything()) == ["s1"]
 
 
-def test_there_and_back_gives_the_whole_thread_and_what_is_forgotten_stays_out(laptop, desktop, left):
+def test_there_and_back_gives_the_whole_thread_and_what_is_forgotten_stays_out(
+    laptop, desktop, left, tmp_path, monkeypatch
+):
+    # Reopening a transcript needs its agent to be installed, though --json never launches it.
+    (tmp_path / ("claude.exe" if os.name == "nt" else "claude")).touch(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     there = resume(desktop)
     desktop.cli("sync")
     desktop.removals.forget_matching("qwertzu")

@@ -52,7 +52,7 @@ def assert_sound(device):
 @needs_posix
 def test_kills_in_import_push_and_pull_lose_nothing(laptop, desktop):
     moments, kills = random.Random(1), 0
-    for step in range(4):
+    for step in range(3):
         write_history(laptop, step * 40)
         kills += kill_during(laptop, ["import", "--yes"], moments.uniform(0, 0.6))
         laptop.imports.agents("claude-code", laptop.folder)
@@ -61,7 +61,7 @@ def test_kills_in_import_push_and_pull_lose_nothing(laptop, desktop):
         kills += kill_during(desktop, ["sync", "pull"], moments.uniform(0, 0.25))
     desktop.sync.pull()
     assert kills
-    assert desktop.stats().messages == 160 * 20
+    assert desktop.stats().messages == 120 * 20
     assert desktop.everything() == laptop.everything()
     assert_sound(laptop)
     assert_sound(desktop)

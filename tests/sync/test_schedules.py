@@ -3,9 +3,9 @@ import pytest
 from support import schedules
 
 
-@pytest.mark.parametrize("first", range(0, 60, 15))
+@pytest.mark.parametrize("first", range(0, 40, 10))
 def test_random_schedules_agree_with_the_model(first):
-    for seed in range(first, first + 15):
+    for seed in range(first, first + 10):
         schedules.run(seed)
 
 

@@ -36,7 +36,7 @@ def test_every_request_needs_the_token(link):
         refusal.value.close()
 
 
-@pytest.fixture(params=["chromium", "firefox"])
+@pytest.fixture(params=["chromium", pytest.param("firefox", marks=pytest.mark.firefox)])
 def page(request, tmp_path):
     with open_page(request.param, tmp_path) as page:
         errors, requests = [], []
