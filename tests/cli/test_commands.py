@@ -6,6 +6,7 @@ from importlib.util import find_spec
 
 import pytest
 
+from contextsync.base.settings import load_settings
 from support import reference
 from support.chats import FIXTURES, append_turns, chatgpt_chat, texts, write_export
 from support.devices import COMMAND, NEW_PASSPHRASE, PASSPHRASE, Device, cli, cli_json
@@ -149,7 +150,7 @@ def test_setup_asks_its_way_to_a_synced_library(history, scratch_home, repo):
     terminal.finish()
     assert [c.conversation_id for c in history.conversations()] == ["shop"]
     assert (len(repo.shards()), history.sync.status().device) == (1, "laptop")
-    assert "hybrid" in history.paths.settings.read_text()
+    assert load_settings(history.paths.settings).search.mode == ("hybrid" if find_spec("wordllama") else "lexical")
     assert "contextsync" in json.loads((scratch_home / ".claude.json").read_text())["mcpServers"]
 
 
