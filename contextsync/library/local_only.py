@@ -8,6 +8,7 @@ from pathlib import Path
 from contextsync.library import places
 from contextsync.library.database import Library
 from contextsync.library.places import Place, key
+from contextsync.library.schema import IS_LOCAL_ONLY
 from sync_protocol.merge import REDACTION_MARKER
 
 PROVIDER, PROJECT, EVERYTHING = "provider", "project", "everything"
@@ -101,7 +102,7 @@ class Policy:
     def _is_local(self, digest: str | None) -> bool:
         """A continuation draws on what it was resumed from."""
         [is_local] = self._db.execute(
-            "SELECT min(pending IS NULL AND generation IS NULL) FROM copies"
+            f"SELECT min({IS_LOCAL_ONLY}) FROM copies"
             " WHERE conversation = (SELECT id FROM conversations WHERE digest = ?)",
             (digest,),
         ).fetchone()

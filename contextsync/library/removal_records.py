@@ -11,7 +11,7 @@ from contextsync.library.editor import holdings_of
 from contextsync.library.filters import Filters, conversation_condition
 from contextsync.library.local_only import EVERYTHING, Policy
 from contextsync.library.rows import LOCAL_ONLY, Copy, copies_where, encode, encode_list, find_conversation
-from contextsync.library.schema import SLOT_BITS
+from contextsync.library.schema import IS_LOCAL_ONLY, SLOT_BITS
 from contextsync.library.writer import Writer, removals_where
 from sync_protocol.records import LABEL_KEYS, TITLE_KEY, Clear, Drop, Forget, new_id, record_id
 
@@ -129,7 +129,7 @@ def apply_policy(writer: Writer, lifted: Sequence[tuple[str, str]] = ()) -> int:
         return bool(lifted) and (continues in moved or released.keeps(digest, provider, project))
 
     rows = writer.db.execute(
-        "SELECT copies.id, digest, provider, project, continues, pending IS NULL AND generation IS NULL FROM copies"
+        f"SELECT copies.id, digest, provider, project, continues, {IS_LOCAL_ONLY} FROM copies"
         " JOIN conversations c ON c.id = conversation WHERE device = ? ORDER BY continues IS NOT NULL, created_at",
         (writer.device,),
     )

@@ -162,6 +162,9 @@ INSERT INTO state SELECT 'keep', '"talk"' WHERE EXISTS (SELECT 1 FROM state);
 
 MIGRATIONS = (_VERSION_1, _VERSION_2)
 
+IS_LOCAL_ONLY = "pending IS NULL AND generation IS NULL"
+"""SQL, of a copy: it is not in the vault, and does not wait to be pushed."""
+
 
 def first_row(conversation: int) -> int:
     return conversation << SLOT_BITS
