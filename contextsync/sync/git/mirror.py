@@ -24,6 +24,7 @@ _BUFFERED_BYTES, _SLOWEST_BYTES_A_SECOND = 4 << 20, 10_000
 _SIGNS_OF_A_BREAK = ("disconnect", "hung up", "broken pipe", "connection", "early eof", "rpc failed; curl")
 _IDENTITY = "contextsync <contextsync@localhost>"
 _READ_AT_ONCE_BYTES = 8 << 20
+_WORTH_A_PACK_BYTES = 1 << 20
 _STARTING_SECONDS = 60
 _LOCAL_SECONDS = 600
 _TIME_TO_TYPE_SECONDS = 120
@@ -122,7 +123,10 @@ class GitRemote:
             script.write(b"\nget-mark :1\ndone\n")
             size = script.tell()
             script.seek(0)
-            commit = self._local("fast-import", "--quiet", "--force", "--done", stdin=script).decode().strip()
+            # Git would write a few large files a second time, to unpack them.
+            keeping = ("-c", "fastimport.unpackLimit=1") if size > _WORTH_A_PACK_BYTES else ()
+            answer = self._local(*keeping, "fast-import", "--quiet", "--force", "--done", stdin=script)
+        commit = answer.decode().strip()
         self._sizes[commit] = 0 if uploaded else size
         return commit
 
@@ -287,8 +291,10 @@ class GitRemote:
             "--no-follow-tags",
             "--recurse-submodules=no",
         )
+        # A repository on disk would try to compress the ciphertext.
+        storing = ["--receive-pack=git -c core.looseCompression=0 receive-pack"] * (not self.is_distant)
         draining = min(self._sizes.get(commit, 0), _BUFFERED_BYTES) // _SLOWEST_BYTES_A_SECOND * self.is_distant
-        return self._network("push", *options, *arguments, patience=draining)
+        return self._network("push", *options, *storing, *arguments, patience=draining)
 
     def _network(self, *arguments: str, patience: float = 0) -> process.Outcome:
         # The user's settings may depend on a remote's address, as with `includeIf "hasconfig:remote.*.url:…"`.
