@@ -1,9 +1,11 @@
 import os
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
 
 from contextsync import History
+from contextsync.sources import jsonl
 from support.devices import Device, Repository
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -59,3 +61,16 @@ def desktop(tmp_path, repo, laptop):
 @pytest.fixture
 def tablet(tmp_path, repo, laptop):
     return Device(tmp_path / "tablet").join(repo)
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    """Every line that is parsed."""
+    lines, begin = [], jsonl.JsonLines.__init__
+
+    def counting(self, path, file, decoder):
+        spy = SimpleNamespace(type=decoder.type, decode=lambda line: lines.append(line) or decoder.decode(line))
+        begin(self, path, file, spy)
+
+    monkeypatch.setattr(jsonl.JsonLines, "__init__", counting)
+    return lines

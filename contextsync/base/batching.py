@@ -7,8 +7,8 @@ from typing import TypeVar
 T = TypeVar("T")
 _BATCH_BYTES = 8 << 20
 """Bounds memory, the work that a crash undoes, and how long another writer waits."""
-_BATCH_SECONDS = 0.5
-"""Where items come slowly, the writer works on while the next are being read."""
+_BATCH_SECONDS = 2
+"""Where items come slowly, the writer works on while the next are read. Less would leave the index in small pieces."""
 
 
 def batches(items: Iterable[T], size_of: Callable[[T], int], *, most_bytes: int | None = None) -> Iterator[list[T]]:

@@ -2,10 +2,12 @@
 
 import hashlib
 import os
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 import msgspec
 
@@ -67,13 +69,8 @@ def import_stores(
             readings.append(_Reading(store, job, _size(store), held_back))
 
     work = Batch([reading.job for reading in readings], patterns, approvals, others, keeping.kept(db) == keeping.WORK)
-    unread_bytes = sum(reading.size for reading in readings if not reading.job.state)
-    cores = os.cpu_count() or 1
-    is_large = unread_bytes > _WORTH_A_SECOND_PROCESS_BYTES and cores > 1
-    is_bound_by_reading = cores > 2 or unread_bytes > _MOSTLY_TOOL_OUTPUT_BYTES * len(readings)
-    readers = 2 if is_bound_by_reading and len(readings) > 1 else 1
     db.execute("PRAGMA synchronous = NORMAL")  # What a power cut undoes is simply read again.
-    events = _attributed(read_in_subprocesses(work, readers) if is_large else read_here(work), readings, progress)
+    events = _attributed(_read(work, readings), readings, progress)
     for batch in batches(events, lambda item: item[1].size() if isinstance(item[1], Redacted) else 200):
         with writing(db) as writer:
             _write(writer, batch, report)
@@ -106,6 +103,17 @@ def _follow_other_profiles(db: Library, others: dict[str, list[Approval]]) -> No
         with transaction(db):
             cursors.reset_held_back(db)
             state.save(db, "other profiles", claims)
+
+
+def _read(work: Batch, readings: list[_Reading]) -> Iterator[Event]:
+    unread = [0 if reading.job.state else reading.size for reading in readings]
+    cores = os.cpu_count() or 1
+    if sum(unread) <= _WORTH_A_SECOND_PROCESS_BYTES or cores == 1:
+        return read_here(work)
+    own_jobs = bisect_right(list(accumulate(unread)), _WORTH_A_SECOND_PROCESS_BYTES)
+    is_bound_by_reading = cores > 2 or sum(unread) > _MOSTLY_TOOL_OUTPUT_BYTES * len(readings)
+    readers = 2 if is_bound_by_reading and len(readings) - own_jobs > 1 else 1
+    return read_in_subprocesses(work, readers, own_jobs=own_jobs)
 
 
 def _attributed(

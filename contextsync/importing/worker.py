@@ -138,12 +138,14 @@ class _Reader:
         return place_of(folder, self._consent.project(folder), self._redactor, branch=branch)
 
 
-def read_in_subprocesses(batch: Batch, count: int) -> Iterator[Event]:
-    """Deal the jobs out in turn, and give the events in their order."""
+def read_in_subprocesses(batch: Batch, count: int, *, own_jobs: int) -> Iterator[Event]:
+    """Deal the jobs out in turn, and give the events in their order. The first are read here, to lose no time."""
+    own, dealt = batch.jobs[:own_jobs], batch.jobs[own_jobs:]
     with ExitStack() as running:
-        shares = [replace(batch, jobs=batch.jobs[first::count]) for first in range(count)]
+        shares = [replace(batch, jobs=dealt[first::count]) for first in range(count)]
         streams = [running.enter_context(_subprocess(share)) for share in shares]
-        for place in range(len(batch.jobs)):
+        yield from read_here(replace(batch, jobs=own))
+        for place in range(len(dealt)):
             for event in streams[place % count]:
                 yield event
                 if isinstance(event, Finished):

@@ -38,9 +38,10 @@ def open_library(path: Path) -> Iterator[Library]:
                 _migrate(db, path)
             # Sync records what it pushed in a commit, so commits must survive a power cut.
             db.execute("PRAGMA synchronous = FULL")
-            db.execute("PRAGMA journal_size_limit = 8000000")
             db.execute("PRAGMA cache_size = -16000")
             db.execute("PRAGMA wal_autocheckpoint = 4000")
+            # Above what a checkpoint leaves, since writing over the log is quicker than growing it again.
+            db.execute("PRAGMA journal_size_limit = 64000000")
             yield db
     except sqlite3.DatabaseError as error:
         raise ContextSyncError(f"Cannot use the library {path}: {error}. {_remedy(error)}") from error

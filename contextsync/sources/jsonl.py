@@ -27,8 +27,9 @@ ANY_OBJECT = msgspec.json.Decoder(dict[str, Any])
 
 _BUFFER_BYTES = 1 << 16
 _FINGERPRINT_BYTES = 4096
-# Editors add byte-order marks, and a power cut can leave a run of NULs.
+_REFUSALS = (msgspec.DecodeError, ValueError, RecursionError)
 _MOST_GUESSES = 200
+# Editors add byte-order marks, and a power cut can leave a run of NULs.
 _PADDING = re.compile("[ \t\r\n\0\ufeff]*")
 _LENIENT_JSON = json.JSONDecoder(strict=False)
 
@@ -59,17 +60,17 @@ class JsonLines(Generic[T]):
         after = after or Bookmark()
         self._offset, self._number = after.offset, after.number
         self._file.seek(after.offset)
+        decode_line = self._decoder.decode
         for line in self._file:
-            for size, record in self._decode(line):
+            try:
+                record = decode_line(line)
+            except _REFUSALS:
+                yield from self._salvaged_records(line)
+            else:
                 offset = self._offset
-                self._offset += size
-                if record is None:
-                    continue
+                self._offset += len(line)
                 self._number += 1
-                if isinstance(record, str):
-                    self.skipped[record] += 1
-                else:
-                    yield offset, self._number, record
+                yield offset, self._number, record
             if not line.endswith(b"\n"):
                 break  # Bytes appended meanwhile would continue this line, so stop here.
         if self._number == self.skipped.total() and not self._is_just_begun():
@@ -81,7 +82,10 @@ class JsonLines(Generic[T]):
     def record_at(self, offset: int) -> T:
         """Read an earlier record again. Raises LookupError if it is no longer there."""
         self._file.seek(offset)
-        for _, record in self._decode(self._file.readline()):
+        line = self._file.readline()
+        with suppress(*_REFUSALS):
+            return self._decoder.decode(line)
+        for _, record in self._salvage(line):
             if record is not None and not isinstance(record, str):
                 return record
         raise LookupError(offset)
@@ -93,16 +97,20 @@ class JsonLines(Generic[T]):
         """Tell a file that has only grown from one that shrank or was replaced."""
         return bookmark.fingerprint == self._fingerprint(bookmark.offset)
 
-    def _decode(self, line: bytes) -> list[tuple[int, T | str | None]]:
-        """Cut a line into sized parts: a record, the reason why it is none, or None for blank space."""
-        try:
-            return [(len(line), self._decoder.decode(line))]
-        except (msgspec.DecodeError, ValueError, RecursionError):
-            return list(self._salvage(line))
+    def _salvaged_records(self, line: bytes) -> Iterator[tuple[int, int, T]]:
+        for size, record in self._salvage(line):
+            offset = self._offset
+            self._offset += size
+            self._number += record is not None
+            if isinstance(record, str):
+                self.skipped[record] += 1
+            elif record is not None:
+                yield offset, self._number, record
 
     def _salvage(self, line: bytes) -> Iterator[tuple[int, T | str | None]]:
         """Read what msgspec refuses: lone surrogates, NaN, bad UTF-8, and records with no newline between.
 
+        The line is cut into sized parts: a record, the reason why it is none, or None for blank space.
         A complete record counts even without its newline, so that resuming gives the same records.
         """
         text = line.decode(errors="surrogateescape")

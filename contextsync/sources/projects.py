@@ -63,11 +63,11 @@ def worktrees_of(root: str) -> list[str]:
 
 def relative_path(path: str, cwd: str) -> str:
     """Spell a path inside the working folder alike on every machine. Leave any other as it is."""
-    prefix, inner = _with_slashes(cwd).rstrip("/") + "/", path
-    if _WINDOWS_ROOT.match(cwd):
-        inner = path.replace("\\", "/")
+    if cwd[:1] != "/" and _WINDOWS_ROOT.match(cwd):
+        prefix, inner = cwd.replace("\\", "/").rstrip("/") + "/", path.replace("\\", "/")
         inside = inner[: len(prefix)].lower() == prefix.lower()
     else:
+        prefix, inner = cwd.rstrip("/") + "/", path
         inside = bool(cwd) and path.startswith(prefix)
     return (inner[len(prefix) :] or ".") if inside else path
 

@@ -23,24 +23,17 @@ def text_of(value: object) -> str:
 
 def time_of(value: object) -> int | None:
     """Read ISO 8601 text, Unix seconds or Unix milliseconds as milliseconds. No zone means UTC."""
-    if isinstance(value, str):
-        return _time_in(value)
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        return _plausible(value if value > 1e12 else value * 1000)
-    return None
-
-
-def _time_in(text: str) -> int | None:
-    if text[4:5] != "-" and _UNIX_TIME.fullmatch(text):
-        return time_of(float(text))
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
+    if isinstance(value, str) and (value[4:5] == "-" or not _UNIX_TIME.fullmatch(value)):
+        try:
+            moment = datetime.fromisoformat(value)
+        except ValueError:
+            return None
+        milliseconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000
+    elif isinstance(value, str | int | float) and not isinstance(value, bool):
+        number = float(value) if isinstance(value, str) else value
+        milliseconds = number if number > 1e12 else number * 1000
+    else:
         return None
-    return _plausible((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
-
-
-def _plausible(milliseconds: float) -> int | None:
     return round(milliseconds) if 0 < milliseconds < _YEAR_9999_MS else None
 
 
@@ -69,7 +62,8 @@ def objects_in(value: object) -> list[JsonObject]:
 
 def first_text(value: object, *names: str) -> str:
     """Return the first of an object's fields that holds text."""
-    for name in names if isinstance(value, dict) else ():
-        if text := text_of(dig(value, name)):
-            return text
+    if isinstance(value, dict):
+        for name in names:
+            if name in value and (text := text_of(value[name])):
+                return text
     return ""

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from contextsync import History, SourceError
 from contextsync.importing import worker
-from contextsync.sources import agents, jsonl
+from contextsync.sources import agents
 from contextsync.sources.agent import Cursor
 from contextsync.sources.model import Tally
 from support.chats import FIXTURES, append_turns, found, install_samples, stored_bytes, texts
@@ -17,11 +17,10 @@ from support.systems import needs_posix
 SAMPLE = next(FIXTURES.glob("home/.claude/projects/*/*001.jsonl")).read_bytes()
 
 
-def test_a_grown_transcript_costs_only_its_new_lines(history, scratch_home, monkeypatch):
+def test_a_grown_transcript_costs_only_its_new_lines(history, scratch_home, decoded):
     append_turns(scratch_home, "s1", *(f"turn {n}" for n in range(200)))
     history.imports.agents("claude-code")
-    decoded, decode = [], jsonl.JsonLines._decode
-    monkeypatch.setattr(jsonl.JsonLines, "_decode", lambda self, line: decoded.append(line) or decode(self, line))
+    decoded.clear()
 
     assert (history.imports.refresh().unchanged, decoded) == (1, [])
     append_turns(scratch_home, "s1", "one more")
@@ -137,8 +136,24 @@ def test_reading_in_a_second_process_gives_the_same_library_even_if_that_dies(
     if program:
         monkeypatch.setattr(worker.sys, "executable", program)
     else:
-        monkeypatch.setattr(worker, "_Reader", None)
+        monkeypatch.setattr(worker._Reader, "read", None)
     fast.imports.agents()
-    assert [json.loads(line) for line in fast.export(fast.conversations())] == [
-        json.loads(line) for line in plain.export(plain.conversations())
-    ]
+    assert exported(fast) == exported(plain)
+
+
+def test_the_first_stores_are_read_here_and_the_rest_by_the_second_process(tmp_path, scratch_home, monkeypatch):
+    size = max(append_turns(scratch_home, f"s{n}", f"turn {n}").stat().st_size for n in range(5))
+    plain, fast = History(home=tmp_path / "plain"), History(home=tmp_path / "fast")
+    plain.imports.agents()
+    monkeypatch.setattr("contextsync.importing.agents._WORTH_A_SECOND_PROCESS_BYTES", 2 * size)
+    monkeypatch.setattr("os.cpu_count", lambda: 4)
+    here, read = [], worker._Reader.read
+    monkeypatch.setattr(worker._Reader, "read", lambda *given: here.append(given[2].stem) or read(*given))
+
+    assert fast.imports.agents().added == 5
+    assert here == ["s0", "s1"]
+    assert exported(fast) == exported(plain)
+
+
+def exported(history):
+    return [json.loads(line) for line in history.export(history.conversations())]

@@ -4,20 +4,12 @@ import json
 
 import pytest
 
-from contextsync.sources import agents, jsonl
+from contextsync.sources import agents
 from contextsync.sources.agent import Cursor
 from contextsync.sources.model import Tally
 from support.chats import append_turns, install_samples, texts
 
 THREAD = "00000000-0000-4000-8000-000000000001"
-
-
-@pytest.fixture
-def decoded(monkeypatch):
-    """Every line that is parsed."""
-    lines, decode = [], jsonl.JsonLines._decode
-    monkeypatch.setattr(jsonl.JsonLines, "_decode", lambda self, line: lines.append(line) or decode(self, line))
-    return lines
 
 
 def append(log, *records):
