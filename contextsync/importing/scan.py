@@ -12,7 +12,7 @@ from contextsync.library.approvals import USUAL_ROOTS
 from contextsync.library.database import Library
 from contextsync.sources import agents
 from contextsync.sources.agent import Agent
-from contextsync.sources.jsonl import unreadable
+from contextsync.sources.logs import unreadable
 
 
 class Store(NamedTuple):

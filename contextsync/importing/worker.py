@@ -28,7 +28,7 @@ from contextsync.library.places import Place
 from contextsync.redaction import Redactor
 from contextsync.sources import agents
 from contextsync.sources.agent import Agent, Cursor
-from contextsync.sources.jsonl import unreadable
+from contextsync.sources.logs import unreadable
 from contextsync.sources.model import Conversation, Tally
 
 _PARCEL_BYTES = 512 << 10

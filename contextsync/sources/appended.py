@@ -6,21 +6,24 @@ read again first, since a cursor may hold no text.
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from copy import copy
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import Chat, Counts
-from contextsync.sources.files import read_objects
+from contextsync.sources.compressed import Landmarks
+from contextsync.sources.files import is_log, read_objects
 from contextsync.sources.jsonl import ANY_OBJECT, Bookmark, JsonLines, open_lines
 from contextsync.sources.model import Tally
 from contextsync.sources.values import JsonObject
+
+T = TypeVar("T")
 
 _LABELS = attrgetter("id", "folder", "title", "branch", "model", "created", "updated")
 
@@ -31,6 +34,11 @@ class _Checkpoint(msgspec.Struct, array_like=True):
     counts: Counts = msgspec.field(default_factory=Counts)
     labels: dict[int, int] = {}
     """For each label, the offset of the line that last set it."""
+    landmarks: Landmarks = {}
+    notes: bytes = b""
+
+
+_CHECKPOINT = msgspec.msgpack.Decoder(_Checkpoint)
 
 
 class _Part(msgspec.Struct, array_like=True):
@@ -43,11 +51,10 @@ def records(path: Path, chat: Chat, cursor: Cursor, tally: Tally, *, at_requests
 
     Use `at_requests` where a later line may revise the assistant's turns since the last request.
     """
-    if path.suffix != ".jsonl":
+    if not is_log(path):
         yield from read_objects(path, tally)
         return
-    with open_lines(path, ANY_OBJECT) as lines:
-        point = _recalled(cursor, lines)
+    with _reopened(path, cursor) as (lines, point):
         if point.start.offset:
             yield from [lines.record_at(offset) for offset in sorted({0, *point.labels.values()})]
             chat.go_on_from(_copied(point.counts))
@@ -57,12 +64,29 @@ def records(path: Path, chat: Chat, cursor: Cursor, tally: Tally, *, at_requests
             is_settled = not chat.awaits_results
             yield record
             if counts.numbered > before.numbered and (chat.last_role == "user" or (is_settled and not at_requests)):
-                point = _Checkpoint(start=Bookmark(offset, number - 1), counts=before, labels=dict(offsets))
+                point = replace(point, start=Bookmark(offset, number - 1), counts=before, labels=dict(offsets))
             if labels != (now := _LABELS(chat)):
                 offsets |= {n: offset for n, (old, new) in enumerate(zip(labels, now, strict=True)) if old != new}
                 labels = now
         cursor.state = msgspec.msgpack.encode(replace(point, end=lines.bookmark()))
     tally.skipped.update(lines.skipped)
+
+
+def preview(path: Path, cursor: Cursor) -> Iterator[JsonObject]:
+    """Look ahead at what `records` will find from its resting place on."""
+    with _reopened(path, cursor) as (lines, point):
+        yield from (record for _, _, record in lines.records(point.start))
+
+
+@contextmanager
+def notes(path: Path, cursor: Cursor, kind: type[T]) -> Iterator[T]:
+    """Around `records`: what else a reader must remember. It is made anew whenever the log is read from its start."""
+    with _reopened(path, cursor) as (_, point):
+        kept = msgspec.msgpack.decode(point.notes, type=kind) if point.start.offset and point.notes else kind()
+    yield kept
+    with suppress(msgspec.DecodeError):  # The reader may have given up before the end.
+        point = _CHECKPOINT.decode(cursor.state)
+        cursor.state = msgspec.msgpack.encode(replace(point, notes=msgspec.msgpack.encode(kept)))
 
 
 def each_part(parts: Sequence[Path], cursor: Cursor) -> Iterator[tuple[Path, Cursor]]:
@@ -89,16 +113,21 @@ def _mark(part: Path) -> bytes:
 
 
 def _has_only_grown(part: Path, state: bytes) -> bool:
-    with open_lines(part, ANY_OBJECT) as lines:
-        return bool(_recalled(Cursor(state), lines).end.offset)
+    with _reopened(part, Cursor(state)) as (_, point):
+        return bool(point.end.offset)
 
 
-def _recalled(cursor: Cursor, lines: JsonLines[dict[str, Any]]) -> _Checkpoint:
+@contextmanager
+def _reopened(path: Path, cursor: Cursor) -> Iterator[tuple[JsonLines[dict[str, Any]], _Checkpoint]]:
+    """Give the cursor's checkpoint if it still holds, or else one at the start."""
+    point = _Checkpoint()
     with suppress(msgspec.DecodeError):
-        point = msgspec.msgpack.decode(cursor.state, type=_Checkpoint)
-        if lines.continues(point.end) and point.counts.turns:
-            return point
-    return _Checkpoint()
+        point = _CHECKPOINT.decode(cursor.state)
+    with open_lines(path, ANY_OBJECT, point.landmarks) as lines:
+        if not (point.counts.turns and lines.continues(point.end)):
+            point.landmarks.clear()
+            point = _Checkpoint(landmarks=point.landmarks)
+        yield lines, point
 
 
 def _copied(counts: Counts) -> Counts:

@@ -1,7 +1,7 @@
 """Put an agent's conversation together, a message at a time, in the order of its file."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, field
 
 import msgspec
@@ -157,7 +157,7 @@ class Chat:
         if text.strip() and (name := f"typed:{text_of(key)}") not in self._messages:
             self._add_turn(name, "user", text, time_of(time))
 
-    # For contextsync.sources.appended
+    # For contextsync.sources.appended and sub_agents
 
     @property
     def counts(self) -> Counts:
@@ -171,6 +171,9 @@ class Chat:
     def awaits_results(self) -> bool:
         """Of this turn's calls. Earlier ones were given up on, or go on in the background."""
         return bool(self._calls) and next(reversed(self._calls.values())).origin.parent == self._counts.leaf
+
+    def open_calls(self) -> Set[str]:
+        return self._calls.keys()
 
     @property
     def last_role(self) -> str:

@@ -1,37 +1,34 @@
-"""Read other programs' files: JSON, JSON Lines, zstandard and text. Every failure names the file."""
+"""Read other programs' files: JSON, JSON Lines and text. Every failure names the file."""
 
-import io
 import json
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO, cast
 
 from contextsync.base.text import decode, storable
 from contextsync.errors import SourceError
-from contextsync.sources.jsonl import ANY_OBJECT, JsonLines, open_lines, unreadable
+from contextsync.sources import compressed
+from contextsync.sources.jsonl import ANY_OBJECT, open_lines
+from contextsync.sources.logs import unreadable
 from contextsync.sources.model import Tally
 from contextsync.sources.values import JsonObject, dig, time_of
-
-MAX_EXPANDED_BYTES = 1 << 30
-"""For one line of a compressed log, or one compressed value."""
 
 _TAIL_BYTES = 1 << 14
 
 
+def is_log(path: Path) -> bool:
+    return path.suffix.lower() in (".jsonl", *compressed.SUFFIXES)
+
+
 def read_records(path: Path, tally: Tally) -> Iterator[JsonObject]:
-    if path.suffix in (".zst", ".zstd"):
-        lines = JsonLines(path, cast(BinaryIO, _Expanded(path)), ANY_OBJECT)
+    with open_lines(path, ANY_OBJECT) as lines:
         yield from (record for _, _, record in lines.records())
-    else:
-        with open_lines(path, ANY_OBJECT) as lines:
-            yield from (record for _, _, record in lines.records())
     tally.skipped.update(lines.skipped)
 
 
 def read_objects(path: Path, tally: Tally) -> Iterator[JsonObject]:
     """Read a store that is JSON Lines in one version and a single object in another, whatever it has been named."""
-    if path.suffix.lower() in (".jsonl", ".zst", ".zstd"):
+    if is_log(path):
         return read_records(path, tally)
     text = read_text(path)
     if isinstance(document := parse_json(text), dict):
@@ -97,40 +94,3 @@ def last_time_in(log: Path) -> int | None:
         file.seek(max(log.stat().st_size - _TAIL_BYTES, 0))
         lines = file.read().rstrip().split(b"\n")
     return next(filter(None, (time_of(dig(parse_json(line), "timestamp")) for line in reversed(lines))), None)
-
-
-def expand(data: bytes) -> bytes:
-    """Return nothing for damaged data."""
-    import zstandard
-
-    with suppress(zstandard.ZstdError):
-        reader = zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True)
-        pieces = iter(lambda: reader.read(1 << 20), b"")
-        return b"".join(piece for _, piece in zip(range(MAX_EXPANDED_BYTES >> 20), pieces, strict=False))
-    return b""
-
-
-class _Expanded:
-    """As much of a file as JsonLines needs, for a log of many frames whose last may be torn."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-
-    def seek(self, _start: int) -> None:
-        """Every reading begins at the start."""
-
-    def read(self, size: int) -> bytes:
-        return next(iter(self), b"?" * bool(self._path.stat().st_size))[:size]
-
-    def __iter__(self) -> Iterator[bytes]:
-        import zstandard
-
-        with self._path.open("rb") as file, suppress(zstandard.ZstdError):
-            frames = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
-            lines = io.BufferedReader(cast(io.RawIOBase, frames), buffer_size=4096)
-            while line := lines.readline(MAX_EXPANDED_BYTES):
-                if len(line) == MAX_EXPANDED_BYTES:
-                    raise SourceError(
-                        f"{self._path} expands to a line of over 1 GiB, so it is no transcript. Move it away."
-                    )
-                yield line

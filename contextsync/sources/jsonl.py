@@ -5,8 +5,6 @@ offsets and numbers as reading it at once.
 """
 
 import codecs
-import hashlib
-import io
 import json
 import re
 from collections import Counter
@@ -18,15 +16,15 @@ from typing import Any, BinaryIO, Generic, TypeVar
 
 import msgspec
 
-from contextsync.base.text import decode, encoding_of
 from contextsync.errors import SourceError
+from contextsync.sources.compressed import Landmarks
+from contextsync.sources.logs import fingerprint, open_log
 
 T = TypeVar("T")
 
 ANY_OBJECT = msgspec.json.Decoder(dict[str, Any])
 
-_BUFFER_BYTES = 1 << 16
-_FINGERPRINT_BYTES = 4096
+_HEAD_BYTES = 4096
 _REFUSALS = (msgspec.DecodeError, ValueError, RecursionError)
 _MOST_GUESSES = 200
 # Editors add byte-order marks, and a power cut can leave a run of NULs.
@@ -91,11 +89,11 @@ class JsonLines(Generic[T]):
         raise LookupError(offset)
 
     def bookmark(self) -> Bookmark:
-        return Bookmark(self._offset, self._number, self._fingerprint(self._offset))
+        return Bookmark(self._offset, self._number, fingerprint(self._file, self._offset))
 
     def continues(self, bookmark: Bookmark) -> bool:
         """Tell a file that has only grown from one that shrank or was replaced."""
-        return bookmark.fingerprint == self._fingerprint(bookmark.offset)
+        return bookmark.fingerprint == fingerprint(self._file, bookmark.offset)
 
     def _salvaged_records(self, line: bytes) -> Iterator[tuple[int, int, T]]:
         for size, record in self._salvage(line):
@@ -138,40 +136,16 @@ class JsonLines(Generic[T]):
     def _is_just_begun(self) -> bool:
         """An empty file, or half a first record, is a transcript that is still being written."""
         self._file.seek(0)
-        head = self._file.read(_FINGERPRINT_BYTES).lstrip(codecs.BOM_UTF8).lstrip()
+        head = self._file.read(_HEAD_BYTES).lstrip(codecs.BOM_UTF8).lstrip()
         return not self.skipped and head[:1] in (b"", b"{")
-
-    def _fingerprint(self, end: int) -> bytes:
-        size = min(end, _FINGERPRINT_BYTES)
-        digest = hashlib.blake2b(digest_size=8)
-        for start in (0, end - size):
-            self._file.seek(start)
-            digest.update(self._file.read(size))
-        return digest.digest()
 
 
 @contextmanager
-def open_lines(path: Path, decoder: msgspec.json.Decoder[T]) -> Iterator[JsonLines[T]]:
-    """Open a file for reading only. A failure to read it, now or later, is a SourceError that names it."""
-    try:
-        with path.open("rb", buffering=_BUFFER_BYTES) as file:
-            yield JsonLines(path, _as_utf8(file), decoder)
-    except OSError as error:
-        raise unreadable(path, error) from error
-
-
-def unreadable(path: Path, error: OSError) -> SourceError:
-    cause = error.strerror or error
-    return SourceError(f"Cannot read {path}: {cause}. Check the path and its permissions, then try again.")
-
-
-def _as_utf8(file: BinaryIO) -> BinaryIO:
-    """No agent writes UTF-16, but a copy made with Windows PowerShell is; it is converted in memory."""
-    # A power cut can leave NULs at the start, which only a byte-order mark tells from UTF-16.
-    if encoding_of(file.read(4)) not in ("utf-16", "utf-32"):
-        return file
-    file.seek(0)
-    return io.BytesIO(decode(file.read()).encode())
+def open_lines(
+    path: Path, decoder: msgspec.json.Decoder[T], landmarks: Landmarks | None = None
+) -> Iterator[JsonLines[T]]:
+    with open_log(path, landmarks) as file:
+        yield JsonLines(path, file, decoder)
 
 
 def _whole_after_cut(text: str, start: int) -> tuple[int, object] | None:

@@ -1,33 +1,15 @@
 """A log that has grown costs only its new lines, and gives what reading it whole does."""
 
-import json
-
 import pytest
 
 from contextsync.sources import agents
 from contextsync.sources.agent import Cursor
+from contextsync.sources.agents import shell
 from contextsync.sources.model import Tally
 from support.chats import append_turns, install_samples, texts
+from support.logs import append, assert_same_line_by_line, deepseek_turn
 
 THREAD = "00000000-0000-4000-8000-000000000001"
-
-
-def append(log, *records):
-    log.parent.mkdir(parents=True, exist_ok=True)
-    with log.open("a", encoding="utf-8") as file:
-        file.writelines(json.dumps(record) + "\n" for record in records)
-
-
-def assert_same_line_by_line(provider, log):
-    lines, cursor, messages, headers = log.read_bytes().splitlines(keepends=True), Cursor(), {}, []
-    for count in range(1, len(lines) + 1):
-        log.write_bytes(b"".join(lines[:count]))
-        for piece in agents.agent(provider).read(log, cursor, Tally()):
-            messages |= {message.key: message for message in piece.messages}
-            headers.append(piece.header)
-    for whole in agents.agent(provider).read(log, Cursor(), Tally()):
-        assert whole.header == headers[-1]
-        assert [messages[message.key] for message in whole.messages] == list(whole.messages)
 
 
 @pytest.mark.parametrize(
@@ -68,6 +50,9 @@ LOGS = {
         ".cursor/projects/p/agent-transcripts/s/s.jsonl",
         lambda role, text: [{"role": role, "message": {"content": text}}],
     ),
+    "deepseek": (".dsh/sessions/p/s/session.jsonl", deepseek_turn),
+    "goose": (".local/share/goose/sessions/s.jsonl", lambda role, text: [{"role": role, "content": text}]),
+    "hermes": (".hermes/sessions/s.jsonl", lambda role, text: [{"role": role, "content": text}]),
     "grok": (".grok/sessions/p/s/updates.jsonl", grok_turn),
     "reasonix": (".reasonix/sessions/s.jsonl", lambda role, text: [{"role": role, "content": text}]),
 }
@@ -155,3 +140,54 @@ def test_a_prompt_list_is_read_in_full_only_for_a_session_without_a_transcript(h
     append(prompts, prompt("live", 102))
     history.imports.refresh()
     assert texts(history, "unread") == ["say 2"]
+
+
+def test_deepseek_replies_that_share_a_step_stay_apart(history, scratch_home):
+    log = scratch_home / LOGS["deepseek"][0]
+    for record in talk(lambda role, text: deepseek_turn(role, text, step=1), range(8)):
+        append(log, record)
+        history.imports.agents()
+    assert texts(history, "s") == [f"turn {n}" for n in range(8)]
+
+
+def read_on(provider, log, cursor):
+    return [turn.text for piece in agents.agent(provider).read(log, cursor, Tally()) for turn in piece.messages]
+
+
+def test_aider_goes_on_from_its_latest_launch(scratch_home):
+    def launch(number, second):
+        return f"# aider chat started at 2026-08-01 09:40:0{second}\n\n#### café {number}  \n\nanswer {number}\n\n"
+
+    log, cursor = scratch_home / ".aider.chat.history.md", Cursor()
+    log.write_text(launch(1, 0) + launch(2, 0) + launch(3, 1), encoding="utf-8-sig")
+    assert_same_line_by_line("aider", log)
+    read_on("aider", log, cursor)
+    log.write_bytes(log.read_bytes() + b"#### more  \n")
+    assert read_on("aider", log, cursor) == ["café 3", "answer 3", "more"]
+    log.write_text(launch(4, 2) + launch(5, 3) * 4, encoding="utf-8")
+    assert read_on("aider", log, cursor)[0] == "café 4"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "one\ntwo\none\ntwo\none\n",
+        "#1785574800\none\n#1785574800\ntwo\nthree\n#1785574801\nfour\n",
+        ": 1785574800:0;one\n: 1785574809:0;two\n: 1785574800:0;slow\n: 1785574809:0;three\n: 1785574809:0;four\n",
+    ],
+)
+def test_shell_history_read_line_by_line_gives_what_it_does_at_once(scratch_home, text):
+    (log := scratch_home / ".bash_history").write_text(text, encoding="utf-8")
+    assert_same_line_by_line("shell", log)
+
+
+def test_one_more_command_is_all_that_is_read_of_shell_history(scratch_home, monkeypatch):
+    log, cursor = scratch_home / ".bash_history", Cursor()
+    log.write_bytes(b"".join(b"echo %d\n" % number for number in range(2000)))
+    read_on("shell", log, cursor)
+    parsed, parse = [], shell.storable
+    monkeypatch.setattr(shell, "storable", lambda text: parsed.append(text) or parse(text))
+    log.write_bytes(log.read_bytes() + b"make\n")
+
+    assert read_on("shell", log, cursor) == ["make"]
+    assert max(map(len, parsed)) < 20

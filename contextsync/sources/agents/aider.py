@@ -1,31 +1,45 @@
 """Aider, which appends Markdown to a file in each project. Who said what can only be inferred."""
 
+import codecs
 import os
 import re
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
-from itertools import groupby
+from itertools import groupby, zip_longest
 from operator import itemgetter
 from pathlib import Path
+from typing import BinaryIO
 
+import msgspec
+
+from contextsync.base.text import storable
 from contextsync.sources.agent import Agent, Cursor
 from contextsync.sources.agents.claude_code import ClaudeCode
 from contextsync.sources.agents.codex import Codex
 from contextsync.sources.chat import Chat
-from contextsync.sources.databases import Changes
-from contextsync.sources.files import read_text
+from contextsync.sources.logs import fingerprint, open_log
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.places import Home
 from contextsync.sources.projects import project_of
 
 _FILE = ".aider.chat.history.md"
-_HEADER = re.compile(r"^# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) *$", re.MULTILINE)
+_HEADER = re.compile(rb"^# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) *\r?$", re.MULTILINE)
+_OWN_LINE = re.compile(rb"^(?:#### |> ).*  \r?$", re.MULTILINE)
 _MODEL = re.compile(r"^> (?:Main m|M)odel: (\S+)", re.MULTILINE)
 _REASONING = re.compile(r"<thinking-content-\w+>.*?(?:</thinking-content-\w+>|\Z)", re.DOTALL)
 _OWN_ENDING = "  "
 _TOOL = "tool"
+
+
+class _State(msgspec.Struct):
+    start: int = 0
+    """Of the latest launch."""
+    end: int = 0
+    fingerprint: bytes = b""
+    has_endings: bool = False
+    launches: dict[str, int] = {}
+    """How many of the earlier ones began at each time."""
 
 
 class Aider(Agent):
@@ -45,21 +59,38 @@ class Aider(Agent):
         return (path.name == _FILE and path.is_file()) or (path / _FILE).is_file()
 
     def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
-        text = read_text(store).replace("\r\n", "\n")
-        has_endings = re.search(r"^(?:#### |> ).*  $", text, re.MULTILINE) is not None
+        """Go on from the latest launch, which is the only one that can have grown."""
+        with open_log(store) as file:
+            state = _recalled(cursor, file)
+            file.seek(state.start)
+            data = file.read().removeprefix(codecs.BOM_UTF8)
+            end = file.tell()
+            state.end, state.fingerprint = end, fingerprint(file, end)
+        state.has_endings = state.has_endings or _OWN_LINE.search(data) is not None
         place = (store.relative_to(Path.home()) if store.is_relative_to(Path.home()) else store).as_posix()
-        _, *parts = _HEADER.split(text)
-        launches: Counter[str] = Counter()
-        with Changes(cursor) as changes:
-            for started, body in zip(parts[::2], parts[1::2], strict=True):
-                launches[started] += 1
-                name = f"{place}#{started.replace(' ', 'T')}" + f"-{launches[started]}" * (launches[started] > 1)
-                if changes.is_new(name, body):
-                    chat = Chat(self.name, name, str(store.parent), model=next(iter(_MODEL.findall(body)), ""))
-                    with suppress(ValueError, OverflowError, OSError):
-                        chat.created = datetime.fromisoformat(started).astimezone().isoformat()
-                    _fill(chat, body.split("\n"), has_endings=has_endings)
-                    yield from chat.finish(tally)
+        headers = list(_HEADER.finditer(data))
+        for header, following in zip_longest(headers, headers[1:]):
+            started = header[1].decode()
+            count = state.launches.get(started, 0) + 1
+            if following:
+                state.launches[started] = count
+            state.start = end - len(data) + header.start()
+            body = storable(data[header.end() : following and following.start()].decode(errors="replace"))
+            name = f"{place}#{started.replace(' ', 'T')}" + f"-{count}" * (count > 1)
+            chat = Chat(self.name, name, str(store.parent), model=next(iter(_MODEL.findall(body)), ""))
+            with suppress(ValueError, OverflowError, OSError):
+                chat.created = datetime.fromisoformat(started).astimezone().isoformat()
+            _fill(chat, body.replace("\r\n", "\n").split("\n"), has_endings=state.has_endings)
+            yield from chat.finish(tally)
+        cursor.state = msgspec.msgpack.encode(state)
+
+
+def _recalled(cursor: Cursor, file: BinaryIO) -> _State:
+    with suppress(msgspec.DecodeError):
+        state = msgspec.msgpack.decode(cursor.state, type=_State)
+        if state.fingerprint == fingerprint(file, state.end):
+            return state
+    return _State()
 
 
 def _folders_of_other_agents() -> set[str]:

@@ -1,9 +1,10 @@
 """DeepSeek Harness, and the unrelated DeepSeek TUI, now CodeWhale."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from contextsync.sources import appended
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import Chat
 from contextsync.sources.files import read_json, read_records
@@ -37,14 +38,16 @@ class DeepSeek(LocatedAgent):
     def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         if store.suffix == ".json":
             return self._document(store).finish(tally)
-        events = read_records(store, tally)
-        head = next(events, {})
+        head = next(read_records(store, Tally()), {})
         if head.get("delegationDepth"):
             return iter(())
         chat = Chat(self.name, text_of(head.get("id")) or store.parent.name, head.get("cwd"))
         chat.created = head.get("createdAt")
-        seed = _number(head.get("seedLength"))
-        _fill(chat, [event for event in events if _number(event.get("seq", seed)) >= seed])
+        ahead = _own(appended.preview(store, cursor), head)
+        completed = {_step(event) for event in ahead if event.get("type") == "assistant/message"}
+        with appended.notes(store, cursor, dict[str, int]) as places:
+            events = appended.records(store, chat, cursor, tally, at_requests=True)
+            _fill(chat, _own(events, head), completed, places)
         return chat.finish(tally)
 
     def _document(self, store: Path) -> Chat:
@@ -57,29 +60,38 @@ class DeepSeek(LocatedAgent):
         return chat
 
 
-def _fill(chat: Chat, events: list[JsonObject]) -> None:
-    """A reply's streamed chunks stand in for it only if it was never completed."""
-    completed = {_step(event) for event in events if event.get("type") == "assistant/message"}
+def _own(events: Iterable[JsonObject], head: JsonObject) -> Iterator[JsonObject]:
+    """A fork begins with a copy of its parent's events."""
+    seed = _number(head.get("seedLength"))
+    return (event for event in events if _number(event.get("seq", seed)) >= seed)
+
+
+def _fill(chat: Chat, events: Iterable[JsonObject], completed: set[str], places: dict[str, int]) -> None:
+    """A reply's streamed chunks stand in for it only if it was never completed.
+
+    A step's name is the key of its first reply alone. `places` has that turn's position, for later readings.
+    """
     streamed: dict[str, str] = {}
     for event in events:
-        data, time, step = event.get("data"), event.get("time"), _step(event)
+        data, time, step, place = event.get("data"), event.get("time"), _step(event), chat.counts.turns
         if isinstance(event.get("surfaceOp"), dict):
             continue
+        is_first = step in streamed or places.get(step, place) == place
         match event.get("type"):
             case "user/message" if dig(data, "source", "kind") == "user":
                 chat.say("user", chat.text_in(dig(data, "content")), time=time)
             case "assistant/message":
-                message = dig(data, "message")
-                key = None if chat.text_of(step) else step
-                chat.take(
-                    "assistant", dig(message, "content"), key=key, time=time, model=dig(message, "source", "model")
-                )
-            case "assistant/chunk" | "text-chunks" if step not in completed:
+                content, model = dig(data, "message", "content"), dig(data, "message", "source", "model")
+                chat.take("assistant", content, key=step if is_first else None, time=time, model=model)
+                streamed.pop(step, None)
+            case "assistant/chunk" | "text-chunks" if is_first and step not in completed:
                 delta = dig(data, "chunk", "text") if dig(data, "chunk", "type") == "text-delta" else ""
                 streamed[step] = streamed.get(step, "") + "".join(map(text_of, [delta, *list_of(dig(data, "texts"))]))
                 chat.say("assistant", streamed[step], key=step, time=time)
             case "session/title":
                 chat.title = dig(data, "title")
+        if chat.text_of(step):
+            places.setdefault(step, place)
 
 
 def _step(event: JsonObject) -> str:

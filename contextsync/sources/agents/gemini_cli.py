@@ -12,10 +12,12 @@ from contextsync.sources import appended
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import Chat, without
 from contextsync.sources.files import read_objects, side_json, side_text
+from contextsync.sources.jsonl import ANY_OBJECT
 from contextsync.sources.located import SplitAgent, ancestor
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.places import Home
 from contextsync.sources.reasons import MALFORMED_MESSAGE
+from contextsync.sources.sub_agents import SubAgentLogs
 from contextsync.sources.values import JsonObject, dig, first_text, objects_in, text_of
 
 _ROLES = {"gemini": "assistant", "qwen": "assistant"}
@@ -71,18 +73,19 @@ def read_sessions(provider: str, files: list[Path], tally: Tally) -> Iterator[Co
         records = read_objects(file, tally)
         if (first := next(records, None)) and first.get("kind") != "subagent":
             session = text_of(first.get("sessionId")) or file.stem
-            _fill(chats.setdefault(session, Chat(provider, "")), file, chain([first], records), calls)
+            _fill(chats.setdefault(session, Chat(provider, "")), file, chain([first], records), calls, SubAgentLogs())
     for chat in chats.values():
         yield from chat.finish(tally)
 
 
 def _read_on(provider: str, file: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
     chat = Chat(provider, "")
-    _fill(chat, file, appended.records(file, chat, cursor, tally, at_requests=True), set())
+    with appended.notes(file, cursor, SubAgentLogs) as logs:
+        _fill(chat, file, appended.records(file, chat, cursor, tally, at_requests=True), set(), logs)
     return chat.finish(tally) if chat.id else iter(())
 
 
-def _fill(chat: Chat, file: Path, records: Iterable[JsonObject], calls: set[str]) -> None:
+def _fill(chat: Chat, file: Path, records: Iterable[JsonObject], calls: set[str], logs: SubAgentLogs) -> None:
     for record in records:
         if record.get("kind") == "subagent":
             return
@@ -96,8 +99,8 @@ def _fill(chat: Chat, file: Path, records: Iterable[JsonObject], calls: set[str]
         if snapshot := objects_in(dig(update, "messages")):
             _take_snapshot(chat, snapshot, calls)
     for log in sorted(file.parent.glob(f"{chat.id}/*.jsonl")) if chat.id.replace("-", "").isalnum() else ():
-        with suppress(SourceError):
-            for message in read_objects(log, Tally()):
+        with suppress(OSError, SourceError):
+            for message in logs.news(log, ANY_OBJECT, chat.open_calls):
                 _take_calls(chat, message, calls, delegated=True)
 
 

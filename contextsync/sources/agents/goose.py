@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from contextsync.sources import appended
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import Chat
 from contextsync.sources.databases import Changes, holds, open_database
@@ -28,8 +29,8 @@ class Goose(LocatedAgent):
     def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         if store.suffix == ".jsonl":
             if not holds(store.with_name("sessions.db"), "SELECT 1 FROM sessions WHERE id = ?", store.stem):
-                lines = list(read_records(store, tally))
-                yield from self._chat(store.stem, lines[0] if lines else {}, lines).finish(tally)
+                chat = self._chat(store.stem, next(read_records(store, Tally()), {}))
+                yield from _filled(chat, appended.records(store, chat, cursor, tally)).finish(tally)
             return
         with open_database(store) as database, Changes(cursor) as changes:
             own = "FROM messages WHERE session_id = ?"
@@ -41,18 +42,22 @@ class Goose(LocatedAgent):
                         | {"content": parse_json(row["content_json"]), "metadata": parse_json(row.get("metadata_json"))}
                         for row in database.rows(f"SELECT * {own} ORDER BY created_timestamp, id", session["id"])
                     ]
-                    yield from self._chat(text_of(session["id"]), session, messages).finish(tally)
+                    yield from _filled(self._chat(text_of(session["id"]), session), messages).finish(tally)
 
-    def _chat(self, session_id: str, session: JsonObject, messages: Iterable[JsonObject]) -> Chat:
+    def _chat(self, session_id: str, session: JsonObject) -> Chat:
         chat = Chat(self.name, session_id, session.get("working_dir"), first_text(session, "name", "description"))
         chat.model = dig(parse_json(session.get("model_config_json")), "model_name")
         chat.created = session.get("created_at")
-        for message in messages:
-            time = message.get("created")
-            chat.created = chat.created or time
-            if dig(message, "metadata", "userVisible") is not False:
-                chat.take(message.get("role"), message.get("content"), time=time)
-                for item in objects_in(message.get("content")):
-                    chat.act(dig(item, "toolCall", "value", "arguments"), time=time)
-        chat.qualifier = str(time_of(chat.created) or "")
         return chat
+
+
+def _filled(chat: Chat, messages: Iterable[JsonObject]) -> Chat:
+    for message in messages:
+        time = message.get("created")
+        chat.created = chat.created or time
+        if dig(message, "metadata", "userVisible") is not False:
+            chat.take(message.get("role"), message.get("content"), time=time)
+            for item in objects_in(message.get("content")):
+                chat.act(dig(item, "toolCall", "value", "arguments"), time=time)
+    chat.qualifier = str(time_of(chat.created) or "")
+    return chat

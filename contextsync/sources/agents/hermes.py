@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from contextsync.sources import appended
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import Chat, text_in
 from contextsync.sources.databases import Changes, holds, open_database
-from contextsync.sources.files import parse_json, read_json, read_records
+from contextsync.sources.files import parse_json, read_json
 from contextsync.sources.located import LocatedAgent, ancestor
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.places import Home
@@ -30,11 +31,10 @@ class Hermes(LocatedAgent):
     def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         if store.suffix != ".db":
             if not holds(ancestor(store, 2) / "state.db", "SELECT 1 FROM sessions WHERE id = ?", _id(store)):
-                session = (
-                    read_json(store) if store.suffix == ".json" else {"messages": list(read_records(store, tally))}
-                )
+                session = read_json(store) if store.suffix == ".json" else None
                 chat = Chat(self.name, _id(store), model=dig(session, "model"), created=dig(session, "session_start"))
-                yield from _filled(chat, objects_in(dig(session, "messages"))).finish(tally)
+                log = appended.records(store, chat, cursor, tally)
+                yield from _filled(chat, log if session is None else objects_in(dig(session, "messages"))).finish(tally)
             return
         with open_database(store) as database, Changes(cursor) as changes:
             own = "FROM messages WHERE session_id = ?"

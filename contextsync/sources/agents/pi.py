@@ -8,7 +8,7 @@ from contextsync.sources import appended
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import ROLES, Chat, text_in
 from contextsync.sources.databases import Changes, holds, open_database
-from contextsync.sources.files import parse_json, read_records
+from contextsync.sources.files import is_log, parse_json, read_records
 from contextsync.sources.located import LocatedAgent, ancestor
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.places import Home
@@ -62,11 +62,7 @@ class OpenClaw(LocatedAgent):
             chat = Chat(self.name, store.name.partition(".")[0])
             query = "SELECT 1 FROM transcript_events WHERE session_id = ?"
             if not holds(ancestor(store, 2) / _OPENCLAW_DATABASE, query, chat.id):
-                entries = (
-                    appended.records(store, chat, cursor, tally)
-                    if store.suffix == ".jsonl"
-                    else read_records(store, tally)
-                )
+                entries = appended.records(store, chat, cursor, tally) if is_log(store) else read_records(store, tally)
                 yield from _filled(chat, entries, _after_stamp).finish(tally)
             return
         with open_database(store) as database, Changes(cursor) as changes:

@@ -7,8 +7,9 @@ from typing import Any
 
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import Chat
+from contextsync.sources.compressed import expand
 from contextsync.sources.databases import Changes, open_database
-from contextsync.sources.files import expand, modified, parse_json, read_json
+from contextsync.sources.files import modified, parse_json, read_json
 from contextsync.sources.located import LocatedAgent
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.places import Home

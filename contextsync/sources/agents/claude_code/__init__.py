@@ -1,6 +1,5 @@
 """Claude Code, which appends each session to `~/.claude/projects/<slug>/<session>.jsonl`."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,7 +11,7 @@ from contextsync.errors import SourceError
 from contextsync.sources import prompt_lists
 from contextsync.sources.agent import Cursor
 from contextsync.sources.agents.claude_code.records import DECODER, Record
-from contextsync.sources.agents.claude_code.state import State, pack, short_hash, unpack
+from contextsync.sources.agents.claude_code.state import State, pack, unpack
 from contextsync.sources.agents.claude_code.transcript import Reading
 from contextsync.sources.files import read_records
 from contextsync.sources.jsonl import JsonLines, open_lines
@@ -111,9 +110,5 @@ def _sub_agents_in(project: Path) -> dict[str, list[Path]]:
 
 def _take_sub_agent(reading: Reading, file: Path) -> None:
     with suppress(OSError, SourceError):  # It only adds work, and must not cost the talk.
-        name, size = short_hash(os.fsencode(file.name)), file.stat().st_size
-        if reading.state.sub_agents.get(name) != size:
-            with open_lines(file, DECODER) as lines:
-                for _, _, record in lines.records():
-                    reading.tools.take_delegated(record, None)
-            reading.state.sub_agents[name] = size
+        for record in reading.state.sub_agents.news(file, DECODER, reading.tools.open_calls):
+            reading.tools.take_delegated(record, None)

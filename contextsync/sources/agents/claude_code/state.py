@@ -9,10 +9,11 @@ import hashlib
 import msgspec
 
 from contextsync.sources.jsonl import Bookmark
+from contextsync.sources.sub_agents import SubAgentLogs
 from contextsync.sources.work import Plans
 from sync_protocol.records import Message
 
-_VERSION = b"2"
+_VERSION = b"3"
 """Raise it when the layout or the reading rules change: every transcript is then read from its start."""
 _HASH_BYTES = 8
 
@@ -51,8 +52,7 @@ class State(msgspec.Struct, array_like=True):
     plans: Plans = msgspec.field(default_factory=Plans)
     delegations: list[Message] = []
     """Where each sub-agent was started."""
-    sub_agents: dict[bytes, int] = {}
-    """The size of each one's own file, by the short hash of its name."""
+    sub_agents: SubAgentLogs = msgspec.field(default_factory=SubAgentLogs)
     queue: list[int] = []
     """The offsets of what was typed while the agent worked, and has not been handed to it."""
     handed_over: set[bytes] = set()

@@ -1,6 +1,6 @@
 """Pair a transcript's tool calls with their results, which may come in a later reading."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 
 from msgspec.structs import replace
 
@@ -29,6 +29,9 @@ class Tools:
             for _, block in (record.delegated() or record).blocks("tool_use"):
                 if block.id == name:
                     self._open[name] = self._call(block, waiting.origin)
+
+    def open_calls(self) -> Set[str]:
+        return self._open.keys()
 
     def take_calls(self, record: Record, key: str, time: int | None, offset: int) -> None:
         for index, block in record.blocks("tool_use"):

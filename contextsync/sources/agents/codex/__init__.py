@@ -11,10 +11,12 @@ from contextsync.sources import appended, prompt_lists
 from contextsync.sources.agent import Cursor
 from contextsync.sources.agents.codex.rollout import THREAD, Rollout, shown_roles
 from contextsync.sources.chat import Chat
-from contextsync.sources.files import parse_json, read_objects, side_text
+from contextsync.sources.files import is_log, parse_json, read_objects, side_text
+from contextsync.sources.jsonl import ANY_OBJECT
 from contextsync.sources.located import SplitAgent
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.places import Home
+from contextsync.sources.sub_agents import SubAgentLogs
 from contextsync.sources.values import JsonObject, dig, objects_in, text_of, time_of
 
 
@@ -64,13 +66,13 @@ class Codex(SplitAgent):
             if is_sub_agent(dig(next(_records(part, Tally()), {}), "payload")):
                 continue
             rollout.shown = shown_roles(_records(part, Tally()))
-            is_log = part.suffix == ".jsonl"
-            records = appended.records(part, rollout.chat, own_cursor, tally) if is_log else _records(part, tally)
-            self._read_part(part, records, rollout)
-        for thread in sorted(rollout.sub_agents):
-            for part in self._groups.get(root, {}).get(thread, ()):
-                with suppress(SourceError):
-                    self._read_part(part, _records(part, Tally()), Rollout(rollout.chat, is_delegated=True))
+            with appended.notes(part, own_cursor, SubAgentLogs) as logs:
+                records = (
+                    appended.records(part, rollout.chat, own_cursor, tally) if is_log(part) else _records(part, tally)
+                )
+                self._read_part(part, records, rollout)
+                if part == parts[-1]:
+                    self._read_sub_agents(root, rollout, logs)
         if rollout.chat.id:
             rollout.chat.title = self._titles(root).get(rollout.chat.id) or rollout.chat.title
             yield from rollout.chat.finish(tally)
@@ -91,6 +93,13 @@ class Codex(SplitAgent):
                 rollout.take(kind, payload, record.get("timestamp"))
                 if not chat.id and chat.counts.turns:
                     chat.id = self.group_of(Path(part.name))
+
+    def _read_sub_agents(self, root: Path, rollout: Rollout, logs: SubAgentLogs) -> None:
+        for thread in sorted(rollout.sub_agents):
+            for part in self._groups.get(root, {}).get(thread, ()):
+                with suppress(OSError, SourceError):
+                    records = logs.news(part, ANY_OBJECT, rollout.chat.open_calls)
+                    self._read_part(part, records, Rollout(rollout.chat, is_delegated=True))
 
     def _is_copied(self, turn: object, meta: object, part: Path) -> bool:
         """A fork can begin with a copy of its parent's turns."""
