@@ -3,12 +3,11 @@
 import atexit
 import sqlite3
 import threading
-from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from itertools import repeat
-from operator import eq, rshift
+from operator import rshift
 from typing import NamedTuple
 
 import msgspec
@@ -44,12 +43,8 @@ class Postings:
         """How many of the rows each conversation has."""
         return Counter(map(rshift, self.rows, repeat(SLOT_BITS)))
 
-    def holding(self, rows: Sequence[int]) -> Iterator[bool]:
-        """Tell for each row whether it is listed. No Python code runs for a row, since there are thousands."""
-        if len(rows) * 4 > len(self.rows):
-            return map(set(self.rows).__contains__, rows)
-        places = map(bisect_left, repeat(self.rows), rows)
-        return map(eq, map([*self.rows, None].__getitem__, places), rows)
+    def among(self, rows: Container[int]) -> Iterator[int]:
+        return filter(rows.__contains__, self.rows)
 
 
 class Matcher:
@@ -61,14 +56,15 @@ class Matcher:
         self._condition, self._values = row_condition(db, filters, "f.rowid", kind)
         self.is_filtered = bool(self._values)
 
-    def best(self, expression: str, limit: int, *, among: Iterable[int] | None = None) -> list[tuple[int, float]]:
+    def best(self, expression: str, limit: int, *, among: Sequence[int] | None = None) -> list[tuple[int, float]]:
         """Return rows with their BM25 score, highest first."""
         # Unary plus hides the rowid test from FTS5, which would otherwise run the query once for each row.
-        listed = "1" if among is None else "+f.rowid IN (SELECT value FROM json_each(?))"
+        listed = "1" if among is None else "f.rowid >= ? AND +f.rowid IN (SELECT value FROM json_each(?))"
+        rows = [] if among is None else [min(among, default=0), encode_list(among)]
         return self._db.execute(
             f"SELECT f.rowid, -bm25({self._table}) AS score FROM {self._table} f WHERE {self._table} MATCH ?"
             f" AND {self._condition} AND {listed} ORDER BY score DESC, f.rowid DESC LIMIT ?",
-            (expression, *self._values, *([] if among is None else [encode_list(among)]), limit),
+            (expression, *self._values, *rows, limit),
         ).fetchall()
 
     def newest(self, expression: str, limit: int) -> list[int]:
@@ -156,7 +152,7 @@ def facts(db: Library, conversations: Iterable[int]) -> dict[int, Facts]:
         " FROM json_each(?) j CROSS JOIN conversations c ON c.id = j.value",
         (encode_list(conversations),),
     )
-    return {row: Facts(*columns) for row, *columns in rows}
+    return {row[0]: Facts._make(row[1:]) for row in rows}
 
 
 def with_activity(db: Library, conversations: Iterable[int]) -> set[int]:

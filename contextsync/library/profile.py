@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,8 @@ from contextsync.redaction import RULES_VERSION, Redactor
 if TYPE_CHECKING:
     from contextsync.base.settings import Settings
 
+_SHARED: ContextVar[tuple["Profile", Library] | None] = ContextVar("shared", default=None)
+
 
 @dataclass(frozen=True)
 class Profile:
@@ -22,6 +25,9 @@ class Profile:
 
     @contextmanager
     def library(self) -> Iterator[Library]:
+        if (shared := _SHARED.get()) and shared[0] == self:
+            yield shared[1]
+            return
         with open_library(self.paths.library) as db:
             is_outdated = (state.load(db, "rules", int) or 0) < RULES_VERSION
             if is_outdated or not index.is_current(db):
@@ -30,6 +36,16 @@ class Profile:
                 upgrade(db)
             self._follow_settings(db)
             yield db
+
+    @contextmanager
+    def one_connection(self) -> Iterator[None]:
+        """For several short operations in a row, each of which would take longer to connect than to ask."""
+        with self.library() as db:
+            token = _SHARED.set((self, db))
+            try:
+                yield
+            finally:
+                _SHARED.reset(token)
 
     def _follow_settings(self, db: Library) -> None:
         """Apply new patterns. Faulty settings are reported by whatever next stores or sends text."""

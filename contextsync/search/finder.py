@@ -80,9 +80,11 @@ def find_commands(db: Library, request: Request) -> SearchResults:
     rows = rows or [row for row, _ in matcher.best(any_of(parse(text, now).terms or terms), limit * 50)]
     passages = queries.passages(db, rows)
     distinct = {passages[row].text: passages[row] for row in reversed(rows)}
-    literal = snippets.literal_pattern(text)
+    literal = snippets.Literal(text)
     places = {row: place for place, row in enumerate(rows)}
-    ordered = sorted(distinct.values(), key=lambda p: (not literal.search(snippets.plain(p.text)), places[p.row]))
+    ordered = sorted(
+        distinct.values(), key=lambda p: (not any(literal.occurrences(snippets.plain(p.text))), places[p.row])
+    )
     return SearchResults(results=hits(db, request, ordered[:limit], dict.fromkeys(terms, 1), text), notes=())
 
 

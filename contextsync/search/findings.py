@@ -1,7 +1,6 @@
 """What the work adds to a search: passages of its own, and evidence for the conversation that did it."""
 
 from dataclasses import dataclass
-from itertools import compress
 
 from contextsync.base.kinds import EDIT, ERROR
 from contextsync.library.database import Library
@@ -33,13 +32,12 @@ class Findings:
         if not self.postings:
             return {}
         found = dict(self.matcher.best(query.expression(list(self.postings)), _POOL))
-        rows, top = list(found), max(found.values(), default=0) or 1
-        held = dict.fromkeys(rows, 0.0)
+        held, top = dict.fromkeys(found, 0.0), max(found.values(), default=0) or 1
         for term, own in self.postings.items():
             rarity = words.rarity(term) if term in words.postings else idf(1, words.turns)
-            for row in compress(rows, own.holding(rows)):
+            for row in own.among(held):
                 held[row] += rarity
-        [talk] = words.weights([best_turn or 0], (term for term in query.terms if term in words.postings))
+        [talk] = words.weights([best_turn or 0], (term for term in query.terms if term in words.postings)).values()
         return {row: min(held[row] / (talk or 1e-9), 4) * score / top for row, score in found.items()}
 
     def literal_rows(self, query: Query) -> list[int]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from heapq import nlargest
-from itertools import chain, compress, groupby
+from itertools import chain, compress
 from operator import eq, itemgetter
 
 from contextsync.library import matching
@@ -59,7 +59,9 @@ class Words:
         postings |= {term: matcher.postings(term.expression, _MOST_OF_ONE_TERM) for term in unlisted}
         first = min((postings[term].rows[0] for term in rare), default=0)
         for term in (*common, *slow):
-            postings[term] = matcher.postings_from(first, f"{term.expression} AND ({any_of(rare)})")
+            has_rare_word = term in slow and any(Term((word,)) in rare for word in term.words)
+            beside = "" if has_rare_word else f" AND ({any_of(rare)})"
+            postings[term] = matcher.postings_from(first, term.expression + beside)
         for pair, word in slow.items():
             # Take it to make up the same share of its word's matches everywhere.
             if share := len(postings[pair].rows) / max(len(postings[word].rows), 1):
@@ -77,13 +79,13 @@ class Words:
     def rarities(self) -> dict[Term, float]:
         return {term: self.rarity(term) for term in self.postings}
 
-    def weights(self, rows: list[int], terms: Iterable[Term]) -> list[float]:
+    def weights(self, rows: Iterable[int], terms: Iterable[Term]) -> dict[int, float]:
         """For each row, add up the rarities of the terms that it holds."""
-        totals = [0.0] * len(rows)
+        totals = dict.fromkeys(rows, 0.0)
         for term in terms:
             rarity = self.rarity(term)
-            for place in compress(range(len(rows)), self.postings[term].holding(rows)):
-                totals[place] += rarity
+            for row in self.postings[term].among(totals):
+                totals[row] += rarity
         return totals
 
     def matching_conversations(self) -> set[int]:
@@ -114,11 +116,8 @@ class Words:
         several = _repeated(merged)
         while len(more := _repeated(several)) > _SHORTLIST:
             several = more
-        several = [row for row, _ in groupby(several)]
-        if len(several) > _SHORTLIST:
-            several = [
-                row for _, row in sorted(zip(self.weights(several, self.postings), several, strict=True))[-_SHORTLIST:]
-            ]
+        weights = self.weights(several, self.postings)
+        several = sorted(weights, key=weights.__getitem__)[-_SHORTLIST:]
         singles: list[int] = []
         for term in sorted(self.postings, key=self.rarity, reverse=True):
             rows = self.postings[term].rows
@@ -145,8 +144,8 @@ def message_scores(matcher: Matcher, query: Query, words: Words, wanted: int) ->
     if not words.common:
         return scores
     # A common term counts as it would if it stood once in a message of the usual length.
-    extras = words.weights(list(scores), words.common)
-    scores = {row: score + extra for (row, score), extra in zip(scores.items(), extras, strict=True)}
+    extras = words.weights(scores, words.common)
+    scores = {row: score + extras[row] for row, score in scores.items()}
     return dict(nlargest(max(_POOL, wanted * 4), scores.items(), key=itemgetter(1)))
 
 

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import NamedTuple
 
 from contextsync.library.index_text import UNSPACED, fold, signed_names, split_humps
 from contextsync.search import english
@@ -18,8 +19,7 @@ _UNSPACED_RUN = re.compile(f"([{UNSPACED}]+)")
 _EDGE_PUNCTUATION = "?!.,;:¿¡？！。，、"
 
 
-@dataclass(frozen=True)
-class Term:
+class Term(NamedTuple):
     """Words that must stand together."""
 
     words: tuple[str, ...]

@@ -18,7 +18,7 @@ from contextsync.library.schema import conversation_of, first_row
 from contextsync.search.lexical import Words
 from contextsync.search.periods import Timing
 from contextsync.search.query import Query, words_of
-from contextsync.search.snippets import find_literal, literal_pattern, plain
+from contextsync.search.snippets import Literal, plain
 from sync_protocol.records import TURN
 
 Candidate = tuple[float, Passage]
@@ -127,12 +127,12 @@ def first_scores(
 def read_candidates(db: Library, query: Query, scores: dict[int, float], unscored: set[int]) -> list[Candidate]:
     """Add what only the text shows. Unscored rows count only if they hold the query literally, as `tar -xzf` can."""
     scores = _without_titles(db, scores)
-    literal = literal_pattern(query.literal)
-    phrases = [literal_pattern(phrase) for phrase in query.phrases]
+    literal = Literal(query.literal)
+    phrases = [Literal(phrase) for phrase in query.phrases]
     candidates, agentic = [], matching.with_activity(db, set(map(conversation_of, scores)))
     for passage in queries.passages(db, scores).values():
         text = plain(passage.text)
-        is_literal = all(find_literal(pattern, text) for pattern in phrases or [literal])
+        is_literal = all(wanted.find(text) for wanted in phrases or [literal])
         if is_literal or passage.row not in unscored:
             # A word or two in a log says less than in the talk, and a pasted line says more.
             is_telling = passage.kind == TURN or len(words_of(query.literal)) > 2
@@ -187,9 +187,9 @@ def scaled(scores: dict[int, float]) -> dict[int, float]:
     return {key: score / best for key, score in scores.items()}
 
 
-def _is_only_logged(literal: re.Pattern[str], passage: Passage, text: str) -> bool:
+def _is_only_logged(literal: Literal, passage: Passage, text: str) -> bool:
     """A list of commits quotes the subjects of work that was mostly done in other sessions."""
-    leads = [text[max(found.start() - 50, 0) : found.start()] for found in islice(literal.finditer(text), 5)]
+    leads = [text[max(found.start() - 50, 0) : found.start()] for found in islice(literal.occurrences(text), 5)]
     return passage.kind != COMMIT and bool(leads) and all(map(_AFTER_HASH.search, leads))
 
 

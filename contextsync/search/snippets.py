@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -48,29 +48,35 @@ def plain(text: str) -> str:
     return text.lower() if text.isascii() else text.translate(_PLAIN)
 
 
-def literal_pattern(literal: str) -> re.Pattern[str]:
-    """Match the text, once made plain, with any spacing and not as part of a longer word."""
-    literal = plain(unicodedata.normalize("NFC", literal.strip()))
-    pattern = r"\s+".join(map(re.escape, literal.split()))
-    return re.compile(pattern + r"(?![a-z0-9])" * literal[-1:].isalnum())
+class Literal:
+    """A text to find in plain text, with any spacing and not as part of a longer word."""
 
+    def __init__(self, text: str) -> None:
+        self._words = plain(unicodedata.normalize("NFC", text)).split()
 
-def find_literal(pattern: re.Pattern[str], plain_text: str) -> re.Match[str] | None:
-    # Checked here because a pattern that opens with a look-behind is searched many times slower.
-    for match in pattern.finditer(plain_text):
-        edge = plain_text[max(match.start() - 1, 0) : match.start() + 1] if match.start() else ""
-        if not (edge.isascii() and edge.isalnum()):
-            return match
-    return None
+    def occurrences(self, plain_text: str) -> Iterator[re.Match[str]]:
+        """These may begin inside a word."""
+        # Most texts lack one of the words, and compiling the pattern takes longer than seeing that.
+        if all(word in plain_text for word in self._words):
+            ending = r"(?![a-z0-9])" * "".join(self._words)[-1:].isalnum()
+            yield from re.finditer(r"\s+".join(map(re.escape, self._words)) + ending, plain_text)
+
+    def find(self, plain_text: str) -> re.Match[str] | None:
+        # Checked here because a pattern that opens with a look-behind is searched many times slower.
+        for match in self.occurrences(plain_text):
+            edge = plain_text[max(match.start() - 1, 0) : match.start() + 1] if match.start() else ""
+            if not (edge.isascii() and edge.isalnum()):
+                return match
+        return None
 
 
 def cut(texts: Sequence[str], weights: dict[Term, float], literal: str) -> list[Snippet]:
-    whole = literal_pattern(literal)
+    whole = Literal(literal)
     plain_texts = [plain(text) for text in texts]
     matches = _matches(texts, plain_texts, list(weights))
     snippets = []
     for text, plain_text, found in zip(texts, plain_texts, matches, strict=True):
-        exact = find_literal(whole, plain_text) if literal else None
+        exact = whole.find(plain_text) if literal else None
         snippets.append(_around(text, exact.span() if exact else _densest(found, weights), found))
     return snippets
 

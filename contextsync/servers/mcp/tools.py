@@ -19,6 +19,7 @@ from contextsync.base.settings import load_settings
 from contextsync.errors import ContextSyncError, NotFoundError, UsageError
 from contextsync.features.resume.script import defused
 from contextsync.history import History
+from contextsync.library.profile import Profile
 from contextsync.redaction import Redactor
 from contextsync.results import Hit, Message
 from contextsync.servers.mcp.replies import FRAME, PAGE_BYTES, Replies
@@ -64,7 +65,7 @@ class Tools:
         since/until: 2026-03-14, 7d or last week. role: user|assistant. mode: lexical|hybrid. file: chats that touched
         a path. kind: turn|error|plan|report|commit|edit|command. conversation_id: search within it.
         """
-        with self._replying() as replies:
+        with self._replying() as replies, Profile(self._history.paths).one_connection():
             end = max(offset, 0) + min(max(limit, 1), _MOST_RESULTS)
             found = self._history.search(
                 query,
