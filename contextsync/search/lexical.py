@@ -14,9 +14,9 @@ from contextsync.library.schema import conversation_of
 from contextsync.search import english, spelling
 from contextsync.search.query import Query, Term, any_of, phrase_of
 
-_POOL = 200
+_POOL = 120
 _POOL_AMONG_REPEATS = 20_000
-_SHORTLIST = 400
+_SHORTLIST = 250
 """BM25 is the costly step. With more matches than this, it is worked out only for the promising ones."""
 _COMMON = 4000
 """A term with this many matches says little, and counts only beside a rarer one."""
