@@ -86,19 +86,15 @@ class Matcher:
 
     def postings(self, expression: str, limit: int) -> Postings:
         """Filters do not apply, so that how rare a word is does not depend on them."""
-        [found] = self._db.execute(
-            f"SELECT json_group_array(rowid) FROM (SELECT rowid FROM {self._table} WHERE {self._table} MATCH ?"
-            " ORDER BY rowid DESC LIMIT ?)",
-            (expression, limit),
-        ).fetchone()
-        return Postings(sorted(_NUMBERS.decode(found)))
+        return self._postings(expression, "ORDER BY rowid DESC LIMIT ?", limit)
 
     def postings_from(self, first: int, expression: str) -> Postings:
         """List every match from a row on. FTS5 reads forwards more quickly than backwards."""
-        [found] = self._db.execute(
-            f"SELECT json_group_array(rowid) FROM {self._table} WHERE {self._table} MATCH ? AND rowid >= ?",
-            (expression, first),
-        ).fetchone()
+        return self._postings(expression, "AND rowid >= ?", first)
+
+    def _postings(self, expression: str, bound: str, value: int) -> Postings:
+        rows = f"SELECT rowid FROM {self._table} WHERE {self._table} MATCH ? {bound}"
+        [found] = self._db.execute(f"SELECT json_group_array(rowid) FROM ({rows})", (expression, value)).fetchone()
         return Postings(sorted(_NUMBERS.decode(found)))
 
     def count(self, expression: str, at_most: int = -1) -> int:
