@@ -5,9 +5,10 @@ read again first, since a cursor may hold no text.
 """
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from copy import copy
+from functools import wraps
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,16 +17,18 @@ import msgspec
 from msgspec.structs import replace
 
 from contextsync.sources.agent import Cursor
-from contextsync.sources.chat import Chat, Counts
+from contextsync.sources.chat import Chat, Counts, NeedsEverythingError
 from contextsync.sources.compressed import Landmarks
 from contextsync.sources.files import is_log, read_objects
 from contextsync.sources.jsonl import ANY_OBJECT, Bookmark, JsonLines, open_lines
-from contextsync.sources.model import Tally
+from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.values import JsonObject
 
 T = TypeVar("T")
+_Read = Callable[[T, Path, Cursor, Tally], Iterator[Conversation]]
 
 _LABELS = attrgetter("id", "folder", "title", "branch", "model", "created", "updated")
+_FIRST_RECORD = -1
 
 
 class _Checkpoint(msgspec.Struct, array_like=True):
@@ -33,7 +36,7 @@ class _Checkpoint(msgspec.Struct, array_like=True):
     start: Bookmark = Bookmark()
     counts: Counts = msgspec.field(default_factory=Counts)
     labels: dict[int, int] = {}
-    """For each label, the offset of the line that last set it."""
+    """For each label, the offset of the line that last set it. That of the first record is here too."""
     landmarks: Landmarks = {}
     notes: bytes = b""
 
@@ -56,10 +59,11 @@ def records(path: Path, chat: Chat, cursor: Cursor, tally: Tally, *, at_requests
         return
     with _reopened(path, cursor) as (lines, point):
         if point.start.offset:
-            yield from [lines.record_at(offset) for offset in sorted({0, *point.labels.values()})]
+            yield from [lines.record_at(offset) for offset in sorted(set(point.labels.values()))]
             chat.go_on_from(_copied(point.counts))
         labels, offsets, counts = _LABELS(chat), dict(point.labels), chat.counts
         for offset, number, record in lines.records(point.start):
+            offsets.setdefault(_FIRST_RECORD, offset)
             before = _copied(counts)
             is_settled = not chat.awaits_results
             yield record
@@ -70,6 +74,20 @@ def records(path: Path, chat: Chat, cursor: Cursor, tally: Tally, *, at_requests
                 labels = now
         cursor.state = msgspec.msgpack.encode(replace(point, end=lines.bookmark()))
     tally.skipped.update(lines.skipped)
+
+
+def starting_over_if_needed(read: _Read[T]) -> _Read[T]:
+    """For an agent's `read` that may raise NeedsEverythingError, before it has yielded anything."""
+
+    @wraps(read)
+    def patient_read(agent: T, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+        try:
+            yield from read(agent, store, cursor, tally)
+        except NeedsEverythingError:
+            cursor.state = b""
+            yield from read(agent, store, cursor, tally)
+
+    return patient_read
 
 
 def preview(path: Path, cursor: Cursor) -> Iterator[JsonObject]:
@@ -124,7 +142,7 @@ def _reopened(path: Path, cursor: Cursor) -> Iterator[tuple[JsonLines[dict[str, 
     with suppress(msgspec.DecodeError):
         point = _CHECKPOINT.decode(cursor.state)
     with open_lines(path, ANY_OBJECT, point.landmarks) as lines:
-        if not (point.counts.turns and lines.continues(point.end)):
+        if not (point.counts.turns and _FIRST_RECORD in point.labels and lines.continues(point.end)):
             point.landmarks.clear()
             point = _Checkpoint(landmarks=point.landmarks)
         yield lines, point

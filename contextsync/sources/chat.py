@@ -26,6 +26,10 @@ _OTHER_ROLES = (
 _OTHER_BLOCKS = ("thinking", "reasoning", "redacted_thinking", "tool_result", "toolResponse", "systemNotification")
 
 
+class NeedsEverythingError(Exception):
+    """A resumed reading has met something that refers to turns from before its start."""
+
+
 class Counts(msgspec.Struct, array_like=True):
     """How far a chat has come. It holds no text, so that a later reading can go on from it."""
 
@@ -202,6 +206,8 @@ class Chat:
         turns = (message for message in reversed(self._messages.values()) if message.kind == TURN)
         if before := next((turn for turn in turns if (turn.time or 0) <= (origin.time or float("inf"))), None):
             origin = replace(origin, parent=before.key, position=before.position)
+        elif self._is_partial:
+            raise NeedsEverythingError
         return replace(origin, details={DELEGATED: "true"})
 
     def text_of(self, key: object) -> str:

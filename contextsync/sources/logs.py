@@ -46,7 +46,7 @@ def unreadable(path: Path, error: OSError) -> SourceError:
 
 def _as_utf8(file: BinaryIO) -> BinaryIO:
     """No agent writes UTF-16, but a copy made with Windows PowerShell is; it is converted in memory."""
-    # A power cut can leave NULs at the start, which only a byte-order mark tells from UTF-16.
+    # A power cut can leave NULs at the start, which only a byte-order mark tells from big-endian UTF-16.
     encoding = encoding_of(file.read(4))
     file.seek(0)
-    return io.BytesIO(decode(file.read()).encode()) if encoding in ("utf-16", "utf-32") else file
+    return io.BytesIO(decode(file.read()).encode()) if encoding in ("utf-16", "utf-16-le", "utf-32") else file

@@ -16,6 +16,7 @@ T = TypeVar("T")
 class _Tail(msgspec.Struct, array_like=True):
     start: Bookmark = Bookmark()
     end: Bookmark = Bookmark()
+    size: int = 0
 
 
 class SubAgentLogs(msgspec.Struct, array_like=True):
@@ -26,8 +27,8 @@ class SubAgentLogs(msgspec.Struct, array_like=True):
     def news(self, log: Path, decoder: msgspec.json.Decoder[T], open_calls: Callable[[], Set[str]]) -> Iterator[T]:
         """Take each record in before asking for the next, so that `open_calls` reflects it."""
         name = hashlib.blake2s(os.fsencode(log.name), digest_size=8).digest()
-        tail = self.tails.get(name, _Tail())
-        if tail.end.offset == log.stat().st_size:
+        tail, size = self.tails.get(name, _Tail()), log.stat().st_size
+        if size == tail.size:
             return
         with open_lines(log, decoder) as lines:
             start = tail.start if lines.continues(tail.end) else Bookmark()
@@ -37,4 +38,4 @@ class SubAgentLogs(msgspec.Struct, array_like=True):
                     start = Bookmark(offset, number - 1)
                 yield record
             end = lines.bookmark()
-        self.tails[name] = _Tail(end if open_calls() <= others else start, end)
+        self.tails[name] = _Tail(end if open_calls() <= others else start, end, size)

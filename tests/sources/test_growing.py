@@ -150,6 +150,29 @@ def test_deepseek_replies_that_share_a_step_stay_apart(history, scratch_home):
     assert texts(history, "s") == [f"turn {n}" for n in range(8)]
 
 
+def test_a_forgotten_deepseek_reply_stays_out_when_it_is_completed_after_another_request(history, scratch_home):
+    log = scratch_home / LOGS["deepseek"][0]
+    chunk, completion = deepseek_turn("assistant", "turn 3")
+    append(log, *talk(deepseek_turn, range(3)), chunk, *talk(deepseek_turn, [4]))
+    history.imports.agents()
+    history.removals.forget_message(history.show("s").messages[3].record_id)
+    history.imports.refresh()
+    append(log, completion)
+    history.imports.refresh()
+    assert texts(history, "s") == ["turn 0", "turn 1", "turn 2", "turn 4"]
+
+
+@pytest.mark.parametrize("start", [b"\n", b"\xef\xbb\xbf\r\n", b'{"role": "us\n'])
+def test_a_log_whose_first_line_is_no_record_goes_on(history, scratch_home, start):
+    name, turn = LOGS["hermes"]
+    append(log := scratch_home / name, *talk(turn, range(3)))
+    log.write_bytes(start + log.read_bytes())
+    history.imports.agents()
+    append(log, *talk(turn, [3]))
+    history.imports.refresh()
+    assert texts(history, "s") == [f"turn {n}" for n in range(4)]
+
+
 def read_on(provider, log, cursor):
     return [turn.text for piece in agents.agent(provider).read(log, cursor, Tally()) for turn in piece.messages]
 
@@ -164,7 +187,7 @@ def test_aider_goes_on_from_its_latest_launch(scratch_home):
     read_on("aider", log, cursor)
     log.write_bytes(log.read_bytes() + b"#### more  \n")
     assert read_on("aider", log, cursor) == ["café 3", "answer 3", "more"]
-    log.write_text(launch(4, 2) + launch(5, 3) * 4, encoding="utf-8")
+    log.write_text(launch(4, 2) + launch(5, 3) * 4, encoding="utf-16-le")
     assert read_on("aider", log, cursor)[0] == "café 4"
 
 

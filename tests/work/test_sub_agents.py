@@ -125,17 +125,17 @@ def test_a_result_that_comes_in_a_later_reading_finds_its_call(history, agent):
     assert sorted(text for _, text in work(history, PARENT, "command")) == ["make 1", "make slow"]
 
 
-def test_its_work_stays_with_the_turn_that_started_it(history, agent):
-    append(agent.log, *failing(agent, range(3)))
+def test_it_works_on_while_the_talk_moves_on_and_its_calls_keep_their_turns(history, agent):
+    append(agent.log, agent.call("slow", "make slow"), *failing(agent, [1]))
     history.imports.agents()
     before = history.show(PARENT, work=True).work
-    for number in (3, 4):
+    for number in (2, 3):
         agent.say("user", f"and then {number}")
         agent.say("assistant", f"So {number}.")
         history.imports.refresh()
-    append(agent.log, *failing(agent, [5]))
+    append(agent.log, *failing(agent, [4]))
     agent.say("assistant", "Done.")
     history.imports.refresh()
 
-    assert len(before) >= 6
     assert history.show(PARENT, work=True).work[: len(before)] == before
+    assert [text for _, text in work(history, PARENT, "command")] == ["make slow", "make 1", "make 4"]

@@ -53,6 +53,7 @@ class Copilot(LocatedAgent):
     def resume_command(self, conversation_id: str) -> list[str]:
         return ["copilot", "--resume", conversation_id]
 
+    @appended.starting_over_if_needed
     def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         chat = Chat(self.name, _id(store))
         records = read_objects(store, tally)

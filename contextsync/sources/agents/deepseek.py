@@ -6,7 +6,7 @@ from pathlib import Path
 
 from contextsync.sources import appended
 from contextsync.sources.agent import Cursor
-from contextsync.sources.chat import Chat
+from contextsync.sources.chat import Chat, NeedsEverythingError
 from contextsync.sources.files import read_json, read_records
 from contextsync.sources.located import LocatedAgent
 from contextsync.sources.model import Conversation, Tally
@@ -14,6 +14,7 @@ from contextsync.sources.places import Home
 from contextsync.sources.values import JsonObject, dig, list_of, objects_in, text_of
 
 _LOG = re.compile(r"session(?:\.v(\d+))?\.jsonl(\.zstd)?")
+_CHUNKS = ("assistant/chunk", "text-chunks")
 
 
 class DeepSeek(LocatedAgent):
@@ -35,6 +36,7 @@ class DeepSeek(LocatedAgent):
         logs = sorted((int(log[1] or 0), path) for path in found if (log := _LOG.fullmatch(path.name)))
         return [*{path.parent: path for _, path in logs}.values(), *(path for path in found if path.suffix == ".json")]
 
+    @appended.starting_over_if_needed
     def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         if store.suffix == ".json":
             return self._document(store).finish(tally)
@@ -69,22 +71,23 @@ def _own(events: Iterable[JsonObject], head: JsonObject) -> Iterator[JsonObject]
 def _fill(chat: Chat, events: Iterable[JsonObject], completed: set[str], places: dict[str, int]) -> None:
     """A reply's streamed chunks stand in for it only if it was never completed.
 
-    A step's name is the key of its first reply alone. `places` has that turn's position, for later readings.
+    `places` has the position of each step's reply, by which a later reading knows those from before its start.
     """
     streamed: dict[str, str] = {}
     for event in events:
         data, time, step, place = event.get("data"), event.get("time"), _step(event), chat.counts.turns
         if isinstance(event.get("surfaceOp"), dict):
             continue
-        is_first = step in streamed or places.get(step, place) == place
+        is_reply = event.get("type") in ("assistant/message", *_CHUNKS)
+        if is_reply and chat.is_partial and places.get(step, place) < place and not chat.text_of(step):
+            raise NeedsEverythingError
         match event.get("type"):
             case "user/message" if dig(data, "source", "kind") == "user":
                 chat.say("user", chat.text_in(dig(data, "content")), time=time)
             case "assistant/message":
                 content, model = dig(data, "message", "content"), dig(data, "message", "source", "model")
-                chat.take("assistant", content, key=step if is_first else None, time=time, model=model)
-                streamed.pop(step, None)
-            case "assistant/chunk" | "text-chunks" if is_first and step not in completed:
+                chat.take("assistant", content, key=None if chat.text_of(step) else step, time=time, model=model)
+            case kind if kind in _CHUNKS and step not in completed:
                 delta = dig(data, "chunk", "text") if dig(data, "chunk", "type") == "text-delta" else ""
                 streamed[step] = streamed.get(step, "") + "".join(map(text_of, [delta, *list_of(dig(data, "texts"))]))
                 chat.say("assistant", streamed[step], key=step, time=time)

@@ -10,7 +10,7 @@ from pathlib import Path
 from contextsync.errors import SourceError
 from contextsync.sources import appended
 from contextsync.sources.agent import Cursor
-from contextsync.sources.chat import Chat, without
+from contextsync.sources.chat import Chat, NeedsEverythingError, without
 from contextsync.sources.files import read_objects, side_json, side_text
 from contextsync.sources.jsonl import ANY_OBJECT
 from contextsync.sources.located import SplitAgent, ancestor
@@ -52,18 +52,12 @@ class GeminiCli(SplitAgent):
         """Sub-agents' logs lie in a folder that is named after the session."""
         return [*self.parts(store), *sorted(store.parent.glob(f"{glob.escape(self.group_of(store))}*/*.jsonl"))]
 
+    @appended.starting_over_if_needed
     def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         parts = self.parts(store)
         if len(parts) == 1 and store.suffix == ".jsonl":
-            with suppress(_NeedsEverythingError):
-                return _read_on(self.name, store, cursor, tally)
-            cursor.state = b""
             return _read_on(self.name, store, cursor, tally)
         return read_sessions(self.name, parts, tally)
-
-
-class _NeedsEverythingError(Exception):
-    """A snapshot can be told from new turns only by comparing it with all that was said."""
 
 
 def read_sessions(provider: str, files: list[Path], tally: Tally) -> Iterator[Conversation]:
@@ -136,7 +130,7 @@ def _take_snapshot(chat: Chat, messages: list[JsonObject], calls: set[str]) -> N
     """A snapshot repeats recent turns under new ids, and never changes what has been collected."""
     said = chat.said()
     if chat.is_partial and not all(chat.text_of(m.get("id")) or not _speech(m)[1] for m in messages):
-        raise _NeedsEverythingError
+        raise NeedsEverythingError  # Only all that was said tells a repeat from a new turn.
     for message in messages:
         role, text = _speech(message)
         if text and not chat.text_of(message.get("id")) and (role, text) not in said:

@@ -6,6 +6,8 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+import msgspec
+
 from contextsync.errors import SourceError
 from contextsync.sources import appended, prompt_lists
 from contextsync.sources.agent import Cursor
@@ -18,6 +20,13 @@ from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.places import Home
 from contextsync.sources.sub_agents import SubAgentLogs
 from contextsync.sources.values import JsonObject, dig, objects_in, text_of, time_of
+
+
+class _SubAgents(msgspec.Struct, array_like=True):
+    """They work on after the lines that started them have been left behind."""
+
+    threads: set[str] = set()
+    logs: SubAgentLogs = msgspec.field(default_factory=SubAgentLogs)
 
 
 class Codex(SplitAgent):
@@ -55,6 +64,7 @@ class Codex(SplitAgent):
     def resume_command(self, conversation_id: str) -> list[str]:
         return ["codex", "resume", conversation_id]
 
+    @appended.starting_over_if_needed
     def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         root = self.root_of(store)
         if store.name == prompt_lists.NAME:
@@ -66,13 +76,14 @@ class Codex(SplitAgent):
             if is_sub_agent(dig(next(_records(part, Tally()), {}), "payload")):
                 continue
             rollout.shown = shown_roles(_records(part, Tally()))
-            with appended.notes(part, own_cursor, SubAgentLogs) as logs:
+            with appended.notes(part, own_cursor, _SubAgents) as known:
                 records = (
                     appended.records(part, rollout.chat, own_cursor, tally) if is_log(part) else _records(part, tally)
                 )
                 self._read_part(part, records, rollout)
+                known.threads = rollout.sub_agents = known.threads | rollout.sub_agents
                 if part == parts[-1]:
-                    self._read_sub_agents(root, rollout, logs)
+                    self._read_sub_agents(root, rollout, known.logs)
         if rollout.chat.id:
             rollout.chat.title = self._titles(root).get(rollout.chat.id) or rollout.chat.title
             yield from rollout.chat.finish(tally)
