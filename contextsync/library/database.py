@@ -79,6 +79,16 @@ def snapshot(db: Library) -> Iterator[None]:
         db.rollback()
 
 
+@contextmanager
+def journals_in_memory(db: Library) -> Iterator[None]:
+    """A large statement would spill pages into the temporary folder. Not for good, since VACUUM copies everything."""
+    db.execute("PRAGMA temp_store = MEMORY")
+    try:
+        yield
+    finally:
+        db.execute("PRAGMA temp_store = DEFAULT")
+
+
 def patiently(db: Library, statement: str) -> sqlite3.Cursor:
     deadline = time.monotonic() + _WRITER_PATIENCE_SECONDS
     while True:

@@ -1,6 +1,9 @@
 """Keep the full-text indexes in step with what is shown."""
 
+from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
+
+import msgspec
 
 from contextsync.base.kinds import COMMIT, ERROR, PLAN, REPORT
 from contextsync.library import index_erasure, index_text, state
@@ -24,8 +27,9 @@ _IN_PLACE_CHARACTERS, _IN_PLACE_CHARACTERS_PER_PAGE = 50_000, 10
 class Index:
     """Additions wait until the transaction ends: FTS5 starts a segment whenever other writes come between."""
 
-    def __init__(self, db: Library) -> None:
+    def __init__(self, db: Library, prepared: Mapping[str, bytes] | None = None) -> None:
         self._db = db
+        self._prepared = prepared or {}
         self._waiting: dict[str, dict[int, str]] = {table: {} for table in TABLES}
         self._removed_characters = 0
 
@@ -52,18 +56,44 @@ class Index:
                 self.add(first_row(conversation), TURN, new)
 
     def flush(self) -> None:
+        insert = self._insert_prepared if self._prepared else self._insert
         for table, texts in self._waiting.items():
-            indexed = cache(index_text.indexed_text) if table == ACTIVITY else index_text.indexed_text  # Paths repeat.
-            rows = sorted(texts)
-            pairs = zip(rows, map(indexed, map(texts.__getitem__, rows)), strict=True)
-            self._db.executemany(f"INSERT INTO {table} (rowid, text) VALUES (?, ?)", pairs)
+            insert(table, texts)
             texts.clear()
+
+    def _insert(self, table: str, texts: dict[int, str]) -> None:
+        indexed = cache(index_text.indexed_text) if table == ACTIVITY else index_text.indexed_text  # Paths repeat.
+        rows = sorted(texts)
+        pairs = zip(rows, map(indexed, map(texts.__getitem__, rows)), strict=True)
+        self._db.executemany(f"INSERT INTO {table} (rowid, text) VALUES (?, ?)", pairs)
+
+    def _insert_prepared(self, table: str, texts: dict[int, str]) -> None:
+        """One statement leaves the interpreter to the thread that prepares more. executemany takes it for each row."""
+        parts = {row: self._prepared.get(texts[row]) or _indexed(texts[row]) for row in sorted(texts)}
+        spans, start = {}, 1
+        for row, part in parts.items():
+            spans[row] = start << 32 | len(part)
+            start += len(part)
+        self._db.execute(
+            f"INSERT INTO {table} (rowid, text) SELECT CAST(key AS INTEGER),"
+            " CAST(substr(?, value >> 32, value & 0xffffffff) AS TEXT) FROM json_each(?)",
+            (b"".join(parts.values()), msgspec.json.encode(spans).decode()),
+        )
 
     @cached_property
     def _worth_erasing_in_place(self) -> int:
         """For more characters than this, merging the whole index is quicker."""
         [pages] = self._db.execute("PRAGMA page_count").fetchone()
         return _IN_PLACE_CHARACTERS + _IN_PLACE_CHARACTERS_PER_PAGE * int(pages)
+
+
+def prepare(texts: Iterable[str]) -> dict[str, bytes]:
+    """Do beforehand the part of indexing that needs no library, and so can run in any thread."""
+    return {text: _indexed(text) for text in set(texts)}
+
+
+def _indexed(text: str) -> bytes:
+    return index_text.indexed_text(text).encode()
 
 
 def heading(title: str, details: dict[str, str]) -> str:

@@ -8,7 +8,7 @@ import msgspec
 
 from contextsync.base.kinds import PLAN
 from contextsync.library import cursors, fingerprints, state
-from contextsync.library.database import Library, transaction
+from contextsync.library.database import Library, journals_in_memory, transaction
 from contextsync.library.editor import Editing, Holding, holdings_of, request_purge
 from contextsync.library.index import Index
 from contextsync.library.local_only import Policy
@@ -21,9 +21,10 @@ _REMOVAL: msgspec.json.Decoder[Removal] = msgspec.json.Decoder(Removal)
 
 
 @contextmanager
-def writing(db: Library) -> Iterator["Writer"]:
-    with transaction(db):
-        writer = Writer(db)
+def writing(db: Library, prepared: Mapping[str, bytes] | None = None) -> Iterator["Writer"]:
+    """`prepared` is what `index.prepare` made of texts that are about to be merged."""
+    with journals_in_memory(db), transaction(db):
+        writer = Writer(db, prepared)
         yield writer
         writer.follow_up()
         writer.index.flush()
@@ -37,9 +38,9 @@ def removals_where(db: Library, condition: str, *values: object) -> list[Removal
 class Writer:
     """Merges records within one transaction."""
 
-    def __init__(self, db: Library) -> None:
+    def __init__(self, db: Library, prepared: Mapping[str, bytes] | None = None) -> None:
         self.db = db
-        self.index = Index(db)
+        self.index = Index(db, prepared)
         self._consequences: dict[tuple[str, str], str] = {}
         """Forgets that follow from those merged: the id of each, by conversation and record."""
 

@@ -1,11 +1,11 @@
 """Merge what other devices have pushed, believing only what follows from what this device has seen."""
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from msgspec.structs import replace
 
-from contextsync.base.batching import batches
 from contextsync.errors import RemoteError
 from contextsync.library import outbox
 from contextsync.library.rows import Marks
@@ -13,14 +13,12 @@ from contextsync.library.writer import Writer, writing
 from contextsync.redaction.records import redacted_again, up_to_date
 from contextsync.sync.logs import Generation
 from contextsync.sync.memory import LogPosition, remember
+from contextsync.sync.parcels import Parcels
 from contextsync.sync.session import Session
 from sync_protocol.errors import DamageError, RollbackError
 from sync_protocol.manifest import Log, Manifest, check_succession
-from sync_protocol.records import Put
+from sync_protocol.records import Put, Record
 from sync_protocol.shards import Shard, shard_path
-
-_EXPANSION = 4
-"""Roughly how much larger a shard's records are than the shard."""
 
 
 def pull(session: Session, *, read_everything: bool = False) -> str:
@@ -62,7 +60,7 @@ def merge_as_unpublished(session: Session, shards: Iterable[Shard]) -> None:
     """Merge authentic shards that may never have been published, so that what is new counts as unpushed."""
     for shard in shards:
         with suppress(DamageError), writing(session.db) as writer:
-            _merge(session, writer, shard, writer.unpublished)
+            _merge(session, writer, shard.records(), writer.unpublished)
 
 
 def _has_changed(session: Session, device: str, position: LogPosition, commit: str) -> bool:
@@ -84,19 +82,28 @@ def _read_log(session: Session, generation: Generation, device: str, log: Log, *
     if position.shards and (read_everything or _has_changed(session, device, position, generation.commit)):
         generation.check(device, LogPosition(), log)
 
-    marks = Marks(None, session.memory.generation)
-    for batch in batches(generation.follow(device, position, log), lambda step: len(step[0].frame) * _EXPANSION):
-        memory = session.memory.with_position(device, batch[-1][1])
-        with writing(session.db) as writer:
-            for shard, _ in batch:
-                _merge(session, writer, shard, marks)
-            remember(session.db, memory)
-        session.memory = memory
+    _merge_log(session, device, Parcels(generation.follow(device, position, log)))
     return LogPosition(log.shards, log.last_hash, generation.commit)
 
 
-def _merge(session: Session, writer: Writer, shard: Shard, marks: Marks) -> None:
-    for record in shard.records():
+def _merge_log(session: Session, device: str, parcels: Parcels) -> None:
+    marks = Marks(None, session.memory.generation)
+    parcel = parcels.take(prepare=False)
+    with ThreadPoolExecutor(1) as meanwhile:
+        while parcel:
+            memory, received = session.memory.with_position(device, parcel.end), session.received
+            with writing(session.db, parcel.prepared) as writer:
+                for records in parcel.shards:
+                    _merge(session, writer, records, marks)
+                remember(session.db, memory)
+                # Only from here on does SQLite work without the interpreter. After a rewrite, nothing needs indexing.
+                coming = meanwhile.submit(parcels.take, prepare=session.received > received)
+            session.memory = memory
+            parcel = coming.result()
+
+
+def _merge(session: Session, writer: Writer, records: Iterable[Record], marks: Marks) -> None:
+    for record in records:
         if isinstance(record, Put):
             record = up_to_date(record)
             if session.own_patterns:
