@@ -87,11 +87,19 @@ def compress(data: bytes) -> bytes:
     return zstandard.ZstdCompressor(compression_params=settings).compress(data)
 
 
+def expanded_size(frame: bytes) -> int:
+    """Return the size that a frame declares, or -1 if it declares none."""
+    try:
+        return zstandard.frame_content_size(frame)
+    except zstandard.ZstdError as error:
+        raise DamageError("a file's compressed data is damaged") from error
+
+
 def expand(frame: bytes, *, max_bytes: int) -> bytes:
     # zstandard ignores its own output limit when a frame declares a size.
+    if not 0 < expanded_size(frame) <= max_bytes:
+        raise DamageError(f"a compressed file must declare a size of 1 to {max_bytes} bytes")
     try:
-        if not 0 < zstandard.frame_content_size(frame) <= max_bytes:
-            raise DamageError(f"a compressed file must declare a size of 1 to {max_bytes} bytes")
         return zstandard.ZstdDecompressor().decompress(frame, allow_extra_data=False)
     except zstandard.ZstdError as error:
         raise DamageError("a file's compressed data is damaged") from error

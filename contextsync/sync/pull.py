@@ -1,6 +1,6 @@
 """Merge what other devices have pushed, believing only what follows from what this device has seen."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -11,9 +11,9 @@ from contextsync.library import outbox
 from contextsync.library.rows import Marks
 from contextsync.library.writer import Writer, writing
 from contextsync.redaction.records import redacted_again, up_to_date
+from contextsync.sync import parcels
 from contextsync.sync.logs import Generation
 from contextsync.sync.memory import LogPosition, remember
-from contextsync.sync.parcels import Parcels
 from contextsync.sync.session import Session
 from sync_protocol.errors import DamageError, RollbackError
 from sync_protocol.manifest import Log, Manifest, check_succession
@@ -82,22 +82,23 @@ def _read_log(session: Session, generation: Generation, device: str, log: Log, *
     if position.shards and (read_everything or _has_changed(session, device, position, generation.commit)):
         generation.check(device, LogPosition(), log)
 
-    _merge_log(session, device, Parcels(generation.follow(device, position, log)))
+    _merge_log(session, device, parcels.cut(generation.follow(device, position, log)))
     return LogPosition(log.shards, log.last_hash, generation.commit)
 
 
-def _merge_log(session: Session, device: str, parcels: Parcels) -> None:
+def _merge_log(session: Session, device: str, packed: Iterator[parcels.Packed]) -> None:
     marks = Marks(None, session.memory.generation)
-    parcel = parcels.take(prepare=False)
+    parcel = parcels.unpack(next(packed, []), prepare=False)
     with ThreadPoolExecutor(1) as meanwhile:
         while parcel:
+            following = next(packed, [])  # Git runs in this thread, where Ctrl-C can stop it.
             memory, received = session.memory.with_position(device, parcel.end), session.received
             with writing(session.db, parcel.prepared) as writer:
                 for records in parcel.shards:
                     _merge(session, writer, records, marks)
                 remember(session.db, memory)
                 # Only from here on does SQLite work without the interpreter. After a rewrite, nothing needs indexing.
-                coming = meanwhile.submit(parcels.take, prepare=session.received > received)
+                coming = meanwhile.submit(parcels.unpack, following, prepare=session.received > received)
             session.memory = memory
             parcel = coming.result()
 

@@ -3,13 +3,16 @@
 import os
 import random
 import sys
+import threading
+from unittest import mock
 
 import pytest
 
 from contextsync import ContextSyncError
 from contextsync.library import checks, index
 from contextsync.library.database import open_library, transaction
-from contextsync.sync import parcels
+from contextsync.sync import parcels, pull
+from contextsync.sync.logs import Generation
 from support.chats import found, stored_bytes
 from support.devices import sync
 from sync_protocol.shards import Shard
@@ -86,3 +89,28 @@ def test_it_writes_no_page_to_the_temporary_folder(laptop, desktop, tmp_path):
     desktop.cli("sync", "pull", env={"SQLITE_TMPDIR": str(temporary)})
     assert len(desktop.everything()) == 3
     assert temporary.stat().st_mtime == 0
+
+
+def test_short_messages_fill_a_parcel_by_all_that_they_weigh(laptop, desktop, monkeypatch):
+    for number in range(3):
+        laptop.chat(f"s{number}", *["ok"] * 50)
+        sync(laptop)
+    monkeypatch.setattr(parcels, "_PARCEL_BYTES", 2000)
+    with mock.patch.object(pull, "writing", wraps=pull.writing) as transactions:
+        desktop.sync.pull()
+    assert transactions.call_count == 3
+
+
+def test_git_runs_only_in_the_thread_that_ctrl_c_reaches(laptop, desktop, monkeypatch):
+    push_chats(laptop, 3)
+    threads, opened = [], Generation.open
+
+    def watched(generation, paths):
+        for shard in opened(generation, paths):
+            threads.append(threading.current_thread())
+            yield shard
+
+    monkeypatch.setattr(Generation, "open", watched)
+    desktop.sync.pull()
+    assert len(threads) >= 3
+    assert set(threads) == {threading.current_thread()}
