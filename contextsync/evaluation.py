@@ -13,7 +13,7 @@ from contextsync import __version__
 from contextsync.base.files import file_errors
 from contextsync.errors import NotFoundError, SourceError
 from contextsync.history import History
-from contextsync.sources.files import parse_json, read_text
+from contextsync.sources.json_files import parse_json, read_text
 
 _DEPTH = 30
 

@@ -13,10 +13,10 @@ from contextsync.base.kinds import COMMAND
 from contextsync.base.paths import Paths, locate
 from contextsync.base.text import storable
 from contextsync.errors import UsageError
-from contextsync.library import queries, transcripts, work
-from contextsync.library.database import snapshot, transaction
-from contextsync.library.filters import Filters
+from contextsync.library.lookup import queries, transcripts, work_steps
+from contextsync.library.lookup.filters import Filters
 from contextsync.library.profile import Profile
+from contextsync.library.storage.database import snapshot, transaction
 from contextsync.results import (
     Activity,
     Asset,
@@ -30,11 +30,11 @@ from contextsync.results import (
 
 if TYPE_CHECKING:
     from contextsync.features.digest import Summary
-    from contextsync.features.findings import Fix, Origin
     from contextsync.features.removals import Removals
     from contextsync.features.resume import Resumption
     from contextsync.importing.service import Imports
-    from contextsync.library.secrets import Secret
+    from contextsync.library.lookup.secrets import Secret
+    from contextsync.results import Fix, Origin
     from contextsync.sync.service import Sync
 
 Time = str | datetime
@@ -178,7 +178,7 @@ class History:
 
     def secrets(self, *, project: str | None = None, since: Time | None = None) -> "list[Secret]":
         """List the kinds of secret that were redacted, by conversation. The values were never stored."""
-        from contextsync.library import secrets
+        from contextsync.library.lookup import secrets
 
         with self._profile.library() as db, snapshot(db):
             return secrets.redacted(db, _filters(None, None, project, None, since, None))
@@ -249,7 +249,7 @@ class History:
 
         with self._profile.library() as db, snapshot(db):
             row = transcripts.one_conversation(db, conversation)
-            return brief(transcripts.whole(db, row, 0, None, None), work.steps(db, row), budget)
+            return brief(transcripts.whole(db, row, 0, None, None), work_steps.steps(db, row), budget)
 
     def resume(
         self, conversation: str, *, to: str | None = None, folder: str | os.PathLike[str] | None = None
@@ -272,7 +272,7 @@ class History:
 
         With `rerank`, a second model reorders each hybrid search's first results. The choices are remembered.
         """
-        from contextsync.library import vectors
+        from contextsync.library.storage import vectors
         from contextsync.search.semantic import choice
 
         choice.require_extra()
@@ -288,7 +288,7 @@ class History:
             return embedding.fill(db, self.paths.models, chosen, progress, seconds=None)
 
     def drop_vectors(self) -> None:
-        from contextsync.library import vectors
+        from contextsync.library.storage import vectors
         from contextsync.search.semantic import choice
 
         with self._profile.library() as db, transaction(db):
@@ -319,7 +319,7 @@ class History:
 
     def asset(self, asset_id: str) -> Asset:
         """Return a picture or file that was imported on this device."""
-        from contextsync.features.assets import fetch
+        from contextsync.features.attachments import fetch
 
         with self._profile.library() as db, snapshot(db):
             return fetch(db, asset_id, self._profile.settings().assets.max_mib)

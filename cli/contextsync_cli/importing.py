@@ -7,8 +7,8 @@ from pathlib import Path
 from contextsync import UsageError
 from contextsync.importing.reports import ImportReport
 from contextsync.importing.reports import Project as Offered
-from contextsync.library import keeping
-from contextsync.library.filters import names_project
+from contextsync.library.device import keeping
+from contextsync.library.lookup.filters import names_project
 from contextsync_cli import opening, output, prompts
 from contextsync_cli.output import count, line, when
 
@@ -29,7 +29,7 @@ class Chooser:
                 p.name,
                 p.conversations,
                 when(p.last_active),
-                f"in profile {p.claimed_by}" * bool(p.claimed_by),
+                f"in profile {p.claimed_by}" if p.claimed_by else "",
             )
             for n, p in enumerate(offered, 1)
         ]
@@ -48,7 +48,8 @@ class Chooser:
             try:
                 return self._named(answer.replace(",", " ").split(), offered)
             except UsageError as mistake:
-                output.warn(*[str(mistake)] * (answer not in ("a", "all", "y", "yes")))
+                if answer not in ("a", "all", "y", "yes"):
+                    output.warn(str(mistake))
         if any(project.claimed_by for project in offered):
             output.warn("What is in another profile is left to it. To take a project anyway, choose it by name.")
         return [project for project in offered if not project.claimed_by]

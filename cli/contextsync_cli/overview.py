@@ -30,7 +30,7 @@ def lines() -> list[str]:
         found.append("Sync is not set up: `contextsync sync init --repo URL`.")
     else:
         synced = f"Last synced {times.age(sync.last_success)}" if sync.last_success else "Never synced"
-        found.append(synced + f", with {count(sync.unpushed, 'change')} not pushed" * bool(sync.unpushed) + ".")
+        found.append(synced + (f", with {count(sync.unpushed, 'change')} not pushed" if sync.unpushed else "") + ".")
     with suppress(NotFoundError):
         [last] = candidates(opening.profile(), Path.cwd(), 1)
         when = times.age(last.updated) if last.updated else "at some time"

@@ -25,4 +25,4 @@ def count_table(heading: str, counts: dict[str, Count]) -> list[str]:
 def sync_notices() -> list[str]:
     """Say if this device is locked out, since its results then lack what the others have done."""
     with opening.profile().library() as db:
-        return [health.LOCKED_OUT] * health.is_locked_out(db)
+        return [health.LOCKED_OUT] if health.is_locked_out(db) else []

@@ -52,7 +52,7 @@ def period_of(value: str | datetime, name: str) -> tuple[int, int]:
             moment = now() - round(int(span[1]) * _SPAN_DAYS[span[2][0]] * DAY)
             return moment, moment
         if text in ("today", "yesterday"):
-            day = datetime.now().astimezone().date() - timedelta(days=text == "yesterday")
+            day = datetime.now().astimezone().date() - timedelta(days=1 if text == "yesterday" else 0)
             return calendar_period(day.year, day.month, day.day)
         if named := _NAMED.fullmatch(text):
             return _named_period(named[2], is_last=named[1] != "this")
@@ -69,11 +69,14 @@ def period_of(value: str | datetime, name: str) -> tuple[int, int]:
 def _named_period(name: str, *, is_last: bool) -> tuple[int, int]:
     today = datetime.now().astimezone().date()
     if name == "year":
-        return calendar_period(today.year - is_last)
+        return calendar_period(today.year - 1 if is_last else today.year)
     if name == "month":
-        return calendar_period(*(today.replace(day=1) - timedelta(days=is_last)).timetuple()[:2])
-    back = today.weekday() + 7 * is_last if name == "week" else (today.weekday() - _WEEKDAYS.index(name) - 1) % 7 + 1
-    first, last = today - timedelta(days=back), today - timedelta(days=back - 6 * (name == "week"))
+        return calendar_period(*(today.replace(day=1) - timedelta(days=1 if is_last else 0)).timetuple()[:2])
+    if name == "week":
+        first = today - timedelta(days=today.weekday(), weeks=1 if is_last else 0)
+        last = first + timedelta(days=6)
+    else:
+        first = last = today - timedelta(days=(today.weekday() - _WEEKDAYS.index(name) - 1) % 7 + 1)
     return calendar_period(*first.timetuple()[:3])[0], calendar_period(*last.timetuple()[:3])[1]
 
 
@@ -82,5 +85,5 @@ def age(moment: datetime) -> str:
     seconds = (now() - to_milliseconds(moment)) / 1000
     for unit, length in (("day", 86_400), ("hour", 3600), ("minute", 60)):
         if (count := int(seconds // length)) >= 1:
-            return f"{count} {unit}{'s' * (count > 1)} ago"
+            return f"{count} {unit}{'s' if count > 1 else ''} ago"
     return "just now"

@@ -13,7 +13,7 @@ from contextsync.daemon.watching import LibraryWatch, Watcher
 from contextsync.errors import ContextSyncError
 from contextsync.importing.service import Imports
 from contextsync.library.profile import Profile
-from contextsync.search.semantic.upkeep import catch_up
+from contextsync.search.semantic.choice import catch_up
 from contextsync.sync.passphrases import CURRENT_VARIABLE
 from contextsync.sync.service import Sync
 

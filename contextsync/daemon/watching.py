@@ -10,7 +10,7 @@ from pathlib import Path
 import watchfiles
 
 from contextsync.importing.scan import watched_stores
-from contextsync.library import approvals
+from contextsync.library.device import approvals
 from contextsync.library.profile import Profile
 
 _RELIST_SECONDS = 300

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from contextsync.base.kinds import EDIT
-from contextsync.library import left_off, queries, work
-from contextsync.library.database import Library
+from contextsync.library.lookup import continuations, queries, work_steps
+from contextsync.library.storage.database import Library
 from contextsync.results import Conversation
 
 
@@ -23,8 +23,8 @@ def summaries(db: Library, rows: list[int]) -> list[Summary]:
     return [
         Summary(
             **vars(found[row]),
-            ending=left_off.last_turn(db, row, "assistant"),
-            files=tuple(work.files(work.steps(db, row), EDIT)),
+            ending=continuations.last_turn(db, row, "assistant"),
+            files=tuple(work_steps.files(work_steps.steps(db, row), EDIT)),
         )
         for row in rows
     ]

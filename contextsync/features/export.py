@@ -6,8 +6,9 @@ from pathlib import Path
 
 from contextsync.base.files import make_private_folder, write_file
 from contextsync.base.media import UNKNOWN_TYPE, media_type
-from contextsync.library import assets, queries, transcripts
-from contextsync.library.database import Library
+from contextsync.library.lookup import queries, transcripts
+from contextsync.library.storage import assets
+from contextsync.library.storage.database import Library
 from contextsync.results import Conversation, Transcript
 from contextsync.sources.exports import json_lines
 

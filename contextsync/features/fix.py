@@ -2,11 +2,11 @@
 
 from contextsync.base.times import to_datetime
 from contextsync.errors import UsageError
-from contextsync.features.findings import Fix
-from contextsync.library import fixes, queries, transcripts
-from contextsync.library.database import Library
-from contextsync.library.schema import conversation_of
+from contextsync.library.lookup import fixes, queries, transcripts
+from contextsync.library.storage.database import Library
+from contextsync.library.storage.schema import conversation_of
 from contextsync.redaction import Redactor
+from contextsync.results import Fix
 
 
 def earlier_fixes(db: Library, text: str, limit: int, redactor: Redactor) -> list[Fix]:

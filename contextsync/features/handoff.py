@@ -6,8 +6,8 @@ from contextsync.base.kinds import EDIT, PATH
 from contextsync.base.text import both_ends, utf8_size
 from contextsync.errors import UsageError
 from contextsync.features.export import markdown_heading
-from contextsync.library import work
-from contextsync.library.queries import Passage
+from contextsync.library.lookup import work_steps
+from contextsync.library.lookup.queries import Passage
 from contextsync.results import Transcript
 
 SMALLEST_BUDGET = 200
@@ -25,8 +25,8 @@ def brief(transcript: Transcript, steps: Sequence[Passage], budget: int) -> str:
     if budget < SMALLEST_BUDGET:
         raise UsageError(f"A brief needs a budget of at least {SMALLEST_BUDGET} tokens.")
     total = budget * _BYTES_PER_TOKEN
-    changed = work.files(steps, EDIT)
-    files = {"Changed": changed, "Files": [path for path in work.files(steps, PATH) if path not in changed]}
+    changed = work_steps.files(steps, EDIT)
+    files = {"Changed": changed, "Files": [path for path in work_steps.files(steps, PATH) if path not in changed]}
     touched = "".join(
         f"- {name}: {' '.join(', '.join(paths[-_MOST_FILES:]).split())}\n" for name, paths in files.items() if paths
     )

@@ -9,15 +9,16 @@ from msgspec.structs import replace
 from contextsync.base import times
 from contextsync.base.text import storable
 from contextsync.errors import UsageError
-from contextsync.importing import commit
+from contextsync.importing import storing
 from contextsync.importing.placing import place_of
 from contextsync.importing.redacting import redacted
 from contextsync.importing.reports import ImportReport
-from contextsync.library import local_only, queries, transcripts
-from contextsync.library.database import Library
-from contextsync.library.index import TAGS
-from contextsync.library.queries import NOTE, SUPERSEDES
-from contextsync.library.writer import writing
+from contextsync.library.changes.writer import writing
+from contextsync.library.device import local_only
+from contextsync.library.fulltext.index import TAGS
+from contextsync.library.lookup import queries, transcripts
+from contextsync.library.lookup.queries import NOTE, SUPERSEDES
+from contextsync.library.storage.database import Library
 from contextsync.redaction import Redactor
 from contextsync.results import Note
 from contextsync.sources.model import Conversation, Tally
@@ -68,7 +69,7 @@ def save(
     if not safe.messages:
         raise UsageError("This note is too long to sync. Split it into several.")
     with writing(db) as writer:
-        stored = commit.store(writer, safe, ImportReport())
+        stored = storing.store(writer, safe, ImportReport())
     record = record_id(key.digest(), _BODY)
     return Note(
         conversation_id=key.id, record_id=record, citation=transcripts.RECORD_URN + record, local_only=stored.is_local

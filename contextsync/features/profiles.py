@@ -8,10 +8,11 @@ from contextsync.base.paths import Paths
 from contextsync.base.urls import without_credentials
 from contextsync.errors import NotFoundError
 from contextsync.importing.consent import Consent, folder_rule
-from contextsync.library import approvals, matching
-from contextsync.library.approvals import ANY, FUTURE_UNDER, OWNS
-from contextsync.library.database import peeking, transaction
+from contextsync.library.device import approvals
+from contextsync.library.device.approvals import ANY, FUTURE_UNDER, OWNS
+from contextsync.library.fulltext import matching
 from contextsync.library.profile import Profile
+from contextsync.library.storage.database import peeking, transaction
 from contextsync.sync import memory
 
 

@@ -8,15 +8,18 @@ from contextsync.errors import NotFoundError, UsageError
 from contextsync.features import sharing
 from contextsync.features.sharing import Sharing
 from contextsync.importing.consent import refusal_of
-from contextsync.library import approvals, local_only, places, purge, queries, removal_records, state, transcripts
-from contextsync.library.approvals import ANY, Approval
-from contextsync.library.database import Library, snapshot, transaction
-from contextsync.library.editor import request_purge
-from contextsync.library.filters import Filters, names_project
+from contextsync.library.changes import erasure, removal_records
+from contextsync.library.changes.editing import request_purge
+from contextsync.library.changes.removal_records import Target
+from contextsync.library.changes.writer import writing
+from contextsync.library.device import approvals, local_only, places
+from contextsync.library.device.approvals import ANY, Approval
+from contextsync.library.lookup import queries, transcripts
+from contextsync.library.lookup.filters import Filters, names_project
 from contextsync.library.profile import Profile
-from contextsync.library.removal_records import Target
-from contextsync.library.schema import conversation_of
-from contextsync.library.writer import writing
+from contextsync.library.storage import state
+from contextsync.library.storage.database import Library, snapshot, transaction
+from contextsync.library.storage.schema import conversation_of
 from contextsync.results import Conversation
 from sync_protocol.records import LABEL_KEYS, TITLE_KEY, ConversationKey, Forget, record_id
 
@@ -164,9 +167,9 @@ class Removals:
             try:
                 yield db
             except NotFoundError:
-                purge.purge(db)
+                erasure.purge(db)
                 raise
-            purge.purge(db)
+            erasure.purge(db)
 
 
 def _forget_parts(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from contextsync.base.kinds import COMMAND, PATH, WORK
 from contextsync.errors import UsageError
-from contextsync.library.database import Library
+from contextsync.library.storage.database import Library
 from contextsync.redaction import Redactor
 from contextsync.results import SearchResults
 from contextsync.search import finder

@@ -8,12 +8,14 @@ from pathlib import Path
 
 from contextsync.features.folders import folders_below
 from contextsync.importing.placing import place_of
-from contextsync.library import approvals, local_only, outbox, places, queries, removal_records
-from contextsync.library.database import Library
-from contextsync.library.filters import Filters
-from contextsync.library.local_only import EVERYTHING, PROJECT, PROVIDER, SHARED, Policy
-from contextsync.library.rows import LOCAL_ONLY
-from contextsync.library.writer import Writer, writing
+from contextsync.library.changes import outbox, removal_records
+from contextsync.library.changes.writer import Writer, writing
+from contextsync.library.device import approvals, local_only, places
+from contextsync.library.device.local_only import EVERYTHING, PROJECT, PROVIDER, SHARED, Policy
+from contextsync.library.lookup import queries
+from contextsync.library.lookup.filters import Filters
+from contextsync.library.storage.database import Library
+from contextsync.library.storage.rows import LOCAL_ONLY
 from contextsync.redaction import Redactor
 from contextsync.results import Count
 from contextsync.sources import agents
@@ -65,7 +67,7 @@ def set_default(db: Library, *, local: bool) -> int:
 
 
 def set_rule(db: Library, redactor: Redactor, field: str, given: str, *, local: bool) -> int:
-    value = _spelt(given.strip()) if field == PROJECT else given.strip()
+    value = _rule_value(given.strip()) if field == PROJECT else given.strip()
     with writing(db) as writer:
         if local_only.is_path(value) and os.path.isdir(folder := os.path.expanduser(value)):  # noqa: PTH111, PTH112
             # The checkouts below it stand for chats whose transcript went before its folder was recorded.
@@ -80,10 +82,10 @@ def set_rule(db: Library, redactor: Redactor, field: str, given: str, *, local: 
     return moved
 
 
-def _spelt(value: str) -> str:
+def _rule_value(value: str) -> str:
     is_relative = value in (".", "..") or value.startswith(("./", "../", ".\\", "..\\"))
     if is_relative or (local_only.is_path(value) and Path(value).expanduser().is_absolute()):
-        return local_only.spelt(os.path.abspath(Path(value).expanduser()))  # noqa: PTH100 - resolve() would follow links.
+        return local_only.portable_path(os.path.abspath(Path(value).expanduser()))  # noqa: PTH100 - resolve() would follow links.
     return value.removesuffix(".git") if "/" in value else value
 
 
@@ -105,7 +107,10 @@ def _warn_of_surprises(writer: Writer, field: str, value: str, *, local: bool) -
         near = get_close_matches(value.strip("*/").rpartition("/")[2].lower(), names - {""}, cutoff=0.5)
         advice = f"Did you mean {', '.join(near)}?" if near else "`contextsync stats` lists the names."
         log.warning(
-            "%s matches nothing that this device has imported. %s%s", value, advice, " The rule stands." * local
+            "%s matches nothing that this device has imported. %s%s",
+            value,
+            advice,
+            " The rule stands." if local else "",
         )
     elif local and field == PROJECT and len(projects := {about.project for about in meant.values()}) > 1:
         log.warning("This covers, as they are or may be part of it: %s.", ", ".join(sorted(projects - {""})))

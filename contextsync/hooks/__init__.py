@@ -33,27 +33,27 @@ def _answer(event: dict[str, object], profile_folder: str) -> str:
     if name in _ENDS:
         _start_worker(profile_folder)
         return ""
-    from contextsync.hooks.notes import Notes
+    from contextsync.hooks.briefing import Briefing
 
-    notes = Notes(profile_folder, str(event.get("session_id")), str(event.get("cwd") or os.getcwd()))
+    briefing = Briefing(profile_folder, str(event.get("session_id")), str(event.get("cwd") or os.getcwd()))
     if name in _AFTER_TOOLS:
-        return notes.after_tool(event)
+        return briefing.after_tool(event)
     if name in _PROMPTS:
         # The pull that began with the session may have brought something later.
-        return notes.where_left() if notes.is_first("prompt") else ""
+        return briefing.where_left() if briefing.is_first("prompt") else ""
     if name != "SessionStart":
         return ""
     try:
         if event.get("source") in ("resume", "compact"):
-            notes.is_first("prompt")
+            briefing.is_first("prompt")
             return ""
-        return "" if event.get("source") == "silent" else notes.where_left()  # Our plug-ins ask at the first prompt.
+        return "" if event.get("source") == "silent" else briefing.where_left()  # Our plug-ins ask at the first prompt.
     finally:
         _start_worker(profile_folder)
 
 
 def _start_worker(profile_folder: str) -> None:
-    command = [sys.executable, "-P", "-m", "contextsync.hooks.worker", profile_folder]
+    command = [sys.executable, "-P", "-m", "contextsync.hooks.background", profile_folder]
     if sys.platform == "win32":
         import subprocess
 

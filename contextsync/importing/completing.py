@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from contextsync.library import queries
-from contextsync.library.database import Library
-from contextsync.library.rows import find_conversation
+from contextsync.library.lookup import queries
+from contextsync.library.storage.database import Library
+from contextsync.library.storage.rows import find_conversation
 from contextsync.sources.model import Conversation
 from sync_protocol.records import TURN, Message
 

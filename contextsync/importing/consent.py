@@ -5,8 +5,8 @@ import os
 from collections.abc import Iterable, Mapping
 
 from contextsync.importing.placing import ancestors
-from contextsync.library.approvals import ANY, FUTURE_UNDER, OWNS, Approval
-from contextsync.library.local_only import spelt
+from contextsync.library.device.approvals import ANY, FUTURE_UNDER, OWNS, Approval
+from contextsync.library.device.local_only import portable_path
 from contextsync.sources.projects import Project, project_of
 
 NO_PROJECT = "(no project)"
@@ -78,7 +78,7 @@ class Consent:
 
 
 def folder_rule(kind: str, folder: str, provider: str = ANY) -> Approval:
-    name = folder and spelt(folder)
+    name = folder and portable_path(folder)
     return Approval(provider, kind + _hash("folder", name), name, allowed=True)
 
 

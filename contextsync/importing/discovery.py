@@ -7,17 +7,17 @@ from functools import cache
 from pathlib import Path
 
 from contextsync.base.times import to_datetime
-from contextsync.importing.agents import seen_before
+from contextsync.importing.agent_import import seen_before
 from contextsync.importing.consent import NO_PROJECT, Consent
+from contextsync.importing.reader import describe_failure
 from contextsync.importing.reports import Project, Source
 from contextsync.importing.scan import Store, stores_in
-from contextsync.importing.worker import describe_failure
-from contextsync.library import queries
-from contextsync.library.approvals import Approval
-from contextsync.library.database import Library
+from contextsync.library.device.approvals import Approval
+from contextsync.library.lookup import queries
+from contextsync.library.storage.database import Library
 from contextsync.sources import prompt_lists
 from contextsync.sources.agent import Agent, Cursor
-from contextsync.sources.files import last_time_in
+from contextsync.sources.json_files import last_time_in
 from contextsync.sources.model import Tally
 
 Choose = Callable[[Sequence[Project]], Sequence[Project]]

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from contextsync.base.kinds import PATH
-from contextsync.library.local_only import is_path, spelt
-from contextsync.library.places import Place, key, name_keys
+from contextsync.library.device.local_only import is_path, portable_path
+from contextsync.library.device.places import Place, key, name_keys
 from contextsync.redaction import Redactor
 from contextsync.sources.model import Conversation
 from contextsync.sources.projects import Project, is_home, worktrees_of
@@ -17,7 +17,7 @@ _USUAL_BRANCHES = ("", "HEAD", "main", "master", "trunk", "develop")
 
 
 def place_of(folder: str, project: Project, redactor: Redactor, *, branch: str = "") -> Place:
-    root = spelt(project.folder) if folder else ""
+    root = portable_path(project.folder) if folder else ""
     own_name = root.rpartition("/")[2]
     names = [*name_keys("name", project.name), *name_keys("name", own_name)]
     names += [key("under", above) for above in ancestors(folder, project.folder)]
@@ -27,22 +27,22 @@ def place_of(folder: str, project: Project, redactor: Redactor, *, branch: str =
     reach = []
     if folder and not is_home(project.folder) and root != "/":
         hints += [key("remote", project.remote)] if project.remote else []
-        reach += [key("under", spelt(tree)) for tree in (root, *worktrees_of(project.folder))]
+        reach += [key("under", portable_path(tree)) for tree in (root, *worktrees_of(project.folder))]
         reach += [*filter(None, [_identity(root)]), *name_keys("called", project.name), key("called", own_name)]
         reach += [key("remote", project.remote)] if project.remote else []
         if is_gone(folder):
             hints += _worktree_hints(root, branch)
         reach += [key("worktree", own_name), key("beside", root.rpartition("/")[0])]
-    labels = (redactor.redact(label) for label in (project.name, folder and spelt(folder)))
+    labels = (redactor.redact(label) for label in (project.name, folder and portable_path(folder)))
     return Place(tuple(labels), *(tuple(sorted(set(keys))) for keys in (names, hints, reach)))
 
 
 def visited_place(folder: str, project: Project, redactor: Redactor) -> Place:
     """A folder that a session reached from elsewhere. It can keep the session here, but never let it out."""
     hints = {*name_keys("name", project.name), *(key("under", above) for above in ancestors(folder, project.folder))}
-    hints |= {key("name", spelt(project.folder).rpartition("/")[2]), *filter(None, [_identity(project.folder)])}
+    hints |= {key("name", portable_path(project.folder).rpartition("/")[2]), *filter(None, [_identity(project.folder)])}
     hints |= {key("remote", project.remote)} if project.remote else set()
-    return Place((redactor.redact(project.name), redactor.redact(spelt(folder))), hints=tuple(sorted(hints)))
+    return Place((redactor.redact(project.name), redactor.redact(portable_path(folder))), hints=tuple(sorted(hints)))
 
 
 def visited_folders(conversation: Conversation) -> set[str]:
@@ -60,7 +60,7 @@ def ancestors(*folders: str) -> list[str]:
     for folder in filter(None, folders):
         for path in {folder, os.path.realpath(folder) if Path(folder).is_absolute() else folder}:
             parts = path.replace("\\", "/").rstrip("/").split("/")
-            found |= dict.fromkeys(spelt("/".join(parts[:end]) or "/") for end in range(1, len(parts) + 1))
+            found |= dict.fromkeys(portable_path("/".join(parts[:end]) or "/") for end in range(1, len(parts) + 1))
     return list(found)
 
 

@@ -4,9 +4,9 @@ import msgspec
 
 from contextsync.base.kinds import WORK
 from contextsync.importing.trimming import kept_of
-from contextsync.library.places import Place, without_folder
+from contextsync.library.device.places import Place, without_folder
 from contextsync.redaction import Redactor
-from contextsync.redaction.records import redacted_header, redacted_message
+from contextsync.redaction.fields import redacted_header, redacted_message
 from contextsync.sources.model import Conversation, Tally
 from sync_protocol.records import ConversationKey, Header, Message
 from sync_protocol.shards import MAX_MESSAGE_BYTES

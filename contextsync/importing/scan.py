@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from contextsync.errors import SourceError, UsageError
-from contextsync.library import approvals
-from contextsync.library.approvals import USUAL_ROOTS
-from contextsync.library.database import Library
+from contextsync.library.device import approvals
+from contextsync.library.device.approvals import USUAL_ROOTS
+from contextsync.library.storage.database import Library
 from contextsync.sources import agents
 from contextsync.sources.agent import Agent
 from contextsync.sources.logs import unreadable

@@ -6,16 +6,17 @@ from pathlib import Path
 
 from contextsync.errors import SourceError
 from contextsync.importing import discovery
-from contextsync.importing.agents import import_stores
+from contextsync.importing.agent_import import import_stores
 from contextsync.importing.consent import Consent, folder_rule
 from contextsync.importing.discovery import Choose
-from contextsync.importing.exports import ConfirmPrune, ExportImport
+from contextsync.importing.export_import import ConfirmPrune, ExportImport
 from contextsync.importing.reports import ImportReport, Source
 from contextsync.importing.scan import Store, remembered_form, roots_from, stores_in, watched_stores
-from contextsync.library import approvals, cursors, keeping, purge
-from contextsync.library.approvals import ANY, FUTURE_UNDER, OWNS, USUAL_ROOTS, Approval
-from contextsync.library.database import transaction
+from contextsync.library.changes import erasure
+from contextsync.library.device import approvals, cursors, keeping
+from contextsync.library.device.approvals import ANY, FUTURE_UNDER, OWNS, USUAL_ROOTS, Approval
 from contextsync.library.profile import Profile
+from contextsync.library.storage.database import transaction
 from contextsync.redaction import Redactor
 from contextsync.results import Progress
 from contextsync.sources import agents
@@ -129,16 +130,18 @@ class Imports:
                 raise SourceError(f"{error} {_agent_hint(source)}") from error
             if prune:
                 export.prune(prune)
-            purge.purge(db)
+            erasure.purge(db)
         return export.report
 
     def chatgpt_live(
         self, *, accept_risk: bool = False, transport: str | None = None, limit: int = 150, sign_in: bool = False
     ) -> ImportReport:
         """Read up to `limit` changed chats from ChatGPT's private interface. The first use needs `accept_risk`."""
-        from contextsync.importing import live
+        from contextsync.importing import live_import
 
-        return live.run(self._profile, accept_risk=accept_risk, transport=transport, limit=limit, sign_in=sign_in)
+        return live_import.run(
+            self._profile, accept_risk=accept_risk, transport=transport, limit=limit, sign_in=sign_in
+        )
 
     def approve(self, provider: str, folder: str | os.PathLike[str]) -> None:
         """Approve an agent's history in one project, even before it has any."""
@@ -195,7 +198,7 @@ class Imports:
             import_stores(
                 db, stores, consent or approvals.load(db), others, patterns, report, progress or (lambda *_: None)
             )
-            purge.purge(db)
+            erasure.purge(db)
         return report
 
 

@@ -10,7 +10,7 @@ from contextsync.base.error_lines import error_lines
 from contextsync.base.kinds import DELEGATED, EDIT, ERROR, REPLACED, SUCCEEDED, WORK
 from contextsync.base.text import both_ends, utf8_prefix
 from contextsync.redaction import Redactor
-from contextsync.redaction.records import redacted_message
+from contextsync.redaction.fields import redacted_message
 from sync_protocol.records import TURN, Message
 
 _ERROR_BYTES = 4096

@@ -12,14 +12,17 @@ from typing import Literal
 
 from contextsync.daemon import process
 from contextsync.errors import ContextSyncError
-from contextsync.importing.agents import seen_before
+from contextsync.importing.agent_import import seen_before
 from contextsync.importing.scan import watched_stores
+from contextsync.install.autostart import service
 from contextsync.install.clients import catalogue, registering
 from contextsync.install.clients.hooks import CODEX_TRUST
-from contextsync.install.service import service
-from contextsync.library import checks, index, purge, state
-from contextsync.library.database import transaction
+from contextsync.library import checks
+from contextsync.library.changes import erasure
+from contextsync.library.fulltext import index
 from contextsync.library.profile import Profile
+from contextsync.library.storage import state
+from contextsync.library.storage.database import transaction
 from contextsync.sync.service import Sync
 
 _OLDEST_GIT = (2, 32)
@@ -85,9 +88,9 @@ def _library(profile: Profile, *, fix: bool) -> Iterator[Check]:
             return
         yield Check("library", "ok", str(profile.paths.library))
         if fix:
-            purge.purge(db)
+            erasure.purge(db)
         if state.load(db, "purge", int):
-            yield Check("erasure", "fault", purge.PENDING, f"Free some disk space. {_FIX}")
+            yield Check("erasure", "fault", erasure.PENDING, f"Free some disk space. {_FIX}")
         if checks.index_agrees(db):
             yield Check("index", "ok", "rebuilt" if fix else "agrees with the library")
         else:
@@ -142,7 +145,7 @@ def _hooks(profile: Profile) -> Iterator[Check]:
         remedy = f"Run `contextsync configure {client.name} --hooks`."
         match registering.hook_state(client, profile.paths):
             case "registered":
-                yield Check("hooks", "ok", client.product, CODEX_TRUST * (client.name == "codex"))
+                yield Check("hooks", "ok", client.product, CODEX_TRUST if client.name == "codex" else "")
             case "absent":
                 yield Check("hooks", "notice", f"{client.product} does not sync as its sessions end.", remedy)
             case "stale":
@@ -172,5 +175,5 @@ def _sync(profile: Profile) -> Iterator[Check]:
         yield Check("sync", "fault", status.last_error, "Do that, then run `contextsync sync`.")
     else:
         yield Check("sync", "ok", f"{status.repo}, with {status.unpushed} changes not pushed")
-    for notice in status.notices[bool(status.last_error) :]:
+    for notice in status.notices[1:] if status.last_error else status.notices:
         yield Check("notice", "notice", notice, "Bring it up to date, or see [notices] in settings.toml.")

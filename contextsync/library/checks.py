@@ -3,11 +3,11 @@
 import sqlite3
 from contextlib import suppress
 
-from contextsync.library import index_text
-from contextsync.library.database import Library, transaction
-from contextsync.library.index import GIVEN_TITLE, TABLES, TURNS, heading, table_of
-from contextsync.library.rows import decode_details
-from contextsync.library.schema import first_row
+from contextsync.library.fulltext import index_text
+from contextsync.library.fulltext.index import GIVEN_TITLE, TABLES, TURNS, heading, table_of
+from contextsync.library.storage.database import Library, transaction
+from contextsync.library.storage.rows import decode_details
+from contextsync.library.storage.schema import first_row
 
 SQLITE_VERSION = sqlite3.sqlite_version
 _SAMPLED_ROWS = 100

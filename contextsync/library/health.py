@@ -1,7 +1,7 @@
 """Whether sync waits for a new passphrase. Every search asks, so this loads nothing of sync."""
 
-from contextsync.library import state
-from contextsync.library.database import Library
+from contextsync.library.storage import state
+from contextsync.library.storage.database import Library
 
 UNLOCK = "Run `contextsync sync unlock`."
 LOCKED_OUT = f"Sync is failing: the passphrase was changed on another device. {UNLOCK}"

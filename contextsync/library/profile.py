@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 from contextsync.base.paths import Paths
 from contextsync.errors import ContextSyncError
-from contextsync.library import index, state
-from contextsync.library.database import Library, open_library, transaction
+from contextsync.library.fulltext import index
+from contextsync.library.storage import state
+from contextsync.library.storage.database import Library, open_library, transaction
 from contextsync.redaction import RULES_VERSION, Redactor
 
 if TYPE_CHECKING:

@@ -4,15 +4,18 @@ import hashlib
 import logging
 from collections.abc import Sequence
 
-from contextsync.library import assets, index, outbox, places, removal_records, state
-from contextsync.library.database import Library
-from contextsync.library.editor import request_purge
-from contextsync.library.purge import purge
-from contextsync.library.rows import LOCAL_ONLY, copies_where
-from contextsync.library.schema import rows_of
-from contextsync.library.writer import Writer, writing
+from contextsync.library.changes import outbox, removal_records
+from contextsync.library.changes.editing import request_purge
+from contextsync.library.changes.erasure import purge
+from contextsync.library.changes.writer import Writer, writing
+from contextsync.library.device import places
+from contextsync.library.fulltext import index
+from contextsync.library.storage import assets, state
+from contextsync.library.storage.database import Library
+from contextsync.library.storage.rows import LOCAL_ONLY, copies_where
+from contextsync.library.storage.schema import rows_of
 from contextsync.redaction import RULES_VERSION, Redactor
-from contextsync.redaction.records import redacted_again, redacted_upload, up_to_date
+from contextsync.redaction.fields import redacted_again, redacted_upload, up_to_date
 
 _SUSPICIOUS_SHARE, _SUSPICIOUS_COUNT = 0.25, 200
 

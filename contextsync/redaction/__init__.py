@@ -44,7 +44,7 @@ class Redactor:
     @cached_property
     def _scanner(self) -> "Scanner":
         # Loaded late, so that commands which never redact do not pay for the rules.
-        from contextsync.redaction.rules.catalogue import built_in_prefilter
+        from contextsync.redaction.rules.built_in import built_in_prefilter
         from contextsync.redaction.scanner import Scanner
 
         prefilter = built_in_prefilter()

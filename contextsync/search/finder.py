@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from contextsync.base.kinds import COMMAND, PATH
-from contextsync.library import matching, queries, transcripts
-from contextsync.library.database import Library
-from contextsync.library.filters import Filters
-from contextsync.library.matching import Matcher
-from contextsync.library.queries import Passage
-from contextsync.library.schema import conversation_of
+from contextsync.library.fulltext import matching
+from contextsync.library.fulltext.matching import Matcher
+from contextsync.library.lookup import queries, transcripts
+from contextsync.library.lookup.filters import Filters
+from contextsync.library.lookup.queries import Passage
+from contextsync.library.storage.database import Library
+from contextsync.library.storage.schema import conversation_of
 from contextsync.results import Hit, SearchResults
 from contextsync.search import lexical, ranking, snippets
 from contextsync.search.findings import Findings, evidence

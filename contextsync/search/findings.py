@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from contextsync.base.kinds import EDIT, ERROR
-from contextsync.library.database import Library
-from contextsync.library.filters import Filters
-from contextsync.library.matching import Matcher, Postings
+from contextsync.library.fulltext.matching import Matcher, Postings
+from contextsync.library.lookup.filters import Filters
+from contextsync.library.storage.database import Library
 from contextsync.search.lexical import Words, idf
 from contextsync.search.query import Query, Term, phrase_of
 

@@ -7,10 +7,10 @@ from heapq import nlargest
 from itertools import chain, compress
 from operator import eq, itemgetter
 
-from contextsync.library import matching
-from contextsync.library.database import Library
-from contextsync.library.matching import Facts, Matcher, Postings
-from contextsync.library.schema import conversation_of
+from contextsync.library.fulltext import matching
+from contextsync.library.fulltext.matching import Facts, Matcher, Postings
+from contextsync.library.storage.database import Library
+from contextsync.library.storage.schema import conversation_of
 from contextsync.search import english, spelling
 from contextsync.search.query import Query, Term, any_of, phrase_of
 

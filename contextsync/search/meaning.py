@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from contextsync.errors import ContextSyncError
-from contextsync.library import vectors
-from contextsync.library.database import Library
-from contextsync.library.filters import Filters
-from contextsync.library.matching import Matcher
-from contextsync.library.queries import Passage
+from contextsync.library.fulltext.matching import Matcher
+from contextsync.library.lookup.filters import Filters
+from contextsync.library.lookup.queries import Passage
+from contextsync.library.storage import vectors
+from contextsync.library.storage.database import Library
 from contextsync.search import snippets
 from contextsync.search.lexical import Words
 from contextsync.search.query import Query, any_of

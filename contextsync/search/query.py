@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
-from contextsync.library.index_text import UNSPACED, fold, signed_names, split_humps
+from contextsync.library.fulltext.index_text import UNSPACED, fold, signed_names, split_humps
 from contextsync.search import english
 from contextsync.search.periods import Timing, timing_of
 
@@ -27,7 +27,7 @@ class Term(NamedTuple):
 
     @property
     def expression(self) -> str:
-        return f'"{" ".join(self.words)}"' + "*" * self.is_prefix
+        return f'"{" ".join(self.words)}"' + ("*" if self.is_prefix else "")
 
 
 @dataclass

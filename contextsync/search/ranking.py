@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 from contextsync.base.kinds import COMMIT
 from contextsync.base.times import DAY
-from contextsync.library import matching, queries
-from contextsync.library.database import Library
-from contextsync.library.filters import Filters
-from contextsync.library.matching import Facts
-from contextsync.library.queries import NOTE, Passage
-from contextsync.library.schema import conversation_of, first_row
+from contextsync.library.fulltext import matching
+from contextsync.library.fulltext.matching import Facts
+from contextsync.library.lookup import queries
+from contextsync.library.lookup.filters import Filters
+from contextsync.library.lookup.queries import NOTE, Passage
+from contextsync.library.storage.database import Library
+from contextsync.library.storage.schema import conversation_of, first_row
 from contextsync.search.lexical import Words
 from contextsync.search.periods import Timing
 from contextsync.search.query import Query, words_of
@@ -106,11 +107,11 @@ def first_scores(
         conversation: _CONVERSATION * by_words[conversation]
         + _WORK * by_work[conversation]
         + _REQUEST * by_request.get(conversation, 0)
-        + _NEARBY * (bool(nearby) and about.project == nearby)
+        + (_NEARBY if nearby and about.project == nearby else 0)
         + _TITLE * own.get(first_row(conversation), 0)
         + _PERIOD * _closeness(query.timing, about)
         + (_LATEST if query.timing.wants_latest else _RECENCY) * newness[conversation]
-        + (about.provider == NOTE) * (_SUPERSEDED_NOTE if about.provider_id in replaced else _NOTE)
+        + ((_SUPERSEDED_NOTE if about.provider_id in replaced else _NOTE) if about.provider == NOTE else 0)
         for conversation, about in facts.items()
     }
     scores = {
@@ -136,10 +137,11 @@ def read_candidates(db: Library, query: Query, scores: dict[int, float], unscore
         if is_literal or passage.row not in unscored:
             # A word or two in a log says less than in the talk, and a pasted line says more.
             is_telling = passage.kind == TURN or len(words_of(query.literal)) > 2
-            bonus = _LITERAL * (is_literal and is_telling and not _is_only_logged(literal, passage, text))
-            bonus += _SPEAKER * (passage.role == query.speaker) + _prior(passage) * (
-                conversation_of(passage.row) in agentic
-            )
+            bonus = _LITERAL if is_literal and is_telling and not _is_only_logged(literal, passage, text) else 0
+            if passage.role == query.speaker:
+                bonus += _SPEAKER
+            if conversation_of(passage.row) in agentic:
+                bonus += _prior(passage)
             candidates.append((scores[passage.row] + bonus, passage))
     return candidates
 
@@ -162,8 +164,8 @@ def varied(candidates: list[Candidate]) -> list[Passage]:
     ranked = []
     for score, passage in sorted(candidates, key=_order):
         conversation = conversation_of(passage.row)
-        penalty = _SAME_CONVERSATION * taken[conversation] + _REPEATED_TEXT * (
-            passage.text.removeprefix(_PLAN_LEAD).strip() in texts
+        penalty = _SAME_CONVERSATION * taken[conversation] + (
+            _REPEATED_TEXT if passage.text.removeprefix(_PLAN_LEAD).strip() in texts else 0
         )
         ranked.append((score - penalty, passage))
         texts.add(passage.text.removeprefix(_PLAN_LEAD).strip())
@@ -196,8 +198,8 @@ def _is_only_logged(literal: Literal, passage: Passage, text: str) -> bool:
 def _prior(passage: Passage) -> float:
     """In an agent's session, the opening request says most. "Now let me read…" says nothing."""
     if passage.role == "user":
-        return _OPENING * (passage.parent is None)
-    return _NARRATION * (passage.kind == TURN and _ANNOUNCES.match(passage.text) is not None)
+        return _OPENING if passage.parent is None else 0
+    return _NARRATION if passage.kind == TURN and _ANNOUNCES.match(passage.text) is not None else 0
 
 
 def _closeness(timing: Timing, about: Facts) -> float:
@@ -207,7 +209,9 @@ def _closeness(timing: Timing, about: Facts) -> float:
     began = about.created_at or about.updated_at
     if about.updated_at < start:
         return 0
-    return 1 if began < end else 0.7 * (began < end + _GRACE)
+    if began < end:
+        return 1
+    return 0.7 if began < end + _GRACE else 0
 
 
 def _newness(facts: dict[int, Facts]) -> dict[int, float]:

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from contextsync.library.index_text import UNSPACED, fold
-from contextsync.library.matching import stems
+from contextsync.library.fulltext.index_text import UNSPACED, fold
+from contextsync.library.fulltext.matching import stems
 from contextsync.search.query import Term
 
 SNIPPET_CHARACTERS = 240
@@ -58,7 +58,7 @@ class Literal:
         """These may begin inside a word."""
         # Most texts lack one of the words, and compiling the pattern takes longer than seeing that.
         if all(word in plain_text for word in self._words):
-            ending = r"(?![a-z0-9])" * "".join(self._words)[-1:].isalnum()
+            ending = r"(?![a-z0-9])" if "".join(self._words)[-1:].isalnum() else ""
             yield from re.finditer(r"\s+".join(map(re.escape, self._words)) + ending, plain_text)
 
     def find(self, plain_text: str) -> re.Match[str] | None:
@@ -120,7 +120,9 @@ def _pattern(term: Term, stem_of: dict[str, str]) -> re.Pattern[str]:
     if _is_stemmed(term):
         stem = stem_of.get(word, word)
         return re.compile(re.escape(stem[: max(len(stem) - 1, 2)]).replace("ss", "ss?") + "[a-z0-9]*")
-    return re.compile(r"[\W_]{0,3}".join(re.escape(plain(word)) for word in term.words) + r"\w*" * term.is_prefix)
+    return re.compile(
+        r"[\W_]{0,3}".join(re.escape(plain(word)) for word in term.words) + (r"\w*" if term.is_prefix else "")
+    )
 
 
 def _starts_word(text: str, start: int) -> bool:
@@ -162,14 +164,14 @@ def _around(text: str, centre: tuple[int, int], matches: list[_Match]) -> Snippe
     if end < len(text) and (space := text.rfind(" ", max(end - _LONGEST_WORD, centre[1]), end)) > 0:
         end = space
 
-    snippet, highlights, position = "…" * (start > 0), [], start
+    snippet, highlights, position = "…" if start > 0 else "", [], start
     for match in matches:
         if position <= match.start and match.end <= end:
             snippet += _one_line(text[position : match.start])
             word = _one_line(text[match.start : match.end])
             highlights.append((len(snippet), len(snippet) + len(word)))
             snippet, position = snippet + word, match.end
-    return Snippet(snippet + _one_line(text[position:end]) + "…" * (end < len(text)), tuple(highlights), start)
+    return Snippet(snippet + _one_line(text[position:end]) + ("…" if end < len(text) else ""), tuple(highlights), start)
 
 
 def _one_line(text: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from string import ascii_lowercase
 
-from contextsync.library.matching import Matcher, stems
+from contextsync.library.fulltext.matching import Matcher, stems
 from contextsync.search.english import STOP_WORDS
 from contextsync.search.query import Term, any_of
 

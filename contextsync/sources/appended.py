@@ -19,7 +19,7 @@ from msgspec.structs import replace
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import Chat, Counts, NeedsEverythingError
 from contextsync.sources.compressed import Landmarks
-from contextsync.sources.files import is_log, read_objects
+from contextsync.sources.json_files import is_log, read_objects
 from contextsync.sources.jsonl import ANY_OBJECT, Bookmark, JsonLines, open_lines
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.values import JsonObject

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from contextsync.base.kinds import COMMAND, PATH
-from contextsync.sources.files import parse_json
+from contextsync.sources.json_files import parse_json
 from contextsync.sources.values import dig, first_text, list_of, objects_in, text_of
 
 _PATH_FIELDS = ("file_path", "filePath", "path", "absolute_path", "target_file", "targetFile", "relativeWorkspacePath")

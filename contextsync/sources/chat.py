@@ -8,12 +8,11 @@ import msgspec
 from msgspec.structs import replace
 
 from contextsync.base.kinds import DELEGATED, PATH, PROMPTS_ONLY
-from contextsync.sources import calls, outcomes, work
-from contextsync.sources.model import Conversation, Tally
+from contextsync.sources import calls, outcomes, tool_work
+from contextsync.sources.model import MALFORMED_MESSAGE, Conversation, Tally, unknown
 from contextsync.sources.projects import relative_path
-from contextsync.sources.reasons import MALFORMED_MESSAGE, unknown
+from contextsync.sources.tool_work import Call, Plans
 from contextsync.sources.values import dig, first_text, objects_in, text_of, time_of
-from contextsync.sources.work import Call, Plans
 from sync_protocol.records import TURN, ConversationKey, Header, Message
 
 ROLES = ("user", "assistant")
@@ -137,7 +136,7 @@ class Chat:
             for key, (kind, text) in zip(keys, subjects, strict=False)
         ]
         begun = Call(replace(origin, key=keys[0]), text_of(tool), arguments, activity)
-        self._keep(work.begun(begun, counts.plans, awaits_result=bool(call)))
+        self._keep(tool_work.begun(begun, counts.plans, awaits_result=bool(call)))
         if call:
             self._calls[call] = begun
 
@@ -152,7 +151,7 @@ class Chat:
             del self._calls[text_of(call)]
         typed = outcomes.typed(begun.tool, begun.arguments, text, failed=failed, answers=answers)
         if not typed:
-            self._keep(work.ended(begun, self._counts.plans, text, failed=failed))
+            self._keep(tool_work.ended(begun, self._counts.plans, text, failed=failed))
         elif not begun.origin.details:
             self.interject(typed, key=call, time=time)
 

@@ -37,7 +37,7 @@ class Database:
 def open_database(path: Path) -> Iterator[Database]:
     # Without a log beside it nobody is writing, and even a read-only connection would create one.
     is_idle = not any(path.with_name(path.name + ending).exists() for ending in ("-wal", "-journal"))
-    uri = f"{sqlite_uri(path.absolute())}?mode=ro{'&immutable=1' * is_idle}"
+    uri = f"{sqlite_uri(path.absolute())}?mode=ro{'&immutable=1' if is_idle else ''}"
     try:
         with closing(sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS)) as connection:
             connection.row_factory = sqlite3.Row

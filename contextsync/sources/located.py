@@ -14,8 +14,8 @@ from pathlib import Path
 from contextsync.base.text import decode
 from contextsync.sources import databases
 from contextsync.sources.agent import Agent
-from contextsync.sources.files import parse_json
-from contextsync.sources.places import Home
+from contextsync.sources.json_files import parse_json
+from contextsync.sources.locations import Home
 from contextsync.sources.values import JsonObject, objects_in
 
 _SNIFFED_BYTES = 8 << 20

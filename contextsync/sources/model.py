@@ -1,5 +1,6 @@
 """What every source hands over."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -60,3 +61,13 @@ class Tally:
     """False for a file that cannot be an account's export, such as a single conversation."""
     accounts: dict[str, set[str]] = field(default_factory=dict)
     """By provider, a hash of the id of each account that an export came from."""
+
+
+MALFORMED_MESSAGE = "malformed message"
+
+_TYPE_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_.]{0,47}")
+
+
+def unknown(what: str, name: object) -> str:
+    """The name is shown only if it looks like an identifier."""
+    return f"unknown {what} {name}" if isinstance(name, str) and _TYPE_NAME.fullmatch(name) else f"unknown {what}"

@@ -3,7 +3,7 @@
 import re
 
 from contextsync.base.kinds import QUOTE_TAG
-from contextsync.sources.files import parse_json
+from contextsync.sources.json_files import parse_json
 from contextsync.sources.values import dig, first_text, integer_of, list_of, objects_in, text_of
 
 _HEAD = re.compile(

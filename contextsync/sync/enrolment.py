@@ -8,19 +8,20 @@ from msgspec.structs import replace
 
 from contextsync.base.urls import without_credentials
 from contextsync.errors import ContextSyncError, UsageError
-from contextsync.library import outbox, state
-from contextsync.library.database import Library, transaction
-from contextsync.sync import copies, keystore, memory, opening
+from contextsync.library.changes import outbox
+from contextsync.library.storage import state
+from contextsync.library.storage.database import Library, transaction
+from contextsync.sync import copied_folder, keystore, memory, unlocking
 from contextsync.sync.git import address
 from contextsync.sync.git.mirror import RefusedError
 from contextsync.sync.memory import Memory
-from contextsync.sync.opening import Opened
 from contextsync.sync.passphrases import CURRENT_VARIABLE
 from contextsync.sync.pull import refuse_if_moved
 from contextsync.sync.remote import Remote
 from contextsync.sync.reports import Joined
 from contextsync.sync.runner import Runner
 from contextsync.sync.session import attempts, top_files
+from contextsync.sync.unlocking import Opened
 from sync_protocol.errors import DamageError, ProtocolError, RollbackError
 from sync_protocol.manifest import open_manifest
 from sync_protocol.records import new_id
@@ -49,7 +50,7 @@ class Enrolment:
             device = state.this_device(self.db)
         name = _checked_name(name) if name is not None else state.device_names(self.db)[device]
         paths = self.runner.profile.paths
-        is_splitting = copies.was_copied(self.db, paths) and name != state.device_names(self.db)[device]
+        is_splitting = copied_folder.was_copied(self.db, paths) and name != state.device_names(self.db)[device]
         device = new_id() if is_splitting else device
         remote = self.runner.remote(url, branch)
 
@@ -58,7 +59,7 @@ class Enrolment:
             head = remote.fetch()
             if head is None and old and (old.url, old.branch) == (url, branch):
                 raise RollbackError(f"the remote no longer has the branch {branch}")
-            vault = opening.vault_at(remote, head, branch) if head else None
+            vault = unlocking.vault_at(remote, head, branch) if head else None
             if old and head and vault and vault.vault_id == old.vault.vault_id:
                 opened = self._reopen(remote, head, old)
                 refuse_if_moved(opened.manifest)
@@ -71,10 +72,10 @@ class Enrolment:
                     "to leave it and publish this whole library to the new one, --yes."
                 )
             if head:
-                opened = opening.join(remote, head, self.runner.passphrases.current(self.passphrase))
+                opened = unlocking.join(remote, head, self.runner.passphrases.current(self.passphrase))
             else:
                 self.passphrase = self.runner.passphrases.new(self.passphrase, CURRENT_VARIABLE)
-                opened = opening.create(remote, self.passphrase, device, name)
+                opened = unlocking.create(remote, self.passphrase, device, name)
             if opened:
                 created = head is None
                 new = Memory(url, branch, key_store, opened.key.tag, opened.vault_bytes, opened.manifest)
@@ -86,7 +87,7 @@ class Enrolment:
             if is_splitting:
                 state.become_device(self.db, device)
             state.name_devices(self.db, {device: name})
-        copies.adopt(self.db, paths)
+        copied_folder.adopt(self.db, paths)
         others = (
             other
             for other, log in opened.manifest.devices.items()
@@ -120,7 +121,7 @@ class Enrolment:
             with suppress(ProtocolError):
                 vault_bytes, sealed = top_files(remote, head)
                 return Opened(key, vault_bytes, open_manifest(sealed, vault_bytes, key, vault.vault))
-        return opening.unlock(remote, head, vault, self.runner.passphrases.current(self.passphrase))
+        return unlocking.unlock(remote, head, vault, self.runner.passphrases.current(self.passphrase))
 
     def _keep(self, new: Memory, old: Memory | None, opened: Opened, key_store: str) -> str:
         paths = self.runner.profile.paths
@@ -140,7 +141,7 @@ class Enrolment:
 
 def _introduce(remote: Remote, opened: Opened, device: str, name: str) -> list[str]:
     try:
-        opening.introduce(remote, opened, device, name)
+        unlocking.introduce(remote, opened, device, name)
     except RefusedError:
         return ["This device may read the repository but not write to it, so it can only pull."]
     except (ContextSyncError, DamageError):

@@ -4,8 +4,8 @@ import msgspec
 from msgspec.structs import replace
 
 from contextsync.errors import ContextSyncError
-from contextsync.library import state
-from contextsync.library.database import Library
+from contextsync.library.storage import state
+from contextsync.library.storage.database import Library
 from sync_protocol.manifest import NO_SHARD, Manifest
 from sync_protocol.sealing import VaultKey
 from sync_protocol.vault import VaultFile

@@ -3,10 +3,11 @@
 from contextsync.base import times
 from contextsync.base.paths import Paths
 from contextsync.base.settings import Notices
-from contextsync.library import queries, state
-from contextsync.library.database import Library
 from contextsync.library.health import LOCKED_OUT, is_locked_out
-from contextsync.sync import copies, memory
+from contextsync.library.lookup import queries
+from contextsync.library.storage import state
+from contextsync.library.storage.database import Library
+from contextsync.sync import copied_folder, memory
 
 _EXPORTED = {"chatgpt": "ChatGPT", "claude": "claude.ai", "gemini": "Gemini"}
 
@@ -16,7 +17,7 @@ def current(db: Library, settings: Notices, paths: Paths) -> tuple[str, ...]:
     return (
         *_failing_sync(db),
         *(returned(vault.manifest.devices[device].name) for device in (vault.returned if vault else ()) if vault),
-        *[copies.NOTICE] * copies.was_copied(db, paths),
+        *([copied_folder.NOTICE] if copied_folder.was_copied(db, paths) else []),
         *_quiet_devices(db, settings.stale_device_days),
         *_old_exports(db, settings.old_export_days),
     )

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple, TypeAlias
 
-from contextsync.base.batching import batches
-from contextsync.library import index
+from contextsync.base.streams import batches
+from contextsync.library.fulltext import index
 from contextsync.sync.memory import LogPosition
 from sync_protocol.records import Put, Record
 from sync_protocol.sealing import expanded_size

@@ -7,14 +7,14 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from contextsync.errors import RemoteError
-from contextsync.library import outbox
-from contextsync.library.rows import Marks
-from contextsync.library.writer import Writer, writing
-from contextsync.redaction.records import redacted_again, up_to_date
+from contextsync.library.changes import outbox
+from contextsync.library.changes.writer import Writer, writing
+from contextsync.library.storage.rows import Marks
+from contextsync.redaction.fields import redacted_again, up_to_date
 from contextsync.sync import parcels
-from contextsync.sync.logs import Generation
 from contextsync.sync.memory import LogPosition, remember
 from contextsync.sync.session import Session
+from contextsync.sync.shard_chains import Generation
 from sync_protocol.errors import DamageError, RollbackError
 from sync_protocol.manifest import Log, Manifest, check_succession
 from sync_protocol.records import Put, Record

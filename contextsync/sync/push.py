@@ -7,12 +7,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from contextsync.base import times
-from contextsync.library import outbox, state
-from contextsync.library.database import snapshot, transaction
-from contextsync.sync.logs import Appender, Generation
+from contextsync.library.changes import outbox
+from contextsync.library.storage import state
+from contextsync.library.storage.database import snapshot, transaction
 from contextsync.sync.memory import LogPosition, remember
 from contextsync.sync.pull import pull
 from contextsync.sync.session import Session, attempts
+from contextsync.sync.shard_chains import Appender, Generation
 from sync_protocol.encoding import file_hash
 from sync_protocol.manifest import MANIFEST_PATH, Log, Manifest
 from sync_protocol.shards import MAX_SHARD_BYTES, shard_path

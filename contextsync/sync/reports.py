@@ -7,9 +7,10 @@ import msgspec
 
 from contextsync.base import times
 from contextsync.base.urls import without_credentials
-from contextsync.library import outbox, state
-from contextsync.library.database import Library
+from contextsync.library.changes import outbox
 from contextsync.library.health import is_locked_out
+from contextsync.library.storage import state
+from contextsync.library.storage.database import Library
 from contextsync.sync import memory
 from sync_protocol.encoding import file_hash
 

@@ -8,16 +8,17 @@ from msgspec.structs import replace
 
 from contextsync.base.urls import without_credentials
 from contextsync.errors import ContextSyncError, PassphraseError, RemoteError
-from contextsync.library import outbox, state
-from contextsync.library.database import snapshot, transaction
+from contextsync.library.changes import outbox
+from contextsync.library.storage import state
+from contextsync.library.storage.database import snapshot, transaction
 from contextsync.sync.git.mirror import RefusedError
-from contextsync.sync.logs import Appender, Generation
 from contextsync.sync.memory import LogPosition, remember
 from contextsync.sync.pull import pull
 from contextsync.sync.push import own_log
 from contextsync.sync.remote import Remote
 from contextsync.sync.salvage import gather, gather_by_force
 from contextsync.sync.session import Session, attempts, top_files
+from contextsync.sync.shard_chains import Appender, Generation
 from sync_protocol.encoding import file_hash
 from sync_protocol.errors import DamageError
 from sync_protocol.manifest import MANIFEST_PATH, NO_SHARD, Manifest, open_manifest, unseal_manifest

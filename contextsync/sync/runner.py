@@ -11,11 +11,12 @@ from msgspec.structs import replace
 from contextsync.base import times
 from contextsync.base.locks import locked
 from contextsync.errors import ContextSyncError, IntegrityError, PassphraseError
-from contextsync.library import purge, state
-from contextsync.library.database import Library, transaction
+from contextsync.library.changes import erasure
 from contextsync.library.health import UNLOCK
 from contextsync.library.profile import Profile
-from contextsync.sync import copies, keystore, memory
+from contextsync.library.storage import state
+from contextsync.library.storage.database import Library, transaction
+from contextsync.sync import copied_folder, keystore, memory
 from contextsync.sync.git.mirror import GitRemote, MirrorError
 from contextsync.sync.memory import Health, Memory
 from contextsync.sync.passphrases import CURRENT_VARIABLE, Passphrases
@@ -50,10 +51,10 @@ class Runner:
         """Run an operation on the joined vault. Only a routine one's failure means that sync is failing."""
         with self.exclusive() as db:
             vault = memory.required(db)
-            if copies.was_copied(db, self.profile.paths):
-                logging.getLogger("contextsync").warning(copies.NOTICE)
+            if copied_folder.was_copied(db, self.profile.paths):
+                logging.getLogger("contextsync").warning(copied_folder.NOTICE)
             else:
-                copies.adopt(db, self.profile.paths)
+                copied_folder.adopt(db, self.profile.paths)
             try:
                 remote = self.remote(vault.url, vault.branch, state.load(db, "device", str) or "new")
                 session = Session(db, remote, self._key(vault), vault)
@@ -64,10 +65,10 @@ class Runner:
                 with suppress(Exception):  # A full disk must not hide the first failure.
                     if is_routine:
                         record_health(db, error)
-                    purge.purge(db)
+                    erasure.purge(db)
                 raise
             record_health(db, None)
-            purge.purge(db)
+            erasure.purge(db)
             return result
 
     def remote(self, url: str, branch: str, device: str = "new") -> Remote:
@@ -120,9 +121,9 @@ def _explained(error: errors.ProtocolError, *, is_joined: bool) -> ContextSyncEr
         case errors.UnknownKeyError():
             return PassphraseError(f"{cause} {UNLOCK}")
         case errors.WrongPassphraseError():
-            advice = "If it was changed on another device, give the new one to `contextsync sync unlock`. "
+            changed = "If it was changed on another device, give the new one to `contextsync sync unlock`. "
             forgotten = "If it is forgotten, `contextsync sync rotate` on a device that still syncs sets a new one."
-            return PassphraseError(f"{cause} Check it and try again. {advice * is_joined}{forgotten}")
+            return PassphraseError(f"{cause} Check it and try again. {changed if is_joined else ''}{forgotten}")
         case errors.OtherVaultError():
             return IntegrityError(f"{cause} To join that one, run `contextsync sync init --repo URL`.")
     where = "" if is_joined else " on a device that has synced before"

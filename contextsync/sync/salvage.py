@@ -6,10 +6,10 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from contextsync.errors import IntegrityError
-from contextsync.sync.logs import Generation
-from contextsync.sync.opening import was_used
 from contextsync.sync.pull import merge_as_unpublished, refuse_if_moved
 from contextsync.sync.session import Session, top_files
+from contextsync.sync.shard_chains import Generation
+from contextsync.sync.unlocking import was_used
 from sync_protocol.errors import DamageError, OtherVaultError, UnknownKeyError, WrongPassphraseError
 from sync_protocol.manifest import Manifest, unseal_manifest
 from sync_protocol.sealing import VaultKey

@@ -6,14 +6,14 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from contextsync.errors import NotFoundError, PassphraseError, UsageError
-from contextsync.library import removal_records, state
-from contextsync.library.filters import Filters
+from contextsync.library.changes import removal_records
+from contextsync.library.changes.writer import writing
+from contextsync.library.lookup.filters import Filters
 from contextsync.library.profile import Profile
-from contextsync.library.writer import writing
-from contextsync.sync import keystore, notices, opening, reports, rewrite
+from contextsync.library.storage import state
+from contextsync.sync import keystore, notices, reports, rewrite, unlocking
 from contextsync.sync.enrolment import Enrolment
 from contextsync.sync.git import address
-from contextsync.sync.logs import Generation
 from contextsync.sync.memory import LogPosition
 from contextsync.sync.passphrases import CURRENT_VARIABLE, NEW_VARIABLE, Ask, Passphrases
 from contextsync.sync.pull import pull
@@ -21,6 +21,7 @@ from contextsync.sync.push import Pushed, push
 from contextsync.sync.reports import Device, Joined, SyncReport, SyncStatus, Verified
 from contextsync.sync.runner import Runner
 from contextsync.sync.session import Session
+from contextsync.sync.shard_chains import Generation
 from sync_protocol.manifest import Manifest
 
 _SHORTEST_ID_PREFIX = 6
@@ -85,7 +86,7 @@ class Sync:
         def turn(session: Session) -> None:
             nonlocal new_passphrase
             new_passphrase = self._runner.passphrases.new(new_passphrase, NEW_VARIABLE)
-            if opening.was_used(session.memory, new_passphrase):
+            if unlocking.was_used(session.memory, new_passphrase):
                 raise PassphraseError(
                     "That is the current passphrase or an earlier one, so nothing was changed. "
                     "Run `contextsync sync rotate` with a different one."

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from contextsync.errors import RemoteError
-from contextsync.library.database import Library, transaction
+from contextsync.library.storage.database import Library, transaction
 from contextsync.redaction import Redactor
 from contextsync.sync import notices
 from contextsync.sync.memory import Memory, remember

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from contextsync.base.locks import is_locked
-from contextsync.features.resume.programs import program_of
+from contextsync.features.resume.launching import program_of
 from support.agents import MockModel, agent_env, run_agent, shell
 from support.chats import texts
 from support.devices import sync

@@ -11,8 +11,10 @@ from itertools import chain
 import pytest
 
 from contextsync import History
-from contextsync.library import checks, index_erasure, purge, scrubbing
-from contextsync.library.database import open_library
+from contextsync.library import checks, scrubbing
+from contextsync.library.changes import erasure
+from contextsync.library.fulltext import index_erasure
+from contextsync.library.storage.database import open_library
 from support.chats import append_turns, found, stored_bytes
 
 in_place_only = pytest.mark.skipif(not index_erasure.ERASES_IN_PLACE, reason="needs SQLite 3.46.1")
@@ -22,8 +24,8 @@ in_place_only = pytest.mark.skipif(not index_erasure.ERASES_IN_PLACE, reason="ne
 def scrubs(monkeypatch):
     """Treat every library as a large one, and list whether each scrub succeeded."""
     outcomes, scrub = [], scrubbing.scrub
-    monkeypatch.setattr(purge, "_FEWEST_SCRUBBED_PAGES", 0)
-    monkeypatch.setattr(purge, "_MOST_FREE_SHARE", 1)
+    monkeypatch.setattr(erasure, "_FEWEST_SCRUBBED_PAGES", 0)
+    monkeypatch.setattr(erasure, "_MOST_FREE_SHARE", 1)
     monkeypatch.setattr(scrubbing, "scrub", lambda path: outcomes.append(scrub(path)) or outcomes[-1])
     return outcomes
 

@@ -4,7 +4,8 @@ from contextlib import closing
 import pytest
 
 from contextsync import ContextSyncError, History, NotFoundError, UsageError
-from contextsync.library import index_text, schema
+from contextsync.library.fulltext import index_text
+from contextsync.library.storage import schema
 from contextsync.redaction import RULES_VERSION
 from support.chats import append_turns, found, stored_bytes, texts
 from support.systems import is_private
@@ -29,7 +30,9 @@ def test_a_search_does_not_wait_for_a_writer(history):
 def test_migrations_run_in_order_and_a_later_library_is_refused(history, monkeypatch):
     note = history.save("Note", "kept")
     with monkeypatch.context() as later_release:
-        later_release.setattr("contextsync.library.database.MIGRATIONS", (*schema.MIGRATIONS, "CREATE TABLE novel (a)"))
+        later_release.setattr(
+            "contextsync.library.storage.database.MIGRATIONS", (*schema.MIGRATIONS, "CREATE TABLE novel (a)")
+        )
         assert texts(history, note.conversation_id) == ["kept"]
     with pytest.raises(ContextSyncError, match="Upgrade contextsync"):
         history.stats()
@@ -40,7 +43,7 @@ def newer_rules(monkeypatch):
     """Switch to a release whose rules also hide the word xyzzyplugh."""
 
     def upgrade():
-        for module in ("library.profile", "library.upgrade", "redaction.records", "importing.commit"):
+        for module in ("library.profile", "library.upgrade", "redaction.fields", "importing.storing"):
             monkeypatch.setattr(f"contextsync.{module}.RULES_VERSION", RULES_VERSION + 1)
         monkeypatch.setattr(
             "contextsync.redaction.Redactor.redact", lambda _, text: text.replace("xyzzyplugh", "[REDACTED:new]")
@@ -64,8 +67,8 @@ def test_newer_rules_redact_stored_and_pulled_text_again(laptop, desktop, newer_
 
 def test_a_newer_tokeniser_rebuilds_the_index(history, monkeypatch):
     history.save("Note", "plain")
-    monkeypatch.setattr("contextsync.library.index_text.VERSION", index_text.VERSION + 1)
-    monkeypatch.setattr("contextsync.library.index_text.indexed_text", lambda text: f"{text} added")
+    monkeypatch.setattr("contextsync.library.fulltext.index_text.VERSION", index_text.VERSION + 1)
+    monkeypatch.setattr("contextsync.library.fulltext.index_text.indexed_text", lambda text: f"{text} added")
     assert len(found(history, "added")) == 1
 
 

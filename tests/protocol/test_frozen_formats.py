@@ -14,7 +14,7 @@ import pytest
 import zstandard
 
 from contextsync.base.settings import load_settings
-from contextsync.library import index
+from contextsync.library.fulltext import index
 from support.chats import FIXTURES, found, stored_bytes
 from support.devices import PASSPHRASE, Device
 from support.sessions import work

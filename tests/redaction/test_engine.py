@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from contextsync.errors import ContextSyncError
 from contextsync.redaction import Redactor
 from contextsync.redaction.rules import headers
-from contextsync.redaction.rules.catalogue import RULES
+from contextsync.redaction.rules.built_in import RULES
 from contextsync.redaction.scanner import Scanner
 from support.fakes import armour, github_token, jwt, key_lines, noise
 

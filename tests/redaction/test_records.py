@@ -2,7 +2,7 @@ import pytest
 
 from contextsync.importing.redacting import redacted
 from contextsync.redaction import Redactor
-from contextsync.redaction.records import redacted_upload
+from contextsync.redaction.fields import redacted_upload
 from contextsync.sources.model import Conversation, Tally
 from support.fakes import github_token, noise
 from sync_protocol.records import ConversationKey, Header, Message

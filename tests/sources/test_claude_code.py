@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from contextsync import History, SourceError
-from contextsync.importing import worker
+from contextsync.importing import reader
 from contextsync.sources import agents
 from contextsync.sources.agent import Cursor
 from contextsync.sources.model import Tally
@@ -132,11 +132,11 @@ def test_reading_in_a_second_process_gives_the_same_library_even_if_that_dies(
     install_samples(scratch_home)
     plain, fast = History(home=tmp_path / "plain"), History(home=tmp_path / "fast")
     plain.imports.agents()
-    monkeypatch.setattr("contextsync.importing.agents._WORTH_A_SECOND_PROCESS_BYTES", 0)
+    monkeypatch.setattr("contextsync.importing.agent_import._WORTH_A_SECOND_PROCESS_BYTES", 0)
     if program:
-        monkeypatch.setattr(worker.sys, "executable", program)
+        monkeypatch.setattr(reader.sys, "executable", program)
     else:
-        monkeypatch.setattr(worker._Reader, "read", None)
+        monkeypatch.setattr(reader._Reader, "read", None)
     fast.imports.agents()
     assert exported(fast) == exported(plain)
 
@@ -145,10 +145,10 @@ def test_the_first_stores_are_read_here_and_the_rest_by_the_second_process(tmp_p
     size = max(append_turns(scratch_home, f"s{n}", f"turn {n}").stat().st_size for n in range(5))
     plain, fast = History(home=tmp_path / "plain"), History(home=tmp_path / "fast")
     plain.imports.agents()
-    monkeypatch.setattr("contextsync.importing.agents._WORTH_A_SECOND_PROCESS_BYTES", 2 * size)
+    monkeypatch.setattr("contextsync.importing.agent_import._WORTH_A_SECOND_PROCESS_BYTES", 2 * size)
     monkeypatch.setattr("os.cpu_count", lambda: 4)
-    here, read = [], worker._Reader.read
-    monkeypatch.setattr(worker._Reader, "read", lambda *given: here.append(given[2].stem) or read(*given))
+    here, read = [], reader._Reader.read
+    monkeypatch.setattr(reader._Reader, "read", lambda *given: here.append(given[2].stem) or read(*given))
 
     assert fast.imports.agents().added == 5
     assert here == ["s0", "s1"]

@@ -6,8 +6,8 @@ import zipfile
 import pytest
 
 from contextsync import History, NotFoundError, SourceError
-from contextsync.base import batching
-from contextsync.importing import commit
+from contextsync.base import streams
+from contextsync.importing import storing
 from support.chats import (
     FIXTURES,
     assert_matches,
@@ -207,10 +207,10 @@ def test_another_accounts_export_is_stopped_before_any_change(history, tmp_path)
 
 def test_an_interrupted_import_goes_on_where_it_stopped(history, tmp_path, monkeypatch):
     export = write_export(tmp_path, *(chatgpt_chat(f"c{n}", "text") for n in range(5)))
-    store = commit.store
+    store = storing.store
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(batching, "_BATCH_BYTES", 1)
-        patch.setattr(commit, "store", lambda *given: 1 / 0 if given[2].added == 3 else store(*given))
+        patch.setattr(streams, "_BATCH_BYTES", 1)
+        patch.setattr(storing, "store", lambda *given: 1 / 0 if given[2].added == 3 else store(*given))
         history.imports.path(export)
     report = history.imports.path(export)
     assert (report.unchanged, report.added) == (3, 2)

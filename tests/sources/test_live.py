@@ -8,10 +8,10 @@ from types import SimpleNamespace
 import pytest
 
 from contextsync import NotFoundError, SourceError, UsageError
-from contextsync.importing import live
+from contextsync.importing import live_import
 from contextsync.sources.live import client
 from contextsync.sources.live.browser import open_browser
-from contextsync.sources.live.replies import is_safe_download
+from contextsync.sources.live.responses import is_safe_download
 from contextsync.sources.live.transport import Reply
 from support.browsers import loopback_chromium
 from support.chats import FIXTURES, chatgpt_chat, stored_bytes, texts
@@ -56,7 +56,7 @@ class TestBothTransports:
             browsers.open = browsers.open or browsers.stack.enter_context(
                 open_browser(server.url, tmp_path / "profile", launcher, 1, sign_in=False)
             )
-            monkeypatch.setattr(live, "_transport", lambda *_, **__: nullcontext(browsers.open))
+            monkeypatch.setattr(live_import, "_transport", lambda *_, **__: nullcontext(browsers.open))
         return lambda **options: history.imports.chatgpt_live(accept_risk=True, transport=request.param, **options)
 
     def test_only_what_changed_is_fetched_archived_chats_included(self, read, chatgpt, history):
@@ -216,6 +216,6 @@ def test_a_storage_host_gets_no_token(monkeypatch):
 
 def test_the_token_can_be_sent_to_no_other_host(history, monkeypatch):
     monkeypatch.setenv("CONTEXTSYNC_CHATGPT_URL", "https://other.example")
-    monkeypatch.setattr(live, "_transport", None)
+    monkeypatch.setattr(live_import, "_transport", None)
     with pytest.raises(UsageError, match="may only be"):
         history.imports.chatgpt_live(accept_risk=True)

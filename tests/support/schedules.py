@@ -17,13 +17,13 @@ from pathlib import Path
 from unittest.mock import patch
 
 from contextsync import ContextSyncError, History, IntegrityError, NotFoundError, PassphraseError, RemoteError
-from contextsync.importing import commit
+from contextsync.importing import storing
 from contextsync.importing.redacting import Redacted
 from contextsync.importing.reports import ImportReport
-from contextsync.library import state
+from contextsync.library.changes.writer import Writer, writing
 from contextsync.library.profile import Profile
-from contextsync.library.writer import Writer, writing
-from contextsync.sync import logs, pull
+from contextsync.library.storage import state
+from contextsync.sync import pull, shard_chains
 from support import model
 from support.host import CrashError, Host, MemoryRemote
 from sync_protocol import records
@@ -72,7 +72,12 @@ class World:
     # What the model is told
 
     def observe(self, stack):
-        seal, merge_shard, merge_record, commit = logs.seal_shard, pull._merge, Writer.merge, MemoryRemote.commit
+        seal, merge_shard, merge_record, commit = (
+            shard_chains.seal_shard,
+            pull._merge,
+            Writer.merge,
+            MemoryRemote.commit,
+        )
         unpack, frames = Shard.records, []
 
         def sealing(frame, *arguments, **options):
@@ -102,11 +107,11 @@ class World:
             return merge_record(writer, record, marks)
 
         for target, replacement in {
-            "contextsync.sync.logs.seal_shard": sealing,
+            "contextsync.sync.shard_chains.seal_shard": sealing,
             "support.host.MemoryRemote.commit": committing,
             "sync_protocol.shards.Shard.records": unpacking,
             "contextsync.sync.pull._merge": merging,
-            "contextsync.library.writer.Writer.merge": authoring,
+            "contextsync.library.changes.writer.Writer.merge": authoring,
             "contextsync.sync.runner.Runner.remote": lambda _, url, branch, device="": MemoryRemote(self.host, url),
             "contextsync.base.times.now": lambda: self.random.randrange(2**42),  # Every clock is wrong.
             "contextsync.sync.session.time.sleep": lambda _: None,
@@ -135,7 +140,7 @@ class World:
         )
         header = Header(leaf=messages[-1].key, revision=len(self.exports[chat]))
         with device.library() as db, writing(db) as writer:
-            commit.store(writer, Redacted(ConversationKey("test", chat), header, messages), ImportReport())
+            storing.store(writer, Redacted(ConversationKey("test", chat), header, messages), ImportReport())
 
         banned = {forget.message for forget in model.standing(device.facts) if forget.chat == chat}
         if None in banned:
@@ -248,7 +253,7 @@ class World:
         device.sync.init(url, passphrase=self.passphrase_of(url))
 
     def passphrase_of(self, url):
-        from contextsync.sync.opening import opens
+        from contextsync.sync.unlocking import opens
         from sync_protocol.errors import ProtocolError
         from sync_protocol.vault import VaultFile
 

@@ -9,10 +9,11 @@ from unittest import mock
 import pytest
 
 from contextsync import ContextSyncError
-from contextsync.library import checks, index
-from contextsync.library.database import open_library, transaction
+from contextsync.library import checks
+from contextsync.library.fulltext import index
+from contextsync.library.storage.database import open_library, transaction
 from contextsync.sync import parcels, pull
-from contextsync.sync.logs import Generation
+from contextsync.sync.shard_chains import Generation
 from support.chats import found, stored_bytes
 from support.devices import sync
 from sync_protocol.shards import Shard

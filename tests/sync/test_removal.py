@@ -99,7 +99,7 @@ def test_running_an_interrupted_removal_again_finishes_the_erasing(laptop, remov
     laptop.chat("s1", "use zyxwvut")
     remove = getattr(laptop.removals, removal)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("contextsync.library.purge.purge", lambda _: 1 / 0)
+        patch.setattr("contextsync.library.changes.erasure.purge", lambda _: 1 / 0)
         remove(target)
     with suppress(NotFoundError):
         remove(target)

@@ -13,7 +13,7 @@ def test_random_schedules_agree_with_the_model(first):
     ("rule", "broken"),
     [
         ("sync_protocol.merge.Bans.allows", lambda *_: True),
-        ("contextsync.library.outbox.count_missing", lambda *_: 0),
+        ("contextsync.library.changes.outbox.count_missing", lambda *_: 0),
     ],
 )
 def test_the_schedules_notice_a_broken_rule(rule, broken, monkeypatch):

@@ -92,7 +92,7 @@ def test_a_fork_is_noticed_even_after_it_has_overtaken_us(laptop, desktop, repo)
 
 def test_an_unknown_record_stops_the_pull_and_is_not_skipped(laptop, desktop, monkeypatch):
     laptop.chat("s1", "hello")
-    monkeypatch.setattr("contextsync.sync.logs.cut_into_shards", lambda _: [b'{"record":"merge"}\n'])
+    monkeypatch.setattr("contextsync.sync.shard_chains.cut_into_shards", lambda _: [b'{"record":"merge"}\n'])
     laptop.sync.push()
     for attempt in (desktop.sync.pull, desktop.sync.pull, desktop.sync.repair):
         with pytest.raises(ContextSyncError, match="upgrade contextsync"):
@@ -120,7 +120,7 @@ def test_absurd_scrypt_parameters_are_refused_within_a_memory_cap(laptop, repo, 
 def test_an_oversized_frame_is_refused_within_a_memory_cap(laptop, desktop, monkeypatch):
     packer = zstandard.ZstdCompressor(level=1).compressobj(size=12 * MAX_SHARD_BYTES)
     bomb = b"".join(packer.compress(bytes(MAX_SHARD_BYTES)) for _ in range(12)) + packer.flush()
-    monkeypatch.setattr("contextsync.sync.logs.compress", lambda _: bomb)
+    monkeypatch.setattr("contextsync.sync.shard_chains.compress", lambda _: bomb)
     laptop.chat("s1", "hello")
     laptop.sync.push()
     done = run_in_600_mb(desktop, "sync", "pull")

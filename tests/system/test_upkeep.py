@@ -11,7 +11,7 @@ import pytest
 
 from contextsync import History
 from contextsync.daemon.jobs import SyncSchedule
-from contextsync.install.service import service
+from contextsync.install.autostart import service
 from support.chats import append_turns, chatgpt_chat, found
 from support.devices import cli, cli_json
 from support.systems import needs_posix

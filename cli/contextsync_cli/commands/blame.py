@@ -8,8 +8,8 @@ import typer
 
 from contextsync.base.error_lines import error_lines
 from contextsync.base.text import decode_any
-from contextsync.features.findings import Fix, Origin
-from contextsync.library import keeping
+from contextsync.library.device import keeping
+from contextsync.results import Fix, Origin
 from contextsync_cli import opening, output
 from contextsync_cli.options import Json, Profile, examples
 from contextsync_cli.output import BOLD, DIM, line, safe, styled, when
@@ -59,11 +59,12 @@ def _report(found: list[Fix] | list[Origin], text: str, *, as_json: bool) -> Non
 
 
 def _fix(met: Fix) -> str:
-    lines = [f"$ {line(met.command)}"] * bool(met.command)
+    lines = [f"$ {line(met.command)}"] if met.command else []
     lines += [line(text) for text in (error_lines(met.error) or met.error.split("\n"))[:4]]
     if not met.resolved:
         return _entry(met, *lines, "Never resolved in this conversation.")
-    lines += [f"Changed: {line(', '.join(met.files), 400)}"] * bool(met.files)
+    if met.files:
+        lines.append(f"Changed: {line(', '.join(met.files), 400)}")
     lines += [f"Ran: {line(command)}" for command in met.commands[-5:]]
     return _entry(
         met, *lines, "Then it worked." if met.files or met.commands else "It worked when tried again, unchanged."

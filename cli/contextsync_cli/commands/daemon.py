@@ -3,7 +3,7 @@
 import typer
 
 from contextsync.daemon import process
-from contextsync.install.service import service
+from contextsync.install.autostart import service
 from contextsync_cli import opening, output
 from contextsync_cli.options import Json, Profile, Yes, examples
 

@@ -23,7 +23,7 @@ def doctor(
 
     checks = examine(opening.profile(), fix=fix)
     is_sound = all(check.status != "fault" for check in checks)
-    lines = [f"{c.status:7}{c.name:12}{c.detail}" + f"\n{'':19}{c.remedy}" * bool(c.remedy) for c in checks]
+    lines = [f"{c.status:7}{c.name:12}{c.detail}" + (f"\n{'':19}{c.remedy}" if c.remedy else "") for c in checks]
     output.report({"ok": is_sound, "checks": checks}, *lines, as_json=as_json)
     if not is_sound:
         raise typer.Exit(1)

@@ -9,7 +9,7 @@ import typer
 from contextsync import Conversation, History, UsageError
 from contextsync.base.files import make_private_folder, write_file
 from contextsync.features.export import file_stem, write_assets
-from contextsync.library import assets
+from contextsync.library.storage import assets
 from contextsync_cli import opening, output, prompts
 from contextsync_cli.options import Device, Json, Profile, Project, Provider, Since, Until, Yes, examples
 from contextsync_cli.output import count
@@ -80,6 +80,6 @@ def _to_folder(
     with opening.profile().library() as db:
         for chat, file, text in zip(chosen, files, pieces, strict=False):
             links = "".join(f"![]({file.stem}/{name})\n" for name in write_assets(db, chat, file.with_suffix("")))
-            write_file(file, (text + links * (form == "markdown")).encode())
+            write_file(file, (text + (links if form == "markdown" else "")).encode())
     written = {"conversations": len(chosen), "path": folder}
     output.report(written, f"Wrote {count(len(chosen), 'conversation')} to {folder}.", as_json=as_json)

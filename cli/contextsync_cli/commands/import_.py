@@ -111,15 +111,15 @@ def sources(as_json: Json = False, _profile: Profile = None) -> None:
 
 
 def _import_live(*, accept_risk: bool, sign_in: bool, transport: str | None, limit: int) -> ImportReport:
-    from contextsync.importing import live
+    from contextsync.importing import live_import
     from contextsync.sources.live.transport import store_token
 
     history = opening.history(may_create=True)
     files = opening.profile()
     with files.library() as db:
-        is_first_use = not live.is_accepted(db)
+        is_first_use = not live_import.is_accepted(db)
     if is_first_use:
-        output.warn(live.RISK)
+        output.warn(live_import.RISK)
         if not prompts.confirm("Accept that risk?", yes=accept_risk, flag="--accept-risk"):
             raise typer.Exit(1)
     if sign_in and (transport or files.settings().chatgpt_live.transport) == "direct":

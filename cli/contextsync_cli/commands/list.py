@@ -9,7 +9,7 @@ import typer
 
 from contextsync import Conversation
 from contextsync.base.paths import locate
-from contextsync.library import queries
+from contextsync.library.lookup import queries
 from contextsync_cli import opening, output
 from contextsync_cli.options import Branch, Device, Json, Profile, Project, Provider, Since, Until, examples
 from contextsync_cli.output import count, when

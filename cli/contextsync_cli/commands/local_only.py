@@ -46,9 +46,8 @@ def local_only(
         lines.append(AFTER_A_REMOVAL)
     now = removals.sharing()
     rules = {"Local-only providers": now.providers, "Local-only projects": now.projects}
-    rules["Everything is local-only, except"] = (*now.shared_projects, *now.shared_providers) or (
-        "nothing",
-    ) * now.by_default
+    if now.by_default:
+        rules["Everything is local-only, except"] = (*now.shared_projects, *now.shared_providers) or ("nothing",)
     lines += [f"{kind}: {', '.join(names)}" for kind, names in rules.items() if names]
     lines += count_table("STAYS HERE", now.staying)
     output.report(vars(now) | {"moved": moved}, *lines or ["Everything is synced."], as_json=as_json)

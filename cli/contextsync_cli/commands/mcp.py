@@ -26,7 +26,7 @@ def mcp(
     """Serve the history to an assistant, over MCP."""
     from contextsync.daemon.process import companion
     from contextsync.features import profiles
-    from contextsync.servers.mcp.server import build
+    from contextsync.servers.mcp.server import build, serve_http
 
     history = opening.history(may_create=True)
     if own_folders and http:
@@ -36,8 +36,6 @@ def mcp(
     gc.freeze()  # The SDK has made so many objects that a full collection would outlast a search.
     with companion(history.paths, sync=not no_sync):
         if http:
-            from contextsync.servers.mcp import http as over_http
-
-            over_http.serve(server, history.paths, port, announce=output.warn)
+            serve_http(server, history.paths, port, announce=output.warn)
         else:
             server.run()

@@ -26,10 +26,12 @@ def list_profiles(
     found = profiles.summaries(locate(opening.chosen_profile, None))
     rows = [
         (
-            p.name + " *" * p.current,
+            p.name + (" *" if p.current else ""),
             p.conversations,
             p.vault or "none",
-            ", ".join([*p.folders, *(p.projects if not p.folders else ()), *["all future projects"] * p.all_future]),
+            ", ".join(
+                [*p.folders, *(p.projects if not p.folders else ()), *(["all future projects"] if p.all_future else [])]
+            ),
         )
         for p in found
     ]

@@ -11,7 +11,7 @@ import typer
 
 from contextsync import ContextSyncError, Conversation, History
 from contextsync.daemon.process import start_detached
-from contextsync.features.resume import candidates, programs
+from contextsync.features.resume import candidates, launching
 from contextsync_cli import opening, output, prompts
 from contextsync_cli.options import Id, Json, Profile, Yes, examples
 from contextsync_cli.output import when
@@ -68,8 +68,8 @@ def start(
 ) -> None:
     """Approve the current project for an agent, and launch the agent in it."""
     history = opening.history(may_create=True)
-    provider = programs.provider_named(agent)
-    program = programs.installed(programs.program_of(provider))
+    provider = launching.provider_named(agent)
+    program = launching.installed(launching.program_of(provider))
     history.imports.approve(provider, Path.cwd())
     passed = [argument for argument in arguments or () if argument != "--"]
     _run_agent(history, [program, *passed], str(Path.cwd()))
@@ -118,7 +118,7 @@ def _run_agent(history: History, command: list[str], folder: str) -> None:
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is meant for the agent.
     environment = os.environ | {"CONTEXTSYNC_PROFILE": history.paths.profile, "PWD": folder}
     try:
-        code = subprocess.call([programs.installed(command[0]), *command[1:]], cwd=folder, env=environment)
+        code = subprocess.call([launching.installed(command[0]), *command[1:]], cwd=folder, env=environment)
     except OSError as error:
         raise ContextSyncError(f"Cannot run {command[0]}: {error.strerror}. Check its installation.") from error
     with suppress(ContextSyncError):

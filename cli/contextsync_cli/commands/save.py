@@ -29,4 +29,6 @@ def save(
     note = opening.history(may_create=True).save(
         title, text, tags=tags.split(","), project=project, supersedes=supersedes, folder=Path.cwd()
     )
-    output.report(note, f"Saved note {note.conversation_id}." + " It is local-only." * note.local_only, as_json=as_json)
+    output.report(
+        note, f"Saved note {note.conversation_id}." + (" It is local-only." if note.local_only else ""), as_json=as_json
+    )

@@ -15,11 +15,11 @@ from contextsync.base.paths import Paths, locate
 from contextsync.base.settings import load_settings, prefer_hybrid
 from contextsync.daemon import process
 from contextsync.importing.reports import ImportReport, Project
+from contextsync.install.autostart import service
 from contextsync.install.clients import catalogue, registering
 from contextsync.install.clients.catalogue import Client
 from contextsync.install.clients.hooks import CODEX_TRUST
 from contextsync.install.clients.registering import Change
-from contextsync.install.service import service
 from contextsync.search.semantic import choice
 from contextsync.servers.access import DEFAULT_PORT
 from contextsync.sync import keystore
@@ -104,7 +104,7 @@ def setup(
         "hooks": hooks,
         "dry_run": dry_run,
     }
-    advice = ['Restart your assistant, and ask it "what did I decide about …?"'] * bool(changes and not dry_run)
+    advice = ['Restart your assistant, and ask it "what did I decide about …?"'] if changes and not dry_run else []
     if as_json or advice:
         output.report(outcome, *advice, as_json=as_json)
 
@@ -228,7 +228,8 @@ def _register(
         )
         changes += registering.instruct(client, dry_run=dry_run) if instructions else []
         changes += registering.hook(client, paths, dry_run=dry_run) if hooks else []
-        output.warn(*[CODEX_TRUST] * (hooks and client.name == "codex"))
+        if hooks and client.name == "codex":
+            output.warn(CODEX_TRUST)
     output.warn(*(change.reason for change in changes if change.reason))
     return changes
 

@@ -56,22 +56,24 @@ def _print_transcript(page: Transcript, *, as_json: bool, ways: Sequence[str] = 
         return
     about = [page.provider, page.conversation_id, page.project, page.branch, ", ".join(page.devices), page.url]
     lines = [styled(name_of(page, 200), BOLD), styled(line(" · ".join(filter(None, about)), 400), DIM)]
-    lines += [line(f"Superseded by {page.superseded_by}.")] * bool(page.superseded_by)
-    lines += [line(f"Continues: contextsync show {page.continues}")] * bool(page.continues)
+    if page.superseded_by:
+        lines.append(line(f"Superseded by {page.superseded_by}."))
+    if page.continues:
+        lines.append(line(f"Continues: contextsync show {page.continues}"))
     steps, shown = defaultdict(list), {message.record_id for message in page.messages}
     for step in page.work:
         steps[step.after if step.after in shown else None].append(_step(step))
     lines += steps[None]
     for message in page.messages:
-        facts = f"{when(message.timestamp)} · {message.record_id}" + " · superseded" * message.superseded
+        facts = f"{when(message.timestamp)} · {message.record_id}" + (" · superseded" if message.superseded else "")
         lines += ["", f"{styled(line(message.role), BOLD)}  {styled(facts, DIM)}", safe(message.text)]
         lines += steps[message.record_id]
     ways = [*ways, *(line(f"Continued in: contextsync show {later}") for later in page.continued_by)]
-    output.page(*lines, *[""] * bool(ways), *(styled(way, DIM) for way in ways))
+    output.page(*lines, *([""] if ways else []), *(styled(way, DIM) for way in ways))
 
 
 def _step(step: Work) -> str:
-    kind = {"path": "read"}.get(step.kind, step.kind) + " (sub-agent)" * step.by_sub_agent
+    kind = {"path": "read"}.get(step.kind, step.kind) + (" (sub-agent)" if step.by_sub_agent else "")
     first, _, rest = (f"{step.path}\n{step.text}" if step.path else step.text).partition("\n")
     body = "".join(f"\n  {'+' if step.path else '│'} {safe(text)}" for text in rest.split("\n")) if rest else ""
     return f"  {styled(kind, DIM)} {safe(first)}{body}"

@@ -82,7 +82,8 @@ def push(dry_run: DryRun = False, _yes: Yes = False, as_json: Json = False, _pro
     if dry_run:
         now = opening.history().removals.sharing()
         lines = count_table("WOULD LEAVE", now.leaving) or ["No conversation would leave this device."]
-        lines += [f"{count(now.removals, 'removal')} would be sent."] * bool(now.removals)
+        if now.removals:
+            lines.append(f"{count(now.removals, 'removal')} would be sent.")
         if staying := sum(counted.conversations for counted in now.staying.values()):
             lines.append(f"Staying here: {count(staying, 'conversation')}. See `contextsync local-only`.")
         outcome = {"dry_run": True, "projects": now.leaving, "removals": now.removals}

@@ -7,12 +7,12 @@ from pathlib import Path
 from contextsync.base.text import both_ends
 from contextsync.features.blame import code, evidence
 from contextsync.features.blame.evidence import Clue
-from contextsync.features.findings import Origin
-from contextsync.library import queries, transcripts, work
-from contextsync.library.database import Library
-from contextsync.library.queries import Passage
-from contextsync.library.schema import conversation_of
+from contextsync.library.lookup import queries, transcripts, work_steps
+from contextsync.library.lookup.queries import Passage
+from contextsync.library.storage.database import Library
+from contextsync.library.storage.schema import conversation_of
 from contextsync.redaction import Redactor
+from contextsync.results import Origin
 from contextsync.search.finder import Lead
 
 _REQUEST_BYTES = 600
@@ -34,7 +34,7 @@ def blame(db: Library, target: str, folder: Path, limit: int, redactor: Redactor
                 timestamp=transcripts.time_of(conversation, step),
                 devices=conversation.devices,
                 citation=transcripts.citation(conversation, step.record_id),
-                request=both_ends(work.request_before(db, step), _REQUEST_BYTES),
+                request=both_ends(work_steps.request_before(db, step), _REQUEST_BYTES),
                 evidence=evidence.worded(clues),
             )
         )

@@ -84,18 +84,18 @@ def commits_called(text: str, folder: Path) -> list[Commit]:
             (),
             words_of(commit.subject),
         )
-        return [commit] * is_meant
+        return [commit] if is_meant else []
     if len(words) < 2 or text.rstrip().endswith("?"):
         return []
     log = git(
         folder, "log", f"--max-count={_RECENT_COMMITS}", "--no-merges", _FORMAT, "--branches", "--remotes", "HEAD", "--"
     )
-    wanted = _spelt(" ".join(words))
-    lines = (line for line in (log or "").split("\n") if _spelt(line.split(" ", 3)[-1]) == wanted)
+    wanted = _subject_words(" ".join(words))
+    lines = (line for line in (log or "").split("\n") if _subject_words(line.split(" ", 3)[-1]) == wanted)
     return [_parsed(line) for line in islice(lines, _MOST_NAMESAKES)]
 
 
-def _spelt(subject: str) -> list[str]:
+def _subject_words(subject: str) -> list[str]:
     return subject.casefold().strip(_QUOTES).rstrip(".").split()
 
 

@@ -9,13 +9,13 @@ from typing import NamedTuple
 from contextsync.base.kinds import COMMAND, COMMIT, EDIT, REPORT
 from contextsync.base.times import DAY
 from contextsync.features.blame.code import Commit, Line, Subject
-from contextsync.library import queries
-from contextsync.library.database import Library
-from contextsync.library.filters import Filters
-from contextsync.library.index_text import split_humps
-from contextsync.library.matching import Matcher
-from contextsync.library.queries import Passage
-from contextsync.library.schema import conversation_of
+from contextsync.library.fulltext.index_text import split_humps
+from contextsync.library.fulltext.matching import Matcher
+from contextsync.library.lookup import queries
+from contextsync.library.lookup.filters import Filters
+from contextsync.library.lookup.queries import Passage
+from contextsync.library.storage.database import Library
+from contextsync.library.storage.schema import conversation_of
 from contextsync.search.query import Term, phrase_of
 
 _CANDIDATES = 200
@@ -69,7 +69,7 @@ def worded(clues: list[Clue]) -> str:
     statements = list(dict.fromkeys(clue.statement for clue in clues if clue.statement))
     if lines and (best := lines[0]).line:
         where = best.step.text.partition("\n")[0] if best.step.kind == EDIT else "a file, by a command"
-        more = f" and {len(lines) - 1} more of the lines compared" * (len(lines) > 1)
+        more = f" and {len(lines) - 1} more of the lines compared" if len(lines) > 1 else ""
         statements = [
             f"wrote `{best.line.text}`{more} in {where}",
             *(s for s in statements if not s.startswith("changed")),
@@ -106,12 +106,12 @@ def _line_clues(db: Library, line: Line, subject: Subject, committers: set[int])
 
 
 def _weight(line: Line, step: Passage, subject: Subject, *, is_committer: bool, rivals: int) -> float:
-    text = _spelt(step.text)
-    if _spelt(line.text) not in text:
+    text = _word_string(step.text)
+    if _word_string(line.text) not in text:
         return 0
     path = _path_likeness(line.path, step)
-    around = sum(_spelt(other) in text for other in line.neighbours) / max(len(line.neighbours), 1)
-    is_distinctive = len(_spelt(line.text)) >= _DISTINCTIVE_LETTERS and rivals <= 3
+    around = sum(_word_string(other) in text for other in line.neighbours) / max(len(line.neighbours), 1)
+    is_distinctive = len(_word_string(line.text)) >= _DISTINCTIVE_LETTERS and rivals <= 3
     if not (path or around >= 0.5 or is_distinctive or is_committer):
         return 0
     timing, commit = 0.0, subject.commit
@@ -139,10 +139,10 @@ def _indirect_clues(db: Library, line: Line, commit: Commit, committers: set[int
     """Shortly before the commit, a session wrote nearly this line here, or had the file changed out of sight."""
     name = line.path.rpartition("/")[2]
     timely = Filters(since=(commit.written or 0) - DAY, until=(commit.landed or 0) + _CLOCK_SLACK)
-    words = _spelt(split_humps(line.text)).split()
+    words = _word_string(split_humps(line.text)).split()
     for step in _steps(db, EDIT, phrase_of(name), timely):
         for text in step.text.split("\n")[1:] if _path_likeness(line.path, step) else ():
-            if SequenceMatcher(None, words, _spelt(split_humps(text[:400])).split()).ratio() >= _SIMILAR:
+            if SequenceMatcher(None, words, _word_string(split_humps(text[:400])).split()).ratio() >= _SIMILAR:
                 yield Clue(
                     step, _nearness(step, commit), statement=f"wrote the similar line `{text.strip()}` in {name}"
                 )
@@ -185,5 +185,5 @@ def _path_likeness(path: str, step: Passage) -> float:
 
 
 @lru_cache(maxsize=512)
-def _spelt(text: str) -> str:
+def _word_string(text: str) -> str:
     return f" {' '.join(_WORD.findall(text.lower()))} "

@@ -13,14 +13,16 @@ from contextsync.base.kinds import QUOTE_TAG
 from contextsync.base.programs import find_program
 from contextsync.errors import NotFoundError, UsageError
 from contextsync.features import handoff
-from contextsync.features.resume import programs, script, workplace
+from contextsync.features.resume import launching, script, workplace
 from contextsync.features.resume.sessions import WRITERS, Session
 from contextsync.importing.scan import remembered_form, watched_stores
-from contextsync.library import approvals, cursors, queries, state, threads, transcripts, work
-from contextsync.library.approvals import SESSION, USUAL_ROOTS, Approval
-from contextsync.library.database import Library, transaction
-from contextsync.library.filters import Filters
+from contextsync.library.device import approvals, cursors
+from contextsync.library.device.approvals import SESSION, USUAL_ROOTS, Approval
+from contextsync.library.lookup import continuations, queries, transcripts, work_steps
+from contextsync.library.lookup.filters import Filters
 from contextsync.library.profile import Profile
+from contextsync.library.storage import state
+from contextsync.library.storage.database import Library, transaction
 from contextsync.results import Conversation, Transcript
 from contextsync.sources import agents, prompt_lists
 from contextsync.sources.agent import Cursor
@@ -48,7 +50,7 @@ def candidates(profile: Profile, folder: Path, limit: int) -> list[Conversation]
     with profile.library() as db:
         names = [name for name in queries.counts_by(db, "project") if name and workplace.is_same_project(name, here)]
         rows = [row for name in names for row in queries.newest_conversations(db, Filters(project=name), limit * 3, 0)]
-        found = queries.describe(db, (row for row in rows if threads.descendants(db, row)[0] == row)).values()
+        found = queries.describe(db, (row for row in rows if continuations.descendants(db, row)[0] == row)).values()
     chats = [chat for chat in found if chat.provider not in (queries.NOTE, "shell") and chat.project in names]
     if not chats:
         raise NotFoundError(
@@ -59,19 +61,20 @@ def candidates(profile: Profile, folder: Path, limit: int) -> list[Conversation]
 
 
 def prepare(profile: Profile, name: str, to: str | None, folder: Path | None) -> Resumption:
-    target = to and programs.provider_named(to)
+    target = to and launching.provider_named(to)
     if folder and not folder.is_dir():
         raise UsageError(f"{folder} is not a folder. Give the checkout to carry on in.")
     with profile.library() as db:
         asked = transcripts.one_conversation(db, name)
-        row = threads.descendants(db, asked)[0]
+        row = continuations.descendants(db, asked)[0]
         thread = script.thread_of(db, row)
         last = thread[-1]
         if not last.messages:
             raise NotFoundError(f"Every turn of {name!r} has been forgotten, so there is nothing to carry on.")
-        warnings = [
-            f"It was continued as {last.conversation_id} on {', '.join(last.devices)}, and goes on from there."
-        ] * (row != asked)
+        warnings = []
+        if row != asked:
+            devices = ", ".join(last.devices)
+            warnings.append(f"It was continued as {last.conversation_id} on {devices}, and goes on from there.")
         if target in (None, last.provider) and (own := _own_transcript(db, last, folder)):
             command, place = own
             warnings += workplace.differences(thread[-1:], place)
@@ -90,7 +93,7 @@ def prepare(profile: Profile, name: str, to: str | None, folder: Path | None) ->
             session = _write_session(db, target, thread, place)
             command = agents.agent(target).resume_command(session) or []
         else:
-            brief = script.defused(handoff.brief(last, work.steps(db, row), _BRIEF_TOKENS))
+            brief = script.defused(handoff.brief(last, work_steps.steps(db, row), _BRIEF_TOKENS))
             session, command = None, _with_brief(profile, target, f"{script.opening(last)}\n{brief}</{QUOTE_TAG}>")
     if not (program := find_program(command[0])):
         warnings.append(f"The program {command[0]} was not found. Install it, or choose another agent with --to.")
@@ -117,13 +120,13 @@ def _own_transcript(db: Library, conversation: Conversation, folder: Path | None
                 is_there = os.path.isdir(found.folder)  # noqa: PTH112
                 if folder and not (is_there and folder.samefile(found.folder)):
                     return None
-                return [programs.installed(command[0]), *command[1:]], Path(found.folder) if is_there else Path.cwd()
+                return [launching.installed(command[0]), *command[1:]], Path(found.folder) if is_there else Path.cwd()
     return None
 
 
 def _usual_target(db: Library, provider: str) -> str:
     """The conversation's own agent, or else the installed one that was used last."""
-    present = [name for name in WRITERS if find_program(programs.program_of(name))]
+    present = [name for name in WRITERS if find_program(launching.program_of(name))]
     if provider in present or (provider in WRITERS and not present):
         return provider
     if not present:
@@ -147,7 +150,7 @@ def _write_session(db: Library, target: str, thread: list[Transcript], folder: P
 
 def _with_brief(profile: Profile, target: str, brief: str) -> list[str]:
     if sys.platform != "win32":
-        return programs.with_prompt(target, brief)
+        return launching.with_prompt(target, brief)
     # There an agent is often a batch file, to which no text can be passed safely.
     write_file(file := profile.paths.folder / "brief.md", brief.encode())
-    return programs.with_prompt(target, f"Read {file} and carry on from there.")
+    return launching.with_prompt(target, f"Read {file} and carry on from there.")

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from contextsync.base.error_lines import error_lines
 from contextsync.base.kinds import COMMAND, COMMIT, CONTINUES_AFTER, EDIT, ERROR, PLAN, QUOTE_TAG, REPORT
 from contextsync.base.text import both_ends, utf8_size
-from contextsync.library import threads, transcripts
-from contextsync.library.database import Library
+from contextsync.library.lookup import continuations, transcripts
+from contextsync.library.storage.database import Library
 from contextsync.results import Transcript, Work
 
 _BUDGET_BYTES = 120_000
@@ -27,7 +27,7 @@ class Said(NamedTuple):
 def thread_of(db: Library, conversation: int) -> list[Transcript]:
     """Return each conversation of the thread, up to the turn from which the next went on."""
     pages: list[Transcript] = []
-    for row in reversed(threads.ancestry(db, conversation)):
+    for row in reversed(continuations.ancestry(db, conversation)):
         page = transcripts.whole(db, row, 0, None, None)
         if pages:
             ids, later = [message.record_id for message in page.messages], pages[0]
@@ -75,7 +75,7 @@ def _with_work(page: Transcript) -> list[Said]:
     for message in page.messages:
         turns.append(Said("user" if message.role == "user" else "assistant", message.text))
         if lines := list(dict.fromkeys(filter(None, map(_in_short, steps[message.record_id])))):
-            more = [f"[and {len(lines) - _STEPS_PER_TURN} earlier steps]"] * (len(lines) > _STEPS_PER_TURN)
+            more = [f"[and {len(lines) - _STEPS_PER_TURN} earlier steps]"] if len(lines) > _STEPS_PER_TURN else []
             turns.append(Said("assistant", "\n".join([*more, *lines[-_STEPS_PER_TURN:]])))
     return turns
 

@@ -16,10 +16,10 @@ from pathlib import Path
 from contextsync import __version__
 from contextsync.base.files import make_private_folder, write_file
 from contextsync.errors import ContextSyncError
-from contextsync.features.resume.programs import installed
+from contextsync.features.resume.launching import installed
 from contextsync.features.resume.script import Said
-from contextsync.sources.files import side_json, side_text
-from contextsync.sources.places import Home
+from contextsync.sources.json_files import side_json, side_text
+from contextsync.sources.locations import Home
 from contextsync.sources.values import dig
 
 Row = dict[str, object]
@@ -108,7 +108,7 @@ def _gemini_project(folder: Path) -> Path:
     registered = dig(side_json(home / "projects.json"), "projects")
     slugs = registered if isinstance(registered, dict) else {}
     stem = re.sub(r"[^a-z0-9]+", "-", folder.name.lower()).strip("-") or "project"
-    candidates = (stem + f"-{number}" * bool(number) for number in count())
+    candidates = (stem + (f"-{number}" if number else "") for number in count())
     slug = slugs.get(path) or next(
         slug
         for slug in candidates

@@ -10,8 +10,8 @@ from pathlib import Path
 from contextsync.base.checkout import git, root_of
 from contextsync.base.text import decode_any
 from contextsync.features.folders import folders_below
-from contextsync.library import places
-from contextsync.library.database import Library
+from contextsync.library.device import places
+from contextsync.library.storage.database import Library
 from contextsync.results import Transcript
 from contextsync.sources.projects import project_of
 from sync_protocol.merge import REDACTION_MARKER
@@ -54,8 +54,8 @@ def differences(thread: Sequence[Transcript], folder: Path) -> Iterator[str]:
         and not any(_holds(base / path, added) for base in (folder, root))
     }
     if missing:
-        names = ", ".join(list(missing)[:_FILES_NAMED]) + f" and {len(missing) - _FILES_NAMED} more" * (
-            len(missing) > _FILES_NAMED
+        names = ", ".join(list(missing)[:_FILES_NAMED]) + (
+            f" and {len(missing) - _FILES_NAMED} more" if len(missing) > _FILES_NAMED else ""
         )
         devices = ", ".join(sorted(set(chain.from_iterable(missing.values()))))
         yield f"The session's edits to {names} are missing here. They were made on {devices}: push them from there."
@@ -63,12 +63,12 @@ def differences(thread: Sequence[Transcript], folder: Path) -> Iterator[str]:
 
 def _holds(file: Path, added: str) -> bool:
     """A formatter or a later change may have touched some of the lines."""
-    lines = [spelt for line in added.split("\n") if REDACTION_MARKER not in line and (spelt := _spelt(line))]
+    lines = [spelt for line in added.split("\n") if REDACTION_MARKER not in line and (spelt := _letters_of(line))]
     with suppress(OSError, ValueError):
-        text = _spelt(decode_any(file.read_bytes())) if file.is_file() else ""
+        text = _letters_of(decode_any(file.read_bytes())) if file.is_file() else ""
         return 2 * sum(len(line) for line in lines if line in text) >= sum(map(len, lines))
     return not lines
 
 
-def _spelt(text: str) -> str:
+def _letters_of(text: str) -> str:
     return re.sub(r"[\W_]+", "", text)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from contextsync.errors import UsageError
-from contextsync.sources.places import Home
+from contextsync.sources.locations import Home
 
 Entry = dict[str, object]
 _FOR_SYNC = ["SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR", "GIT_SSH_COMMAND", "CODEX_HOME"]

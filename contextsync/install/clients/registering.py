@@ -57,7 +57,7 @@ def register(
     if http_port is not None and client.over_http is not None:
         entry = client.http_entry(access.url(http_port), "" if dry_run else access.token(paths.token))
     else:
-        entry = client.stdio_entry(command(paths, "mcp", *["--own-folders"] * own_folders), variables(paths))
+        entry = client.stdio_entry(command(paths, "mcp", *(["--own-folders"] if own_folders else [])), variables(paths))
     form = format_of(client, public_name(paths))
     return _guarded(client, client.settings, lambda file: file.put(form, entry, dry_run=dry_run))
 

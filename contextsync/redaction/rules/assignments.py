@@ -7,8 +7,8 @@ from functools import partial
 
 from contextsync.redaction.engine import Rule, Span
 from contextsync.redaction.names import SECRET_WORDS, SUFFIX, Sensitivity, name_in, sensitivity_of
+from contextsync.redaction.secret_values import Value, ends_line, is_secret, span_of, value_at, whole_line
 from contextsync.redaction.shapes import is_made_up, words
-from contextsync.redaction.values import Value, ends_line, is_secret, span_of, value_at, whole_line
 
 _NAME = "<name>"
 _ENDINGS = {

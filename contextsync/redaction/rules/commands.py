@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from contextsync.redaction.engine import Rule, Span, group_if
 from contextsync.redaction.names import Sensitivity
+from contextsync.redaction.secret_values import is_secret, span_of, value_at
 from contextsync.redaction.shapes import is_random
-from contextsync.redaction.values import is_secret, span_of, value_at
 
 # A command may go on in the next line, as the shells of all three systems write it.
 _SPACE = r"(?:[ \t]|[\\`^]\r?\n)+"

@@ -15,8 +15,8 @@ from contextsync.redaction.names import (
     name_in,
     sensitivity_of,
 )
+from contextsync.redaction.secret_values import Value, ends_line, is_secret, span_of, value_at
 from contextsync.redaction.shapes import is_jumble, is_made_up, is_name, is_random
-from contextsync.redaction.values import Value, ends_line, is_secret, span_of, value_at
 
 _PASSWORD = "pass(?:word|wd|phrase|code|wort)|pwd?|psk"
 _KEY = "secret|token|key|bearer|credential"

@@ -5,8 +5,11 @@ from importlib.util import find_spec
 import msgspec
 
 from contextsync.errors import ContextSyncError
-from contextsync.library import state
-from contextsync.library.database import Library
+from contextsync.library.fulltext import matching
+from contextsync.library.profile import Profile
+from contextsync.library.storage import state, vectors
+from contextsync.library.storage.database import Library
+from contextsync.search.semantic import choice
 
 STATIC_MODEL = "wordllama"
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
@@ -51,3 +54,13 @@ def has_extra() -> bool:
 def require_extra() -> None:
     if not has_extra():
         raise ContextSyncError("Search by meaning needs an extra. In a clone, run `pip install '.[semantic]'`.")
+
+
+def catch_up(profile: Profile, seconds: float) -> None:
+    """Give new turns their vectors, if the library has any, for about so long."""
+    with profile.library() as db:
+        if (chosen := choice.recall(db)) and vectors.count(db) < matching.totals(db)[1]:
+            choice.require_extra()
+            from contextsync.search.semantic import embedding
+
+            embedding.fill(db, profile.paths.models, chosen, None, seconds)

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from contextsync.errors import UsageError
-from contextsync.library import queries, vectors
-from contextsync.library.database import Library, transaction
+from contextsync.library.lookup import queries
+from contextsync.library.storage import vectors
+from contextsync.library.storage.database import Library, transaction
 from contextsync.results import Embedded, Progress
 from contextsync.search.semantic import choice, models
 from contextsync.search.semantic.choice import STATIC_MODEL, Choice

@@ -4,9 +4,10 @@ from heapq import nlargest
 from pathlib import Path
 
 from contextsync.errors import ContextSyncError
-from contextsync.library import matching, vectors
-from contextsync.library.database import Library
-from contextsync.library.filters import Filters
+from contextsync.library.fulltext import matching
+from contextsync.library.lookup.filters import Filters
+from contextsync.library.storage import vectors
+from contextsync.library.storage.database import Library
 from contextsync.search.semantic import models
 from contextsync.search.semantic.choice import Choice
 from contextsync.search.semantic.embedding import cosines

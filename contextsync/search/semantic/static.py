@@ -11,7 +11,7 @@ from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
 from contextsync.errors import ContextSyncError
-from contextsync.library.index_text import split_humps
+from contextsync.library.fulltext.index_text import split_humps
 
 _PASSAGE_WORDS, _STRIDE_WORDS, _MOST_PASSAGES = 60, 45, 40
 _MOST_CHARACTERS = 1500

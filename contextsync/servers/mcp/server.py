@@ -1,5 +1,6 @@
 """Assemble the MCP server: its tools, prompts and resources."""
 
+from collections.abc import Callable
 from typing import Any
 
 from mcp.server import MCPServer
@@ -7,8 +8,9 @@ from mcp.server.mcpserver.exceptions import ResourceNotFoundError, ToolError
 from mcp.types import Resource, Tool, ToolAnnotations
 
 from contextsync import __version__
-from contextsync.base.paths import DEFAULT_PROFILE
+from contextsync.base.paths import DEFAULT_PROFILE, Paths
 from contextsync.history import History
+from contextsync.servers import access, loopback
 from contextsync.servers.mcp.tools import Tools
 
 _INSTRUCTIONS = (
@@ -36,7 +38,7 @@ def build(history: History, *, read_only: bool = False, is_out_of_scope: bool = 
     is_one_of_several = profile != DEFAULT_PROFILE or len(history.paths.all_profiles()) > 1
     for name in (*_READING_TOOLS, *([] if read_only else ["save"])):
         tool, hints = getattr(tools, f"context_{name}"), adds if name == "save" else reads
-        description = " ".join(tool.__doc__.split()) + f" Profile: {profile}." * is_one_of_several
+        description = " ".join(tool.__doc__.split()) + (f" Profile: {profile}." if is_one_of_several else "")
         server.add_tool(tool, description=description, annotations=hints, structured_output=False)
 
     @server.prompt(title="Catch me up on this project")
@@ -90,3 +92,14 @@ class _Server(MCPServer):
     async def list_resources(self) -> list[Resource]:
         latest = self._own_tools.latest(_LISTED_RESOURCES)
         return [Resource(uri=_RESOURCE + key, name=title, mime_type="text/plain") for key, title in latest]
+
+
+def serve_http(server: MCPServer, paths: Paths, port: int | None, announce: Callable[[str], None]) -> None:
+    """Run one Streamable HTTP server for all of a machine's clients."""
+    loopback.serve(
+        server.streamable_http_app(json_response=True, stateless_http=True),
+        access.DEFAULT_PORT if port is None else port,
+        access.token(paths.token),
+        lambda bound: announce(f"Serving MCP at {access.url(bound)}\nThe bearer token is in {paths.token}"),
+        token_in_query=False,
+    )

@@ -172,7 +172,7 @@ class Tools:
                 raise UsageError(f"{name} is {asset.media_type}, and only pictures and text are served.")
             text, start = replies.clean(asset.data.decode()), max(offset, 0)
             end = start + PAGE_BYTES // 4
-            more = f"\nMore: offset={end}" * (end < len(text))
+            more = f"\nMore: offset={end}" if end < len(text) else ""
             return f"{FRAME}\n> " + text[start:end].replace("\n", "\n> ") + more
 
     def context_status(self) -> str:
@@ -200,9 +200,8 @@ class Tools:
             note = self._history.save(
                 title, content, tags=tags, project=project, supersedes=supersedes, role="assistant", folder=self._folder
             )
-            return (
-                f"Saved. conversation_id={note.conversation_id} record_id={note.record_id} {note.citation}"
-                + " (local-only)" * note.local_only
+            return f"Saved. conversation_id={note.conversation_id} record_id={note.record_id} {note.citation}" + (
+                " (local-only)" if note.local_only else ""
             )
 
     # For prompts and resources

@@ -11,8 +11,10 @@ from contextsync.errors import NotFoundError
 from contextsync.features.digest import summaries
 from contextsync.features.resume.workplace import checkout_of
 from contextsync.history import History
-from contextsync.library import matching, queries, state, threads, transcripts
+from contextsync.library.fulltext import matching
+from contextsync.library.lookup import continuations, queries, transcripts
 from contextsync.library.profile import Profile
+from contextsync.library.storage import state
 from contextsync.servers.viewer.markup import as_typed, render
 
 Asked = Mapping[str, str]
@@ -79,8 +81,8 @@ class Api:
         """The person's requests, and the conversation's thread across devices."""
         whole = self._history.show(asked.get("conversation", ""))
         with self._profile.library() as db:
-            first = threads.ancestry(db, transcripts.one_conversation(db, whole.key))[0]
-            rows = threads.descendants(db, first)
+            first = continuations.ancestry(db, transcripts.one_conversation(db, whole.key))[0]
+            rows = continuations.descendants(db, first)
             thread = sorted(
                 queries.describe(db, rows).values(), key=lambda chat: (bool(chat.continues), str(chat.created))
             )

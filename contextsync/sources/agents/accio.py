@@ -8,10 +8,10 @@ from contextsync.errors import SourceError
 from contextsync.sources import appended
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import Chat
-from contextsync.sources.files import modified, parse_json, side_text
+from contextsync.sources.json_files import modified, parse_json, side_text
 from contextsync.sources.located import LocatedAgent
+from contextsync.sources.locations import Home
 from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.places import Home
 from contextsync.sources.values import dig
 
 _ENDING = ".messages.jsonl"

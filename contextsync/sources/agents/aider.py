@@ -18,9 +18,9 @@ from contextsync.sources.agent import Agent, Cursor
 from contextsync.sources.agents.claude_code import ClaudeCode
 from contextsync.sources.agents.codex import Codex
 from contextsync.sources.chat import Chat
+from contextsync.sources.locations import Home
 from contextsync.sources.logs import fingerprint, open_log
 from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.places import Home
 from contextsync.sources.projects import project_of
 
 _FILE = ".aider.chat.history.md"
@@ -76,7 +76,7 @@ class Aider(Agent):
                 state.launches[started] = count
             state.start = end - len(data) + header.start()
             body = storable(data[header.end() : following and following.start()].decode(errors="replace"))
-            name = f"{place}#{started.replace(' ', 'T')}" + f"-{count}" * (count > 1)
+            name = f"{place}#{started.replace(' ', 'T')}" + (f"-{count}" if count > 1 else "")
             chat = Chat(self.name, name, str(store.parent), model=next(iter(_MODEL.findall(body)), ""))
             with suppress(ValueError, OverflowError, OSError):
                 chat.created = datetime.fromisoformat(started).astimezone().isoformat()

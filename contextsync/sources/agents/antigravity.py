@@ -6,10 +6,10 @@ from pathlib import Path
 from contextsync.sources import appended
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import Chat, inside, without
-from contextsync.sources.files import modified, read_text
+from contextsync.sources.json_files import modified, read_text
 from contextsync.sources.located import LocatedAgent, ancestor
+from contextsync.sources.locations import Home
 from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.places import Home
 from contextsync.sources.values import JsonObject, objects_in, text_of
 
 _TRANSCRIPTS = (".system_generated/logs/transcript_full.jsonl", ".system_generated/logs/transcript.jsonl")

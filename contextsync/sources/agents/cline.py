@@ -11,10 +11,10 @@ from contextsync.sources.agent import Cursor
 from contextsync.sources.agents.cursor.editor import item
 from contextsync.sources.chat import Chat, text_in, texts_in, without
 from contextsync.sources.databases import open_database
-from contextsync.sources.files import modified, parse_json, read_json, side_json
+from contextsync.sources.json_files import modified, parse_json, read_json, side_json
 from contextsync.sources.located import LocatedAgent, ancestor
+from contextsync.sources.locations import EDITORS, Home
 from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.places import EDITORS, Home
 from contextsync.sources.values import JsonObject, dig, first_text, objects_in, text_of
 
 _SHOWN, _SENT = "ui_messages.json", "api_conversation_history.json"

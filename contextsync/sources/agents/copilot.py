@@ -10,10 +10,10 @@ from contextsync.sources import appended
 from contextsync.sources.agent import Cursor
 from contextsync.sources.agents.cursor.editor import workspace_folder
 from contextsync.sources.chat import Chat
-from contextsync.sources.files import parse_json, read_objects, side_text
+from contextsync.sources.json_files import parse_json, read_objects, side_text
 from contextsync.sources.located import LocatedAgent, ancestor, preferring
+from contextsync.sources.locations import EDITORS, Home, folder_of
 from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.places import EDITORS, Home, folder_of
 from contextsync.sources.values import JsonObject, dig, first_text, integer_of, list_of, objects_in, text_of
 
 _SESSION_FOLDERS = (

@@ -7,10 +7,10 @@ from pathlib import Path
 from contextsync.sources import appended
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import Chat, NeedsEverythingError
-from contextsync.sources.files import read_json, read_records
+from contextsync.sources.json_files import read_json, read_records
 from contextsync.sources.located import LocatedAgent
+from contextsync.sources.locations import Home
 from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.places import Home
 from contextsync.sources.values import JsonObject, dig, list_of, objects_in, text_of
 
 _LOG = re.compile(r"session(?:\.v(\d+))?\.jsonl(\.zstd)?")

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import Chat
-from contextsync.sources.files import modified, read_json, side_json
+from contextsync.sources.json_files import modified, read_json, side_json
 from contextsync.sources.located import LocatedAgent
+from contextsync.sources.locations import Home, folder_of
 from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.places import Home, folder_of
 from contextsync.sources.values import JsonObject, dig, objects_in, text_of
 
 _CONTINUE_INDEX = "sessions.json"

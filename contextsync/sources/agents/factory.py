@@ -6,11 +6,10 @@ from pathlib import Path
 from contextsync.sources import appended
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import ROLES, Chat, without
-from contextsync.sources.files import side_json
+from contextsync.sources.json_files import side_json
 from contextsync.sources.located import LocatedAgent
-from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.places import Home
-from contextsync.sources.reasons import unknown
+from contextsync.sources.locations import Home
+from contextsync.sources.model import Conversation, Tally, unknown
 from contextsync.sources.values import JsonObject, dig, first_text, objects_in, text_of
 
 

@@ -11,12 +11,11 @@ from contextsync.errors import SourceError
 from contextsync.sources import appended
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import Chat, NeedsEverythingError, without
-from contextsync.sources.files import read_objects, side_json, side_text
+from contextsync.sources.json_files import read_objects, side_json, side_text
 from contextsync.sources.jsonl import ANY_OBJECT
 from contextsync.sources.located import SplitAgent, ancestor
-from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.places import Home
-from contextsync.sources.reasons import MALFORMED_MESSAGE
+from contextsync.sources.locations import Home
+from contextsync.sources.model import MALFORMED_MESSAGE, Conversation, Tally
 from contextsync.sources.sub_agents import SubAgentLogs
 from contextsync.sources.values import JsonObject, dig, first_text, objects_in, text_of
 
@@ -122,7 +121,9 @@ def _take_calls(chat: Chat, message: JsonObject, calls: set[str], *, delegated: 
             chat.act(call.get("args"), time=time, tool=call.get("name"), call=awaited, delegated=delegated)
         if (status := call.get("status")) in ("success", "error", "cancelled"):
             response = dig(next(iter(objects_in(call.get("result"))), None), "functionResponse", "response")
-            output = first_text(response, "output", "error") or "[Operation Cancelled]" * (status == "cancelled")
+            output = first_text(response, "output", "error") or (
+                "[Operation Cancelled]" if status == "cancelled" else ""
+            )
             chat.outcome(name, output, failed=status != "success", time=call.get("timestamp") or time)
 
 

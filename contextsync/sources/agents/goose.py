@@ -7,10 +7,10 @@ from contextsync.sources import appended
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import Chat
 from contextsync.sources.databases import Changes, holds, open_database
-from contextsync.sources.files import parse_json, read_records
+from contextsync.sources.json_files import parse_json, read_records
 from contextsync.sources.located import LocatedAgent
+from contextsync.sources.locations import Home
 from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.places import Home
 from contextsync.sources.values import JsonObject, dig, first_text, objects_in, text_of, time_of
 
 

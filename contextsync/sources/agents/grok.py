@@ -6,10 +6,10 @@ from pathlib import Path
 from contextsync.sources import appended
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import Chat, inside, text_in
-from contextsync.sources.files import side_json
+from contextsync.sources.json_files import side_json
 from contextsync.sources.located import LocatedAgent, preferring
+from contextsync.sources.locations import Home
 from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.places import Home
 from contextsync.sources.values import JsonObject, dig, first_text, text_of
 
 _ROLES = {"user_message_chunk": "user", "agent_message_chunk": "assistant", "tool_call": "tool"}

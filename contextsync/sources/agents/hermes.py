@@ -7,10 +7,10 @@ from contextsync.sources import appended
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import Chat, text_in
 from contextsync.sources.databases import Changes, holds, open_database
-from contextsync.sources.files import parse_json, read_json
+from contextsync.sources.json_files import parse_json, read_json
 from contextsync.sources.located import LocatedAgent, ancestor
+from contextsync.sources.locations import Home
 from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.places import Home
 from contextsync.sources.values import JsonObject, dig, objects_in, text_of
 
 _PARTS = "\0json:"

@@ -9,10 +9,10 @@ from contextsync.sources.agent import Cursor
 from contextsync.sources.agents import cline
 from contextsync.sources.chat import ROLES, Chat, text_in
 from contextsync.sources.databases import Changes, Database, holds, open_database
-from contextsync.sources.files import parse_json, read_json, side_json
+from contextsync.sources.json_files import parse_json, read_json, side_json
 from contextsync.sources.located import LocatedAgent, ancestor
+from contextsync.sources.locations import Home
 from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.places import Home
 from contextsync.sources.values import dig, first_text, objects_in, text_of
 
 # The files that were read are most of a database, so the query leaves their text out.

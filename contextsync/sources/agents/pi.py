@@ -8,11 +8,10 @@ from contextsync.sources import appended
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import ROLES, Chat, text_in
 from contextsync.sources.databases import Changes, holds, open_database
-from contextsync.sources.files import is_log, parse_json, read_records
+from contextsync.sources.json_files import is_log, parse_json, read_records
 from contextsync.sources.located import LocatedAgent, ancestor
-from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.places import Home
-from contextsync.sources.reasons import unknown
+from contextsync.sources.locations import Home
+from contextsync.sources.model import Conversation, Tally, unknown
 from contextsync.sources.values import JsonObject, dig, objects_in, text_of
 
 _CHANNEL_STAMP = re.compile(r"\A\[\w{3}\s\d{4}-\d\d-\d\d\s\d\d:\d\d[^\]\n]{0,20}\]\s")

@@ -8,8 +8,8 @@ from contextsync.sources.agent import Cursor
 from contextsync.sources.agents.gemini_cli import read_sessions, text_of_parts
 from contextsync.sources.chat import Chat
 from contextsync.sources.located import LocatedAgent
+from contextsync.sources.locations import Home
 from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.places import Home
 from contextsync.sources.values import JsonObject, dig, objects_in, text_of
 
 

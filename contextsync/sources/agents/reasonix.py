@@ -6,10 +6,10 @@ from pathlib import Path
 from contextsync.sources import appended
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import Chat
-from contextsync.sources.files import modified, side_json
+from contextsync.sources.json_files import modified, side_json
 from contextsync.sources.located import LocatedAgent
+from contextsync.sources.locations import Home
 from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.places import Home
 from contextsync.sources.values import dig, first_text, objects_in
 
 _SIDE_LOGS = (".events", ".wire", ".guardian", ".conflicts", ".adjudication", ".execution", ".turns")

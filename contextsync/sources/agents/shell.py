@@ -12,10 +12,10 @@ import msgspec
 
 from contextsync.base.text import storable
 from contextsync.sources.agent import Agent, Cursor
-from contextsync.sources.files import modified
+from contextsync.sources.json_files import modified
+from contextsync.sources.locations import Home
 from contextsync.sources.logs import fingerprint, open_log
 from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.places import Home
 from contextsync.sources.values import time_of
 from sync_protocol.records import ConversationKey, Header, Message
 

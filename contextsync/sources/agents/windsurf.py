@@ -6,8 +6,8 @@ from pathlib import Path
 from contextsync.sources.agent import Cursor
 from contextsync.sources.agents.cursor import editor
 from contextsync.sources.located import LocatedAgent
+from contextsync.sources.locations import Home
 from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.places import Home
 
 
 class Windsurf(LocatedAgent):

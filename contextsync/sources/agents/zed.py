@@ -9,10 +9,10 @@ from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import Chat
 from contextsync.sources.compressed import expand
 from contextsync.sources.databases import Changes, open_database
-from contextsync.sources.files import modified, parse_json, read_json
+from contextsync.sources.json_files import modified, parse_json, read_json
 from contextsync.sources.located import LocatedAgent
+from contextsync.sources.locations import Home
 from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.places import Home
 from contextsync.sources.values import dig, objects_in, text_of
 
 _SPEAKERS = {"User": "user", "Agent": "assistant"}

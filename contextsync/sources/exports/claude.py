@@ -19,8 +19,7 @@ from contextsync.sources.exports.web import (
     paragraphs,
     source_list,
 )
-from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.reasons import MALFORMED_MESSAGE, unknown
+from contextsync.sources.model import MALFORMED_MESSAGE, Conversation, Tally, unknown
 from contextsync.sources.values import JsonObject, dig, list_of, objects_in, text_of, time_of
 from sync_protocol.records import ConversationKey, Header
 

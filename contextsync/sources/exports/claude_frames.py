@@ -4,7 +4,7 @@ from contextsync.base.text import decode, storable
 from contextsync.sources.exports.companions import Companions
 from contextsync.sources.exports.html_text import text_of_html
 from contextsync.sources.exports.web import labelled
-from contextsync.sources.files import parse_json
+from contextsync.sources.json_files import parse_json
 from contextsync.sources.values import dig, objects_in, text_of
 
 _MAX_BYTES = 32 << 20

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from contextsync.sources.exports.companions import Companions
 from contextsync.sources.exports.web import Turn, assemble, labelled
-from contextsync.sources.files import parse_json
+from contextsync.sources.json_files import parse_json
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.values import JsonObject, dig, objects_in, text_of, time_of
 from sync_protocol.records import ConversationKey, Header
@@ -22,7 +22,8 @@ def read(companions: Companions, tally: Tally) -> Iterator[Conversation]:
     entries: dict[str, list[JsonObject]] = {"projects": [], "memories": []}
     for kind, file in companions.matching(_FILE):
         document = parse_json(file.contents(_LARGEST_FILE))
-        tally.skipped.update([f"unreadable file of {kind}"] * (document is None))
+        if document is None:
+            tally.skipped[f"unreadable file of {kind}"] += 1
         entries[kind] += objects_in(document if isinstance(document, list) else [document])
     projects = {text_of(project.get("uuid")): project for project in entries["projects"]}
     found = [

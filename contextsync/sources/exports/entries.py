@@ -18,12 +18,11 @@ from contextsync.sources.exports.claude import CLAUDE
 from contextsync.sources.exports.claude_frames import artifact_text
 from contextsync.sources.exports.companions import Companions, short_name
 from contextsync.sources.exports.containers import DOWNLOAD_AGAIN, File, Zips
-from contextsync.sources.exports.errors import NotAnExportError
 from contextsync.sources.exports.json_lines import JSON_LINES
 from contextsync.sources.exports.json_stream import UNREADABLE, BrokenJsonError, LoneObject, elements
-from contextsync.sources.exports.locate import ChatFile, chat_files
+from contextsync.sources.exports.locate import ChatFile, NotAnExportError, chat_files
 from contextsync.sources.exports.web import BadConversationError, WebProvider, with_assets
-from contextsync.sources.files import parse_json
+from contextsync.sources.json_files import parse_json
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.values import JsonObject, dig, first_text, text_of
 from sync_protocol.records import ConversationKey
@@ -43,7 +42,7 @@ def read_export(path: Path, provider: str | None, tally: Tally, progress: Progre
     SourceError can come after the last conversation, so keep none of them until the iteration has ended.
     """
     with Zips() as zips, closing(gemini.Activity(tally)) as activity:
-        reading = _Reading(provider, tally, activity, Companions(path, zips, tally))
+        reading = _EntryCounter(provider, tally, activity, Companions(path, zips, tally))
         for file in chat_files(path, zips, tally, progress):
             yield from reading.conversations_in(file)
         for conversation in activity.conversations(reading.companions):
@@ -55,7 +54,7 @@ def read_export(path: Path, provider: str | None, tally: Tally, progress: Progre
 
 
 @dataclass
-class _Reading:
+class _EntryCounter:
     wanted: str | None
     tally: Tally
     activity: gemini.Activity

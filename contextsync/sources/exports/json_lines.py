@@ -8,8 +8,7 @@ from msgspec.structs import asdict, replace
 
 from contextsync.base.times import to_datetime
 from contextsync.sources.exports.web import BadConversationError, WebProvider
-from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.reasons import MALFORMED_MESSAGE, unknown
+from contextsync.sources.model import MALFORMED_MESSAGE, Conversation, Tally, unknown
 from contextsync.sources.values import JsonObject, integer_of, list_of, text_of, time_of
 from sync_protocol.records import TURN, ConversationKey, Header, Message
 

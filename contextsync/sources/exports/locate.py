@@ -12,7 +12,6 @@ from contextsync.base.text import storable
 from contextsync.errors import SourceError
 from contextsync.results import Progress
 from contextsync.sources.exports.containers import MAX_ZIP_DEPTH, File, Zips, files_in_folder
-from contextsync.sources.exports.errors import NotAnExportError
 from contextsync.sources.exports.parts import (
     MANIFEST_NAME,
     is_one_of_several,
@@ -177,3 +176,7 @@ def _reported_chunks(file: File, progress: Progress) -> Iterator[bytes]:
         done += len(chunk)
         progress(min(done, total), total)
         yield chunk
+
+
+class NotAnExportError(SourceError):
+    """The file or folder holds nothing that looks like an export."""

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from contextsync.errors import SourceError
-from contextsync.sources.live.replies import CHALLENGED, is_challenge
+from contextsync.sources.live.responses import CHALLENGED, is_challenge
 from contextsync.sources.live.transport import NoAnswerError, Reply, stored_token
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from email.utils import parsedate_to_datetime
 from urllib.parse import quote
 
 from contextsync.errors import SourceError
-from contextsync.sources.files import parse_json
-from contextsync.sources.live.replies import (
+from contextsync.sources.json_files import parse_json
+from contextsync.sources.live.responses import (
     CHALLENGED,
     USE_THE_EXPORT,
     is_challenge,

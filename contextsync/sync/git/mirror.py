@@ -14,7 +14,7 @@ from typing import IO
 from contextsync.base.files import file_errors
 from contextsync.base.urls import without_credentials
 from contextsync.errors import ContextSyncError, RemoteError
-from contextsync.sync.git import address, process
+from contextsync.sync.git import address, transfer
 
 _FETCHED = "refs/vault/fetched"
 _DRAFT = "refs/vault/draft"
@@ -56,7 +56,7 @@ class GitRemote:
         self._url = url
         self._ref = f"refs/heads/{branch}"
         self._mirror = mirror
-        self._timeout = max(timeout, _TIME_TO_TYPE_SECONDS) if process.is_interactive() else timeout
+        self._timeout = max(timeout, _TIME_TO_TYPE_SECONDS) if transfer.is_interactive() else timeout
         # A remote on disk is used without the user's Git settings, or it would run their global hooks.
         self._as_user = not address.is_local(url)
         self.is_distant = not address.is_local(url)
@@ -73,7 +73,11 @@ class GitRemote:
         if head is None or head in self._tips():
             return head
         # Turn off delta compression in a repository on disk: it takes seconds, and ciphertext has no deltas.
-        packing = ["--upload-pack=git -c pack.window=0 -c pack.compression=0 upload-pack"] * address.is_local(self._url)
+        packing = (
+            ["--upload-pack=git -c pack.window=0 -c pack.compression=0 upload-pack"]
+            if address.is_local(self._url)
+            else []
+        )
         fetch = ("fetch", "--progress", "--no-tags", "--no-prune", "--no-recurse-submodules", *packing, "--", self._url)
         outcome = self._network(*fetch, f"+{self._ref}:{_FETCHED}")
         if not outcome.ok and self.discard_if_broken():
@@ -198,8 +202,8 @@ class GitRemote:
         self._sweep()
         try:
             with file_errors(self._mirror):
-                asked = process.run(self._mirror, "rev-parse", "--show-object-format", silence=_STARTING_SECONDS)
-        except process.StalledError:
+                asked = transfer.run(self._mirror, "rev-parse", "--show-object-format", silence=_STARTING_SECONDS)
+        except transfer.StalledError:
             raise ContextSyncError(
                 "Git does not start. Your library is safe. Check that `git version` answers."
             ) from None
@@ -272,9 +276,9 @@ class GitRemote:
     def _local(self, *arguments: str, stdin: IO[bytes] | None = None) -> bytes:
         try:
             with file_errors(self._mirror):
-                outcome = process.run(self._mirror, *arguments, silence=_LOCAL_SECONDS, stdin=stdin)
-        except process.StalledError:
-            outcome = process.Outcome(False, b"", "It took too long.")
+                outcome = transfer.run(self._mirror, *arguments, silence=_LOCAL_SECONDS, stdin=stdin)
+        except transfer.StalledError:
+            outcome = transfer.Outcome(False, b"", "It took too long.")
         if not outcome.ok:
             raise MirrorError(
                 f"Git failed in the local mirror {self._mirror}:\n{_quoted(outcome.complaint)}\n"
@@ -282,7 +286,7 @@ class GitRemote:
             )
         return outcome.output
 
-    def _push(self, commit: str, *arguments: str) -> process.Outcome:
+    def _push(self, commit: str, *arguments: str) -> transfer.Outcome:
         options = (
             "--porcelain",
             "--progress",
@@ -292,17 +296,17 @@ class GitRemote:
             "--recurse-submodules=no",
         )
         # A repository on disk would try to compress the ciphertext.
-        storing = ["--receive-pack=git -c core.looseCompression=0 receive-pack"] * (not self.is_distant)
-        draining = min(self._sizes.get(commit, 0), _BUFFERED_BYTES) // _SLOWEST_BYTES_A_SECOND * self.is_distant
+        storing = ["--receive-pack=git -c core.looseCompression=0 receive-pack"] if not self.is_distant else []
+        draining = min(self._sizes.get(commit, 0), _BUFFERED_BYTES) // _SLOWEST_BYTES_A_SECOND if self.is_distant else 0
         return self._network("push", *options, *storing, *arguments, patience=draining)
 
-    def _network(self, *arguments: str, patience: float = 0) -> process.Outcome:
+    def _network(self, *arguments: str, patience: float = 0) -> transfer.Outcome:
         # The user's settings may depend on a remote's address, as with `includeIf "hasconfig:remote.*.url:…"`.
         remote, silence = ("-c", f"remote.contextsync-vault.url={self._url}"), self._timeout + patience
         try:
             with file_errors(self._mirror):
-                outcome = process.run(self._mirror, *remote, *arguments, silence=silence, as_user=self._as_user)
-        except process.StalledError:
+                outcome = transfer.run(self._mirror, *remote, *arguments, silence=silence, as_user=self._as_user)
+        except transfer.StalledError:
             raise self._unreachable(f"No answer for {silence:g} seconds.") from None
         if not outcome.ok and not self._as_user and "dubious ownership" in outcome.complaint:
             self._as_user = True  # Only the user's safe.directory can allow it.

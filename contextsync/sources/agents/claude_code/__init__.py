@@ -10,14 +10,14 @@ from contextsync.base.text import storable
 from contextsync.errors import SourceError
 from contextsync.sources import prompt_lists
 from contextsync.sources.agent import Cursor
-from contextsync.sources.agents.claude_code.records import DECODER, Record
+from contextsync.sources.agents.claude_code.lines import DECODER, Record
 from contextsync.sources.agents.claude_code.state import State, pack, unpack
 from contextsync.sources.agents.claude_code.transcript import Reading
-from contextsync.sources.files import read_records
+from contextsync.sources.json_files import read_records
 from contextsync.sources.jsonl import JsonLines, open_lines
 from contextsync.sources.located import LocatedAgent
+from contextsync.sources.locations import Home
 from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.places import Home
 from contextsync.sources.values import JsonObject, dig, text_of
 from sync_protocol.records import ConversationKey
 

@@ -10,7 +10,7 @@ import msgspec
 
 from contextsync.sources.jsonl import Bookmark
 from contextsync.sources.sub_agents import SubAgentLogs
-from contextsync.sources.work import Plans
+from contextsync.sources.tool_work import Plans
 from sync_protocol.records import Message
 
 _VERSION = b"3"

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator, Set
 from msgspec.structs import replace
 
 from contextsync.base.kinds import DELEGATED, PATH, REPORT
-from contextsync.sources import calls, outcomes, work
-from contextsync.sources.agents.claude_code.records import Answers, Block, Body, Record
+from contextsync.sources import calls, outcomes, tool_work
+from contextsync.sources.agents.claude_code.lines import Answers, Block, Body, Record
 from contextsync.sources.agents.claude_code.state import OpenCall, State
 from contextsync.sources.chat import inside, text_in
 from contextsync.sources.jsonl import JsonLines
 from contextsync.sources.projects import relative_path
+from contextsync.sources.tool_work import Call
 from contextsync.sources.values import text_of, time_of
-from contextsync.sources.work import Call
 from sync_protocol.records import Message
 
 _MOST_OPEN_CALLS = 64
@@ -68,7 +68,7 @@ class Tools:
             if typed := outcomes.typed(tool, arguments, output, failed=failed, answers=answers):
                 yield typed
             elif call:
-                self._keep(work.ended(call, self._state.plans, output, failed=failed))
+                self._keep(tool_work.ended(call, self._state.plans, output, failed=failed))
 
     def take_delegated(self, record: Record, offset: int | None) -> list[str]:
         """A sub-agent's work follows the turn that started it. Its lines may be in two files, under one key."""
@@ -93,7 +93,9 @@ class Tools:
     def _begin(self, block: Block, origin: Message, offset: int | None) -> None:
         call, name = self._call(block, origin), text_of(block.id)
         self._keep(
-            call.activity if call.tool in _ONLY_READ else work.begun(call, self._state.plans, awaits_result=bool(name))
+            call.activity
+            if call.tool in _ONLY_READ
+            else tool_work.begun(call, self._state.plans, awaits_result=bool(name))
         )
         if name:
             self._open[name] = call

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from contextsync.sources.agents.claude_code.prompts import typed_text
-from contextsync.sources.agents.claude_code.records import Record, Speech
+from contextsync.sources.agents.claude_code.lines import Record, Speech
 from contextsync.sources.agents.claude_code.state import OpenTurn, State, short_hash
 from contextsync.sources.agents.claude_code.tools import Tools
+from contextsync.sources.agents.claude_code.typed_text import typed_text
 from contextsync.sources.chat import text_in
 from contextsync.sources.jsonl import JsonLines
-from contextsync.sources.reasons import unknown
+from contextsync.sources.model import unknown
 from contextsync.sources.values import text_of, time_of
 from sync_protocol.records import Header, Message
 
@@ -234,7 +234,7 @@ class Reading:
     def _add_taken(self) -> None:
         for text, time in self._taken:
             key = f"queued:{time or self.state.turns}"
-            self._add_turn(key + f":{self.state.turns}" * (key in self.messages), "user", text, time)
+            self._add_turn(key + (f":{self.state.turns}" if key in self.messages else ""), "user", text, time)
             self.state.handed_over.add(_mark(text))
         self._taken.clear()
 

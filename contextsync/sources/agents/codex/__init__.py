@@ -13,11 +13,11 @@ from contextsync.sources import appended, prompt_lists
 from contextsync.sources.agent import Cursor
 from contextsync.sources.agents.codex.rollout import THREAD, Rollout, shown_roles
 from contextsync.sources.chat import Chat
-from contextsync.sources.files import is_log, parse_json, read_objects, side_text
+from contextsync.sources.json_files import is_log, parse_json, read_objects, side_text
 from contextsync.sources.jsonl import ANY_OBJECT
 from contextsync.sources.located import SplitAgent
+from contextsync.sources.locations import Home
 from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.places import Home
 from contextsync.sources.sub_agents import SubAgentLogs
 from contextsync.sources.values import JsonObject, dig, objects_in, text_of, time_of
 

@@ -5,12 +5,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from contextsync.sources.agent import Cursor
-from contextsync.sources.agents.cursor import cli_store, editor, transcripts
+from contextsync.sources.agents.cursor import agent_files, cli_store, editor
 from contextsync.sources.chat import Chat
-from contextsync.sources.files import side_json
+from contextsync.sources.json_files import side_json
 from contextsync.sources.located import LocatedAgent
+from contextsync.sources.locations import Home
 from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.places import Home
 from contextsync.sources.values import JsonObject, dig
 
 
@@ -58,7 +58,7 @@ class CursorAgent(LocatedAgent):
         if store.suffix == ".db":
             cli_store.fill(chat, store, tally)
         else:
-            transcripts.fill(chat, store, cursor, tally)
+            agent_files.fill(chat, store, cursor, tally)
         return chat.finish(tally)
 
 

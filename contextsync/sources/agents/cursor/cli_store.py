@@ -6,7 +6,7 @@ from pathlib import Path
 
 from contextsync.sources.chat import Chat, inside
 from contextsync.sources.databases import open_database
-from contextsync.sources.files import parse_json
+from contextsync.sources.json_files import parse_json
 from contextsync.sources.model import Tally
 from contextsync.sources.values import dig, text_of
 

@@ -8,10 +8,10 @@ from contextsync.errors import SourceError
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import Chat
 from contextsync.sources.databases import Changes, Database, open_database
-from contextsync.sources.files import modified, parse_json, side_json
+from contextsync.sources.json_files import modified, parse_json, side_json
 from contextsync.sources.located import ancestor
+from contextsync.sources.locations import folder_of
 from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.places import folder_of
 from contextsync.sources.values import JsonObject, dig, first_text, list_of, objects_in, text_of
 
 _ROLES = {1: "user", 2: "assistant", "user": "user", "ai": "assistant"}

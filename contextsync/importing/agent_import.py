@@ -1,0 +1,158 @@
+"""Import what is new in agents' stores."""
+
+import hashlib
+import os
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+import msgspec
+
+from contextsync.base.streams import batches
+from contextsync.importing import storing
+from contextsync.importing.reader import Batch, Event, Finished, Job, read_here, read_in_subprocesses
+from contextsync.importing.redacting import Redacted
+from contextsync.importing.reports import ImportReport
+from contextsync.importing.scan import Store, reader_mark
+from contextsync.library.changes.writer import Writer, writing
+from contextsync.library.device import cursors, keeping
+from contextsync.library.device.approvals import Approval
+from contextsync.library.device.cursors import Seen
+from contextsync.library.storage import state
+from contextsync.library.storage.database import Library, transaction
+from contextsync.results import Progress
+
+_WORTH_A_SECOND_PROCESS_BYTES = 32 << 20
+_MOSTLY_TOOL_OUTPUT_BYTES = 256 << 10
+"""Where the average file is larger, little of it is stored, and the writer would wait for a single reader."""
+
+
+@dataclass
+class _StoreImport:
+    store: Store
+    job: Job
+    size: int
+    held_back: dict[str, bool | str]
+    digests: list[str] = field(default_factory=list)
+    overtaken: bool = False
+    is_realigned: bool = False
+    """The next reading must then be whole too, as only a whole one can be aligned."""
+
+
+def import_stores(
+    db: Library,
+    stores: Sequence[Store],
+    approvals: list[Approval],
+    others: dict[str, list[Approval]],
+    patterns: tuple[str, ...],
+    report: ImportReport,
+    progress: Progress,
+) -> None:
+    _follow_other_profiles(db, others)
+    seen = seen_before(db, stores)
+    readings = []
+    waiting: dict[str, dict[str, bool | str]] = defaultdict(dict)
+    for store in stores:
+        before = seen.get(store.name)
+        held_back = msgspec.json.decode(before.held_back) if before and before.held_back else {}
+        if before and before.stamp == store.stamp:
+            waiting[store.agent.name] |= held_back
+        else:
+            is_same_reader = before and before.stamp.startswith(reader_mark(store.agent))
+            job = Job(
+                store.agent.name,
+                os.fsencode(store.path),
+                cursors.reader_state(db, store.name) if is_same_reader else b"",
+            )
+            readings.append(_StoreImport(store, job, _size(store), held_back))
+
+    work = Batch([reading.job for reading in readings], patterns, approvals, others, keeping.kept(db) == keeping.WORK)
+    db.execute("PRAGMA synchronous = NORMAL")  # What a power cut undoes is simply read again.
+    events = _attributed(_read(work, readings), readings, progress)
+    for batch in batches(events, lambda item: item[1].size() if isinstance(item[1], Redacted) else 200):
+        with writing(db) as writer:
+            _write(writer, batch, report)
+
+    for reading in readings:
+        waiting[reading.job.provider] |= reading.held_back
+    report.waiting += sorted(f"{provider}: {name}" for provider, held in waiting.items() for name in held if held[name])
+    report.warnings += sorted(
+        {
+            f"{name} waits, because the profile {rival} would take it too. Give its folder to one of the two with "
+            "`contextsync --profile NAME import --path FOLDER`, and see `contextsync profiles`."
+            for held in waiting.values()
+            for name, rival in held.items()
+            if isinstance(rival, str)
+        }
+    )
+    known = cursors.conversations_in(db, (store.name for store in stores))
+    report.unchanged += len(known.difference(*(reading.digests for reading in readings)))
+
+
+def seen_before(db: Library, stores: Iterable[Store]) -> dict[str, Seen]:
+    providers = {store.agent.name for store in stores}
+    return {name: seen for provider in providers for name, seen in cursors.stamps(db, provider).items()}
+
+
+def _follow_other_profiles(db: Library, others: dict[str, list[Approval]]) -> None:
+    """What was held back for another profile's sake is judged again when that one's claims change."""
+    claims = hashlib.sha256(msgspec.json.encode(others)).hexdigest()[:16] if others else ""
+    if (state.load(db, "other profiles", str) or "") != claims:
+        with transaction(db):
+            cursors.reset_held_back(db)
+            state.save(db, "other profiles", claims)
+
+
+def _read(work: Batch, readings: list[_StoreImport]) -> Iterator[Event]:
+    unread = [0 if reading.job.state else reading.size for reading in readings]
+    cores = os.cpu_count() or 1
+    if sum(unread) <= _WORTH_A_SECOND_PROCESS_BYTES or cores == 1:
+        return read_here(work)
+    own_jobs = bisect_right(list(accumulate(unread)), _WORTH_A_SECOND_PROCESS_BYTES)
+    is_bound_by_reading = cores > 2 or sum(unread) > _MOSTLY_TOOL_OUTPUT_BYTES * len(readings)
+    readers = 2 if is_bound_by_reading and len(readings) - own_jobs > 1 else 1
+    return read_in_subprocesses(work, readers, own_jobs=own_jobs)
+
+
+def _attributed(
+    events: Iterator[Event], readings: list[_StoreImport], progress: Progress
+) -> Iterator[tuple[_StoreImport, Event]]:
+    place, done, total = 0, 0, sum(reading.size for reading in readings)
+    for event in events:
+        yield readings[place], event
+        if isinstance(event, Finished):
+            done += readings[place].size
+            place += 1
+            progress(done, total)
+
+
+def _write(writer: Writer, batch: list[tuple[_StoreImport, Event]], report: ImportReport) -> None:
+    """A store's conversations and its cursor commit together."""
+    for reading in {id(reading): reading for reading, _ in batch}.values():
+        # Discard a partial reading if another process has moved or reset its cursor meanwhile.
+        began = reading.job.state
+        reading.overtaken |= bool(began) and cursors.reader_state(writer.db, reading.store.name) != began
+    for reading, event in batch:
+        if reading.overtaken:
+            continue
+        if isinstance(event, Redacted):
+            reading.is_realigned |= storing.store(writer, event, report).is_realigned
+            reading.digests.append(event.key.digest())
+        elif event.failure:
+            report.unreadable.append(event.failure)
+        else:
+            storing.add_tally(report, event.tally())
+            reading.held_back |= event.held_back
+            held_back = msgspec.json.encode(reading.held_back).decode() if reading.held_back else None
+            seen = Seen(reading.store.stamp, held_back)
+            position = b"" if reading.is_realigned else event.state
+            cursors.save(writer.db, reading.store.name, reading.job.provider, seen, position, reading.digests)
+
+
+def _size(store: Store) -> int:
+    with suppress(OSError):
+        return store.path.stat().st_size
+    return 0

@@ -1,0 +1,132 @@
+"""Import an export. It is read to its end before the first change, so a bad file changes nothing."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+import msgspec
+
+from contextsync.base.files import file_errors
+from contextsync.base.streams import batches, frame, unframe
+from contextsync.errors import SourceError
+from contextsync.importing import storing
+from contextsync.importing.completing import completed
+from contextsync.importing.redacting import Redacted, redacted
+from contextsync.importing.reports import ImportReport
+from contextsync.library.changes import removal_records
+from contextsync.library.changes.writer import writing
+from contextsync.library.lookup import queries
+from contextsync.library.lookup.filters import Filters
+from contextsync.library.storage import assets, state
+from contextsync.library.storage.database import Library, transaction
+from contextsync.redaction import Redactor
+from contextsync.redaction.fields import redacted_upload
+from contextsync.results import Conversation as Listed
+from contextsync.results import Progress
+from contextsync.sources.exports import PRUNABLE, read_export
+from contextsync.sources.exports.claude_projects import NOT_A_CHAT
+from contextsync.sources.model import Conversation, Tally
+from sync_protocol.records import record_id
+
+ConfirmPrune = Callable[[Sequence[Listed], int], bool]
+"""Receives the conversations that would go, and how many this device has from that provider."""
+
+
+class _Asset(msgspec.Struct, array_like=True, tag=True):
+    record_id: str
+    id: str
+    data: bytes
+
+
+_SPOOLED: msgspec.msgpack.Decoder[Redacted | _Asset] = msgspec.msgpack.Decoder(Redacted | _Asset)
+
+
+@dataclass
+class ExportImport:
+    db: Library
+    redactor: Redactor
+    max_asset_bytes: int
+    report: ImportReport = field(default_factory=ImportReport)
+    _tally: Tally = field(default_factory=Tally)
+    _present: dict[str, set[str]] = field(default_factory=dict)
+    _is_older: bool = False
+
+    def run(self, path: Path, provider: str | None, progress: Progress, *, scratch: Path, switch_account: bool) -> None:
+        # The spool holds only redacted text, has no name, and lies beside the library rather than in memory.
+        with file_errors(scratch), tempfile.TemporaryFile(dir=scratch) as spool:
+            for conversation in read_export(path, provider, self._tally, progress):
+                spool.writelines(map(frame, self._prepared(conversation)))
+            self._check_accounts(path, switch_account=switch_account)
+            spool.seek(0)
+            self._store(spool)
+        storing.add_tally(self.report, self._tally)
+
+    def prune(self, confirm: ConfirmPrune) -> None:
+        if obstacle := self._obstacle_to_pruning():
+            self.report.warnings.append(f"Nothing was pruned, because {obstacle}.")
+            return
+        device = state.load(self.db, "device", str) or ""
+        for provider in self._present.keys() & PRUNABLE:
+            kept = self._present[provider] | {key.digest() for key in self._tally.unread}
+            copies = removal_records.copies_of(self.db, [device], Filters(provider=provider))
+            own = queries.describe(self.db, {copy.conversation for copy in copies})
+            gone = {
+                row: listed for row, listed in own.items() if listed.key not in kept and NOT_A_CHAT not in listed.labels
+            }
+            if gone and confirm(list(gone.values()), len(own)):
+                with writing(self.db) as writer:
+                    for copy in removal_records.copies_of(self.db, [device], Filters(conversations=tuple(gone))):
+                        removal_records.drop(writer, copy)
+                self.report.pruned += len(gone)
+
+    def _obstacle_to_pruning(self) -> str:
+        if self._tally.unidentified:
+            return f"{self._tally.unidentified} of the export's entries could not be identified"
+        if self._tally.partial:
+            return "parts of the export are missing"
+        if self._is_older:
+            return "a newer export has been imported"
+        if not self._present.keys() & PRUNABLE or not self._tally.is_whole_account:
+            return "this file is not the export of a whole ChatGPT or claude.ai account"
+        return ""
+
+    def _prepared(self, conversation: Conversation) -> Iterator[Redacted | _Asset]:
+        digest = conversation.key.digest()
+        self._present.setdefault(conversation.key.provider, set()).add(digest)
+        yield redacted(completed(self.db, conversation), self.redactor, self._tally)
+        for asset in conversation.assets:
+            owner = record_id(digest, asset.message)
+            if assets.size(self.db, owner, asset.id) is not None:
+                continue
+            if (data := asset.read(self.max_asset_bytes)) is None:
+                self._tally.skipped["file too large or unreadable"] += 1
+            else:
+                yield _Asset(owner, asset.id, redacted_upload(data, self.redactor))
+
+    def _check_accounts(self, path: Path, *, switch_account: bool) -> None:
+        """A provider's entry is one hash, or several with spaces between: a team's export has many accounts."""
+        known = state.load(self.db, "accounts", dict[str, str]) or {}
+        in_library = queries.counts_by(self.db, "provider")
+        for provider, offered in self._tally.accounts.items():
+            if offered.issubset(known.get(provider, "").split()):
+                continue
+            if provider in known and provider in in_library and not switch_account:
+                raise SourceError(
+                    f"{path} comes from another {provider} account than the last import, so nothing was changed. "
+                    "Keep the accounts apart with --profile NAME, or add it here with --confirm-account-switch."
+                )
+            known[provider] = " ".join(sorted(offered))
+        with transaction(self.db):
+            state.save(self.db, "accounts", known)
+
+    def _store(self, spool: IO[bytes]) -> None:
+        items = unframe(spool, _SPOOLED)
+        for batch in batches(items, lambda item: item.size() if isinstance(item, Redacted) else len(item.data)):
+            with writing(self.db) as writer:
+                for item in batch:
+                    if isinstance(item, Redacted):
+                        self._is_older |= storing.store(writer, item, self.report).is_stale
+                    else:
+                        assets.save(self.db, item.record_id, item.id, item.data)

@@ -1,0 +1,205 @@
+"""Read and redact stores. A large batch is read in a second process, while this one writes."""
+
+import gc
+import os
+import queue
+import subprocess
+import sys
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from contextsync.base.streams import batches, frame, unframe
+from contextsync.errors import SourceError
+from contextsync.importing.consent import NO_PROJECT, Consent
+from contextsync.importing.inherited import own_part
+from contextsync.importing.placing import is_gone, place_of, visited_folders, visited_place
+from contextsync.importing.redacting import Redacted, redacted
+from contextsync.importing.trimming import talk_only
+from contextsync.library.device.approvals import SESSION, Approval
+from contextsync.library.device.places import Place
+from contextsync.redaction import Redactor
+from contextsync.sources import agents
+from contextsync.sources.agent import Agent, Cursor
+from contextsync.sources.logs import unreadable
+from contextsync.sources.model import Conversation, Tally
+
+_PARCEL_BYTES = 512 << 10
+_QUEUED_PARCELS = 24
+
+
+class Job(msgspec.Struct, array_like=True):
+    provider: str
+    path: bytes
+    state: bytes
+
+
+class Batch(msgspec.Struct):
+    jobs: list[Job]
+    patterns: tuple[str, ...]
+    approvals: list[Approval]
+    others: dict[str, list[Approval]]
+    """The approvals of the other profiles."""
+    keeps_work: bool
+
+
+class Finished(msgspec.Struct, array_like=True, tag=True):
+    """Follows the conversations of each job."""
+
+    state: bytes = b""
+    held_back: dict[str, bool | str] = {}
+    """For each project that was left out, whether it waits for the user, or the profile that claims it too."""
+    empty: int = 0
+    skipped: dict[str, int] = {}
+    warnings: list[str] = []
+    failure: str = ""
+
+    def tally(self) -> Tally:
+        return Tally(self.empty, Counter(self.skipped), self.warnings)
+
+
+Event = Redacted | Finished
+_EVENTS: msgspec.msgpack.Decoder[Event] = msgspec.msgpack.Decoder(Event)
+
+
+def read_here(batch: Batch) -> Iterator[Event]:
+    reader, agent = _Reader(batch), cache(agents.agent)
+    for job in batch.jobs:
+        path = Path(os.fsdecode(job.path))
+        try:
+            yield from reader.read(agent(job.provider), path, Cursor(job.state))
+        except Exception as error:  # noqa: BLE001 - one reader's fault must not cost the other sources.
+            yield Finished(failure=describe_failure(path, error))
+
+
+def describe_failure(path: Path, error: Exception) -> str:
+    if isinstance(error, OSError):
+        error = unreadable(path, error)
+    if not isinstance(error, SourceError):
+        # The exception's own words could quote the file.
+        error = SourceError(
+            f"{path} is damaged, or has a new format ({type(error).__name__}). Upgrading contextsync may help."
+        )
+    return str(error).encode(errors="replace").decode()
+
+
+class _Reader:
+    def __init__(self, batch: Batch) -> None:
+        self._consent, self._redactor = Consent(batch.approvals, batch.others), Redactor(batch.patterns)
+        self._keeps_work = batch.keeps_work
+        self._resumed = {
+            row.identity.removeprefix(SESSION)
+            for row in batch.approvals
+            if row.identity.startswith(SESSION) and row.allowed
+        }
+        self._verdict, self._place = cache(self._consent.verdict), cache(self._place_of)
+        self._visited = cache(lambda folder: visited_place(folder, self._consent.project(folder), self._redactor))
+
+    def read(self, agent: Agent, path: Path, cursor: Cursor) -> Iterator[Event]:
+        held_back: dict[str, bool | str] = {}
+
+        def is_approved(folder: str) -> bool:
+            if not (verdict := self._verdict(agent.name, folder)):
+                name = self._redactor.redact(self._consent.project(folder).name) or NO_PROJECT
+                held_back[name] = verdict is None and (self._consent.rival(agent.name, folder) or True)
+            return bool(verdict)
+
+        tally = Tally()
+        folders = agent.working_folders(path) if agent.previews_cheaply and not cursor.state else []
+        if not folders or any(session in path.name for session in self._resumed) or any(map(is_approved, folders)):
+            must_start_over = False
+            for conversation in map(own_part, agent.read(path, cursor, tally)):
+                if not (conversation.messages or conversation.is_partial):
+                    must_start_over = True  # It is all inherited so far, and only its start says from what.
+                elif conversation.key.id in self._resumed or is_approved(conversation.folder):
+                    yield self._prepared(conversation, tally)
+            cursor.state = b"" if must_start_over else cursor.state
+        yield Finished(cursor.state, held_back, tally.empty, dict(tally.skipped), tally.warnings)
+
+    def _prepared(self, conversation: Conversation, tally: Tally) -> Redacted:
+        header, folder = conversation.header, conversation.folder
+        conversation = replace(
+            conversation,
+            header=replace(header, project=header.project or self._consent.project(folder).name),
+            messages=conversation.messages if self._keeps_work else talk_only(conversation.messages),
+        )
+        own = [self._place(folder, header.branch)] if folder else []
+        safe = redacted(conversation, self._redactor, tally, *own, *map(self._visited, visited_folders(conversation)))
+        return replace(safe, is_placed_by_guess=is_gone(folder))
+
+    def _place_of(self, folder: str, branch: str) -> Place:
+        return place_of(folder, self._consent.project(folder), self._redactor, branch=branch)
+
+
+def read_in_subprocesses(batch: Batch, count: int, *, own_jobs: int) -> Iterator[Event]:
+    """Deal the jobs out in turn, and give the events in their order. The first are read here, to lose no time."""
+    own, dealt = batch.jobs[:own_jobs], batch.jobs[own_jobs:]
+    with ExitStack() as running:
+        shares = [replace(batch, jobs=dealt[first::count]) for first in range(count)]
+        streams = [running.enter_context(_subprocess(share)) for share in shares]
+        yield from read_here(replace(batch, jobs=own))
+        for place in range(len(dealt)):
+            for event in streams[place % count]:
+                yield event
+                if isinstance(event, Finished):
+                    break
+
+
+@contextmanager
+def _subprocess(batch: Batch) -> Iterator[Iterator[Event]]:
+    """Give the same events as read_here. Whatever the other process does not finish is read here."""
+    # multiprocessing would run the calling script again, and a thread would share one core with the writer.
+    package_parent = str(Path(__file__).parents[2])
+    program = f"import sys; sys.path.append({package_parent!r}); from {__name__} import serve; serve()"
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-c", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    )
+
+    def events() -> Iterator[Event]:
+        assert process.stdout
+        finished = 0
+        for event in unframe(process.stdout, _EVENTS):
+            finished += isinstance(event, Finished)
+            yield event
+        yield from read_here(replace(batch, jobs=batch.jobs[finished:]))
+
+    with process:
+        try:
+            assert process.stdin
+            with suppress(BrokenPipeError), process.stdin:
+                process.stdin.write(msgspec.msgpack.encode(batch))
+            yield events()
+        finally:
+            process.kill()
+
+
+def serve() -> None:
+    gc.freeze()
+    gc.set_threshold(50_000)
+    batch = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=Batch)
+    # Buffered whatever PYTHONUNBUFFERED says, since a signal can cut an unbuffered write short.
+    pipe = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # A plug-in may print.
+    # The queue lets reading go on while the parent commits; the pipe alone would fill up.
+    frames: queue.Queue[bytes] = queue.Queue(_QUEUED_PARCELS)
+
+    def send() -> None:
+        try:
+            while data := frames.get():
+                pipe.write(data)
+            pipe.flush()
+        finally:
+            os._exit(0)
+
+    sender = threading.Thread(target=send, daemon=True)
+    sender.start()
+    for parcel in batches(map(frame, read_here(batch)), len, most_bytes=_PARCEL_BYTES):
+        frames.put(b"".join(parcel))
+    frames.put(b"")
+    sender.join()

@@ -1,0 +1,65 @@
+"""Store a redacted conversation, and account for it."""
+
+from msgspec.structs import replace
+
+from contextsync.base.kinds import CONTINUES, PROMPTS_ONLY
+from contextsync.importing.redacting import Redacted
+from contextsync.importing.reports import ImportReport
+from contextsync.library.changes import alignment, fingerprints, own_copies, removal_records
+from contextsync.library.changes.own_copies import Outcome, Stored
+from contextsync.library.changes.writer import Writer
+from contextsync.library.device import places
+from contextsync.library.device.local_only import Policy
+from contextsync.library.lookup import queries
+from contextsync.library.storage.rows import find_conversation
+from contextsync.redaction import RULES_VERSION
+from contextsync.sources.model import Tally
+from sync_protocol.branches import Turn, path_to
+from sync_protocol.records import TURN, Message
+
+
+def store(writer: Writer, safe: Redacted, report: ImportReport) -> Stored:
+    db, digest = writer.db, safe.key.digest()
+    if (fresh := places.add(db, digest, safe.places)) and not writer.policy.is_empty:
+        if any(place.reach for place in fresh):  # It may show that an earlier one belongs to a local-only project.
+            removal_records.apply_policy(writer)
+        writer.policy = Policy(db)
+    is_realigned = False
+    if row := find_conversation(db, digest):
+        known = queries.describe(db, [row])[row]
+        if PROMPTS_ONLY in safe.header.details and PROMPTS_ONLY not in known.labels:
+            return Stored(Outcome.UNCHANGED)
+        if safe.is_placed_by_guess and known.project and "/" not in safe.header.project:
+            safe = replace(safe, header=replace(safe.header, project=known.project))
+        if not safe.is_partial and (messages := _aligned(writer, row, safe)) is not None:
+            leaf = next((message.key for message in reversed(messages) if message.kind == TURN), None)
+            safe, is_realigned = replace(safe, messages=messages, header=replace(safe.header, leaf=leaf)), True
+    is_local = writer.policy.keeps(digest, safe.key.provider, safe.header.project, safe.header.details.get(CONTINUES))
+    stored = own_copies.store(writer, safe.key, safe.header, safe.messages, RULES_VERSION, is_local=is_local)
+    setattr(report, stored.outcome.value, getattr(report, stored.outcome.value) + 1)
+    report.messages += stored.turns
+    report.kept_local += is_local and stored.outcome is Outcome.ADDED
+    return stored._replace(is_realigned=is_realigned)
+
+
+def _aligned(writer: Writer, row: int, safe: Redacted) -> tuple[Message, ...] | None:
+    """Web chats have ids and branches of their own."""
+    digest, offered = safe.key.digest(), [message for message in safe.messages if message.kind == TURN]
+    keys = [turn.key for turn in offered]
+    if safe.header.url or [turn.parent for turn in offered[1:]] != keys[:-1]:
+        return None
+    forgets = [forget for forget in removal_records.standing_forgets(writer.db, digest) if forget.message]
+    _, header, messages = queries.everything_shown(writer.db, row)
+    turns = {message.key: message for message in messages if message.kind == TURN}
+    is_marked = any(fingerprints.is_fingerprint(forget.id) for forget in forgets)
+    if not is_marked and not any(map(fingerprints.has_unstable_key, (*offered, *turns.values()))):
+        return None
+    branch = path_to([Turn(t.position, t.time or 0, t.key, t.parent) for t in turns.values()], header.leaf)
+    return alignment.aligned(digest, [turns[key] for key in branch], safe.messages, forgets, taken=set(turns))
+
+
+def add_tally(report: ImportReport, tally: Tally) -> None:
+    report.empty += tally.empty
+    report.skipped += sum(tally.skipped.values())
+    report.skipped_reasons.update(tally.skipped)
+    report.warnings += [warning for warning in dict.fromkeys(tally.warnings) if warning not in report.warnings]

@@ -1,0 +1,1 @@
+"""Everything that adds, changes or removes records. `writer.py` is the one way in."""

@@ -1,0 +1,134 @@
+"""Turn what this device imports into puts of its own copy, holding only what is new."""
+
+from enum import Enum
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from contextsync.base.kinds import PLAN, PROMPTS_ONLY
+from contextsync.library.changes import removal_records
+from contextsync.library.changes.editing import Holding, holdings_of, same_content
+from contextsync.library.changes.writer import Writer, needs, spare_key
+from contextsync.library.storage.rows import LOCAL_ONLY, Copy, copies_where, find_conversation
+from sync_protocol.merge import REDACTION_MARKER
+from sync_protocol.records import TURN, ConversationKey, Header, Message, Put, new_id, record_id
+
+
+class Outcome(Enum):
+    ADDED = "added"
+    UPDATED = "updated"
+    UNCHANGED = "unchanged"
+    EXCLUDED = "excluded"
+
+
+class Stored(NamedTuple):
+    outcome: Outcome
+    turns: int = 0
+    """How many were new or changed."""
+    is_stale: bool = False
+    """Whether a later state of the conversation had been imported before."""
+    is_local: bool = False
+    is_realigned: bool = False
+    """Whether its turns are stored under other keys than its source gives them."""
+
+
+def store(
+    writer: Writer, key: ConversationKey, header: Header, messages: tuple[Message, ...], rules: int, *, is_local: bool
+) -> Stored:
+    """Store redacted messages, all or only the latest, under their conversation's whole header."""
+    db, digest = writer.db, key.digest()
+    cleared = _cleared_forgets(writer, digest)
+    conversation = find_conversation(db, digest)
+    own = _own_copies(writer, conversation, is_local=is_local) if conversation else []
+    is_local = is_local or (bool(own) and all(copy.marks == LOCAL_ONLY for copy in own))
+    copy = next((copy for copy in own if copy.header is not None and copy.cleared == cleared), None)
+    copy_id = copy.id if copy else new_id()
+
+    bans = writer.bans(digest, copy_id, cleared)
+    allowed_header = bans.surviving(header)
+    if allowed_header is None:
+        return Stored(Outcome.EXCLUDED)
+    if bans.messages:
+        keyed = (
+            replace(m, key=spare_key(m)) if m.kind == PLAN and not bans.allows(record_id(digest, m.key)) else m
+            for m in messages
+        )
+        messages = tuple(m for m in keyed if all(bans.allows(record_id(digest, key)) for key in needs(m)))
+
+    put = Put(copy_id, writer.device, key, rules, allowed_header, messages, cleared)
+    is_stale = False
+    if copy and copy.header:
+        is_local = copy.marks == LOCAL_ONLY
+        is_stale = header.revision < _imported_revision(copy, copy.header)
+        put = replace(
+            put,
+            header=copy.header if is_stale else _next_header(copy.header, allowed_header),
+            messages=_news(writer, put, copy, is_stale=is_stale),
+        )
+        if not put.messages and put.header == copy.header:
+            return Stored(Outcome.UNCHANGED, 0, is_stale)
+
+    writer.merge(put, LOCAL_ONLY if is_local else writer.unpublished)
+    db.execute(
+        "UPDATE copies SET imported_revision = max(ifnull(imported_revision, ?), ?) WHERE copy_id = ?",
+        (copy.header.revision if copy and copy.header else 0, header.revision, copy_id),
+    )
+    turns = sum(message.kind == TURN for message in put.messages)
+    return Stored(Outcome.UPDATED if own else Outcome.ADDED, turns, is_stale, is_local)
+
+
+def _own_copies(writer: Writer, conversation: int, *, is_local: bool) -> list[Copy]:
+    selection = ("conversation = ? AND device = ?", conversation, writer.device)
+    for copy in copies_where(writer.db, *selection) if is_local else ():
+        removal_records.set_local(writer, copy, local=True)
+    return copies_where(writer.db, *selection)
+
+
+def _cleared_forgets(writer: Writer, digest: str) -> tuple[str, ...]:
+    rows = writer.db.execute(
+        "SELECT id FROM removals JOIN cleared_forgets USING (id) WHERE subject = ? ORDER BY id", (digest,)
+    )
+    return tuple(forget for (forget,) in rows)
+
+
+def _imported_revision(copy: Copy, header: Header) -> int:
+    return header.revision if copy.imported_revision is None else copy.imported_revision
+
+
+def _next_header(old: Header, new: Header) -> Header:
+    """Raise the revision of a changed header, since a provider may not update its time."""
+    # An export and a live import give different labels, and a reading of only the latest turns may give none.
+    kept = {name: value for name, value in old.details.items() if name != PROMPTS_ONLY}
+    new = replace(new, details=kept | new.details)
+    if new == replace(old, revision=new.revision):
+        return old
+    if new.revision <= old.revision and _hides_less(new.title, old.title):
+        return old
+    return replace(new, revision=max(new.revision, old.revision + 1))
+
+
+def _news(writer: Writer, put: Put, copy: Copy, *, is_stale: bool) -> tuple[Message, ...]:
+    digest = put.conversation.digest()
+    offered = {record_id(digest, message.key): message for message in put.messages}
+    held = holdings_of(writer.db, offered)
+    news = []
+    for name, message in offered.items():
+        own = next((holding for holding in held.get(name, ()) if holding.copy == copy.row), None)
+        if own is None:
+            news.append(message)
+        elif not is_stale and _is_news(message, own):
+            news.append(replace(message, revision=max(message.revision, own.message.revision + 1)))
+    return tuple(news)
+
+
+def _is_news(message: Message, own: Holding) -> bool:
+    is_later = message.revision > own.message.revision
+    if same_content(message, own.message):
+        # Identical text is published again only when another device's variant currently wins.
+        return is_later and not own.shown
+    return is_later or not _hides_less(message.text, own.message.text)
+
+
+def _hides_less(new: str, old: str) -> bool:
+    """Count markers, so that deleting a pattern from the settings does not bring its secrets back."""
+    return new.count(REDACTION_MARKER) < old.count(REDACTION_MARKER)

@@ -1,0 +1,142 @@
+"""Find what a removal would take, and write the drops, forgets and clears that take it."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from contextsync.library.changes import fingerprints, outbox
+from contextsync.library.changes.editing import holdings_of
+from contextsync.library.changes.writer import Writer, removals_where
+from contextsync.library.device.local_only import EVERYTHING, Policy
+from contextsync.library.lookup.filters import Filters, conversation_condition
+from contextsync.library.storage.database import Library
+from contextsync.library.storage.rows import LOCAL_ONLY, Copy, copies_where, encode, encode_list, find_conversation
+from contextsync.library.storage.schema import IS_LOCAL_ONLY, SLOT_BITS
+from sync_protocol.records import LABEL_KEYS, TITLE_KEY, Clear, Drop, Forget, new_id, record_id
+
+_IDS_PER_DROP = 50_000
+
+
+class Target(NamedTuple):
+    """A whole conversation, or with a record id one of its messages or its title."""
+
+    digest: str
+    record_id: str | None = None
+
+    @classmethod
+    def title(cls, digest: str) -> "Target":
+        return cls(digest, record_id(digest, TITLE_KEY))
+
+
+def messages_holding(db: Library, text: str) -> list[tuple[int, Target, str]]:
+    """Look through every variant, with activity and uploaded files. Return each message's row and text."""
+    rows = db.execute(
+        f"SELECT min(m.id), digest, record_id, text FROM messages m JOIN conversations c ON c.id = m.id >> {SLOT_BITS}"
+        " WHERE instr(text, ?) OR EXISTS (SELECT 1 FROM json_each(m.details) WHERE instr(value, ?))"
+        " OR record_id IN (SELECT record_id FROM assets WHERE instr(data, ?)) GROUP BY record_id",
+        (text, text, text.encode()),
+    )
+    return [(row, Target(digest, name), content) for row, digest, name, content in rows]
+
+
+def copies_titled(db: Library, text: str) -> list[Copy]:
+    """Find copies whose title or details hold the text."""
+    return [
+        copy
+        for copy in copies_where(db, "instr(header, ?)", encode(text)[1:-1])
+        if copy.header and any(text in value for value in (copy.header.title, *copy.header.details.values()))
+    ]
+
+
+def labels_holding(db: Library, text: str) -> list[tuple[int, str]]:
+    """Find the projects, branches, models and links that hold the text. Return each conversation and label key."""
+    return [
+        (copy.conversation, key)
+        for copy in copies_where(db, "instr(header, ?)", encode(text)[1:-1])
+        for name, key in LABEL_KEYS.items()
+        if copy.header and text in getattr(copy.header, name)
+    ]
+
+
+def titles_of(db: Library, conversation: int) -> list[str]:
+    return [copy.header.title for copy in copies_where(db, "conversation = ?", conversation) if copy.header]
+
+
+def forget(writer: Writer, targets: Iterable[Target]) -> None:
+    for target in dict.fromkeys(targets):
+        shown = [
+            held.message for held in holdings_of(writer.db, [target.record_id or ""]).get(target.record_id or "", ())
+        ]
+        writer.merge(Forget(fingerprints.forget_id(shown[0]) if shown else new_id(), *target), writer.unpublished)
+
+
+def standing_forgets(db: Library, digest: str | None = None) -> list[Forget]:
+    subject, values = ("subject = ?", [digest]) if digest else ("subject IS NOT NULL", [])
+    removals = removals_where(db, f"{subject} AND id NOT IN cleared_forgets", *values)
+    return [removal for removal in removals if isinstance(removal, Forget)]
+
+
+def clear(writer: Writer, forgets: Iterable[Forget]) -> None:
+    if ids := tuple(forget.id for forget in forgets):
+        writer.merge(Clear(new_id(), ids), writer.unpublished)
+
+
+def copies_of(db: Library, devices: Iterable[str], filters: Filters) -> list[Copy]:
+    condition, values = conversation_condition(db, filters)
+    return copies_where(
+        db,
+        "device IN (SELECT value FROM json_each(?))"
+        f" AND conversation IN (SELECT id FROM conversations c WHERE {condition})",
+        encode_list(devices),
+        *values,
+    )
+
+
+def drop(writer: Writer, copy: Copy) -> None:
+    with writer.edit(copy.conversation) as editing:
+        names = editing.record_ids(copy.row)
+    marks = LOCAL_ONLY if copy.marks == LOCAL_ONLY else writer.unpublished
+    for start in range(0, len(names) or 1, _IDS_PER_DROP):
+        writer.merge(Drop(new_id(), copy.id, tuple(names[start : start + _IDS_PER_DROP])), marks)
+
+
+def set_local(writer: Writer, copy: Copy, *, local: bool) -> None:
+    """Move a copy into or out of the vault, by putting it under a new id."""
+    if (copy.marks == LOCAL_ONLY) != local:
+        copy_id = new_id()
+        for put in list(outbox.puts_of(writer.db, copy)):
+            writer.merge(replace(put, copy=copy_id), LOCAL_ONLY if local else writer.unpublished)
+        drop(writer, copy)
+
+
+def apply_policy(writer: Writer, lifted: Sequence[tuple[str, str]] = ()) -> int:
+    """Take what the rules cover out of the vault, and put in what only the `lifted` ones covered. Count the moves.
+
+    Forgetting can erase what tied a conversation to its rule, so having no rule is not enough to be let out.
+    """
+    policy, moved = Policy(writer.db), set[str]()
+    if policy.is_empty and not lifted:
+        return 0
+    released = Policy(writer.db, list(lifted))
+
+    def is_let_out(digest: str, provider: str, project: str, continues: str | None) -> bool:
+        if (EVERYTHING, "") in lifted and not policy.is_empty:
+            is_orphan = continues and not copies_where(
+                writer.db, "conversation = ?", find_conversation(writer.db, continues)
+            )
+            return not (is_orphan or "project" in writer.bans(digest, "", ()).labels)
+        return bool(lifted) and (continues in moved or released.keeps(digest, provider, project))
+
+    rows = writer.db.execute(
+        f"SELECT copies.id, digest, provider, project, continues, {IS_LOCAL_ONLY} FROM copies"
+        " JOIN conversations c ON c.id = conversation WHERE device = ? ORDER BY continues IS NOT NULL, created_at",
+        (writer.device,),
+    )
+    for row, digest, provider, project, continues, is_local in rows.fetchall():
+        keeps = policy.keeps(digest, provider, project, continues)
+        if keeps != is_local and (keeps or is_let_out(digest, provider, project, continues)):
+            for copy in copies_where(writer.db, "id = ?", row):
+                set_local(writer, copy, local=keeps)
+            moved.add(digest)
+    return len(moved)

@@ -1,0 +1,246 @@
+"""The one way into the library, for imports and pulls alike. Order and repetition of records do not matter."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+
+import msgspec
+
+from contextsync.base.kinds import PLAN
+from contextsync.library.changes import fingerprints
+from contextsync.library.changes.editing import Editing, Holding, holdings_of, request_purge
+from contextsync.library.device import cursors
+from contextsync.library.device.local_only import Policy
+from contextsync.library.fulltext.index import Index
+from contextsync.library.storage import state
+from contextsync.library.storage.database import Library, journals_in_memory, transaction
+from contextsync.library.storage.rows import LOCAL_ONLY, Copy, Marks, copies_where, encode, find_conversation
+from contextsync.library.storage.schema import rows_of
+from sync_protocol.merge import REDACTION_MARKER, Bans, header_rank, message_rank
+from sync_protocol.records import TURN, Clear, Drop, Forget, Header, Message, Put, Record, Removal, new_id, record_id
+
+_REMOVAL: msgspec.json.Decoder[Removal] = msgspec.json.Decoder(Removal)
+
+
+@contextmanager
+def writing(db: Library, prepared: Mapping[str, bytes] | None = None) -> Iterator["Writer"]:
+    """`prepared` is what `index.prepare` made of texts that are about to be merged."""
+    with journals_in_memory(db), transaction(db):
+        writer = Writer(db, prepared)
+        yield writer
+        writer.follow_up()
+        writer.index.flush()
+
+
+def removals_where(db: Library, condition: str, *values: object) -> list[Removal]:
+    rows = db.execute(f"SELECT record FROM removals WHERE {condition} ORDER BY rowid", values)
+    return [_REMOVAL.decode(record) for (record,) in rows]
+
+
+class Writer:
+    """Merges records within one transaction."""
+
+    def __init__(self, db: Library, prepared: Mapping[str, bytes] | None = None) -> None:
+        self.db = db
+        self.index = Index(db, prepared)
+        self._consequences: dict[tuple[str, str], str] = {}
+        """Forgets that follow from those merged: the id of each, by conversation and record."""
+
+    @cached_property
+    def unpublished(self) -> Marks:
+        """The marks for what this device has yet to push."""
+        return Marks(state.count_up(self.db, "changes"), None)
+
+    @cached_property
+    def device(self) -> str:
+        return state.this_device(self.db)
+
+    @cached_property
+    def policy(self) -> Policy:
+        return Policy(self.db)
+
+    def merge(self, record: Record, marks: Marks) -> int:
+        """Return how many messages were new to their copy, or replaced its variant."""
+        if isinstance(record, Put):
+            return self._merge_put(record, marks)
+        self._merge_removal(record, marks)
+        return 0
+
+    def edit(self, conversation: int) -> Editing:
+        return Editing(self.db, self.index, conversation)
+
+    def bans(self, digest: str, copy: str, cleared: tuple[str, ...]) -> Bans:
+        return Bans.of(digest, copy, cleared, removals_where(self.db, "subject IN (?, ?)", digest, copy))
+
+    def follow_up(self) -> None:
+        """Spell out what forgets imply, so that a release which takes each one literally agrees."""
+        while self._consequences:
+            (digest, name), forget = self._consequences.popitem()
+            known = removals_where(
+                self.db, "subject = ? AND instr(record, ?) AND id NOT IN cleared_forgets", digest, name
+            )
+            if not any(fingerprints.is_fingerprint(old.id) >= fingerprints.is_fingerprint(forget) for old in known):
+                self.merge(Forget(forget, digest, name), self.unpublished)
+
+    def _merge_put(self, put: Put, marks: Marks) -> int:
+        digest = put.conversation.digest()
+        bans = self.bans(digest, put.copy, put.cleared)
+        header = bans.surviving(put.header)
+        offered: dict[str, Message] = {}
+        for message in put.messages:
+            name = record_id(digest, message.key)
+            rival = offered.get(name)
+            if not bans.allows(name):
+                continue
+            if bans.messages and not all(bans.allows(record_id(digest, key)) for key in needs(message)):
+                self._note_orphan(digest, name)
+            elif not rival or message_rank(message, 0) > message_rank(rival, 0):
+                offered[name] = message
+        if header is None and not offered:
+            return 0
+
+        known = find_conversation(self.db, digest)
+        held = holdings_of(self.db, offered) if known else {}
+        conversation = known or self._add_conversation(put, digest)
+        copy = self._copy(put, conversation, marks)
+        with self.edit(conversation) as editing:
+            if header is not None:
+                # A header whose label was forgotten just now is not the one that the vault holds.
+                is_news = header.revision != put.header.revision and marks != LOCAL_ONLY
+                self._merge_header(editing, copy, header, put.rules, self.unpublished if is_news else marks)
+            fresh = {name: message for name, message in offered.items() if name not in held}
+            editing.add(fresh, copy.row, put.rules, marks)
+            return len(fresh) + self._merge_variants(editing, copy, offered, held, put.rules, marks)
+
+    def _merge_header(self, editing: Editing, copy: Copy, header: Header, rules: int, marks: Marks) -> None:
+        old = copy.header
+        if old is None or header_rank(header, rules) > header_rank(old, copy.rules):
+            editing.set_header(copy.row, header, rules, marks)
+            if old and _hides_more(header.title, old.title):
+                request_purge(self.db)
+        elif marks.generation is not None and (header, rules) == (old, copy.rules):
+            editing.set_header(copy.row, header, rules, marks)
+
+    def _merge_variants(
+        self,
+        editing: Editing,
+        copy: Copy,
+        offered: Mapping[str, Message],
+        held: Mapping[str, list[Holding]],
+        rules: int,
+        marks: Marks,
+    ) -> int:
+        changed = 0
+        seen_again = []
+        for name, holdings in held.items():
+            message = offered[name]
+            own = next((holding for holding in holdings if holding.copy == copy.row), None)
+            if own and (own.message, own.rules) == (message, rules):
+                seen_again.append((*marks, own.row, copy.row))
+            elif not own or message_rank(message, rules) > message_rank(own.message, own.rules):
+                editing.add_variant(name, holdings, Holding(0, False, copy.row, rules, message), marks)
+                changed += 1
+                if own and _hides_more(message.text, own.message.text):
+                    request_purge(self.db)
+        if marks.generation is not None:
+            self.db.executemany(
+                "UPDATE holdings SET pending = ?, generation = ? WHERE message = ? AND copy = ?", seen_again
+            )
+        return changed
+
+    def _add_conversation(self, put: Put, digest: str) -> int:
+        key = put.conversation
+        inserted = self.db.execute(
+            "INSERT INTO conversations (digest, provider, provider_id, qualifier) VALUES (?, ?, ?, ?)",
+            (digest, key.provider, key.id, key.qualifier),
+        )
+        assert inserted.lastrowid
+        return inserted.lastrowid
+
+    def _copy(self, put: Put, conversation: int, marks: Marks) -> Copy:
+        identity = (put.copy, " ".join(sorted(put.cleared)), conversation)
+        self.db.execute(
+            "INSERT OR IGNORE INTO copies (copy_id, cleared, conversation, device, rules, pending, generation)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (*identity, put.device, put.rules, *marks),
+        )
+        return copies_where(self.db, "(copy_id, cleared, conversation) = (?, ?, ?)", *identity)[0]
+
+    def _merge_removal(self, removal: Removal, marks: Marks) -> None:
+        db = self.db
+        if db.execute("SELECT 1 FROM removals WHERE id = ?", (removal.id,)).fetchone():
+            if marks.generation is not None:
+                db.execute("UPDATE removals SET pending = ?, generation = ? WHERE id = ?", (*marks, removal.id))
+            return
+        subject = None
+        copies = []
+        match removal:
+            case Drop():
+                subject = removal.copy
+                copies = copies_where(db, "copy_id = ?", subject)
+            case Forget():
+                subject = removal.conversation
+                copies = copies_where(db, "conversation = ?", find_conversation(db, subject))
+                cursors.reset(db, subject)
+            case Clear():
+                self._lift(removal)
+        db.execute("INSERT INTO removals VALUES (?, ?, ?, ?, ?)", (removal.id, subject, encode(removal), *marks))
+        for copy in copies:
+            self._enforce(removal, copy)
+
+    def _lift(self, clear: Clear) -> None:
+        for forget in clear.forgets:
+            self.db.execute("INSERT OR IGNORE INTO cleared_forgets VALUES (?)", (forget,))
+            for (digest,) in self.db.execute("SELECT subject FROM removals WHERE id = ?", (forget,)).fetchall():
+                cursors.reset(self.db, digest)
+
+    def _enforce(self, removal: Removal, copy: Copy) -> None:
+        [digest] = self.db.execute("SELECT digest FROM conversations WHERE id = ?", (copy.conversation,)).fetchone()
+        bans = Bans.of(digest, copy.id, copy.cleared, [removal])
+        if copy.device == self.device:
+            cursors.reset(self.db, digest)
+        if isinstance(removal, Forget) and bans.messages:
+            self._note_consequences(removal, copy)
+        with self.edit(copy.conversation) as editing:
+            editing.withdraw(editing.record_ids(copy.row) if bans.conversation else bans.messages, copy.row)
+            if copy.header and (header := bans.surviving(copy.header)) != copy.header:
+                is_news = header and header.revision != copy.header.revision and copy.marks != LOCAL_ONLY
+                editing.set_header(copy.row, header, copy.rules, self.unpublished if is_news else copy.marks)
+                request_purge(self.db)
+
+    def _note_orphan(self, digest: str, name: str) -> None:
+        """Work has come after the forget of its turn. After a clear, a new forget would bind later imports too."""
+        if not removals_where(self.db, "subject = ? AND id IN cleared_forgets", digest):
+            self._consequences[digest, name] = new_id()
+
+    def _note_consequences(self, forget: Forget, copy: Copy) -> None:
+        """A turn takes its work along, and a call what it led to."""
+        for holding in holdings_of(self.db, [forget.message or ""]).get(forget.message or "", ()):
+            message = holding.message
+            if fingerprints.has_unstable_key(message) and not fingerprints.is_fingerprint(forget.id):
+                self._consequences[forget.conversation, forget.message or ""] = fingerprints.forget_id(message)
+            if message.kind == PLAN:
+                self._consequences[forget.conversation, record_id(forget.conversation, spare_key(message))] = new_id()
+            for (name,) in self.db.execute(
+                f"SELECT record_id FROM messages WHERE id BETWEEN ? AND ? AND kind != '{TURN}'"
+                " AND (parent = ? OR key = ? || '/' || kind)",
+                (*rows_of(copy.conversation), message.key, message.key),
+            ):
+                self._consequences[forget.conversation, name] = new_id()
+
+
+def needs(message: Message) -> set[str]:
+    """The keys that must not have been forgotten: its own, and for work those of its turn and its call."""
+    if message.kind == TURN:
+        return {message.key}
+    return {message.key, message.parent or message.key, message.key.removesuffix(f"/{message.kind}")}
+
+
+def spare_key(plan: Message) -> str:
+    """A restated plan reuses a key. Once that is forgotten, a plan from another turn goes under this one."""
+    return f"{plan.key}@{plan.parent}"
+
+
+def _hides_more(new: str, old: str) -> bool:
+    """Whether the new text is the old one with more redacted, and not just a longer one with a marker."""
+    return new.count(REDACTION_MARKER) > old.count(REDACTION_MARKER) and not new.startswith(old)

@@ -1,0 +1,1 @@
+"""What this device has chosen or remembers. None of it is synced."""

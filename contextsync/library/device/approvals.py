@@ -1,0 +1,76 @@
+"""Which agents' history this device may import, and where it looks for it."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from contextsync.base.paths import Paths
+from contextsync.library.device import cursors
+from contextsync.library.storage.database import Library, peeking
+
+ANY = "*"
+"""Stands for every provider, or for every project."""
+USUAL_ROOTS = ""
+# These begin the identities of rules for a folder and all below it.
+OWNS = "owns:"
+"""No other profile takes what is there."""
+FUTURE_UNDER = "under:"
+"""Later projects there are approved."""
+SESSION = "session:"
+"""Followed by the id of one that `resume` wrote."""
+
+
+class Approval(NamedTuple):
+    provider: str
+    identity: str
+    """A hash of the project's folder, remote or name."""
+    project: str
+    allowed: bool
+
+
+def load(db: Library) -> list[Approval]:
+    rows = db.execute("SELECT provider, identity, project, allowed FROM approvals")
+    return [Approval(provider, identity, project, bool(allowed)) for provider, identity, project, allowed in rows]
+
+
+def save(db: Library, approvals: Iterable[Approval]) -> None:
+    if changed := set(approvals) - set(load(db)):
+        db.executemany("INSERT OR REPLACE INTO approvals VALUES (?, ?, ?, ?)", changed)
+        cursors.reset_held_back(db)
+
+
+def lift_refusals(db: Library, providers: Iterable[str]) -> None:
+    """Have a withdrawn provider's new projects treated like any other's again."""
+    refusal = "DELETE FROM approvals WHERE provider = ? AND identity = ? AND NOT allowed"
+    if db.executemany(refusal, [(provider, ANY) for provider in providers]).rowcount > 0:
+        cursors.reset_held_back(db)
+
+
+def watch(db: Library, provider: str, roots: Iterable[str]) -> None:
+    db.executemany("INSERT OR IGNORE INTO watched VALUES (?, ?)", [(provider, root) for root in roots])
+
+
+def watched(db: Library) -> dict[str, list[str]]:
+    roots: dict[str, list[str]] = {}
+    for provider, root in db.execute("SELECT provider, root FROM watched"):
+        roots.setdefault(provider, []).append(root)
+    return roots
+
+
+def forget_provider(db: Library, provider: str) -> None:
+    for table in ("watched", "approvals", "cursors"):
+        db.execute(f"DELETE FROM {table} WHERE provider = ?", (provider,))
+
+
+def of_other_profiles(paths: Paths) -> dict[str, list[Approval]]:
+    """Their libraries are only read, and so are not upgraded."""
+    found = {}
+    for other in paths.all_profiles():
+        if other.profile != paths.profile:
+            with peeking(other.library) as db:
+                found[other.profile] = load(db) if db.execute("PRAGMA user_version").fetchone()[0] else []
+    return found
+
+
+def release(db: Library, identities: Iterable[str]) -> int:
+    cursors.reset_held_back(db)
+    return db.executemany("DELETE FROM approvals WHERE identity = ?", [(name,) for name in identities]).rowcount

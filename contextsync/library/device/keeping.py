@@ -1,0 +1,34 @@
+"""Whether this profile keeps the work of the agents that it imports, or only the talk."""
+
+from contextsync.errors import UsageError
+from contextsync.library.storage import state
+from contextsync.library.storage.database import Library, transaction
+
+TALK, WORK = "talk", "work"
+_OFFER = (
+    "This library keeps only the talk. `contextsync import --keep work` also keeps errors, edits, plans and commits, "
+    "redacted, for `blame`, `fix` and `resume`."
+)
+
+
+def kept(db: Library) -> str:
+    return state.load(db, "keep", str) or WORK
+
+
+def choose(db: Library, what: str) -> None:
+    if what not in (TALK, WORK):
+        raise UsageError(f"{what!r} is not something to keep. Choose {TALK} or {WORK}.")
+    with transaction(db):
+        if (kept(db), what) == (TALK, WORK):
+            db.execute("DELETE FROM cursors WHERE provider != 'chatgpt-live'")
+        state.save(db, "keep", what)
+        state.save(db, "told of work", True)
+
+
+def offer(db: Library) -> str | None:
+    """Return, only the first time, what the owner of an upgraded library should know."""
+    if kept(db) == WORK or state.load(db, "told of work", bool):
+        return None
+    with transaction(db):
+        state.save(db, "told of work", True)
+    return _OFFER

@@ -1,0 +1,1 @@
+"""The FTS5 indexes: what goes into them, and how they are queried."""

@@ -1,0 +1,1 @@
+"""Read-only queries about conversations, turns and work."""

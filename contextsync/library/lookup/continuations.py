@@ -1,0 +1,58 @@
+"""Where a project was left. Hooks call this at every new session, so it imports only what loads at once."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections import namedtuple
+
+from contextsync.library.storage.schema import rows_of
+
+Left = namedtuple("Left", "conversation_id provider title branch updated_at devices request ending")
+
+
+def latest(db: sqlite3.Connection, project: str, limit: int, *, exclude: str = "") -> list[Left]:
+    """A conversation that was carried on is stood for by its continuation."""
+    rows = db.execute(
+        "SELECT id, provider_id, provider, title, branch, updated_at, (SELECT group_concat(DISTINCT name) FROM copies"
+        " JOIN devices ON devices.id = device WHERE conversation = c.id) FROM conversations c"
+        " WHERE project = ? AND turns AND provider_id != ? AND provider != 'shell' AND NOT EXISTS"
+        " (SELECT 1 FROM conversations WHERE continues = c.digest AND updated_at > c.updated_at)"
+        " ORDER BY updated_at DESC LIMIT ?",
+        (project, exclude, limit),
+    )
+    return [
+        Left(*facts, *(last_turn(db, row, role) for role in ("user", "assistant"))) for row, *facts in rows.fetchall()
+    ]
+
+
+def last_turn(db: sqlite3.Connection, conversation: int, role: str) -> str:
+    row = db.execute(
+        "SELECT substr(text, 1, 2000) FROM (SELECT text, position FROM messages WHERE id BETWEEN ? AND ? AND shown"
+        " AND kind = 'turn' AND role = ? ORDER BY id DESC LIMIT 50) ORDER BY position DESC",
+        (*rows_of(conversation), role),
+    ).fetchone()
+    return str(row[0]) if row else ""
+
+
+def ancestry(db: sqlite3.Connection, conversation: int) -> list[int]:
+    """List the conversations that this one continues, oldest first, ending with itself."""
+    chain = [conversation]
+    while True:
+        earlier = db.execute(
+            "SELECT id FROM conversations WHERE digest = (SELECT continues FROM conversations WHERE id = ?)",
+            (chain[0],),
+        ).fetchone()
+        if earlier is None or earlier[0] in chain:
+            return chain
+        chain.insert(0, earlier[0])
+
+
+def descendants(db: sqlite3.Connection, conversation: int) -> list[int]:
+    """List a conversation and all that continue it, the most recently active first."""
+    rows = db.execute(
+        "WITH RECURSIVE thread (id, digest, updated_at) AS (SELECT id, digest, updated_at FROM conversations"
+        " WHERE id = ? UNION SELECT c.id, c.digest, c.updated_at FROM conversations c JOIN thread"
+        " ON c.continues = thread.digest AND c.turns) SELECT id FROM thread ORDER BY updated_at DESC, id DESC",
+        (conversation,),
+    )
+    return [row for (row,) in rows]

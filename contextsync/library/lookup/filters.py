@@ -1,0 +1,52 @@
+"""Narrow a listing or a search."""
+
+from dataclasses import dataclass
+
+from contextsync.library.storage.database import Library
+from contextsync.library.storage.rows import encode_list
+
+
+@dataclass(frozen=True)
+class Filters:
+    provider: str | None = None
+    device: str | None = None
+    project: str | None = None
+    role: str | None = None
+    since: int | None = None
+    until: int | None = None
+    """The first millisecond that is left out."""
+    conversations: tuple[int, ...] | None = None
+    branch: str | None = None
+
+
+def names_project(name: str, project: str) -> bool:
+    """`shop` and `acme/shop` both name `github.com/acme/shop`, as does `sh…`, cut short for display."""
+    if name.endswith("…"):
+        return f"/{name[:-1]}".casefold() in f"/{project}".casefold()
+    return f"/{project}".casefold().endswith(f"/{name.strip('/')}".casefold())
+
+
+def conversation_condition(db: Library, filters: Filters) -> tuple[str, list[object]]:
+    """Return SQL over `conversations c`, and its values, for the filters that concern whole conversations."""
+    conditions = ["1"]
+    values: list[object] = []
+    if filters.provider:
+        conditions.append("c.provider = ? COLLATE NOCASE")
+        values.append(filters.provider)
+    if filters.project:
+        known = [project for (project,) in db.execute("SELECT DISTINCT project FROM conversations")]
+        conditions.append("c.project IN (SELECT value FROM json_each(?))")
+        values.append(encode_list(project for project in known if names_project(filters.project, project)))
+    if filters.branch:
+        conditions.append("(c.branch = ? OR instr(c.branch, ?) = 1)")
+        values += [filters.branch, filters.branch[:-1] if filters.branch.endswith("…") else None]
+    if filters.device:
+        conditions.append(
+            "c.id IN (SELECT conversation FROM copies WHERE device IN"
+            " (SELECT id FROM devices WHERE name = ? COLLATE NOCASE OR id = ?))"
+        )
+        values += [filters.device, filters.device]
+    if filters.conversations is not None:
+        conditions.append("c.id IN (SELECT value FROM json_each(?))")
+        values.append(encode_list(filters.conversations))
+    return " AND ".join(conditions), values

@@ -1,0 +1,247 @@
+"""Look conversations and turns up."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import msgspec
+
+from contextsync.base.kinds import EDIT
+from contextsync.base.times import to_datetime
+from contextsync.library.lookup.filters import Filters, conversation_condition
+from contextsync.library.storage.database import Library
+from contextsync.library.storage.rows import (
+    MESSAGE_COLUMNS,
+    copies_where,
+    decode_details,
+    encode_list,
+    message_from,
+    winning_header,
+)
+from contextsync.library.storage.schema import SLOT_BITS, rows_of
+from contextsync.results import Activity, Conversation, Count
+from sync_protocol.branches import Turn
+from sync_protocol.records import TURN, ConversationKey, Header, Message, record_id
+
+NOTE = "note"
+SUPERSEDES = "supersedes"
+"""The header detail in which a note names the one that it replaces."""
+
+_OPENING_CHARACTERS = 200
+_SHORTEST_GENERATED_ID = 20
+_TURNS_OF_C = f"m.id BETWEEN c.id << {SLOT_BITS} AND ((c.id + 1) << {SLOT_BITS}) - 1 AND m.shown AND m.kind = '{TURN}'"
+
+
+class Passage(NamedTuple):
+    row: int
+    record_id: str
+    kind: str
+    role: str
+    time: int | None
+    key: str
+    parent: str | None
+    details: dict[str, str]
+    text: str
+
+
+def passages(db: Library, rows: Iterable[int]) -> dict[int, Passage]:
+    found = db.execute(
+        "SELECT m.id, record_id, kind, role, time, m.key, m.parent, details, text"
+        " FROM json_each(?) j CROSS JOIN messages m ON m.id = j.value",
+        (encode_list(rows),),
+    )
+    return {row[0]: Passage._make((*row[:7], decode_details(row[7]), row[8])) for row in found}
+
+
+def edits_of(db: Library, paths: Iterable[Passage]) -> dict[int, Passage]:
+    """For each path that was changed and not just read, return the edit, with only its path for text."""
+    found = {}
+    for path in paths:
+        [digest] = db.execute("SELECT digest FROM conversations WHERE id = ?", (path.row >> SLOT_BITS,)).fetchone()
+        if row := find_record(db, name := record_id(digest, f"{path.key}/{EDIT}")):
+            found[path.row] = path._replace(row=row, record_id=name, kind=EDIT)
+    return found
+
+
+def find_record(db: Library, name: str) -> int | None:
+    row = db.execute("SELECT id FROM messages WHERE record_id = ? AND shown", (name,)).fetchone()
+    return int(row[0]) if row else None
+
+
+def first_turn(db: Library, conversation: int) -> int | None:
+    row = db.execute(
+        f"SELECT id FROM messages WHERE id BETWEEN ? AND ? AND shown AND kind = '{TURN}' ORDER BY position, time, key",
+        rows_of(conversation),
+    ).fetchone()
+    return int(row[0]) if row else None
+
+
+def turn_tree(db: Library, conversation: int) -> tuple[dict[Turn, int], str | None]:
+    """Return the row of every turn, and the key of the current leaf."""
+    rows = db.execute(
+        "SELECT id, position, ifnull(time, 0), key, parent FROM messages"
+        f" WHERE id BETWEEN ? AND ? AND shown AND kind = '{TURN}'",
+        rows_of(conversation),
+    )
+    turns = {Turn(*place): row for row, *place in rows}
+    return turns, db.execute("SELECT leaf FROM conversations WHERE id = ?", (conversation,)).fetchone()[0]
+
+
+def has_one_branch(db: Library, conversation: int) -> bool:
+    """A cheap test: the last turn stored is the leaf, and has all the others before it."""
+    row = db.execute(
+        "SELECT m.key = c.leaf AND m.position + 1 = c.turns FROM conversations c CROSS JOIN messages m"
+        f" WHERE c.id = ? AND m.id BETWEEN ? AND ? AND m.shown AND m.kind = '{TURN}' ORDER BY m.id DESC",
+        (conversation, *rows_of(conversation)),
+    ).fetchone()
+    return bool(row and row[0])
+
+
+def conversations_named(db: Library, name: str) -> list[int]:
+    """Find conversations by the provider's id, `provider:id`, or their key."""
+    provider, _, provider_id = name.partition(":")
+    rows = db.execute(
+        "SELECT id FROM conversations WHERE provider_id = ? OR digest = ? OR (provider_id = ? AND provider = ?)",
+        (name, name, provider_id, provider),
+    )
+    return [row for (row,) in rows]
+
+
+def conversations_starting(db: Library, prefix: str) -> list[int]:
+    """Only generated ids may be shortened: a name such as chat-1 must never be taken for chat-10."""
+    rows = db.execute(
+        "SELECT id FROM conversations WHERE (provider_id BETWEEN :start AND :start || char(1114111)"
+        f" AND length(provider_id) >= {_SHORTEST_GENERATED_ID}) OR digest BETWEEN :start AND :start || "
+        f"char(1114111) LIMIT 20",
+        {"start": prefix},
+    )
+    return [row for (row,) in rows]
+
+
+def records_starting(db: Library, prefix: str) -> list[int]:
+    rows = db.execute(
+        "SELECT id FROM messages WHERE record_id BETWEEN ? AND ? AND shown LIMIT 2", (prefix, f"{prefix}~")
+    )
+    return [row for (row,) in rows]
+
+
+def short_id(db: Library, name: str) -> str:
+    """Return a beginning of a conversation's id that no other has."""
+    sizes = range(8, len(name), 5) if len(name) >= _SHORTEST_GENERATED_ID else ()
+    return next((name[:size] for size in sizes if len(conversations_starting(db, name[:size])) == 1), name)
+
+
+def newest_conversations(db: Library, filters: Filters, limit: int | None, offset: int) -> list[int]:
+    condition, values = conversation_condition(db, filters)
+    rows = db.execute(
+        f"SELECT id FROM conversations c WHERE turns AND {condition} AND (? IS NULL OR updated_at >= ?)"
+        " AND (? IS NULL OR ifnull(created_at, updated_at) < ?) ORDER BY updated_at DESC, digest LIMIT ? OFFSET ?",
+        (*values, filters.since, filters.since, filters.until, filters.until, -1 if limit is None else limit, offset),
+    )
+    return [row for (row,) in rows]
+
+
+def latest_of_each_project(db: Library, limit: int) -> list[int]:
+    rows = db.execute(
+        f"SELECT id, max(updated_at) FROM conversations WHERE turns AND project != '' AND provider != '{NOTE}'"
+        " GROUP BY project ORDER BY 2 DESC LIMIT ?",
+        (limit,),
+    )
+    return [row for row, _ in rows]
+
+
+def describe(db: Library, conversations: Iterable[int]) -> dict[int, Conversation]:
+    opening = f"SELECT substr(text, 1, 400) FROM messages m WHERE {_TURNS_OF_C}"
+    rows = db.execute(
+        "SELECT c.id, provider_id, digest, provider, title, project, branch, model, url, created_at, updated_at,"
+        f" turns, details, title_is_derived, ifnull(({opening} AND m.position <= 0), ({opening})),"
+        " (SELECT json_group_array(ifnull(name, device)) FROM copies LEFT JOIN devices ON devices.id = device"
+        " WHERE conversation = c.id), (SELECT provider_id FROM conversations WHERE digest = c.continues),"
+        " (SELECT json_group_array(provider_id) FROM conversations WHERE continues = c.digest AND turns)"
+        " FROM json_each(?) j CROSS JOIN conversations c ON c.id = j.value",
+        (encode_list(conversations),),
+    ).fetchall()
+    successors = superseding_notes(db) if any(row[3] == NOTE for row in rows) else {}
+    return {row[0]: _conversation(row[1:], successors) for row in rows}
+
+
+def _conversation(row: tuple[Any, ...], successors: dict[str, str]) -> Conversation:
+    name, digest, provider, title, project, branch, model, url, created, updated, turns, details, *rest = row
+    title_is_derived, opening, devices, continues, continued_by = rest
+    return Conversation(
+        conversation_id=name,
+        key=digest,
+        provider=provider,
+        title=title,
+        opening=" ".join((opening or "").split())[:_OPENING_CHARACTERS],
+        project=project,
+        branch=branch,
+        model=model,
+        url=url,
+        created=to_datetime(created),
+        updated=to_datetime(updated),
+        message_count=turns,
+        devices=tuple(sorted(msgspec.json.decode(devices, type=set[str]))),
+        labels=decode_details(details),
+        superseded_by=successors.get(name) if provider == NOTE else None,
+        title_is_derived=bool(title_is_derived),
+        continues=continues,
+        continued_by=tuple(msgspec.json.decode(continued_by, type=list[str])),
+    )
+
+
+def superseding_notes(db: Library) -> dict[str, str]:
+    """Map the id of each replaced note to the id of the newest that replaces it."""
+    rows = db.execute(
+        f"SELECT json_extract(details, '$.{SUPERSEDES}') AS old, provider_id FROM conversations"
+        f" WHERE provider = '{NOTE}' AND turns AND old IS NOT NULL ORDER BY updated_at, digest"
+    )
+    return dict(rows)
+
+
+def counts_by(db: Library, field: str) -> dict[str, Count]:
+    """Count by "provider", "project" or "device"."""
+    source = "conversations"
+    if field == "device":
+        source += (
+            " JOIN (SELECT DISTINCT conversation, ifnull(name, device) AS device"
+            " FROM copies LEFT JOIN devices ON devices.id = copies.device) ON conversation = id"
+        )
+    rows = db.execute(f"SELECT {field}, count(*), sum(turns) FROM {source} WHERE turns GROUP BY 1 ORDER BY 3 DESC")
+    return {name: Count(conversations=count, messages=turns) for name, count, turns in rows}
+
+
+def latest_update(db: Library, provider: str) -> int | None:
+    latest: int | None = db.execute(
+        "SELECT max(updated_at) FROM conversations WHERE provider = ?", (provider,)
+    ).fetchone()[0]
+    return latest
+
+
+def everything_shown(db: Library, conversation: int) -> tuple[ConversationKey, Header, list[Message]]:
+    """Return the winning header and variants, with activity and superseded turns."""
+    key = db.execute("SELECT provider, provider_id, qualifier FROM conversations WHERE id = ?", (conversation,))
+    rows = db.execute(
+        f"SELECT {MESSAGE_COLUMNS}, max(h.revision) FROM messages m CROSS JOIN holdings h ON h.message = m.id"
+        " WHERE m.id BETWEEN ? AND ? AND shown GROUP BY m.id ORDER BY position, kind != 'turn', time, key",
+        rows_of(conversation),
+    )
+    header = winning_header(copies_where(db, "conversation = ?", conversation))
+    return ConversationKey(*key.fetchone()), header, [message_from(row[:-1]) for row in rows]
+
+
+def time_span(db: Library) -> tuple[int | None, int | None]:
+    oldest, newest = db.execute(
+        "SELECT min(ifnull(created_at, updated_at)), max(updated_at) FROM conversations WHERE turns"
+    ).fetchone()
+    return oldest, newest
+
+
+def monthly_activity(db: Library) -> list[Activity]:
+    """Count turns by the month of their conversation's last update, its device and its provider."""
+    rows = db.execute(
+        "SELECT strftime('%Y-%m', updated_at / 1000, 'unixepoch'), device, provider, sum(turns) FROM conversations"
+        " JOIN (SELECT conversation, min(ifnull(name, device)) AS device FROM copies"
+        " LEFT JOIN devices ON devices.id = copies.device GROUP BY 1) ON conversation = id"
+        " WHERE turns AND updated_at IS NOT NULL GROUP BY 1, 2, 3"
+    )
+    return [Activity(month=row[0], device=row[1], provider=row[2], messages=row[3]) for row in rows]

@@ -1,0 +1,60 @@
+"""Count the markers that redaction has left. The values were never stored."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+
+from contextsync.base.times import to_datetime
+from contextsync.library.lookup import queries
+from contextsync.library.lookup.filters import Filters, conversation_condition
+from contextsync.library.storage.database import Library
+from contextsync.library.storage.schema import SLOT_BITS
+from sync_protocol.merge import REDACTION_MARKER
+
+# A user's name in a path is nothing to revoke.
+_KIND = re.compile(r"\[REDACTED:(?!user\])([a-z-]{1,32})\]")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Secret:
+    """One kind of secret in one conversation."""
+
+    kind: str
+    count: int
+    conversation_id: str
+    provider: str
+    title: str
+    project: str
+    devices: tuple[str, ...]
+    timestamp: datetime | None
+    """Of the latest message that held one."""
+    record_id: str
+
+
+def redacted(db: Library, filters: Filters) -> list[Secret]:
+    """The latest come first."""
+    condition, values = conversation_condition(db, filters)
+    found: dict[tuple[int, str], list[tuple[int, str]]] = defaultdict(list)
+    for conversation, time, record_id, text in db.execute(
+        "SELECT c.id, coalesce(time, updated_at, 0), record_id, text FROM messages m CROSS JOIN conversations c"
+        f" ON c.id = m.id >> {SLOT_BITS} WHERE shown AND instr(text, ?) AND {condition}",
+        (REDACTION_MARKER, *values),
+    ):
+        for kind in _KIND.findall(text) if time >= (filters.since or 0) else ():
+            found[conversation, kind].append((time, record_id))
+    about = queries.describe(db, {conversation for conversation, _ in found})
+    return [
+        Secret(
+            kind=kind,
+            count=len(uses),
+            conversation_id=about[row].conversation_id,
+            provider=about[row].provider,
+            title=about[row].title,
+            project=about[row].project,
+            devices=about[row].devices,
+            timestamp=to_datetime(max(uses)[0] or None),
+            record_id=max(uses)[1],
+        )
+        for (row, kind), uses in sorted(found.items(), key=lambda entry: max(entry[1]), reverse=True)
+    ]

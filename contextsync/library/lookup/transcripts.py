@@ -1,0 +1,182 @@
+"""Find a conversation or a passage by what people call it, and read it."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from urllib.parse import unquote
+
+from contextsync.base.kinds import ASSET
+from contextsync.base.text import storable
+from contextsync.base.times import to_datetime
+from contextsync.errors import NotFoundError, UsageError
+from contextsync.library.lookup import queries, work_steps
+from contextsync.library.storage.database import Library
+from contextsync.library.storage.schema import conversation_of
+from contextsync.results import Attachment, Conversation, Message, Transcript
+from sync_protocol.branches import path_through, path_to
+from sync_protocol.records import TURN, record_id
+
+RECORD_URN = "urn:contextsync:record:"
+_SHORTEST_PREFIX = 3
+_LINK = re.compile(r"(?:https?://)?[\w.-]+\.\w+/(?:[^?#\s]*/)?(?:c|chat|app)/([^/?#\s]+)/?(?:[?#]\S*)?")
+
+
+def citation(conversation: Conversation, record: str) -> str:
+    return conversation.url or RECORD_URN + record
+
+
+def time_of(conversation: Conversation, passage: queries.Passage) -> datetime | None:
+    """Fall back on the conversation's time, since many agents do not date their turns."""
+    return to_datetime(passage.time) or conversation.updated
+
+
+def record_named(db: Library, name: str) -> int | None:
+    return queries.find_record(db, storable(name).strip().removeprefix(RECORD_URN).lower())
+
+
+def conversations_named(db: Library, name: str) -> list[int]:
+    """Accept an id, `provider:id`, a key or a link."""
+    name = storable(name).strip()
+    return queries.conversations_named(db, name) or queries.conversations_named(db, id_in_link(name) or name)
+
+
+def id_in_link(text: str) -> str | None:
+    link = _LINK.fullmatch(text.strip())
+    return unquote(link[1]) if link else None
+
+
+def one_record(db: Library, name: str) -> int:
+    row = record_named(db, name)
+    if row is None and len(prefix := storable(name).strip().lower()) >= _SHORTEST_PREFIX:
+        if len(found := queries.records_starting(db, prefix)) > 1:
+            raise UsageError(f"Several passages' ids begin with {name!r}. Give more of it.")
+        row = next(iter(found), None)
+    if row is None:
+        raise NotFoundError(
+            f"The library has no passage {name!r}. Take a record id from a search; if it comes from another "
+            "device, run `contextsync sync` first."
+        )
+    return row
+
+
+def one_conversation(db: Library, name: str, *, by_record: bool = True) -> int:
+    """With `by_record`, also accept the record id of any of its passages."""
+    found = conversations_named(db, name)
+    if not found and len(prefix := storable(name).strip()) >= _SHORTEST_PREFIX:
+        records = queries.records_starting(db, prefix) if by_record else []
+        found = queries.conversations_starting(db, prefix) or list(set(map(conversation_of, records)))
+    if len(found) > 1:
+        choices = "".join(
+            f"\n  {choice.key}  {choice.provider}, {', '.join(choice.devices)}: {choice.title or choice.opening}"
+            for choice in queries.describe(db, found).values()
+        )
+        raise UsageError(f"Several conversations have the id {name!r}. Give one of these keys instead:{choices}")
+    if found:
+        return found[0]
+    if by_record and (row := record_named(db, name)):
+        return conversation_of(row)
+    raise NotFoundError(
+        f"The library has no conversation {name!r}. Find its id with `contextsync list` or a search; if it "
+        "comes from another device, run `contextsync sync` first."
+    )
+
+
+def whole(db: Library, conversation: int, start: int, limit: int | None, expect: str | None) -> Transcript:
+    """A negative start counts from the end."""
+    branch = _Branches(db, conversation).current
+    return _transcript(db, conversation, branch, range(len(branch))[start:][:limit], set(branch), expect)
+
+
+def with_work(db: Library, conversation: int, page: Transcript, *, only: int | None = None) -> Transcript:
+    """Add the work that followed the page's turns, or only the step in one row."""
+    on_page = {message.record_id for message in page.messages} | ({None} if page.start == 0 else set())
+    placed = (
+        work_steps.described(step, step.parent and record_id(page.key, step.parent))
+        for step in work_steps.steps(db, conversation)
+        if only in (None, step.row)
+    )
+    return replace(page, work=tuple(step for step in placed if only or step.after in on_page))
+
+
+def around(db: Library, row: int, context: int, expect: str | None) -> Transcript:
+    """Read a superseded turn within its own branch, and activity through the turn before it."""
+    conversation = conversation_of(row)
+    passage = queries.passages(db, [row])[row]
+    branches = _Branches(db, conversation)
+    key = passage.key if passage.kind == TURN else passage.parent
+    branch = branches.through(key)
+    place = branch.index(branches.rows[key]) if key in branches.rows else 0
+    window = range(len(branch))[max(place - context, 0) : place + context + 1]
+    page = _transcript(db, conversation, branch, window, set(branches.current), expect, context=context)
+    return page if passage.kind == TURN else with_work(db, conversation, page, only=row)
+
+
+def is_superseded(db: Library, passage: queries.Passage) -> bool:
+    conversation = conversation_of(passage.row)
+    if passage.kind != TURN or queries.has_one_branch(db, conversation):
+        return False
+    return passage.row not in _Branches(db, conversation).current
+
+
+class _Branches:
+    def __init__(self, db: Library, conversation: int) -> None:
+        turns, leaf = queries.turn_tree(db, conversation)
+        self._turns = list(turns)
+        self.rows = {turn.key: row for turn, row in turns.items()}
+        self.current = [self.rows[key] for key in path_to(self._turns, leaf)]
+
+    def through(self, key: str | None) -> list[int]:
+        if key is None or key not in self.rows or self.rows[key] in self.current:
+            return self.current
+        branch = path_through(self._turns, key)
+        return [self.rows[step] for step in (branch if key in branch else [key])]
+
+
+def _transcript(
+    db: Library,
+    conversation: int,
+    branch: Sequence[int],
+    window: range,
+    current: set[int],
+    expect: str | None,
+    context: int = 0,
+) -> Transcript:
+    header = queries.describe(db, [conversation])[conversation]
+    earlier = branch[max(window.start - context - 1, 0)] if window.start > 0 else None
+    later = branch[min(window.stop + context, len(branch) - 1)] if window.stop < len(branch) else None
+    rows = [branch[place] for place in window]
+    passages = queries.passages(db, filter(None, [*rows, earlier, later]))
+    # A changed turn gets a new row, so a hash of the rows changes whenever the text does.
+    version = hashlib.sha256(repr(branch).encode()).hexdigest()[:8]
+    return Transcript(
+        **vars(header),
+        messages=tuple(_message(header, passages[row], superseded=row not in current) for row in rows),
+        start=window.start,
+        total=len(branch),
+        earlier=passages[earlier].record_id if earlier else None,
+        later=passages[later].record_id if later else None,
+        version=version,
+        changed=bool(expect) and expect != version,
+    )
+
+
+def _message(conversation: Conversation, passage: queries.Passage, *, superseded: bool) -> Message:
+    return Message(
+        record_id=passage.record_id,
+        role=passage.role,
+        timestamp=time_of(conversation, passage),
+        text=passage.text,
+        citation=citation(conversation, passage.record_id),
+        superseded=superseded,
+        assets=attachments(passage),
+    )
+
+
+def attachments(passage: queries.Passage) -> tuple[Attachment, ...]:
+    return tuple(
+        Attachment(asset_id=f"{passage.record_id}/{detail.removeprefix(ASSET)}", name=name)
+        for detail, name in passage.details.items()
+        if detail.startswith(ASSET)
+    )

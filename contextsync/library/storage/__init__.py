@@ -1,0 +1,1 @@
+"""The database file: its schema, connections, rows and simple tables."""

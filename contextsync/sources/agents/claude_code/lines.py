@@ -1,0 +1,165 @@
+"""One line of a Claude Code transcript, and what it says when taken alone.
+
+Only the fields named here are decoded, which leaves out the second copy of every tool result.
+Each field admits any JSON value: one of an unexpected type must not cost the message around it.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from contextsync.base.kinds import COMMAND, PATH
+from contextsync.base.text import storable
+from contextsync.sources.agents.claude_code.typed_text import typed_text
+from contextsync.sources.chat import lost_text
+from contextsync.sources.values import dig, first_text, text_of
+
+_MESSAGE_TYPES = ("user", "assistant", "system", "progress")
+_SHELL_TOOLS = ("Bash", "PowerShell")
+
+_Scalar = str | int | float | bool | None
+_NotAnObject = list[Any] | _Scalar
+
+
+class Block(msgspec.Struct, gc=False):
+    type: object = None
+    text: object = None
+    name: object = None
+    id: object = None
+    input: object = None
+    tool_use_id: object = None
+    content: object = None
+    is_error: object = None
+
+    def activity(self) -> tuple[str, str] | None:
+        """Return the kind and text of the shell command run, or of the file touched."""
+        if self.name in _SHELL_TOOLS and (command := text_of(dig(self.input, "command"))):
+            return COMMAND, command
+        return (PATH, path) if (path := first_text(self.input, "file_path", "notebook_path")) else None
+
+
+_Content = list[Block | _NotAnObject] | Block | _Scalar
+
+
+class Body(msgspec.Struct, gc=False):
+    id: object = None
+    model: object = None
+    content: _Content = None
+
+
+class Attachment(msgspec.Struct, gc=False, rename="camel"):
+    type: object = None
+    command_mode: object = None
+    prompt: _Content = None
+
+
+class Answers(msgspec.Struct, gc=False):
+    answers: object = None
+
+
+class Progress(msgspec.Struct, gc=False):
+    message: "Record | _NotAnObject" = None
+    """A line of a sub-agent's own transcript."""
+
+
+class Speech(msgspec.Struct, gc=False):
+    """The part of a record that belongs to the conversation."""
+
+    role: str
+    content: _Content
+    reply_id: str = ""
+    """Shared by the several records of one reply."""
+    model: str = ""
+
+    def is_readable(self) -> bool:
+        return isinstance(self.content, (str, list, Block))
+
+    def text(self, skipped: Counter[str]) -> str:
+        texts = []
+        for block in self.content if isinstance(self.content, list) else (self.content,):
+            text = block.text if isinstance(block, Block) and block.type == "text" else block
+            if isinstance(text, str):
+                text = typed_text(text) if self.role == "user" else text
+                if text and not text.isspace():
+                    texts.append(text)
+            elif isinstance(block, Block) and (text is not block or block.text is not None):
+                skipped.update(filter(None, [lost_text(block.type, block.text)]))
+        return storable("\n\n".join(texts)) if texts else ""
+
+
+class Record(msgspec.Struct, gc=False, rename="camel"):
+    type: object = None
+    uuid: object = None
+    timestamp: object = None
+    cwd: object = None
+    git_branch: object = None
+    message: Body | _NotAnObject = None
+    attachment: Attachment | _NotAnObject = None
+    is_sidechain: object = None
+    is_meta: object = None
+    is_compact_summary: object = None
+    is_api_error_message: object = None
+    custom_title: object = None
+    ai_title: object = None
+    summary: object = None
+    leaf_uuid: object = None
+    operation: object = None
+    content: object = None
+    tool_use_result: Answers | _NotAnObject = None
+    data: Progress | _NotAnObject = None
+
+    def blocks(self, of_type: str) -> Iterator[tuple[int, Block]]:
+        """Yield the message's calls or results, each with its place among its blocks."""
+        content = self.message.content if isinstance(self.message, Body) else None
+        for index, block in enumerate(content if isinstance(content, list) else (content,)):
+            if isinstance(block, Block) and block.type == of_type:
+                yield index, block
+
+    def delegated(self) -> "Record | None":
+        """Return the sub-agent's line that this one is or holds."""
+        if isinstance(self.data, Progress) and isinstance(self.data.message, Record):
+            return self.data.message
+        return self if self.is_sidechain is True else None
+
+    def speech(self) -> Speech | None:
+        """Return nothing for bookkeeping, sub-agents, and what Claude Code says in either party's name."""
+        if True in (self.is_sidechain, self.is_meta, self.is_compact_summary, self.is_api_error_message):
+            return None
+        body = self.message if isinstance(self.message, Body) else Body(content=text_of(self.message) or None)
+        if body.model == "<synthetic>":
+            return None
+        if self.type == "user":
+            return Speech("user", body.content)
+        if self.type == "assistant":
+            return Speech("assistant", body.content, text_of(body.id), text_of(body.model))
+        match self.type, self.attachment:
+            case "attachment", Attachment(type="queued_command", command_mode="prompt", prompt=prompt):
+                return Speech("user", prompt)  # Typed while the agent was busy.
+        return None
+
+    def has_unknown_speaker(self) -> bool:
+        """Bookkeeping may quote a message too, but has no uuid."""
+        has_words = isinstance(self.message, Body) and bool(self.message.content)
+        return has_words and bool(self.uuid) and self.type not in _MESSAGE_TYPES
+
+    def label(self, name: str) -> str:
+        """Return what this record offers for one of the header's labels."""
+        match name:
+            case "cwd":
+                return text_of(self.cwd)
+            case "branch":
+                return text_of(self.git_branch)
+            case "model" if isinstance(self.message, Body):
+                return text_of(self.message.model)
+            case "custom-title":
+                return text_of(self.custom_title).strip()
+            case "ai-title":
+                return text_of(self.ai_title).strip()
+            case "summary":
+                return text_of(self.summary).strip()
+        return ""
+
+
+DECODER = msgspec.json.Decoder(Record)
