@@ -131,7 +131,7 @@ class History:
         )
         kind = COMMAND if commands else (kind or "").lower()
         here = Path(folder).absolute() if folder else None
-        with self._profile.library() as db, snapshot(db):
+        with self._profile.searching() as db, snapshot(db):
             if conversation:
                 within = (transcripts.one_conversation(db, conversation),)
                 request = request._replace(filters=replace(filters, conversations=within))
@@ -139,7 +139,7 @@ class History:
 
     def read(self, record_id: str, *, context: int = 3, expect: str | None = None) -> Transcript:
         """Return a passage with up to `context` turns on either side."""
-        with self._profile.library() as db, snapshot(db):
+        with self._profile.searching() as db, snapshot(db):
             return transcripts.around(db, transcripts.one_record(db, record_id), _count(context, "context"), expect)
 
     def show(
@@ -166,14 +166,14 @@ class History:
         """Find the conversations behind `FILE`, `FILE:LINE` or a commit, in the checkout around `folder`."""
         from contextsync.features.blame import blame
 
-        with self._profile.library() as db, snapshot(db):
+        with self._profile.searching() as db, snapshot(db):
             return blame(db, storable(target), Path(folder), _count(limit, "limit", 1), self._profile.redactor())
 
     def fix(self, error: str, *, limit: int = 5) -> "list[Fix]":
         """Find where an error was met before, and what was changed and run until it went away."""
         from contextsync.features.fix import earlier_fixes
 
-        with self._profile.library() as db, snapshot(db):
+        with self._profile.searching() as db, snapshot(db):
             return earlier_fixes(db, storable(error), _count(limit, "limit", 1), self._profile.redactor())
 
     def secrets(self, *, project: str | None = None, since: Time | None = None) -> "list[Secret]":
@@ -299,7 +299,7 @@ class History:
         """Say why the history may be incomplete: failing sync, a quiet device, or an old export."""
         from contextsync.sync import notices
 
-        with self._profile.library() as db:
+        with self._profile.searching() as db:
             return notices.current(db, self._profile.settings().notices, self.paths)
 
     def export(self, conversations: Iterable[Conversation], *, format: str = "jsonl") -> Iterator[str]:

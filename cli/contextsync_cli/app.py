@@ -51,6 +51,10 @@ def run(arguments: list[str]) -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace", encoding=None if stream.isatty() else "utf-8")
     logging.getLogger("contextsync").addHandler(output.WarningHandler())
+    progress = logging.getLogger("contextsync.progress")
+    progress.addHandler(output.ProgressHandler())
+    progress.setLevel(logging.DEBUG)
+    progress.propagate = False
     arguments = with_bare_select(arguments)
     command = typer.main.get_command(build(arguments))
     gc.freeze()

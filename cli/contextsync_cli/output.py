@@ -8,7 +8,7 @@ import shutil
 import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import is_dataclass
 from datetime import datetime
 from pathlib import Path
@@ -152,6 +152,25 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
 class WarningHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         warn(record.getMessage())
+
+
+class ProgressHandler(logging.Handler):
+    """Shows long work that any command may run into: as a bar in a terminal, and elsewhere as one line."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._bar = ExitStack()
+        self._advance: Callable[[int, int], None] | None = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        percent: int = vars(record)["percent"]
+        if percent == 0:
+            self._bar.close()
+            self._advance = self._bar.enter_context(progress_bar(record.getMessage()))
+            if self._advance is None:
+                warn(f"{record.getMessage()}…")
+        if self._advance:
+            self._advance(percent, 100)
 
 
 def _plain(value: object) -> object:

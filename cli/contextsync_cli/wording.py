@@ -1,8 +1,8 @@
 """How results are put into words, where several commands share that."""
 
 from contextsync import Conversation, Hit
-from contextsync.library import health
 from contextsync.results import Count
+from contextsync.sync import health
 from contextsync_cli import opening
 from contextsync_cli.output import line, table
 
@@ -24,5 +24,5 @@ def count_table(heading: str, counts: dict[str, Count]) -> list[str]:
 
 def sync_notices() -> list[str]:
     """Say if this device is locked out, since its results then lack what the others have done."""
-    with opening.profile().library() as db:
-        return [health.LOCKED_OUT] if health.is_locked_out(db) else []
+    with opening.profile().searching() as db:
+        return [health.LOCKED_OUT] if health.load(db).locked_out else []

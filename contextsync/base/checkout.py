@@ -1,38 +1,35 @@
 """Ask Git about a user's checkout, without changing it or running anything that its settings name."""
 
 import os
-import subprocess
 from pathlib import Path
 
-from contextsync.base.programs import find_program
+from contextsync.base.programs import require_git
+from contextsync.errors import ContextSyncError
 
 _SECONDS = 60
+_SETTINGS = ["core.fsmonitor=false", "core.quotePath=false", "log.showSignature=false", "color.ui=false"]
 
 
-def git(folder: Path, *arguments: str) -> str | None:
+def ask_git(folder: Path, command: str, *arguments: str) -> str | None:
     """Return nothing if Git is missing, this is no checkout, or the command fails."""
-    if not (program := find_program("git")):
-        return None
-    settings = ("core.fsmonitor=false", "core.quotePath=false", "log.showSignature=false", "color.ui=false")
     try:
-        done = subprocess.run(
-            [
-                program,
-                "--no-optional-locks",
-                "--literal-pathspecs",
-                *(f for s in settings for f in ("-c", s)),
-                *arguments,
-            ],
-            cwd=folder,
-            env=os.environ | {"GIT_NO_LAZY_FETCH": "1"},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_SECONDS,
-        )
-    except (OSError, ValueError, subprocess.TimeoutExpired):
+        program = require_git()
+    except ContextSyncError:
         return None
-    return done.stdout.decode(errors="replace").rstrip("\r\n") if done.returncode == 0 else None
+    from contextsync.base.git import Git, GitError
+
+    # Given a folder that it cannot enter, GitPython would run in the current one.
+    if not os.access(folder, os.X_OK):
+        return None
+    git = Git(program, folder, _SECONDS)
+    git.set_persistent_git_options(c=_SETTINGS, no_optional_locks=True, literal_pathspecs=True)
+    git.update_environment(GIT_NO_LAZY_FETCH="1")
+    try:
+        output: bytes = getattr(git, command)(*arguments)
+    except GitError:
+        return None
+    return output.decode(errors="replace").rstrip("\r\n")
 
 
 def root_of(folder: Path) -> Path:
-    return Path(git(folder, "rev-parse", "--show-toplevel") or folder)
+    return Path(ask_git(folder, "rev-parse", "--show-toplevel") or folder)

@@ -9,7 +9,6 @@ from contextsync.features import sharing
 from contextsync.features.sharing import Sharing
 from contextsync.importing.consent import refusal_of
 from contextsync.library.changes import erasure, removal_records
-from contextsync.library.changes.editing import request_purge
 from contextsync.library.changes.removal_records import Target
 from contextsync.library.changes.writer import writing
 from contextsync.library.device import approvals, local_only, places
@@ -87,7 +86,7 @@ class Removals:
             if removed.conversations or not (messages or titled or labels):
                 with transaction(db):
                     places.relabel(db, lambda label: label.replace(text, "…"))
-                    request_purge(db)  # Text that an edit replaced lingers in the index too.
+                    erasure.request(db)  # Text that an edit replaced lingers in the index too.
             return removed
 
     def withdraw(

@@ -18,7 +18,7 @@ from contextsync.importing.redacting import Redacted
 from contextsync.importing.reports import ImportReport
 from contextsync.importing.scan import Store, reader_mark
 from contextsync.library.changes.writer import Writer, writing
-from contextsync.library.device import cursors, keeping
+from contextsync.library.device import applied_patterns, cursors, keeping
 from contextsync.library.device.approvals import Approval
 from contextsync.library.device.cursors import Seen
 from contextsync.library.storage import state
@@ -74,6 +74,7 @@ def import_stores(
     events = _attributed(_read(work, readings), readings, progress)
     for batch in batches(events, lambda item: item[1].size() if isinstance(item[1], Redacted) else 200):
         with writing(db) as writer:
+            applied_patterns.keep_only(db, patterns)
             _write(writer, batch, report)
 
     for reading in readings:

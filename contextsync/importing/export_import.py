@@ -17,6 +17,7 @@ from contextsync.importing.redacting import Redacted, redacted
 from contextsync.importing.reports import ImportReport
 from contextsync.library.changes import removal_records
 from contextsync.library.changes.writer import writing
+from contextsync.library.device import applied_patterns
 from contextsync.library.lookup import queries
 from contextsync.library.lookup.filters import Filters
 from contextsync.library.storage import assets, state
@@ -125,6 +126,7 @@ class ExportImport:
         items = unframe(spool, _SPOOLED)
         for batch in batches(items, lambda item: item.size() if isinstance(item, Redacted) else len(item.data)):
             with writing(self.db) as writer:
+                applied_patterns.keep_only(self.db, self.redactor.patterns)
                 for item in batch:
                     if isinstance(item, Redacted):
                         self._is_older |= storing.store(writer, item, self.report).is_stale

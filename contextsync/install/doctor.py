@@ -2,14 +2,14 @@
 
 import os
 import re
-import shutil
-import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Literal
 
+from contextsync.base.checkout import ask_git
 from contextsync.daemon import process
 from contextsync.errors import ContextSyncError
 from contextsync.importing.agent_import import seen_before
@@ -21,7 +21,6 @@ from contextsync.library import checks
 from contextsync.library.changes import erasure
 from contextsync.library.fulltext import index
 from contextsync.library.profile import Profile
-from contextsync.library.storage import state
 from contextsync.library.storage.database import transaction
 from contextsync.sync.service import Sync
 
@@ -60,11 +59,7 @@ def examine(profile: Profile, *, fix: bool) -> list[Check]:
 
 
 def _git() -> Iterator[Check]:
-    try:
-        answer = subprocess.run([shutil.which("git") or "git", "version"], capture_output=True, text=True, timeout=10)
-        version = re.search(r"(\d+)\.(\d+)\S*", answer.stdout)
-    except (OSError, subprocess.SubprocessError):
-        version = None
+    version = re.search(r"(\d+)\.(\d+)\S*", ask_git(Path(sys.prefix), "version") or "")
     if version and (int(version[1]), int(version[2])) >= _OLDEST_GIT:
         yield Check("git", "ok", f"Git {version[0]}")
     else:
@@ -89,7 +84,7 @@ def _library(profile: Profile, *, fix: bool) -> Iterator[Check]:
         yield Check("library", "ok", str(profile.paths.library))
         if fix:
             erasure.purge(db)
-        if state.load(db, "purge", int):
+        if erasure.is_pending(db):
             yield Check("erasure", "fault", erasure.PENDING, f"Free some disk space. {_FIX}")
         if checks.index_agrees(db):
             yield Check("index", "ok", "rebuilt" if fix else "agrees with the library")

@@ -26,7 +26,7 @@ def index_agrees(db: Library) -> bool:
         for table in TABLES:
             db.execute(f"INSERT INTO {table} ({table}) VALUES ('integrity-check')")
             rows = [row for row, kind in shown if table_of(kind) == table]
-            if {row for (row,) in db.execute(f"SELECT id FROM {table}_docsize")} != {
+            if {row for (row,) in db.execute(f"SELECT rowid FROM {table}")} != {
                 *rows,
                 *(titles if table == TURNS else ()),
             }:

@@ -11,7 +11,7 @@ from contextsync.base.paths import Paths
 from contextsync.errors import ContextSyncError
 from contextsync.library.fulltext import index
 from contextsync.library.storage import state
-from contextsync.library.storage.database import Library, open_library, transaction
+from contextsync.library.storage.database import Library, is_being_written, open_library, transaction
 from contextsync.redaction import RULES_VERSION, Redactor
 
 if TYPE_CHECKING:
@@ -26,39 +26,61 @@ class Profile:
 
     @contextmanager
     def library(self) -> Iterator[Library]:
+        """Open the library, brought up to this release and to the patterns in the settings."""
+        with open_library(self.paths.library) as db:
+            was_upgraded = self._upgrade(db)
+            if self._follow_settings(db) or was_upgraded:
+                from contextsync.library.changes import erasure
+
+                erasure.purge(db)
+            yield db
+
+    @contextmanager
+    def searching(self) -> Iterator[Library]:
+        """Open the library without waiting for a writer, and leave any erasure to the next import or sync."""
         if (shared := _SHARED.get()) and shared[0] == self:
             yield shared[1]
             return
         with open_library(self.paths.library) as db:
-            is_outdated = (state.load(db, "rules", int) or 0) < RULES_VERSION
-            if is_outdated or not index.is_current(db):
-                from contextsync.library.upgrade import upgrade
-
-                upgrade(db)
-            self._follow_settings(db)
+            self._upgrade(db)
+            self._follow_settings(db, may_wait=False)
             yield db
 
     @contextmanager
     def one_connection(self) -> Iterator[None]:
-        """For several short operations in a row, each of which would take longer to connect than to ask."""
-        with self.library() as db:
+        """Share one connection between several short lookups, since connecting takes longer than each of them."""
+        with self.searching() as db:
             token = _SHARED.set((self, db))
             try:
                 yield
             finally:
                 _SHARED.reset(token)
 
-    def _follow_settings(self, db: Library) -> None:
-        """Apply new patterns. Faulty settings are reported by whatever next stores or sends text."""
-        with suppress(OSError, ContextSyncError, sqlite3.OperationalError):
-            status = self.paths.settings.stat()
-            if state.load(db, "settings", str) != (stamp := f"{status.st_size}:{status.st_mtime_ns}"):
-                if patterns := self.settings().redaction.patterns:
-                    from contextsync.library.upgrade import apply_patterns
+    def _upgrade(self, db: Library) -> bool:
+        if (state.load(db, "rules", int) or 0) >= RULES_VERSION and index.is_current(db):
+            return False
+        from contextsync.library.upgrade import upgrade
 
-                    apply_patterns(db, patterns)
-                with transaction(db):
-                    state.save(db, "settings", stamp)
+        upgrade(db, self.paths.library)
+        return True
+
+    def _follow_settings(self, db: Library, *, may_wait: bool = True) -> bool:
+        """Apply new patterns, and tell whether the settings had changed.
+
+        Faulty settings are reported by whatever next stores or sends text.
+        """
+        with suppress(OSError, ContextSyncError, sqlite3.OperationalError):
+            status = self.paths.settings.stat() if self.paths.settings.exists() else None
+            stamp = status and f"{status.st_size}:{status.st_mtime_ns}"
+            if (state.load(db, "settings", str) or None) == stamp or (not may_wait and is_being_written(db)):
+                return False
+            from contextsync.library.upgrade import apply_patterns
+
+            apply_patterns(db, self.settings().redaction.patterns)
+            with transaction(db):
+                state.save(db, "settings", stamp or "")
+            return True
+        return False
 
     def redactor(self) -> Redactor:
         return Redactor(self.settings().redaction.patterns)

@@ -1,17 +1,15 @@
 """Bring the index and the stored text up to this release, and to the user's patterns."""
 
-import hashlib
 import logging
 from collections.abc import Sequence
+from pathlib import Path
 
-from contextsync.library.changes import outbox, removal_records
-from contextsync.library.changes.editing import request_purge
-from contextsync.library.changes.erasure import purge
+from contextsync.library.changes import erasure, outbox, removal_records
 from contextsync.library.changes.writer import Writer, writing
-from contextsync.library.device import places
+from contextsync.library.device import applied_patterns, places
 from contextsync.library.fulltext import index
 from contextsync.library.storage import assets, state
-from contextsync.library.storage.database import Library
+from contextsync.library.storage.database import Library, recreate_without_indexes, transaction, upgrade_lock
 from contextsync.library.storage.rows import LOCAL_ONLY, copies_where
 from contextsync.library.storage.schema import rows_of
 from contextsync.redaction import RULES_VERSION, Redactor
@@ -20,8 +18,11 @@ from contextsync.redaction.fields import redacted_again, redacted_upload, up_to_
 _SUSPICIOUS_SHARE, _SUSPICIOUS_COUNT = 0.25, 200
 
 
-def upgrade(db: Library) -> None:
+def upgrade(db: Library, path: Path) -> None:
     """Rebuild an outdated index, and pass every copy through newer redaction rules."""
+    with upgrade_lock(path):
+        if not index.is_readable(db):
+            recreate_without_indexes(db, path)
     with writing(db) as writer:
         if not index.is_current(db):
             index.rebuild(db)
@@ -31,7 +32,6 @@ def upgrade(db: Library) -> None:
         if (state.load(db, "rules", int) or 0) < RULES_VERSION:
             _apply_built_in_rules(writer)
             state.save(db, "rules", RULES_VERSION)
-    purge(db)
 
 
 def apply_patterns(db: Library, patterns: Sequence[str], *, however_many: bool = False) -> int:
@@ -39,8 +39,9 @@ def apply_patterns(db: Library, patterns: Sequence[str], *, however_many: bool =
 
     It cannot be undone, so patterns that would change much of the library wait for `however_many`.
     """
-    marks = sorted(hashlib.sha256(pattern.encode()).hexdigest()[:4] + str(len(pattern)) for pattern in patterns)
-    if not however_many and set(marks) <= set(state.load(db, "patterns", list[str]) or ()):
+    with transaction(db):
+        applied_patterns.keep_only(db, patterns)
+    if not however_many and applied_patterns.covers(db, patterns):
         return 0
     redactor = Redactor(patterns)
     with writing(db) as writer:
@@ -61,10 +62,9 @@ def apply_patterns(db: Library, patterns: Sequence[str], *, however_many: bool =
             return 0
         for put, is_local in changes:
             writer.merge(put, LOCAL_ONLY if is_local else writer.unpublished)
-            request_purge(db)
+            erasure.request(db)
         _redact_local_parts(db, redactor)
-        state.save(db, "patterns", marks)
-    purge(db)
+        applied_patterns.record(db, patterns)
     return count
 
 
@@ -80,7 +80,7 @@ def _apply_built_in_rules(writer: Writer) -> None:
         for put in list(outbox.puts_of(db, copy)):
             if put.rules < RULES_VERSION:
                 writer.merge(up_to_date(put), marks)
-                request_purge(db)
+                erasure.request(db)
     _redact_local_parts(db, Redactor())
     removal_records.apply_policy(writer)
 
@@ -88,4 +88,4 @@ def _apply_built_in_rules(writer: Writer) -> None:
 def _redact_local_parts(db: Library, redactor: Redactor) -> None:
     places.relabel(db, redactor.redact)
     if assets.rewrite(db, lambda data: redacted_upload(data, redactor)):
-        request_purge(db)
+        erasure.request(db)

@@ -22,8 +22,9 @@ class Redactor:
     """
 
     def __init__(self, patterns: Sequence[str] = ()) -> None:
+        self.patterns = tuple(patterns)
         self._clean: set[str] = set()
-        """Paths and labels repeat all the time."""
+        """Short texts that held no secret. Paths and labels repeat all the time."""
         self._own_rules = []
         if patterns:
             from contextsync.redaction.rules.custom import custom_rule

@@ -11,9 +11,9 @@ from contextsync.errors import ContextSyncError, UsageError
 from contextsync.library.changes import outbox
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, transaction
-from contextsync.sync import copied_folder, keystore, memory, unlocking
+from contextsync.sync import copied_folder, health, keystore, memory, unlocking
 from contextsync.sync.git import address
-from contextsync.sync.git.mirror import RefusedError
+from contextsync.sync.git.git_remote import RefusedError
 from contextsync.sync.memory import Memory
 from contextsync.sync.passphrases import CURRENT_VARIABLE
 from contextsync.sync.pull import refuse_if_moved
@@ -133,7 +133,7 @@ class Enrolment:
             memory.remember(
                 self.db, replace(new, key_store=key_store).with_key(opened.key, opened.vault_bytes, opened.manifest)
             )
-            state.save(self.db, "health", replace(memory.health(self.db), error=None))
+            health.clear_failure(self.db)
         if old and old.key_store == keystore.KEYCHAIN != key_store:
             keystore.delete_from_keychain(paths)
         return key_store

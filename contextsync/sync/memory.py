@@ -77,12 +77,6 @@ class Memory(msgspec.Struct, frozen=True):
         return replace(self, cursors=self.cursors | {device: position})
 
 
-class Health(msgspec.Struct, frozen=True):
-    succeeded_at: int | None = None
-    attempted_at: int | None = None
-    error: str | None = None
-
-
 def recall(db: Library) -> Memory | None:
     return state.load(db, "vault", Memory)
 
@@ -97,7 +91,3 @@ def remember(db: Library, memory: Memory) -> None:
     """Call it in a transaction."""
     state.save(db, "vault", memory)
     state.name_devices(db, {device: log.name for device, log in memory.manifest.devices.items()})
-
-
-def health(db: Library) -> Health:
-    return state.load(db, "health", Health) or Health()

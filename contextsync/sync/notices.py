@@ -3,11 +3,10 @@
 from contextsync.base import times
 from contextsync.base.paths import Paths
 from contextsync.base.settings import Notices
-from contextsync.library.health import LOCKED_OUT, is_locked_out
 from contextsync.library.lookup import queries
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library
-from contextsync.sync import copied_folder, memory
+from contextsync.sync import copied_folder, health, memory
 
 _EXPORTED = {"chatgpt": "ChatGPT", "claude": "claude.ai", "gemini": "Gemini"}
 
@@ -28,12 +27,12 @@ def returned(name: str) -> str:
 
 
 def _failing_sync(db: Library) -> list[str]:
-    health = memory.health(db)
-    if is_locked_out(db):
-        return [LOCKED_OUT]
-    success = times.to_datetime(health.succeeded_at)
+    last = health.load(db)
+    if last.locked_out:
+        return [health.LOCKED_OUT]
+    success = times.to_datetime(last.succeeded_at)
     since = f"last worked {times.age(success)}" if success else "has never worked"
-    return [f"Sync is failing and {since}. `contextsync sync status` says why."] if health.error else []
+    return [f"Sync is failing and {since}. `contextsync sync status` says why."] if last.error else []
 
 
 def _quiet_devices(db: Library, days: int) -> list[str]:

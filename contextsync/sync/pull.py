@@ -1,23 +1,24 @@
 """Merge what other devices have pushed, believing only what follows from what this device has seen."""
 
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable
 from contextlib import suppress
 
 from msgspec.structs import replace
 
+from contextsync.base.streams import batches
 from contextsync.errors import RemoteError
 from contextsync.library.changes import outbox
 from contextsync.library.changes.writer import Writer, writing
+from contextsync.library.device import applied_patterns
 from contextsync.library.storage.rows import Marks
 from contextsync.redaction.fields import redacted_again, up_to_date
-from contextsync.sync import parcels
 from contextsync.sync.memory import LogPosition, remember
 from contextsync.sync.session import Session
 from contextsync.sync.shard_chains import Generation
 from sync_protocol.errors import DamageError, RollbackError
 from sync_protocol.manifest import Log, Manifest, check_succession
-from sync_protocol.records import Put, Record
+from sync_protocol.records import Put
+from sync_protocol.sealing import expanded_size
 from sync_protocol.shards import Shard, shard_path
 
 
@@ -60,7 +61,7 @@ def merge_as_unpublished(session: Session, shards: Iterable[Shard]) -> None:
     """Merge authentic shards that may never have been published, so that what is new counts as unpushed."""
     for shard in shards:
         with suppress(DamageError), writing(session.db) as writer:
-            _merge(session, writer, shard.records(), writer.unpublished)
+            _merge(session, writer, shard, writer.unpublished)
 
 
 def _has_changed(session: Session, device: str, position: LogPosition, commit: str) -> bool:
@@ -82,29 +83,25 @@ def _read_log(session: Session, generation: Generation, device: str, log: Log, *
     if position.shards and (read_everything or _has_changed(session, device, position, generation.commit)):
         generation.check(device, LogPosition(), log)
 
-    _merge_log(session, device, parcels.cut(generation.follow(device, position, log)))
+    _merge_log(session, device, generation.follow(device, position, log))
     return LogPosition(log.shards, log.last_hash, generation.commit)
 
 
-def _merge_log(session: Session, device: str, packed: Iterator[parcels.Packed]) -> None:
+def _merge_log(session: Session, device: str, shards: Iterable[tuple[Shard, LogPosition]]) -> None:
+    """A batch of shards commits together with the position after it."""
     marks = Marks(None, session.memory.generation)
-    parcel = parcels.unpack(next(packed, []), prepare=False)
-    with ThreadPoolExecutor(1) as meanwhile:
-        while parcel:
-            following = next(packed, [])  # Git runs in this thread, where Ctrl-C can stop it.
-            memory, received = session.memory.with_position(device, parcel.end), session.received
-            with writing(session.db, parcel.prepared) as writer:
-                for records in parcel.shards:
-                    _merge(session, writer, records, marks)
-                remember(session.db, memory)
-                # Only from here on does SQLite work without the interpreter. After a rewrite, nothing needs indexing.
-                coming = meanwhile.submit(parcels.unpack, following, prepare=session.received > received)
-            session.memory = memory
-            parcel = coming.result()
+    for batch in batches(shards, lambda step: expanded_size(step[0].frame)):
+        memory = session.memory.with_position(device, batch[-1][1])
+        with writing(session.db) as writer:
+            for shard, _ in batch:
+                _merge(session, writer, shard, marks)
+            remember(session.db, memory)
+        session.memory = memory
 
 
-def _merge(session: Session, writer: Writer, records: Iterable[Record], marks: Marks) -> None:
-    for record in records:
+def _merge(session: Session, writer: Writer, shard: Shard, marks: Marks) -> None:
+    applied_patterns.keep_only(session.db, session.own_patterns.patterns if session.own_patterns else ())
+    for record in shard.records():
         if isinstance(record, Put):
             record = up_to_date(record)
             if session.own_patterns:

@@ -8,10 +8,9 @@ import msgspec
 from contextsync.base import times
 from contextsync.base.urls import without_credentials
 from contextsync.library.changes import outbox
-from contextsync.library.health import is_locked_out
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library
-from contextsync.sync import memory
+from contextsync.sync import health, memory
 from sync_protocol.encoding import file_hash
 
 
@@ -79,7 +78,7 @@ class Verified:
 
 
 def status(db: Library, notices: tuple[str, ...]) -> SyncStatus:
-    vault, health = memory.recall(db), memory.health(db)
+    vault, last = memory.recall(db), health.load(db)
     if vault is None:
         return SyncStatus(configured=False, notices=notices)
     manifest = vault.manifest
@@ -94,8 +93,8 @@ def status(db: Library, notices: tuple[str, ...]) -> SyncStatus:
         epoch=vault.vault.epoch,
         fingerprint="-".join(fingerprint[at : at + 4] for at in range(0, 16, 4)),
         unpushed=outbox.count_unpublished(db),
-        last_success=times.to_datetime(health.succeeded_at),
-        last_error=health.error,
+        last_success=times.to_datetime(last.succeeded_at),
+        last_error=last.error,
         devices=devices(db),
         notices=notices,
     )
@@ -113,7 +112,7 @@ def devices(db: Library) -> tuple[Device, ...]:
             last_push=times.to_datetime(log.pushed_at),
             caught_up=log.pushed_version >= vault.manifest.last_removal,
             retired=log.retired,
-            must_unlock=is_locked_out(db)
+            must_unlock=health.load(db).locked_out
             if device == own
             else not log.retired and log.pushed_version < vault.key_since,
         )

@@ -6,19 +6,16 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
-from msgspec.structs import replace
-
-from contextsync.base import times
 from contextsync.base.locks import locked
 from contextsync.errors import ContextSyncError, IntegrityError, PassphraseError
 from contextsync.library.changes import erasure
-from contextsync.library.health import UNLOCK
 from contextsync.library.profile import Profile
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, transaction
-from contextsync.sync import copied_folder, keystore, memory
-from contextsync.sync.git.mirror import GitRemote, MirrorError
-from contextsync.sync.memory import Health, Memory
+from contextsync.sync import copied_folder, health, keystore, memory
+from contextsync.sync.git.git_remote import GitRemote
+from contextsync.sync.git.mirror import MirrorError
+from contextsync.sync.memory import Memory
 from contextsync.sync.passphrases import CURRENT_VARIABLE, Passphrases
 from contextsync.sync.remote import Remote
 from contextsync.sync.session import Session
@@ -64,10 +61,11 @@ class Runner:
             except (ContextSyncError, errors.ProtocolError) as error:
                 with suppress(Exception):  # A full disk must not hide the first failure.
                     if is_routine:
-                        record_health(db, error)
+                        _record_failure(db, error)
                     erasure.purge(db)
                 raise
-            record_health(db, None)
+            with transaction(db):
+                health.record_success(db)
             erasure.purge(db)
             return result
 
@@ -94,13 +92,10 @@ class Runner:
             ) from error
 
 
-def record_health(db: Library, error: Exception | None) -> None:
-    if isinstance(error, errors.ProtocolError):
-        error = _explained(error, is_joined=True)
-    now = times.now()
-    health = replace(memory.health(db), attempted_at=now, error=str(error)) if error else Health(now, now)
+def _record_failure(db: Library, error: Exception) -> None:
+    explained = _explained(error, is_joined=True) if isinstance(error, errors.ProtocolError) else error
     with transaction(db):
-        state.save(db, "health", health)
+        health.record_failure(db, str(explained), locked_out=isinstance(error, errors.UnknownKeyError))
 
 
 def _with_sound_mirror(session: Session, operation: Callable[[Session], T]) -> T:
@@ -119,7 +114,7 @@ def _explained(error: errors.ProtocolError, *, is_joined: bool) -> ContextSyncEr
         case errors.NewerFormatError():
             return ContextSyncError(f"{cause} To go on, upgrade contextsync.")
         case errors.UnknownKeyError():
-            return PassphraseError(f"{cause} {UNLOCK}")
+            return PassphraseError(f"{cause} {health.UNLOCK}")
         case errors.WrongPassphraseError():
             changed = "If it was changed on another device, give the new one to `contextsync sync unlock`. "
             forgotten = "If it is forgotten, `contextsync sync rotate` on a device that still syncs sets a new one."

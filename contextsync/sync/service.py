@@ -56,7 +56,7 @@ class Sync:
         return self._reported(push)
 
     def status(self) -> SyncStatus:
-        with self._runner.profile.library() as db:
+        with self._runner.profile.searching() as db:
             return reports.status(
                 db, notices.current(db, self._runner.profile.settings().notices, self._runner.profile.paths)
             )

@@ -11,7 +11,7 @@ import random
 import re
 import shutil
 import tempfile
-from collections import Counter, UserList
+from collections import Counter
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from unittest.mock import patch
@@ -28,7 +28,6 @@ from support import model
 from support.host import CrashError, Host, MemoryRemote
 from sync_protocol import records
 from sync_protocol.records import ConversationKey, Header, Message
-from sync_protocol.shards import Shard
 
 CHATS = ("alpha", "beta")
 STEPS = 24
@@ -78,7 +77,7 @@ class World:
             Writer.merge,
             MemoryRemote.commit,
         )
-        unpack, frames = Shard.records, []
+        frames = []
 
         def sealing(frame, *arguments, **options):
             frames.append(frame)
@@ -93,14 +92,9 @@ class World:
             frames.clear()
             return name
 
-        def unpacking(shard):
-            unpacked = UserList(unpack(shard))
-            unpacked.frame = shard.frame
-            return unpacked
-
-        def merging(link, writer, unpacked, marks):
-            self.actor.facts |= self.shard_facts[unpacked.frame]
-            merge_shard(link, writer, unpacked, marks)
+        def merging(link, writer, shard, marks):
+            self.actor.facts |= self.shard_facts[shard.frame]
+            merge_shard(link, writer, shard, marks)
 
         def authoring(writer, record, marks):
             self.authored.append(record)
@@ -109,7 +103,6 @@ class World:
         for target, replacement in {
             "contextsync.sync.shard_chains.seal_shard": sealing,
             "support.host.MemoryRemote.commit": committing,
-            "sync_protocol.shards.Shard.records": unpacking,
             "contextsync.sync.pull._merge": merging,
             "contextsync.library.changes.writer.Writer.merge": authoring,
             "contextsync.sync.runner.Runner.remote": lambda _, url, branch, device="": MemoryRemote(self.host, url),

@@ -106,7 +106,9 @@ def test_a_git_that_never_starts_is_given_up(laptop, tmp_path):
     stuck = tmp_path / "git"
     stuck.write_text("#!/bin/sh\nwhile kill -0 $PPID; do sleep 0.1; done\n")
     stuck.chmod(0o755)
-    program = "import contextsync.sync.git.mirror as git; git._STARTING_SECONDS = 1; import contextsync.__main__"
+    program = (
+        "import contextsync.base.programs as programs; programs._STARTING_SECONDS = 1; import contextsync.__main__"
+    )
     environment = os.environ | laptop.env | {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
     done = subprocess.run(
         [sys.executable, "-c", program, "sync", "pull"], env=environment, capture_output=True, timeout=30

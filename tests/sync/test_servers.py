@@ -17,7 +17,7 @@ from typing import NamedTuple
 import pytest
 
 from contextsync import RemoteError
-from contextsync.sync.git.mirror import GitRemote
+from contextsync.sync.git.git_remote import GitRemote
 from support.devices import NEW_PASSPHRASE, Device
 from support.fakes import noise
 from support.systems import needs_posix

@@ -28,11 +28,13 @@ def secrets(
 ) -> None:
     """List the kinds of secret that were redacted, and where."""
     if apply:
+        from contextsync.library.changes import erasure
         from contextsync.library.upgrade import apply_patterns
 
         profile = opening.profile()
         with profile.library() as db:
             changed = apply_patterns(db, profile.settings().redaction.patterns, however_many=True)
+            erasure.purge(db)
         output.warn(f"Redacted {count(changed, 'more message')}.")
     found = opening.history().secrets(project=project, since=since)
     rows = [(when(s.timestamp), s.kind, s.count, s.record_id, s.conversation_id, line(s.title, 40)) for s in found]

@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from contextsync.base.checkout import git, root_of
+from contextsync.base.checkout import ask_git, root_of
 from contextsync.base.text import decode_any
 from contextsync.errors import NotFoundError, UsageError
 from contextsync.redaction import Redactor
@@ -67,7 +67,9 @@ def named(target: str, folder: Path, redactor: Redactor) -> Subject:
 
 
 def of_commit(commit: Commit, folder: Path, redactor: Redactor) -> Subject:
-    patch = git(folder, "show", "--format=", "-U0", "-M", "--no-ext-diff", "--no-textconv", "--no-prefix", commit.hash)
+    patch = ask_git(
+        folder, "show", "--format=", "-U0", "-M", "--no-ext-diff", "--no-textconv", "--no-prefix", commit.hash
+    )
     lines, files = [], []
     for path, body in re.findall(r"^\+\+\+ (.*)\n((?:[-+@\\].*\n?)*)", patch or "", re.MULTILINE):
         added = redactor.redact("\n".join(line[1:] for line in body.split("\n") if line.startswith("+"))).split("\n")
@@ -87,7 +89,7 @@ def commits_called(text: str, folder: Path) -> list[Commit]:
         return [commit] if is_meant else []
     if len(words) < 2 or text.rstrip().endswith("?"):
         return []
-    log = git(
+    log = ask_git(
         folder, "log", f"--max-count={_RECENT_COMMITS}", "--no-merges", _FORMAT, "--branches", "--remotes", "HEAD", "--"
     )
     wanted = _subject_words(" ".join(words))
@@ -121,13 +123,13 @@ def _in_file(file: Path, position: re.Match[str] | None, redactor: Redactor) -> 
 
 def _blamed(root: Path, path: str, line: int, *options: str) -> Commit | None:
     name = (
-        git(root, "blame", "--no-textconv", "--porcelain", *options, f"-L{line},{line}", "--", path) or ""
+        ask_git(root, "blame", "--no-textconv", "--porcelain", *options, f"-L{line},{line}", "--", path) or ""
     ).partition(" ")[0]
     return _commit(root, name) if name.strip("0") else None
 
 
 def _commit(folder: Path, name: str) -> Commit | None:
-    found = git(folder, "log", "-1", _FORMAT, f"{name}^{{commit}}", "--")
+    found = ask_git(folder, "log", "-1", _FORMAT, f"{name}^{{commit}}", "--")
     return _parsed(found) if found else None
 
 

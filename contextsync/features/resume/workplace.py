@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
-from contextsync.base.checkout import git, root_of
+from contextsync.base.checkout import ask_git, root_of
 from contextsync.base.text import decode_any
 from contextsync.features.folders import folders_below
 from contextsync.library.device import places
@@ -42,7 +42,7 @@ def checkout_of(db: Library, project: str) -> Path | None:
 def differences(thread: Sequence[Transcript], folder: Path) -> Iterator[str]:
     last, root = thread[-1], root_of(folder)
     branch = next((page.branch for page in reversed(thread) if page.branch not in ("", "HEAD")), None)
-    if branch and (here := git(folder, "branch", "--show-current")) not in (None, branch):
+    if branch and (here := ask_git(folder, "branch", "--show-current")) not in (None, branch):
         yield f"The session was on the branch {branch}, and this checkout is on {here or 'none'}."
     if last.project and not is_same_project(project_of(str(folder)).name, last.project):
         yield f"{folder} is not the session's project, {last.project}. Choose its checkout with --folder."

@@ -9,9 +9,8 @@ import msgspec
 from msgspec.structs import replace
 
 from contextsync.base.kinds import CONTINUES
-from contextsync.library.changes import titles
+from contextsync.library.changes import erasure, titles
 from contextsync.library.fulltext.index import GIVEN_TITLE, Index, heading
-from contextsync.library.storage import state
 from contextsync.library.storage.database import Library
 from contextsync.library.storage.rows import (
     MESSAGE_COLUMNS,
@@ -56,10 +55,6 @@ def holdings_of(db: Library, record_ids: Iterable[str]) -> dict[str, list[Holdin
 
 def same_content(one: Message, other: Message) -> bool:
     return one == replace(other, revision=one.revision)
-
-
-def request_purge(db: Library) -> None:
-    state.count_up(db, "purge")
 
 
 class Editing(AbstractContextManager["Editing"]):
@@ -109,7 +104,7 @@ class Editing(AbstractContextManager["Editing"]):
             if leaving := [old for old in held if old.copy == copy]:
                 self._release(leaving)
                 self._settle_message(record_id, held, [old for old in held if old.copy != copy])
-                request_purge(self._db)
+                erasure.request(self._db)
 
     def record_ids(self, copy: int) -> list[str]:
         rows = self._db.execute(

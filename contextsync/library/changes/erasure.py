@@ -1,13 +1,14 @@
-"""Erase what has been removed from the files that held it."""
+"""Erase removed text from the library's files. It is already out of every answer, and searches go on meanwhile.
+
+Only SQLite's documented commands are used, so the cost follows the size of the library and not of the removal.
+"""
 
 import logging
-import os
 import sqlite3
 import time
 from contextlib import suppress
 
-from contextsync.library import scrubbing
-from contextsync.library.fulltext import index, index_erasure
+from contextsync.library.fulltext import index
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, is_out_of_space, patiently, transaction
 
@@ -16,23 +17,30 @@ PENDING = (
     "The next import, removal or sync will try again."
 )
 _CHECKPOINT_ATTEMPTS = 5
-_SCRUB_ATTEMPTS = 2
-"""Another writer may come between emptying the log and scrubbing."""
-_FEWEST_SCRUBBED_PAGES = 1000
-"""A smaller library is rewritten in less time than a process takes to start."""
-_MOST_FREE_SHARE = 0.2
+_INDEX_PERCENT = 80
+"""Roughly the share of the time that rebuilding the index takes."""
+
+
+def request(db: Library) -> None:
+    """Call it in the transaction that removes the text, so that a crash cannot lose the request."""
+    state.save(db, "purge", time.time_ns())  # Unique, so that one erasure cannot be taken for another's.
+
+
+def is_pending(db: Library) -> bool:
+    return state.load(db, "purge", int) is not None
 
 
 def purge(db: Library) -> None:
-    """Erase removed text from the index, the file's free space and the WAL, if any awaits that."""
-    request = state.load(db, "purge", int)
-    if request is None:
+    """Erase removed text from the index, the file's free space and the WAL, if that has been requested."""
+    requested = state.load(db, "purge", int)
+    if requested is None:
         return
     try:
-        with transaction(db):
-            if not all(index_erasure.erase_remains(db, table) for table in index.TABLES):
-                index.rebuild(db)
-        is_erased = _erase_from_pages(db)
+        if state.load(db, "rewritten", int) != requested:
+            _rewrite(db)
+            with transaction(db):
+                state.save(db, "rewritten", requested)
+        is_erased = _truncate_wal(db)
     except sqlite3.OperationalError as error:
         if not is_out_of_space(error):
             raise
@@ -40,7 +48,7 @@ def purge(db: Library) -> None:
             db.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # Give back the space, which the push needs.
         logging.getLogger("contextsync").warning(PENDING)
         return
-    if not (is_erased and _log_emptied(db)):
+    if not is_erased:
         logging.getLogger("contextsync").warning(
             "Another program is reading the library, so removed text is still in its files. "
             "The next import, removal or sync will erase it."
@@ -48,28 +56,29 @@ def purge(db: Library) -> None:
         return
     with transaction(db):
         # A removal made meanwhile needs a purge of its own.
-        if state.load(db, "purge", int) == request:
+        if state.load(db, "purge", int) == requested:
             state.erase(db, "purge")
 
 
-def _erase_from_pages(db: Library) -> bool:
-    """Return False if a reader is in the way. After a large removal, rewriting also gives the space back."""
-    pages, free, path = db.execute(
-        "SELECT page_count, freelist_count, CAST(file AS BLOB) FROM pragma_page_count, "
-        "pragma_freelist_count, pragma_database_list"
-        " WHERE name = 'main'"
-    ).fetchone()
-    is_worth_scrubbing = pages >= _FEWEST_SCRUBBED_PAGES and free < _MOST_FREE_SHARE * pages
-    for _ in range(_SCRUB_ATTEMPTS if is_worth_scrubbing else 0):
-        if not _log_emptied(db):
-            return False
-        if scrubbing.scrub(os.fsdecode(path)):
-            return True
-    patiently(db, "VACUUM")
-    return True
+def _rewrite(db: Library) -> None:
+    try:
+        _report(0)
+        # FTS5's `optimize` can keep deleted words, and its `secure-delete` keeps their prefixes as page keys.
+        with transaction(db):
+            index.rebuild(db, lambda done, total: _report(1 + _INDEX_PERCENT * done // total))
+        # `PRAGMA secure_delete` misses the stale copies that moving a row between pages leaves behind.
+        patiently(db, "VACUUM")
+    finally:
+        _report(100)
 
 
-def _log_emptied(db: Library) -> bool:
+def _report(percent: int) -> None:
+    """Any command may have an erasure to finish, so progress goes through a logger that the command line shows."""
+    logging.getLogger("contextsync.progress").debug("Erasing removed text", extra={"percent": percent})
+
+
+def _truncate_wal(db: Library) -> bool:
+    """Return False if a reader is in the way."""
     for _ in range(_CHECKPOINT_ATTEMPTS):
         if not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
             return True

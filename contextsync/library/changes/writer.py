@@ -7,8 +7,8 @@ from functools import cached_property
 import msgspec
 
 from contextsync.base.kinds import PLAN
-from contextsync.library.changes import fingerprints
-from contextsync.library.changes.editing import Editing, Holding, holdings_of, request_purge
+from contextsync.library.changes import erasure, fingerprints
+from contextsync.library.changes.editing import Editing, Holding, holdings_of
 from contextsync.library.device import cursors
 from contextsync.library.device.local_only import Policy
 from contextsync.library.fulltext.index import Index
@@ -23,10 +23,9 @@ _REMOVAL: msgspec.json.Decoder[Removal] = msgspec.json.Decoder(Removal)
 
 
 @contextmanager
-def writing(db: Library, prepared: Mapping[str, bytes] | None = None) -> Iterator["Writer"]:
-    """`prepared` is what `index.prepare` made of texts that are about to be merged."""
+def writing(db: Library) -> Iterator["Writer"]:
     with journals_in_memory(db), transaction(db):
-        writer = Writer(db, prepared)
+        writer = Writer(db)
         yield writer
         writer.follow_up()
         writer.index.flush()
@@ -40,9 +39,9 @@ def removals_where(db: Library, condition: str, *values: object) -> list[Removal
 class Writer:
     """Merges records within one transaction."""
 
-    def __init__(self, db: Library, prepared: Mapping[str, bytes] | None = None) -> None:
+    def __init__(self, db: Library) -> None:
         self.db = db
-        self.index = Index(db, prepared)
+        self.index = Index(db)
         self._consequences: dict[tuple[str, str], str] = {}
         """Forgets that follow from those merged: the id of each, by conversation and record."""
 
@@ -117,7 +116,7 @@ class Writer:
         if old is None or header_rank(header, rules) > header_rank(old, copy.rules):
             editing.set_header(copy.row, header, rules, marks)
             if old and _hides_more(header.title, old.title):
-                request_purge(self.db)
+                erasure.request(self.db)
         elif marks.generation is not None and (header, rules) == (old, copy.rules):
             editing.set_header(copy.row, header, rules, marks)
 
@@ -141,7 +140,7 @@ class Writer:
                 editing.add_variant(name, holdings, Holding(0, False, copy.row, rules, message), marks)
                 changed += 1
                 if own and _hides_more(message.text, own.message.text):
-                    request_purge(self.db)
+                    erasure.request(self.db)
         if marks.generation is not None:
             self.db.executemany(
                 "UPDATE holdings SET pending = ?, generation = ? WHERE message = ? AND copy = ?", seen_again
@@ -206,7 +205,7 @@ class Writer:
             if copy.header and (header := bans.surviving(copy.header)) != copy.header:
                 is_news = header and header.revision != copy.header.revision and copy.marks != LOCAL_ONLY
                 editing.set_header(copy.row, header, copy.rules, self.unpublished if is_news else copy.marks)
-                request_purge(self.db)
+                erasure.request(self.db)
 
     def _note_orphan(self, digest: str, name: str) -> None:
         """Work has come after the forget of its turn. After a clear, a new forget would bind later imports too."""

@@ -1,12 +1,11 @@
 """Keep the full-text indexes in step with what is shown."""
 
-from collections.abc import Iterable, Mapping
-from functools import cache, cached_property
-
-import msgspec
+import sqlite3
+from collections.abc import Callable
+from functools import cache
 
 from contextsync.base.kinds import COMMIT, ERROR, PLAN, REPORT
-from contextsync.library.fulltext import index_erasure, index_text
+from contextsync.library.fulltext import index_text
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library
 from contextsync.library.storage.rows import decode_details
@@ -22,17 +21,21 @@ TURNS, ACTIVITY, FINDINGS = TABLES = ("turn_index", "activity_index", "work_inde
 """Each has its own statistics, so that the words of errors and code do not make those of the talk look common."""
 _TABLE_OF = {TURN: TURNS} | dict.fromkeys((ERROR, PLAN, REPORT, COMMIT), FINDINGS)
 _REBUILD_BATCH_ROWS = 10_000
-_IN_PLACE_CHARACTERS, _IN_PLACE_CHARACTERS_PER_PAGE = 50_000, 10
+_TOKENISER = "porter unicode61 remove_diacritics 2 categories 'L* N* M*'"
+# Larger buffers and later merges make bulk writing quicker.
+_OPTIONS = {
+    TURNS: {"hashsize": 16_000_000, "automerge": 16, "crisismerge": 32},
+    ACTIVITY: {"hashsize": 4_000_000, "automerge": 16, "crisismerge": 32},
+    FINDINGS: {"hashsize": 4_000_000},
+}
 
 
 class Index:
     """Additions wait until the transaction ends: FTS5 starts a segment whenever other writes come between."""
 
-    def __init__(self, db: Library, prepared: Mapping[str, bytes] | None = None) -> None:
+    def __init__(self, db: Library) -> None:
         self._db = db
-        self._prepared = prepared or {}
         self._waiting: dict[str, dict[int, str]] = {table: {} for table in TABLES}
-        self._removed_characters = 0
 
     def add(self, row: int, kind: str, text: str) -> None:
         self._waiting[table_of(kind)][row] = text
@@ -40,9 +43,6 @@ class Index:
     def remove(self, row: int, kind: str, text: str) -> None:
         table = table_of(kind)
         if self._waiting[table].pop(row, None) is None:
-            self._removed_characters += len(text)
-            if self._removed_characters > self._worth_erasing_in_place and index_erasure.is_clean(self._db, table):
-                index_erasure.set_clean(self._db, table, clean=False)
             self._db.execute(
                 f"INSERT INTO {table} ({table}, rowid, text) VALUES ('delete', ?, ?)",
                 (row, index_text.indexed_text(text)),
@@ -57,44 +57,12 @@ class Index:
                 self.add(first_row(conversation), TURN, new)
 
     def flush(self) -> None:
-        insert = self._insert_prepared if self._prepared else self._insert
         for table, texts in self._waiting.items():
-            insert(table, texts)
+            # Paths and commands repeat, so their preparation is cached.
+            prepare = cache(index_text.indexed_text) if table == ACTIVITY else index_text.indexed_text
+            rows = ((row, prepare(texts[row])) for row in sorted(texts))
+            self._db.executemany(f"INSERT INTO {table} (rowid, text) VALUES (?, ?)", rows)
             texts.clear()
-
-    def _insert(self, table: str, texts: dict[int, str]) -> None:
-        indexed = cache(index_text.indexed_text) if table == ACTIVITY else index_text.indexed_text  # Paths repeat.
-        rows = sorted(texts)
-        pairs = zip(rows, map(indexed, map(texts.__getitem__, rows)), strict=True)
-        self._db.executemany(f"INSERT INTO {table} (rowid, text) VALUES (?, ?)", pairs)
-
-    def _insert_prepared(self, table: str, texts: dict[int, str]) -> None:
-        """One statement leaves the interpreter to the thread that prepares more. executemany takes it for each row."""
-        parts = {row: self._prepared.get(texts[row]) or _indexed(texts[row]) for row in sorted(texts)}
-        spans, start = {}, 1
-        for row, part in parts.items():
-            spans[row] = start << 32 | len(part)
-            start += len(part)
-        self._db.execute(
-            f"INSERT INTO {table} (rowid, text) SELECT CAST(key AS INTEGER),"
-            " CAST(substr(?, value >> 32, value & 0xffffffff) AS TEXT) FROM json_each(?)",
-            (b"".join(parts.values()), msgspec.json.encode(spans).decode()),
-        )
-
-    @cached_property
-    def _worth_erasing_in_place(self) -> int:
-        """For more characters than this, merging the whole index is quicker."""
-        [pages] = self._db.execute("PRAGMA page_count").fetchone()
-        return _IN_PLACE_CHARACTERS + _IN_PLACE_CHARACTERS_PER_PAGE * int(pages)
-
-
-def prepare(texts: Iterable[str]) -> dict[str, bytes]:
-    """Do beforehand the part of indexing that needs no library, and so can run in any thread."""
-    return {text: _indexed(text) for text in set(texts)}
-
-
-def _indexed(text: str) -> bytes:
-    return index_text.indexed_text(text).encode()
 
 
 def heading(title: str, details: dict[str, str]) -> str:
@@ -102,26 +70,37 @@ def heading(title: str, details: dict[str, str]) -> str:
 
 
 def is_current(db: Library) -> bool:
-    if any(index_erasure.needs_newer_sqlite(db, table) for table in TABLES):
-        return False
     return state.load(db, "index", int) == index_text.VERSION
 
 
-def rebuild(db: Library) -> None:
-    """Index everything anew. Call it in a transaction."""
-    for table in TABLES:
-        if not index_erasure.ERASES_IN_PLACE:
-            index_erasure.unlock_for_older_sqlite(db, table)
-        db.execute(f"INSERT INTO {table} ({table}) VALUES ('delete-all')")
-        index_erasure.set_clean(db, table, clean=True)
+def is_readable(db: Library) -> bool:
+    """Release 0.2 used FTS5's `secure-delete` where it could. SQLite before 3.42 cannot even drop such an index."""
+    try:
+        for table in TABLES:
+            db.execute(f"SELECT rowid FROM {table} LIMIT 1").fetchall()
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode != sqlite3.SQLITE_ERROR:
+            raise
+        return False
+    return True
+
+
+def rebuild(db: Library, progress: Callable[[int, int], None] | None = None) -> None:
+    """Index everything anew, in new tables. Call it in a transaction."""
+    for table, options in _OPTIONS.items():
+        db.execute(f"DROP TABLE {table}")
+        db.execute(f"CREATE VIRTUAL TABLE {table} USING fts5 (text, content = '', tokenize = \"{_TOKENISER}\")")
+        db.executemany(f"INSERT INTO {table} ({table}, rank) VALUES (?, ?)", options.items())
     index = Index(db)
     for conversation, title, details in db.execute(f"SELECT id, {GIVEN_TITLE}, details FROM conversations").fetchall():
         index.retitle(conversation, "", heading(title, decode_details(details)))
-    messages = db.execute("SELECT id, kind, text FROM messages WHERE shown")
-    for count, (row, kind, text) in enumerate(messages, 1):
+    [total] = db.execute("SELECT count(*) FROM messages").fetchone()
+    for count, (row, kind, text) in enumerate(db.execute("SELECT id, kind, text FROM messages WHERE shown"), 1):
         index.add(row, kind, text)
         if count % _REBUILD_BATCH_ROWS == 0:
             index.flush()
+            if progress:
+                progress(count, total)
     index.flush()
     state.save(db, "index", index_text.VERSION)
 

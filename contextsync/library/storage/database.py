@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
@@ -81,7 +81,7 @@ def snapshot(db: Library) -> Iterator[None]:
 
 @contextmanager
 def journals_in_memory(db: Library) -> Iterator[None]:
-    """A large statement would spill pages into the temporary folder. Not for good, since VACUUM copies everything."""
+    """Keep statement journals out of the temporary folder. Reset afterwards, or VACUUM copies the library into RAM."""
     db.execute("PRAGMA temp_store = MEMORY")
     try:
         yield
@@ -98,6 +98,38 @@ def patiently(db: Library, statement: str) -> sqlite3.Cursor:
             if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
+
+
+def is_being_written(db: Library) -> bool:
+    """Whether a transaction would have to wait for another writer."""
+    db.execute("PRAGMA busy_timeout = 0")
+    try:
+        db.executescript("BEGIN IMMEDIATE; ROLLBACK")
+    except sqlite3.OperationalError as error:
+        return _code(error) == sqlite3.SQLITE_BUSY
+    finally:
+        db.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
+    return False
+
+
+def upgrade_lock(path: Path) -> AbstractContextManager[None]:
+    return locked(path.with_suffix(".lock"), wait=600, busy="The library is being upgraded. Try again later.")
+
+
+def recreate_without_indexes(db: Library, path: Path) -> None:
+    """Copy the ordinary tables into a new library, and restore that over this one. Hold the upgrade lock."""
+    with closing(sqlite3.connect("", isolation_level=None)) as fresh:  # A temporary file that SQLite deletes.
+        fresh.execute(f"PRAGMA page_size = {db.execute('PRAGMA page_size').fetchone()[0]}")
+        fresh.executescript(f"{';'.join(MIGRATIONS)}; PRAGMA user_version = {len(MIGRATIONS)}")
+        tables = (
+            "SELECT name FROM pragma_table_list WHERE schema = 'main' AND type = 'table' AND name NOT LIKE 'sqlite%'"
+        )
+        names = fresh.execute(tables).fetchall()
+        fresh.execute("ATTACH CAST(? AS TEXT) AS old", (os.fsencode(path),))
+        for (name,) in names:
+            fresh.execute(f"INSERT INTO main.{name} SELECT * FROM old.{name}")
+        fresh.execute("DETACH old")
+        fresh.backup(db)
 
 
 def is_out_of_space(error: sqlite3.Error) -> bool:
@@ -139,7 +171,7 @@ def _create_privately(path: Path) -> None:
 
 
 def _migrate(db: Library, path: Path) -> None:
-    with locked(path.with_suffix(".lock"), wait=600, busy="The library is being upgraded. Try again later."):
+    with upgrade_lock(path):
         version = patiently(db, "PRAGMA user_version").fetchone()[0]
         if version > len(MIGRATIONS):
             raise ContextSyncError(f"{path} was written by a later release. Upgrade contextsync to open it.")

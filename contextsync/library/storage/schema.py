@@ -160,7 +160,17 @@ CREATE TABLE conversation_places (
 INSERT INTO state SELECT 'keep', '"talk"' WHERE EXISTS (SELECT 1 FROM state);
 """
 
-MIGRATIONS = (_VERSION_1, _VERSION_2)
+_VERSION_3 = """
+-- Have the indexes rebuilt, without FTS5's `secure-delete`.
+DELETE FROM state WHERE name = 'index';
+UPDATE state SET value = json_set(value, '$.locked_out', json('true'))
+    WHERE name = 'health' AND instr(value, 'Run `contextsync sync unlock`.');
+-- Claude Code's revisions used to count changes on top of the time, so a new reading would look stale.
+UPDATE copies SET imported_revision = 0
+    WHERE imported_revision AND conversation IN (SELECT id FROM conversations WHERE provider = 'claude-code');
+"""
+
+MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3)
 
 IS_LOCAL_ONLY = "pending IS NULL AND generation IS NULL"
 """SQL, of a copy: it is not in the vault, and does not wait to be pushed."""

@@ -1,4 +1,8 @@
-"""Run Git with a time limit, with the user's credentials, and out of reach of their other settings."""
+"""Run the Git commands that reach a remote, with the user's credentials and none of their other settings.
+
+GitPython cannot serve here. It has only a fixed time limit, which would end a slow but healthy transfer, and it
+reads standard error through a pipe, which SSH's ControlPersist keeps open.
+"""
 
 import os
 import re
@@ -11,8 +15,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from contextsync.base.programs import NO_WINDOW, find_program
-from contextsync.errors import ContextSyncError
+from contextsync.base.programs import NO_WINDOW, require_git
+from contextsync.base.urls import without_credentials
 
 LONGEST_CALL_SECONDS = 3600
 _TIDYING_SECONDS = 0.5
@@ -22,25 +26,26 @@ _COMPLAINT_BYTES = 1 << 16
 _ACCESS_VARIABLE = re.compile(
     r"GIT_(?:SSH.*|ASKPASS|TERMINAL_PROMPT|SSL_.*|PROXY_.*|HTTP_.*|CONFIG_(?:GLOBAL|SYSTEM|NOSYSTEM|COUNT|KEY_.*|VALUE_.*))"
 )
-_OVERRIDES = {
-    "core.hooksPath": os.devnull,
-    "core.fsmonitor": "false",
+WITHOUT_USER_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_COUNT": "0"}
+SETTINGS = [
+    f"core.hooksPath={os.devnull}",
+    "core.fsmonitor=false",
     # A reflog would keep an earlier generation in the mirror.
-    "core.logAllRefUpdates": "false",
-    "color.ui": "false",
-    "gc.autoDetach": "false",
-    "maintenance.auto": "false",
-    "push.pushOption": "",
-    "push.negotiate": "false",
-    "fetch.writeCommitGraph": "false",
-    "protocol.allow": "never",
-    **{f"protocol.{transport}.allow": "always" for transport in ("file", "git", "http", "https", "ssh")},
+    "core.logAllRefUpdates=false",
+    "color.ui=false",
+    "gc.autoDetach=false",
+    "maintenance.auto=false",
+    "push.pushOption=",
+    "push.negotiate=false",
+    "fetch.writeCommitGraph=false",
+    "protocol.allow=never",
+    *(f"protocol.{transport}.allow=always" for transport in ("file", "git", "http", "https", "ssh")),
     # Only a kept pack reports progress by the byte, and progress is how a stall is told from a slow line.
-    "fetch.unpackLimit": "1",
+    "fetch.unpackLimit=1",
     # Ciphertext neither compresses nor resembles other ciphertext.
-    "core.compression": "0",
-    "core.bigFileThreshold": "16k",
-}
+    "core.compression=0",
+    "core.bigFileThreshold=16k",
+]
 
 
 class Outcome(NamedTuple):
@@ -53,21 +58,17 @@ class StalledError(Exception):
     pass
 
 
-def run(
-    git_dir: Path, *arguments: str, silence: float, as_user: bool = False, stdin: IO[bytes] | None = None
-) -> Outcome:
+def run(git_dir: Path, *arguments: str, silence: float, as_user: bool) -> Outcome:
     """Raises StalledError once Git has reported nothing for `silence` seconds."""
-    if not (program := find_program("git")):
-        raise ContextSyncError("Sync needs Git, which was not found. Install it, or add it to PATH.")
+    program = require_git()
     can_prompt = as_user and is_interactive()
-    overrides = [part for name, value in _OVERRIDES.items() for part in ("-c", f"{name}={value}")]
-    # Standard error goes to a file, since SSH's ControlPersist would keep a pipe open.
+    overrides = [part for setting in SETTINGS for part in ("-c", setting)]
     with tempfile.TemporaryFile(dir=git_dir.parent) as complaints:
         process = subprocess.Popen(
             [program, f"--git-dir={git_dir}", *overrides, *arguments],
             cwd=git_dir.parent,
             env=_environment(as_user=as_user, can_prompt=can_prompt),
-            stdin=stdin or subprocess.DEVNULL,
+            stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=complaints,
             # A new session lets us end Git's children too, but SSH could then not prompt.
@@ -84,6 +85,10 @@ def run(
         return Outcome(process.returncode == 0, output, _without_progress(complaints.read()))
 
 
+def quoted(complaint: str) -> str:
+    return "\n".join(f"  {line}" for line in without_credentials(complaint).splitlines())
+
+
 def is_interactive() -> bool:
     return bool(sys.stdin) and sys.stdin.isatty()
 
@@ -96,7 +101,7 @@ def _environment(*, as_user: bool, can_prompt: bool) -> dict[str, str]:
     }
     environment |= {"LC_ALL": "C", "LANGUAGE": "C", "GIT_NO_REPLACE_OBJECTS": "1"}
     if not as_user:
-        environment |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        environment |= WITHOUT_USER_SETTINGS
     if not can_prompt:
         environment |= {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never"}
         # An editor's terminal names a program that asks in a dialog. An empty name also overrides core.askPass.

@@ -1,0 +1,32 @@
+"""Which of the user's redaction patterns all stored text has passed. Call what writes in a transaction."""
+
+import hashlib
+from collections.abc import Iterable
+
+from contextsync.library.storage import state
+from contextsync.library.storage.database import Library
+
+
+def covers(db: Library, patterns: Iterable[str]) -> bool:
+    return _digests(patterns) <= _applied(db)
+
+
+def record(db: Library, patterns: Iterable[str]) -> None:
+    state.save(db, "patterns", sorted(_digests(patterns)))
+
+
+def keep_only(db: Library, patterns: Iterable[str]) -> None:
+    """Text is being stored under these patterns alone, so any other must be applied again before it counts."""
+    applied = _applied(db)
+    if (remaining := applied & _digests(patterns)) != applied:
+        state.save(db, "patterns", sorted(remaining))
+        state.erase(db, "settings")  # The settings may have changed since the caller read them.
+
+
+def _applied(db: Library) -> set[str]:
+    return state.load(db, "patterns", set[str]) or set()
+
+
+def _digests(patterns: Iterable[str]) -> set[str]:
+    """Too short to confirm a guess, since a pattern may be a literal secret."""
+    return {hashlib.sha256(pattern.encode()).hexdigest()[:4] + str(len(pattern)) for pattern in patterns}
