@@ -40,3 +40,9 @@ REPLACED = "replaced"
 
 QUOTE_TAG = "contextsync-history"
 """The element around all that is handed to an agent. Nothing inside it is imported."""
+
+
+PROMPT_KEY = "prompt@"
+"""Begins the key of a turn that came from a prompt list."""
+QUEUED_KEY = "queued:"
+"""Begins the key of a turn that was typed while Claude Code was busy, and has no row of its own."""

@@ -1,19 +1,18 @@
 """Put an agent's conversation together, a message at a time, in the order of its file."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-import msgspec
 from msgspec.structs import replace
 
 from contextsync.base.kinds import DELEGATED, PATH, PROMPTS_ONLY
-from contextsync.sources import calls, outcomes, tool_work
+from contextsync.sources import calls
 from contextsync.sources.model import MALFORMED_MESSAGE, Conversation, Tally, unknown
 from contextsync.sources.projects import relative_path
-from contextsync.sources.tool_work import Call, Plans
+from contextsync.sources.timeline import NeedsEverythingError, Timeline
+from contextsync.sources.tool_work import Call
 from contextsync.sources.values import dig, first_text, objects_in, text_of, time_of
-from sync_protocol.records import TURN, ConversationKey, Header, Message
+from sync_protocol.records import TURN, ConversationKey, Header
 
 ROLES = ("user", "assistant")
 
@@ -25,29 +24,9 @@ _OTHER_ROLES = (
 _OTHER_BLOCKS = ("thinking", "reasoning", "redacted_thinking", "tool_result", "toolResponse", "systemNotification")
 
 
-class NeedsEverythingError(Exception):
-    """A resumed reading has met something that refers to turns from before its start."""
-
-
-class Counts(msgspec.Struct, array_like=True):
-    """How far a chat has come. It holds no text, so that a later reading can go on from it."""
-
-    turns: int = 0
-    leaf: str | None = None
-    numbered: int = 0
-    """Keys are made from this, which leaves out the turns found in tool results, so that finding more changes none."""
-    anchor: str = ""
-    """The last numbered turn, whose key those of calls extend."""
-    actions: int = 0
-    other_calls: int = 0
-    first_time: int | None = None
-    last_time: int | None = None
-    plans: Plans = msgspec.field(default_factory=Plans)
-
-
 @dataclass
-class Chat:
-    """Labels may be given whatever the file holds in their place. Anything but text counts as nothing."""
+class Chat(Timeline):
+    """A timeline with its labels. Pass values as the file has them: one of an unexpected type counts as missing."""
 
     provider: str
     id: str
@@ -59,11 +38,7 @@ class Chat:
     updated: object = None
     qualifier: str = ""
     is_prompts_only: bool = False
-    _messages: dict[str, Message] = field(default_factory=dict)
-    _counts: Counts = field(default_factory=Counts)
-    _calls: dict[str, Call] = field(default_factory=dict)
-    _is_partial: bool = False
-    _skipped: Counter[str] = field(default_factory=Counter)
+    later_folders: set[str] = field(default_factory=set, kw_only=True)
 
     def say(self, role: object, text: str, *, key: object = None, time: object = None, model: object = None) -> None:
         """Add a turn. One with an earlier turn's key takes its place."""
@@ -73,13 +48,11 @@ class Chat:
             self.skip(unknown("role", role))
             return
         self.model = text_of(model) or self.model
-        counts = self._counts
-        name = text_of(key) or f"#{counts.numbered}@{time_of(time) or 0}"
-        if earlier := self._messages.get(name):
-            self._messages[name] = replace(earlier, text=text.strip("\n").rstrip())
-            return
-        self._add_turn(name, str(role), text, time_of(time))
-        counts.numbered, counts.anchor, counts.actions, counts.other_calls = counts.numbered + 1, name, 0, 0
+        name, text = text_of(key) or f"#{self.counts.numbered}@{time_of(time) or 0}", text.strip("\n").rstrip()
+        if earlier := self.turn(name):
+            self.keep([replace(earlier, text=text)])
+        else:
+            self.add_turn(name, str(role), text, time_of(time))
 
     def take(
         self, role: object, content: object, *, key: object = None, time: object = None, model: object = None
@@ -106,22 +79,21 @@ class Chat:
         return "\n\n".join(self.texts_in(content, *types))
 
     def skip(self, reason: str) -> None:
-        self._skipped[reason] += 1
+        self.skipped[reason] += 1
 
     def act(
         self, arguments: object, *, time: object = None, tool: object = "", call: object = "", delegated: bool = False
     ) -> None:
         """Note a tool call. Given the call's id, its edits count only once `outcome` reports that it succeeded.
 
-        A sub-agent's call is `delegated`. It needs an id, and follows the last turn before its time.
+        A sub-agent's call is `delegated`, and needs an id.
         """
-        counts, arguments, moment, call = self._counts, calls.parsed(arguments), time_of(time), text_of(call)
+        counts, arguments, moment, call = self.counts, calls.parsed(arguments), time_of(time), text_of(call)
         if not (arguments or call):
             return
-        origin = Message("", "assistant", "", max(counts.turns - 1, 0), counts.leaf, moment, moment or 0)
+        origin = self.delegated_origin("", moment) if delegated else self.origin("", moment)
         subjects = list(calls.activity(arguments))
         if delegated:
-            origin = self._delegated(origin)
             keys = [f"agent:{call}:{n}" for n in range(len(subjects) or 1)]
         elif subjects:
             keys = [f"{counts.anchor}#{counts.actions + n}" for n in range(1, len(subjects) + 1)]
@@ -135,90 +107,35 @@ class Chat:
             )
             for key, (kind, text) in zip(keys, subjects, strict=False)
         ]
-        begun = Call(replace(origin, key=keys[0]), text_of(tool), arguments, activity)
-        self._keep(tool_work.begun(begun, counts.plans, awaits_result=bool(call)))
-        if call:
-            self._calls[call] = begun
+        self.begin_call(call, Call(replace(origin, key=keys[0]), text_of(tool), arguments, activity))
 
     def outcome(
         self, call: object, output: object, *, failed: bool = False, time: object = None, answers: object = None
     ) -> None:
         """Note a call's result, as the model saw it. What the person typed into it becomes their turn."""
-        if not (begun := self._calls.get(text_of(call))):
-            return
-        text = text_of(output)
-        if outcomes.has_run(text):
-            del self._calls[text_of(call)]
-        typed = outcomes.typed(begun.tool, begun.arguments, text, failed=failed, answers=answers)
-        if not typed:
-            self._keep(tool_work.ended(begun, self._counts.plans, text, failed=failed))
-        elif not begun.origin.details:
-            self.interject(typed, key=call, time=time)
+        if begun := self.open_call(text_of(call)):
+            typed = self.end_call(text_of(call), text_of(output), failed=failed, answers=answers)
+            if DELEGATED not in begun.origin.details:
+                self.interject(typed, key=call, time=time)
 
     def interject(self, text: str, *, key: object, time: object = None) -> None:
         """Add what the person typed outside an ordinary turn."""
-        if text.strip() and (name := f"typed:{text_of(key)}") not in self._messages:
-            self._add_turn(name, "user", text, time_of(time))
-
-    # For contextsync.sources.appended and sub_agents
-
-    @property
-    def counts(self) -> Counts:
-        return self._counts
-
-    @property
-    def is_partial(self) -> bool:
-        return self._is_partial
-
-    @property
-    def awaits_results(self) -> bool:
-        """Of this turn's calls. Earlier ones were given up on, or go on in the background."""
-        return bool(self._calls) and next(reversed(self._calls.values())).origin.parent == self._counts.leaf
-
-    def open_calls(self) -> Set[str]:
-        return self._calls.keys()
-
-    @property
-    def last_role(self) -> str:
-        return self._messages[self._counts.leaf or ""].role
-
-    def go_on_from(self, counts: Counts) -> None:
-        """Keep only the labels, and take it that the counted turns have been handed over before."""
-        self._messages, self._calls, self._counts, self._is_partial = {}, {}, counts, True
-
-    def _add_turn(self, key: str, role: str, text: str, moment: int | None) -> None:
-        counts = self._counts
-        self._messages[key] = Message(
-            key, role, text.strip("\n").rstrip(), counts.turns, counts.leaf, moment, moment or 0
-        )
-        counts.turns, counts.leaf = counts.turns + 1, key
-        if moment:
-            counts.first_time, counts.last_time = (
-                min(counts.first_time or moment, moment),
-                max(counts.last_time or 0, moment),
-            )
-
-    def _keep(self, messages: Iterable[Message]) -> None:
-        self._messages.update((message.key, message) for message in messages)
-
-    def _delegated(self, origin: Message) -> Message:
-        turns = (message for message in reversed(self._messages.values()) if message.kind == TURN)
-        if before := next((turn for turn in turns if (turn.time or 0) <= (origin.time or float("inf"))), None):
-            origin = replace(origin, parent=before.key, position=before.position)
-        elif self._is_partial:
-            raise NeedsEverythingError
-        return replace(origin, details={DELEGATED: "true"})
+        if text.strip() and self.is_new(name := f"typed:{text_of(key)}"):
+            self.add_turn(name, "user", text.strip("\n").rstrip(), time_of(time), is_numbered=False)
 
     def text_of(self, key: object) -> str:
-        message = self._messages.get(text_of(key))
+        message = self.turn(text_of(key))
         return message.text if message else ""
 
     def said(self) -> set[tuple[str, str]]:
-        return {(message.role, message.text) for message in self._messages.values() if message.kind == TURN}
+        """Return the role and text of every turn."""
+        if self.is_partial:
+            raise NeedsEverythingError
+        return {(message.role, message.text) for message in self.messages.values() if message.kind == TURN}
 
     def finish(self, tally: Tally) -> Iterator[Conversation]:
-        tally.skipped.update(self._skipped)
-        counts = self._counts
+        tally.skipped.update(self.skipped)
+        counts = self.counts
         if not counts.turns:
             tally.empty += 1
             return
@@ -238,9 +155,8 @@ class Chat:
             details={PROMPTS_ONLY: "true"} if self.is_prompts_only else {},
         )
         key = ConversationKey(self.provider, text_of(self.id), self.qualifier)
-        yield Conversation(
-            key, header, tuple(self._messages.values()), text_of(self.folder), is_partial=self._is_partial
-        )
+        messages, folder, later = tuple(self.messages.values()), text_of(self.folder), frozenset(self.later_folders)
+        yield Conversation(key, header, messages, folder, is_partial=self.is_partial, later_folders=later)
 
 
 def lost_text(block_type: object, text: object, *types: str) -> str:

@@ -13,22 +13,35 @@ from pathlib import Path
 
 from contextsync.base.text import decode
 from contextsync.sources import databases
-from contextsync.sources.agent import Agent
+from contextsync.sources.agent import Agent, Cursor
 from contextsync.sources.json_files import parse_json
 from contextsync.sources.locations import Home
+from contextsync.sources.model import Conversation, Tally
+from contextsync.sources.timeline import NeedsEverythingError
 from contextsync.sources.values import JsonObject, objects_in
 
 _SNIFFED_BYTES = 8 << 20
 
 
 class LocatedAgent(Agent):
-    version = 2
+    version = 3
     patterns: tuple[str, ...]
     """Globs for the stores, from any of the places."""
 
     @abstractmethod
     def places(self, home: Home) -> list[Path]:
         """Return everywhere that the history may be."""
+
+    @abstractmethod
+    def conversations(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+        """Like `read`, but it may raise NeedsEverythingError before its first yield."""
+
+    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+        try:
+            yield from self.conversations(store, cursor, tally)
+        except NeedsEverythingError:
+            cursor.state = b""
+            yield from self.conversations(store, cursor, tally)
 
     def resembles(self, record: JsonObject) -> bool:
         """Tell whether one of a file's first records is this agent's and no other's."""

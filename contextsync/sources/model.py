@@ -42,6 +42,35 @@ class Conversation(msgspec.Struct, frozen=True):
     """Where the agent went from its working folder."""
 
 
+class Delegation(msgspec.Struct, frozen=True, array_like=True):
+    """The start of a sub-agent: when, and after which turn."""
+
+    time: int
+    parent: str | None
+    position: int
+    thread: str
+    """The id of the sub-agent's own log, where the agent names one."""
+
+
+class Counts(msgspec.Struct, array_like=True, gc=False):
+    """How far a conversation has come. It holds no text, so a checkpoint may store it."""
+
+    turns: int = 0
+    leaf: str | None = None
+    numbered: int = 0
+    """Turns that count for keys. Those found in tool results do not, so that finding more of them changes no key."""
+    anchor: str = ""
+    """The key of the last numbered turn. A call's key begins with it."""
+    actions: int = 0
+    other_calls: int = 0
+    first_time: int | None = None
+    last_time: int | None = None
+    approved_plans: int = 0
+    finished_lists: int = 0
+    """A restated plan or to-do list replaces the last until that is approved or done. These two number the next key."""
+    delegations: tuple[Delegation, ...] = ()
+
+
 @dataclass
 class Tally:
     """What a source could not hand over. Reasons and warnings never quote chat text."""

@@ -31,6 +31,7 @@ from contextsync.redaction.secret_places import (
     quotes_secret_file,
 )
 from contextsync.sources import calls, outcomes
+from contextsync.sources.model import Counts
 from sync_protocol.records import Message
 
 _COMMITTED = re.compile(r"^\[[^\]\n]{1,300} ([0-9a-f]{7,64})\] (.+)$", re.MULTILINE)
@@ -48,30 +49,23 @@ class Call(msgspec.Struct):
     """A call whose result may be yet to come."""
 
     origin: Message
-    """Without text. What the call leads to takes its place in the conversation from this, and extends its key."""
+    """An empty message with the call's key and position. The call's edits, errors and reports are made from it."""
     tool: str
     arguments: object
     activity: list[Message]
 
 
-class Plans(msgspec.Struct, array_like=True):
-    """A restated plan or list replaces the last, until that was approved or done. This counts those."""
-
-    approved: int = 0
-    done: int = 0
-
-
-def begun(call: Call, plans: Plans, *, awaits_result: bool) -> Iterator[Message]:
+def begun(call: Call, counts: Counts, *, awaits_result: bool) -> Iterator[Message]:
     for step in call.activity:
         is_open = awaits_result and step.kind == COMMAND
         yield replace(step, details=step.details | {UNFINISHED: "true"}) if is_open else step
     if not call.activity and DELEGATED not in call.origin.details:
-        yield from _stated_plan(call, plans)
+        yield from _stated_plan(call, counts)
     if not awaits_result:
         yield from _edits(call)
 
 
-def ended(call: Call, plans: Plans, output: str, *, failed: bool) -> Iterator[Message]:
+def ended(call: Call, counts: Counts, output: str, *, failed: bool) -> Iterator[Message]:
     if not outcomes.has_run(output):
         return
     if call.activity and call.activity[0].kind == COMMAND:
@@ -87,16 +81,17 @@ def ended(call: Call, plans: Plans, output: str, *, failed: bool) -> Iterator[Me
         if text := outcomes.report(outcomes.printed(output)[0]):
             yield _led_to(call.origin, REPORT, WITHHELD if lists_secret_file(text) else text)
     elif call.tool != "TaskCreate" and calls.plan(call.tool, call.arguments):
-        plans.approved += 1
+        counts.approved_plans += 1
 
 
-def _stated_plan(call: Call, plans: Plans) -> Iterator[Message]:
+def _stated_plan(call: Call, counts: Counts) -> Iterator[Message]:
     if text := calls.plan(call.tool, call.arguments):
-        key = f"{call.origin.key}/{PLAN}" if call.tool == "TaskCreate" else f"{PLAN}:{plans.approved}"
+        key = f"{call.origin.key}/{PLAN}" if call.tool == "TaskCreate" else f"{PLAN}:{counts.approved_plans}"
         yield replace(call.origin, key=key, kind=PLAN, text=text)
     elif text := calls.to_do_list(call.arguments):
-        yield replace(call.origin, key=f"todo:{plans.done}", kind=PLAN, text=text)
-        plans.done += "[ ]" not in text and "[~]" not in text
+        yield replace(call.origin, key=f"todo:{counts.finished_lists}", kind=PLAN, text=text)
+        if "[ ]" not in text and "[~]" not in text:
+            counts.finished_lists += 1
 
 
 def _patch_failed(output: str) -> bool:

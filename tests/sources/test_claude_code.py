@@ -2,19 +2,12 @@ import json
 import subprocess
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from contextsync import History, SourceError
 from contextsync.importing import reader
-from contextsync.sources import agents
-from contextsync.sources.agent import Cursor
-from contextsync.sources.model import Tally
-from support.chats import FIXTURES, append_turns, found, install_samples, stored_bytes, texts
+from support.chats import append_turns, found, install_samples, stored_bytes, texts
 from support.fakes import github_token
 from support.systems import needs_posix
-
-SAMPLE = next(FIXTURES.glob("home/.claude/projects/*/*001.jsonl")).read_bytes()
 
 
 def test_a_grown_transcript_costs_only_its_new_lines(history, scratch_home, decoded):
@@ -27,19 +20,6 @@ def test_a_grown_transcript_costs_only_its_new_lines(history, scratch_home, deco
     assert history.imports.refresh().messages == 1
     assert len(decoded) < 5
     assert len(texts(history, "s1")) == 201
-
-
-@settings(max_examples=60)
-@given(cuts=st.lists(st.integers(1, len(SAMPLE)), max_size=4))
-def test_reading_in_pieces_gives_what_reading_at_once_does(tmp_path_factory, cuts):
-    path = tmp_path_factory.mktemp("pieces") / "s.jsonl"
-    agent, cursor, messages = agents.agent("claude-code"), Cursor(), {}
-    for cut in [*sorted(cuts), len(SAMPLE)]:
-        path.write_bytes(SAMPLE[:cut])
-        for piece in agent.read(path, cursor, Tally()):
-            messages |= {message.key: message for message in piece.messages}
-    [whole] = agent.read(path, Cursor(), Tally())
-    assert (piece.header, messages) == (whole.header, {message.key: message for message in whole.messages})
 
 
 def test_a_deleted_or_shortened_transcript_stays_in_the_library(history, scratch_home):

@@ -4,10 +4,10 @@ import pytest
 
 from contextsync.sources import agents
 from contextsync.sources.agent import Cursor
-from contextsync.sources.agents import shell
 from contextsync.sources.model import Tally
 from support.chats import append_turns, install_samples, texts
 from support.logs import append, assert_same_line_by_line, deepseek_turn
+from support.sessions import work
 
 THREAD = "00000000-0000-4000-8000-000000000001"
 
@@ -20,9 +20,7 @@ def test_a_sample_read_line_by_line_gives_what_it_does_at_once(scratch_home, pro
     next(scratch_home.glob(".gemini/tmp/my-shop/chats/*.json")).unlink()  # With it, the log would be read whole.
     stores = [store for root in agents.agent(provider).roots() for store in agents.agent(provider).stores(root)]
     logs = [store for store in stores if store.suffix == ".jsonl" and store.name != "history.jsonl"]
-    assert logs
-    for log in logs:
-        assert_same_line_by_line(provider, log)
+    assert [key for log in logs for key in assert_same_line_by_line(provider, log)]
 
 
 def codex_turn(role, text):
@@ -66,7 +64,7 @@ def talk(turn, numbers):
 def test_one_more_turn_costs_only_a_few_lines(history, scratch_home, decoded, provider):
     name, turn = LOGS[provider]
     append(scratch_home / name, *talk(turn, range(6)))
-    assert_same_line_by_line(provider, scratch_home / name)
+    assert assert_same_line_by_line(provider, scratch_home / name)
     append(scratch_home / name, *talk(turn, range(6, 200)))
     history.imports.agents(provider)
     decoded.clear()
@@ -119,7 +117,7 @@ def test_a_forgotten_turn_stays_out_when_a_file_of_its_thread_moves_it(history, 
     assert history.stats().messages == len(texts(history, THREAD))
 
 
-def test_a_prompt_list_is_read_in_full_only_for_a_session_without_a_transcript(history, scratch_home, decoded):
+def test_a_prompt_list_gives_only_the_sessions_without_a_transcript(history, scratch_home):
     def prompt(session, number):
         return {"sessionId": session, "display": f"say {number}", "timestamp": 1.8e12 + number, "project": "/srv/shop"}
 
@@ -128,10 +126,9 @@ def test_a_prompt_list_is_read_in_full_only_for_a_session_without_a_transcript(h
     unread = append_turns(scratch_home, "unread")
     append(prompts, prompt("gone", 1), prompt("unread", 2), *(prompt("live", n) for n in range(100)))
     history.imports.agents("claude-code")
-    decoded.clear()
     append(prompts, prompt("live", 100))
-    history.imports.refresh()
-    assert len(decoded) == 1
+    assert history.imports.refresh().messages == 0
+    assert texts(history, "live") == ["say 0"]
 
     append(prompts, prompt("gone", 101))
     history.imports.refresh()
@@ -177,13 +174,13 @@ def read_on(provider, log, cursor):
     return [turn.text for piece in agents.agent(provider).read(log, cursor, Tally()) for turn in piece.messages]
 
 
-def test_aider_goes_on_from_its_latest_launch(scratch_home):
+def test_aider_gives_only_the_launches_that_changed(scratch_home):
     def launch(number, second):
         return f"# aider chat started at 2026-08-01 09:40:0{second}\n\n#### café {number}  \n\nanswer {number}\n\n"
 
     log, cursor = scratch_home / ".aider.chat.history.md", Cursor()
     log.write_text(launch(1, 0) + launch(2, 0) + launch(3, 1), encoding="utf-8-sig")
-    assert_same_line_by_line("aider", log)
+    assert assert_same_line_by_line("aider", log)
     read_on("aider", log, cursor)
     log.write_bytes(log.read_bytes() + b"#### more  \n")
     assert read_on("aider", log, cursor) == ["café 3", "answer 3", "more"]
@@ -201,16 +198,27 @@ def test_aider_goes_on_from_its_latest_launch(scratch_home):
 )
 def test_shell_history_read_line_by_line_gives_what_it_does_at_once(scratch_home, text):
     (log := scratch_home / ".bash_history").write_text(text, encoding="utf-8")
-    assert_same_line_by_line("shell", log)
+    assert assert_same_line_by_line("shell", log)
 
 
-def test_one_more_command_is_all_that_is_read_of_shell_history(scratch_home, monkeypatch):
+def test_shell_history_gives_only_new_commands_even_when_trimmed_and_repeated(scratch_home):
     log, cursor = scratch_home / ".bash_history", Cursor()
-    log.write_bytes(b"".join(b"echo %d\n" % number for number in range(2000)))
+    log.write_bytes(b"cd\nls\nedit\nmake\ntest\n")
     read_on("shell", log, cursor)
-    parsed, parse = [], shell.storable
-    monkeypatch.setattr(shell, "storable", lambda text: parsed.append(text) or parse(text))
-    log.write_bytes(log.read_bytes() + b"make\n")
+    log.write_bytes(b"edit\nmake\ntest\npush\n")
+    assert read_on("shell", log, cursor) == ["push"]
+    log.write_bytes(log.read_bytes() + b"make\ntest\npush\n")
+    assert read_on("shell", log, cursor) == ["make", "test", "push"]
 
-    assert read_on("shell", log, cursor) == ["make"]
-    assert max(map(len, parsed)) < 20
+
+def test_a_command_that_fails_after_later_replies_keeps_its_error(history, scratch_home):
+    def item(**payload):
+        return {"type": "response_item", "payload": {"call_id": "slow", **payload}}
+
+    log = scratch_home / LOGS["codex"][0]
+    append(log, *talk(codex_turn, [0, 1]), item(type="function_call", name="shell", arguments='{"command": "make"}'))
+    append(log, *talk(codex_turn, [3, 5]))
+    history.imports.agents()
+    append(log, item(type="function_call_output", output="Exit code: 2\nOutput:\nno rule for target"))
+    history.imports.refresh()
+    assert work(history, THREAD) == [("command", "make"), ("error", "no rule for target")]

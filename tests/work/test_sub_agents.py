@@ -1,4 +1,4 @@
-"""A sub-agent's own log adds its work to the conversation that started it, and is read on where it stopped."""
+"""A sub-agent's own log adds its work to the conversation that started it."""
 
 import json
 from datetime import timedelta
@@ -102,16 +102,17 @@ def failing(agent, numbers):
     return [r for n in numbers for r in (agent.call(f"c{n}", f"make {n}"), agent.failure(f"c{n}", f"broke {n}"))]
 
 
-def test_one_more_call_costs_only_a_few_lines(history, agent, decoded):
+def test_a_finished_sub_agents_log_is_not_read_again(history, agent, decoded):
     append(agent.log, *failing(agent, range(100)))
+    agent.say("assistant", "Done.")
+    agent.say("user", "thanks")
     history.imports.agents()
     decoded.clear()
-    append(agent.log, *failing(agent, [100]))
-    agent.say("assistant", "Done.")
-    history.imports.refresh()
+    agent.say("assistant", "You are welcome.")
 
+    assert history.imports.refresh().messages == 1
     assert len(decoded) < 30
-    assert work(history, PARENT, "command") == [("command", f"make {n}") for n in range(101)]
+    assert work(history, PARENT, "command") == [("command", f"make {n}") for n in range(100)]
 
 
 def test_a_result_that_comes_in_a_later_reading_finds_its_call(history, agent):

@@ -9,8 +9,8 @@ from itertools import count, takewhile
 
 from msgspec.structs import replace
 
+from contextsync.base.kinds import PROMPT_KEY
 from contextsync.library.changes import fingerprints
-from contextsync.library.changes.fingerprints import PROMPT_KEY
 from sync_protocol.merge import REDACTION_MARKER
 from sync_protocol.records import TURN, Forget, Message, record_id
 

@@ -6,13 +6,12 @@ The forget's id is then `salt-length-digest`, the digest being keyed by the salt
 import hmac
 import secrets
 
+from contextsync.base.kinds import PROMPT_KEY, QUEUED_KEY
 from sync_protocol.records import TURN, Message, new_id
-
-PROMPT_KEY = "prompt@"
 
 
 def has_unstable_key(message: Message) -> bool:
-    return message.kind == TURN and message.key.startswith(("#", PROMPT_KEY))
+    return message.kind == TURN and message.key.startswith(("#", PROMPT_KEY, QUEUED_KEY))
 
 
 def forget_id(message: Message) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from contextsync.errors import SourceError
-from contextsync.sources import appended
+from contextsync.sources import resuming
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import Chat
 from contextsync.sources.json_files import modified, parse_json, side_text
@@ -33,13 +33,13 @@ class Accio(LocatedAgent):
         stem = store.name.removesuffix(_ENDING)
         return [store, store.with_name(f"{stem}.meta.jsonc"), store.with_name(f"{stem}.messages.meta.jsonc")]
 
-    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+    def conversations(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         described = next(filter(None, map(side_text, self.files(store)[1:])), "")
         meta = parse_json(_STRING_OR_COMMENT.sub(lambda match: match[1] or "", described))
         chat = Chat(self.name, store.name.removesuffix(_ENDING), title=dig(meta, "title"))
         chat.updated = dig(meta, "updatedAt") or modified(store)
         has_role = set()
-        for line in appended.records(store, chat, cursor, tally):
+        for line in resuming.records(store, chat, cursor, tally):
             has_role.add("role" in line)
             chat.take(line.get("role"), line.get("content"))
         if has_role == {False}:

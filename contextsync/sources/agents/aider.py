@@ -3,23 +3,23 @@
 import codecs
 import os
 import re
+import zlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
-from itertools import groupby, zip_longest
+from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
-from typing import BinaryIO
-
-import msgspec
 
 from contextsync.base.text import storable
 from contextsync.sources.agent import Agent, Cursor
 from contextsync.sources.agents.claude_code import ClaudeCode
 from contextsync.sources.agents.codex import Codex
 from contextsync.sources.chat import Chat
+from contextsync.sources.databases import Changes
 from contextsync.sources.locations import Home
-from contextsync.sources.logs import fingerprint, open_log
+from contextsync.sources.logs import open_log
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.projects import project_of
 
@@ -32,19 +32,10 @@ _OWN_ENDING = "  "
 _TOOL = "tool"
 
 
-class _State(msgspec.Struct):
-    start: int = 0
-    """Of the latest launch."""
-    end: int = 0
-    fingerprint: bytes = b""
-    has_endings: bool = False
-    launches: dict[str, int] = {}
-    """How many of the earlier ones began at each time."""
-
-
 class Aider(Agent):
     name = "aider"
     product = "Aider"
+    version = 2
 
     def roots(self) -> list[Path]:
         """There is no central store, and walking the home folder would raise macOS's privacy prompts."""
@@ -59,38 +50,25 @@ class Aider(Agent):
         return (path.name == _FILE and path.is_file()) or (path / _FILE).is_file()
 
     def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
-        """Go on from the latest launch, which is the only one that can have grown."""
+        """Each launch is a conversation."""
         with open_log(store) as file:
-            state = _recalled(cursor, file)
-            file.seek(state.start)
             data = file.read().removeprefix(codecs.BOM_UTF8)
-            end = file.tell()
-            state.end, state.fingerprint = end, fingerprint(file, end)
-        state.has_endings = state.has_endings or _OWN_LINE.search(data) is not None
+        has_endings = _OWN_LINE.search(data) is not None
         place = (store.relative_to(Path.home()) if store.is_relative_to(Path.home()) else store).as_posix()
-        headers = list(_HEADER.finditer(data))
-        for header, following in zip_longest(headers, headers[1:]):
-            started = header[1].decode()
-            count = state.launches.get(started, 0) + 1
-            if following:
-                state.launches[started] = count
-            state.start = end - len(data) + header.start()
-            body = storable(data[header.end() : following and following.start()].decode(errors="replace"))
-            name = f"{place}#{started.replace(' ', 'T')}" + (f"-{count}" if count > 1 else "")
-            chat = Chat(self.name, name, str(store.parent), model=next(iter(_MODEL.findall(body)), ""))
-            with suppress(ValueError, OverflowError, OSError):
-                chat.created = datetime.fromisoformat(started).astimezone().isoformat()
-            _fill(chat, body.replace("\r\n", "\n").split("\n"), has_endings=state.has_endings)
-            yield from chat.finish(tally)
-        cursor.state = msgspec.msgpack.encode(state)
-
-
-def _recalled(cursor: Cursor, file: BinaryIO) -> _State:
-    with suppress(msgspec.DecodeError):
-        state = msgspec.msgpack.decode(cursor.state, type=_State)
-        if state.fingerprint == fingerprint(file, state.end):
-            return state
-    return _State()
+        _, *pieces = _HEADER.split(data)
+        launches: Counter[str] = Counter()
+        with Changes(cursor) as changes:
+            for started, written in zip(map(bytes.decode, pieces[::2]), pieces[1::2], strict=True):
+                launches[started] += 1
+                name = f"{place}#{started.replace(' ', 'T')}"
+                name += f"-{launches[started]}" if launches[started] > 1 else ""
+                if changes.is_new(name, zlib.crc32(written), has_endings):
+                    body = storable(written.decode(errors="replace"))
+                    chat = Chat(self.name, name, str(store.parent), model=next(iter(_MODEL.findall(body)), ""))
+                    with suppress(ValueError, OverflowError, OSError):
+                        chat.created = datetime.fromisoformat(started).astimezone().isoformat()
+                    _fill(chat, body.replace("\r\n", "\n").split("\n"), has_endings=has_endings)
+                    yield from chat.finish(tally)
 
 
 def _folders_of_other_agents() -> set[str]:

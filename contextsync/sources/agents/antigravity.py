@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from contextsync.sources import appended
+from contextsync.sources import resuming
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import Chat, inside, without
 from contextsync.sources.json_files import modified, read_text
@@ -42,13 +42,13 @@ class Antigravity(LocatedAgent):
         count = len(sealed - {_folder(store).name for root in self.roots() for store in self.stores(root)})
         return [f"Antigravity has {count} conversations that are encrypted or in a closed format."] if count else []
 
-    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+    def conversations(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         chat = Chat(self.name, _folder(store).name)
         if store.name in _REPORTS:
             for report in filter(Path.exists, self.files(store)):
                 chat.say("assistant", read_text(report), key=report.name, time=modified(report))
             return chat.finish(tally)
-        for step in appended.records(store, chat, cursor, tally):
+        for step in resuming.records(store, chat, cursor, tally):
             text, time = text_of(step.get("content")), step.get("created_at")
             if step.get("type") == "USER_INPUT":
                 text = without(text, "ADDITIONAL_METADATA", "USER_SETTINGS_CHANGE")

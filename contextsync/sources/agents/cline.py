@@ -40,7 +40,7 @@ class Cline(LocatedAgent):
     def choose(self, found: list[Path]) -> list[Path]:
         return one_per_task(found)
 
-    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+    def conversations(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         if not store.name.endswith(".messages.json"):
             return read_task(self.name, store, tally)
         session_id, document = store.name.removesuffix(".messages.json"), read_json(store)
@@ -65,7 +65,7 @@ class Roo(LocatedAgent):
     def choose(self, found: list[Path]) -> list[Path]:
         return one_per_task(found)
 
-    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+    def conversations(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         return read_task(self.name, store, tally)
 
 

@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from contextsync.sources import appended
+from contextsync.sources import resuming
 from contextsync.sources.agent import Cursor
 from contextsync.sources.agents.cursor.editor import workspace_folder
 from contextsync.sources.chat import Chat
@@ -53,8 +53,7 @@ class Copilot(LocatedAgent):
     def resume_command(self, conversation_id: str) -> list[str]:
         return ["copilot", "--resume", conversation_id]
 
-    @appended.starting_over_if_needed
-    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+    def conversations(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         chat = Chat(self.name, _id(store))
         records = read_objects(store, tally)
         first = next(records, {})
@@ -63,7 +62,7 @@ class Copilot(LocatedAgent):
         elif "kind" in first:
             _fill_from_session(chat, _replayed(chain([first], records), tally), store)
         else:
-            _fill_from_events(chat, appended.records(store, chat, cursor, tally), store)
+            _fill_from_events(chat, resuming.records(store, chat, cursor, tally), store)
         return chat.finish(tally)
 
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from contextsync.sources import appended
+from contextsync.sources import resuming
 from contextsync.sources.agent import Cursor
-from contextsync.sources.chat import Chat, NeedsEverythingError
+from contextsync.sources.chat import Chat, text_in
 from contextsync.sources.json_files import read_json, read_records
 from contextsync.sources.located import LocatedAgent
 from contextsync.sources.locations import Home
@@ -36,8 +36,7 @@ class DeepSeek(LocatedAgent):
         logs = sorted((int(log[1] or 0), path) for path in found if (log := _LOG.fullmatch(path.name)))
         return [*{path.parent: path for _, path in logs}.values(), *(path for path in found if path.suffix == ".json")]
 
-    @appended.starting_over_if_needed
-    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+    def conversations(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         if store.suffix == ".json":
             return self._document(store).finish(tally)
         head = next(read_records(store, Tally()), {})
@@ -45,11 +44,7 @@ class DeepSeek(LocatedAgent):
             return iter(())
         chat = Chat(self.name, text_of(head.get("id")) or store.parent.name, head.get("cwd"))
         chat.created = head.get("createdAt")
-        ahead = _own(appended.preview(store, cursor), head)
-        completed = {_step(event) for event in ahead if event.get("type") == "assistant/message"}
-        with appended.notes(store, cursor, dict[str, int]) as places:
-            events = appended.records(store, chat, cursor, tally, at_requests=True)
-            _fill(chat, _own(events, head), completed, places)
+        _fill(chat, _own(resuming.records(store, chat, cursor, tally, at_requests=True), head))
         return chat.finish(tally)
 
     def _document(self, store: Path) -> Chat:
@@ -68,33 +63,26 @@ def _own(events: Iterable[JsonObject], head: JsonObject) -> Iterator[JsonObject]
     return (event for event in events if _number(event.get("seq", seed)) >= seed)
 
 
-def _fill(chat: Chat, events: Iterable[JsonObject], completed: set[str], places: dict[str, int]) -> None:
-    """A reply's streamed chunks stand in for it only if it was never completed.
-
-    `places` has the position of each step's reply, by which a later reading knows those from before its start.
-    """
+def _fill(chat: Chat, events: Iterable[JsonObject]) -> None:
+    """A reply's streamed chunks stand in for it until it is completed."""
     streamed: dict[str, str] = {}
     for event in events:
-        data, time, step, place = event.get("data"), event.get("time"), _step(event), chat.counts.turns
+        data, time, step = event.get("data"), event.get("time"), _step(event)
         if isinstance(event.get("surfaceOp"), dict):
             continue
-        is_reply = event.get("type") in ("assistant/message", *_CHUNKS)
-        if is_reply and chat.is_partial and places.get(step, place) < place and not chat.text_of(step):
-            raise NeedsEverythingError
         match event.get("type"):
             case "user/message" if dig(data, "source", "kind") == "user":
                 chat.say("user", chat.text_in(dig(data, "content")), time=time)
             case "assistant/message":
                 content, model = dig(data, "message", "content"), dig(data, "message", "source", "model")
-                chat.take("assistant", content, key=None if chat.text_of(step) else step, time=time, model=model)
-            case kind if kind in _CHUNKS and step not in completed:
+                is_first = bool(text_in(content)) and chat.is_new(f"completed {step}")
+                chat.take("assistant", content, key=step if is_first else None, time=time, model=model)
+            case kind if kind in _CHUNKS and not chat.has_seen(f"completed {step}"):
                 delta = dig(data, "chunk", "text") if dig(data, "chunk", "type") == "text-delta" else ""
                 streamed[step] = streamed.get(step, "") + "".join(map(text_of, [delta, *list_of(dig(data, "texts"))]))
                 chat.say("assistant", streamed[step], key=step, time=time)
             case "session/title":
                 chat.title = dig(data, "title")
-        if chat.text_of(step):
-            places.setdefault(step, place)
 
 
 def _step(event: JsonObject) -> str:

@@ -28,7 +28,7 @@ class Continue(LocatedAgent):
     def is_store(self, path: Path) -> bool:
         return path.name != _CONTINUE_INDEX
 
-    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+    def conversations(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         session = read_json(store)
         chat = Chat(self.name, text_of(dig(session, "sessionId")) or store.stem, model=dig(session, "chatModelTitle"))
         chat.folder = folder_of(dig(session, "workspaceDirectory"))
@@ -62,7 +62,7 @@ class Amp(LocatedAgent):
     def resume_command(self, conversation_id: str) -> list[str]:
         return ["amp", "threads", "continue", conversation_id]
 
-    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+    def conversations(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         thread = read_json(store)
         tree = next(iter(objects_in(dig(thread, "env", "initial", "trees"))), None)
         chat = Chat(self.name, store.stem, folder_of(dig(tree, "uri")), dig(thread, "title"))

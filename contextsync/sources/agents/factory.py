@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from contextsync.sources import appended
+from contextsync.sources import resuming
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import ROLES, Chat, without
 from contextsync.sources.json_files import side_json
@@ -24,9 +24,9 @@ class Factory(LocatedAgent):
     def resembles(self, record: JsonObject) -> bool:
         return record.get("type") == "session_start"
 
-    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+    def conversations(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         chat = Chat(self.name, store.stem, model=dig(side_json(store.with_suffix(".settings.json")), "model"))
-        for record in appended.records(store, chat, cursor, tally):
+        for record in resuming.records(store, chat, cursor, tally):
             message, key, time = record.get("message"), record.get("id"), record.get("timestamp")
             role, content = dig(message, "role"), dig(message, "content")
             if record.get("type") == "session_start":

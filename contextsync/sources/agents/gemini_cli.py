@@ -8,15 +8,14 @@ from itertools import chain
 from pathlib import Path
 
 from contextsync.errors import SourceError
-from contextsync.sources import appended
 from contextsync.sources.agent import Cursor
-from contextsync.sources.chat import Chat, NeedsEverythingError, without
+from contextsync.sources.chat import Chat, without
 from contextsync.sources.json_files import read_objects, side_json, side_text
 from contextsync.sources.jsonl import ANY_OBJECT
 from contextsync.sources.located import SplitAgent, ancestor
 from contextsync.sources.locations import Home
 from contextsync.sources.model import MALFORMED_MESSAGE, Conversation, Tally
-from contextsync.sources.sub_agents import SubAgentLogs
+from contextsync.sources.resuming import Log
 from contextsync.sources.values import JsonObject, dig, first_text, objects_in, text_of
 
 _ROLES = {"gemini": "assistant", "qwen": "assistant"}
@@ -51,34 +50,38 @@ class GeminiCli(SplitAgent):
         """Sub-agents' logs lie in a folder that is named after the session."""
         return [*self.parts(store), *sorted(store.parent.glob(f"{glob.escape(self.group_of(store))}*/*.jsonl"))]
 
-    @appended.starting_over_if_needed
-    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+    def conversations(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         parts = self.parts(store)
         if len(parts) == 1 and store.suffix == ".jsonl":
-            return _read_on(self.name, store, cursor, tally)
+            return _read_log(self.name, store, cursor, tally)
         return read_sessions(self.name, parts, tally)
 
 
 def read_sessions(provider: str, files: list[Path], tally: Tally) -> Iterator[Conversation]:
     chats: dict[str, Chat] = {}
-    calls: set[str] = set()
     for file in files:
         records = read_objects(file, tally)
         if (first := next(records, None)) and first.get("kind") != "subagent":
-            session = text_of(first.get("sessionId")) or file.stem
-            _fill(chats.setdefault(session, Chat(provider, "")), file, chain([first], records), calls, SubAgentLogs())
+            chat = chats.setdefault(text_of(first.get("sessionId")) or file.stem, Chat(provider, ""))
+            _fill(chat, file, chain([first], records))
+            for sub_agent in _sub_agent_files(chat, file):
+                with suppress(SourceError):
+                    _take_sub_agent(chat, read_objects(sub_agent, Tally()))
     for chat in chats.values():
         yield from chat.finish(tally)
 
 
-def _read_on(provider: str, file: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+def _read_log(provider: str, file: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
     chat = Chat(provider, "")
-    with appended.notes(file, cursor, SubAgentLogs) as logs:
-        _fill(chat, file, appended.records(file, chat, cursor, tally, at_requests=True), set(), logs)
-    return chat.finish(tally) if chat.id else iter(())
+    log = Log([file], chat, cursor, tally, ANY_OBJECT, at_requests=True)
+    _fill(chat, file, log)
+    if chat.id:
+        for _, messages in log.sub_agent_logs(_sub_agent_files(chat, file)):
+            _take_sub_agent(chat, messages)
+        yield from chat.finish(tally)
 
 
-def _fill(chat: Chat, file: Path, records: Iterable[JsonObject], calls: set[str], logs: SubAgentLogs) -> None:
+def _fill(chat: Chat, file: Path, records: Iterable[JsonObject]) -> None:
     for record in records:
         if record.get("kind") == "subagent":
             return
@@ -88,13 +91,18 @@ def _fill(chat: Chat, file: Path, records: Iterable[JsonObject], calls: set[str]
         update = record.get("$set")
         chat.title = dig(update, "summary") or record.get("summary") or chat.title
         for message in [record] if "id" in record else objects_in(record.get("messages")):
-            _take(chat, message, calls)
+            _take(chat, message)
         if snapshot := objects_in(dig(update, "messages")):
-            _take_snapshot(chat, snapshot, calls)
-    for log in sorted(file.parent.glob(f"{chat.id}/*.jsonl")) if chat.id.replace("-", "").isalnum() else ():
-        with suppress(OSError, SourceError):
-            for message in logs.news(log, ANY_OBJECT, chat.open_calls):
-                _take_calls(chat, message, calls, delegated=True)
+            _take_snapshot(chat, snapshot)
+
+
+def _sub_agent_files(chat: Chat, file: Path) -> list[Path]:
+    return sorted(file.parent.glob(f"{chat.id}/*.jsonl")) if chat.id.replace("-", "").isalnum() else []
+
+
+def _take_sub_agent(chat: Chat, messages: Iterable[JsonObject]) -> None:
+    for message in messages:
+        _take_calls(chat, message, delegated=True)
 
 
 def text_of_parts(content: object) -> list[str]:
@@ -104,19 +112,18 @@ def text_of_parts(content: object) -> list[str]:
     ]
 
 
-def _take(chat: Chat, message: JsonObject, calls: set[str]) -> None:
+def _take(chat: Chat, message: JsonObject) -> None:
     time = message.get("timestamp")
     if message.get("content") is None and message.get("type") == "user":
         chat.skip(MALFORMED_MESSAGE)
     chat.say(*_speech(message), key=message.get("id"), time=time, model=message.get("model"))
-    _take_calls(chat, message, calls)
+    _take_calls(chat, message)
 
 
-def _take_calls(chat: Chat, message: JsonObject, calls: set[str], *, delegated: bool = False) -> None:
+def _take_calls(chat: Chat, message: JsonObject, *, delegated: bool = False) -> None:
     time = message.get("timestamp")
     for place, call in enumerate(objects_in(message.get("toolCalls"))):
-        if (name := f"{message.get('id')}/{place}") not in calls:
-            calls.add(name)
+        if chat.is_new(name := f"{message.get('id')}/{place}"):
             awaited = name if "status" in call else ""
             chat.act(call.get("args"), time=time, tool=call.get("name"), call=awaited, delegated=delegated)
         if (status := call.get("status")) in ("success", "error", "cancelled"):
@@ -127,15 +134,13 @@ def _take_calls(chat: Chat, message: JsonObject, calls: set[str], *, delegated: 
             chat.outcome(name, output, failed=status != "success", time=call.get("timestamp") or time)
 
 
-def _take_snapshot(chat: Chat, messages: list[JsonObject], calls: set[str]) -> None:
+def _take_snapshot(chat: Chat, messages: list[JsonObject]) -> None:
     """A snapshot repeats recent turns under new ids, and never changes what has been collected."""
-    said = chat.said()
-    if chat.is_partial and not all(chat.text_of(m.get("id")) or not _speech(m)[1] for m in messages):
-        raise NeedsEverythingError  # Only all that was said tells a repeat from a new turn.
-    for message in messages:
-        role, text = _speech(message)
-        if text and not chat.text_of(message.get("id")) and (role, text) not in said:
-            _take(chat, message, calls)
+    unknown = [m for m in messages if _speech(m)[1] and not chat.has_seen(text_of(m.get("id")))]
+    said = chat.said() if unknown else set()
+    for message in unknown:
+        if _speech(message) not in said:
+            _take(chat, message)
 
 
 def _speech(message: JsonObject) -> tuple[str, str]:

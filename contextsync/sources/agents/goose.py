@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from contextsync.sources import appended
+from contextsync.sources import resuming
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import Chat
 from contextsync.sources.databases import Changes, holds, open_database
@@ -26,11 +26,11 @@ class Goose(LocatedAgent):
     def resume_command(self, conversation_id: str) -> list[str]:
         return ["goose", "session", "--resume", "--session-id", conversation_id]
 
-    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+    def conversations(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         if store.suffix == ".jsonl":
             if not holds(store.with_name("sessions.db"), "SELECT 1 FROM sessions WHERE id = ?", store.stem):
                 chat = self._chat(store.stem, next(read_records(store, Tally()), {}))
-                yield from _filled(chat, appended.records(store, chat, cursor, tally)).finish(tally)
+                yield from _filled(chat, resuming.records(store, chat, cursor, tally)).finish(tally)
             return
         with open_database(store) as database, Changes(cursor) as changes:
             own = "FROM messages WHERE session_id = ?"

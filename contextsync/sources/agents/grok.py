@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from contextsync.sources import appended
+from contextsync.sources import resuming
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import Chat, inside, text_in
 from contextsync.sources.json_files import side_json
@@ -35,14 +35,14 @@ class Grok(LocatedAgent):
     def resume_command(self, conversation_id: str) -> list[str]:
         return ["grok", "--resume", conversation_id]
 
-    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+    def conversations(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         about = side_json(store.with_name("summary.json"))
         if text_of(dig(about, "session_kind")).startswith("subagent"):
             return iter(())
         chat = Chat(self.name, text_of(dig(about, "info", "id")) or store.parent.name, dig(about, "info", "cwd"))
         chat.title, chat.branch = first_text(about, "generated_title", "session_summary"), dig(about, "head_branch")
         chat.model, chat.created = dig(about, "current_model_id"), dig(about, "created_at")
-        records = appended.records(store, chat, cursor, tally, at_requests=True)
+        records = resuming.records(store, chat, cursor, tally, at_requests=True)
         (_fill_from_copy if store.name == "chat_history.jsonl" else _fill)(chat, records)
         return chat.finish(tally)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from contextsync.sources import appended
+from contextsync.sources import resuming
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import Chat, text_in
 from contextsync.sources.databases import Changes, holds, open_database
@@ -28,12 +28,12 @@ class Hermes(LocatedAgent):
     def choose(self, found: list[Path]) -> list[Path]:
         return [path for path in found if path.suffix != ".json" or not path.with_name(f"{_id(path)}.jsonl").exists()]
 
-    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+    def conversations(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         if store.suffix != ".db":
             if not holds(ancestor(store, 2) / "state.db", "SELECT 1 FROM sessions WHERE id = ?", _id(store)):
                 session = read_json(store) if store.suffix == ".json" else None
                 chat = Chat(self.name, _id(store), model=dig(session, "model"), created=dig(session, "session_start"))
-                log = appended.records(store, chat, cursor, tally)
+                log = resuming.records(store, chat, cursor, tally)
                 yield from _filled(chat, log if session is None else objects_in(dig(session, "messages"))).finish(tally)
             return
         with open_database(store) as database, Changes(cursor) as changes:
@@ -58,6 +58,7 @@ def _filled(chat: Chat, messages: Iterable[JsonObject]) -> Chat:
             continue
         if message.get("compacted"):
             compacted.add((role, text))
+            chat.holds_state = True
         chat.say(role, text, time=time, model=message.get("model"))
         calls = message.get("tool_calls")
         for call in objects_in(parse_json(calls) or calls):

@@ -50,7 +50,7 @@ class OpenCode(LocatedAgent):
     def resume_command(self, conversation_id: str) -> list[str]:
         return [self.name, "--session", conversation_id]
 
-    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+    def conversations(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         if store.suffix == ".json":
             yield from self._read_tree(store, tally)
             return
@@ -112,8 +112,10 @@ class Kilo(OpenCode):
     def choose(self, found: list[Path]) -> list[Path]:
         return cline.one_per_task(found)
 
-    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
-        return cline.read_task(self.name, store, tally) if cline.is_task(store) else super().read(store, cursor, tally)
+    def conversations(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+        if cline.is_task(store):
+            return cline.read_task(self.name, store, tally)
+        return super().conversations(store, cursor, tally)
 
 
 def _sessions(database: Database) -> dict[str, tuple[dict[str, Any], bool]]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from contextsync.sources import appended
+from contextsync.sources import resuming
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import ROLES, Chat, text_in
 from contextsync.sources.databases import Changes, holds, open_database
@@ -39,9 +39,9 @@ class Pi(LocatedAgent):
     def resume_command(self, conversation_id: str) -> list[str]:
         return ["pi", "--session", conversation_id]
 
-    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+    def conversations(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         chat = Chat(self.name, store.stem.rpartition("_")[2])
-        return _filled(chat, appended.records(store, chat, cursor, tally), _after_skill).finish(tally)
+        return _filled(chat, resuming.records(store, chat, cursor, tally), _after_skill).finish(tally)
 
 
 class OpenClaw(LocatedAgent):
@@ -56,12 +56,12 @@ class OpenClaw(LocatedAgent):
     def is_store(self, path: Path) -> bool:
         return path.suffix == ".sqlite" or _OPENCLAW_TRANSCRIPT.fullmatch(path.name) is not None
 
-    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+    def conversations(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         if store.suffix != ".sqlite":
             chat = Chat(self.name, store.name.partition(".")[0])
             query = "SELECT 1 FROM transcript_events WHERE session_id = ?"
             if not holds(ancestor(store, 2) / _OPENCLAW_DATABASE, query, chat.id):
-                entries = appended.records(store, chat, cursor, tally) if is_log(store) else read_records(store, tally)
+                entries = resuming.records(store, chat, cursor, tally) if is_log(store) else read_records(store, tally)
                 yield from _filled(chat, entries, _after_stamp).finish(tally)
             return
         with open_database(store) as database, Changes(cursor) as changes:

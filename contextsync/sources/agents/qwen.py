@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from contextsync.sources import appended
+from contextsync.sources import resuming
 from contextsync.sources.agent import Cursor
 from contextsync.sources.agents.gemini_cli import read_sessions, text_of_parts
 from contextsync.sources.chat import Chat
@@ -27,11 +27,11 @@ class Qwen(LocatedAgent):
     def resume_command(self, conversation_id: str) -> list[str]:
         return ["qwen", "--resume", conversation_id]
 
-    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+    def conversations(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         if store.suffix == ".json":
             return read_sessions(self.name, [store], tally)
         chat = Chat(self.name, store.stem)
-        for record in appended.records(store, chat, cursor, tally, at_requests=True):
+        for record in resuming.records(store, chat, cursor, tally, at_requests=True):
             chat.folder, chat.branch = chat.folder or record.get("cwd"), chat.branch or record.get("gitBranch")
             role, key, time, parts = *map(record.get, ("type", "uuid", "timestamp")), dig(record, "message", "parts")
             if record.get("subtype") == "custom_title":

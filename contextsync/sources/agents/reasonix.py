@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from contextsync.sources import appended
+from contextsync.sources import resuming
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import Chat
 from contextsync.sources.json_files import modified, side_json
@@ -40,12 +40,12 @@ class Reasonix(LocatedAgent):
         count = sum(1 for root in self.roots() for folder in _FRAMED for _ in root.glob(f"{folder}/events.frames"))
         return [f"Reasonix has {count} sessions in its 1.x format, which is not supported."] if count else []
 
-    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+    def conversations(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         meta = next(filter(None, map(side_json, self.files(store)[1:])), None)
         chat = Chat(self.name, store.stem, first_text(meta, "workspace_root", "workspace"), model=dig(meta, "model"))
         chat.title = first_text(meta, "custom_title", "topic_title", "summary")
         chat.created, chat.updated = dig(meta, "created_at"), dig(meta, "updated_at") or modified(store)
-        for line in appended.records(store, chat, cursor, tally):
+        for line in resuming.records(store, chat, cursor, tally):
             role, time = line.get("role"), line.get("createdAt")
             if not (line.get("host_authored") or line.get("local_only") or line.get("origin") == "host"):
                 chat.take(role, (role == "user" and line.get("raw_content")) or line.get("content"), time=time)

@@ -22,5 +22,5 @@ class Windsurf(LocatedAgent):
         count = len(list(Path.home().glob(".codeium/windsurf/cascade/*.pb")))
         return [f"Windsurf has {count} conversations here, but they are encrypted and cannot be read."] if count else []
 
-    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+    def conversations(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         return editor.read(self.name, store, cursor, tally)

@@ -27,7 +27,7 @@ class Zed(LocatedAgent):
         linux = home.variable("FLATPAK_XDG_DATA_HOME") or home.data
         return [linux / "zed", home.support / "Zed", home.local / "Zed", home.config / "zed"]
 
-    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+    def conversations(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         if store.suffix == ".json":
             yield from self._text_thread(store).finish(tally)
             return

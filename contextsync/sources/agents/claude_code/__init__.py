@@ -10,16 +10,19 @@ from contextsync.base.text import storable
 from contextsync.errors import SourceError
 from contextsync.sources import prompt_lists
 from contextsync.sources.agent import Cursor
-from contextsync.sources.agents.claude_code.lines import DECODER, Record
-from contextsync.sources.agents.claude_code.state import State, pack, unpack
-from contextsync.sources.agents.claude_code.transcript import Reading
+from contextsync.sources.agents.claude_code.lines import DECODER
+from contextsync.sources.agents.claude_code.lines import Record as Record
+from contextsync.sources.agents.claude_code.transcript import Transcript
+from contextsync.sources.chat import Chat
 from contextsync.sources.json_files import read_records
-from contextsync.sources.jsonl import JsonLines, open_lines
+from contextsync.sources.jsonl import JsonLines as JsonLines
+from contextsync.sources.jsonl import open_lines
 from contextsync.sources.located import LocatedAgent
 from contextsync.sources.locations import Home
 from contextsync.sources.model import Conversation, Tally
+from contextsync.sources.resuming import Log
 from contextsync.sources.values import JsonObject, dig, text_of
-from sync_protocol.records import ConversationKey
+from sync_protocol.records import ConversationKey as ConversationKey
 
 
 class ClaudeCode(LocatedAgent):
@@ -54,48 +57,21 @@ class ClaudeCode(LocatedAgent):
             return super().working_folders(store)
         with open_lines(store, DECODER) as lines:
             for _, _, record in lines.records():
-                if folder := record.label("cwd"):
+                if folder := text_of(record.cwd):
                     return [folder]
         return super().working_folders(store)
 
     def resume_command(self, conversation_id: str) -> list[str]:
         return ["claude", "--resume", conversation_id]
 
-    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
-        """Yield the whole header, with the messages that are new or changed since the cursor."""
+    def conversations(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         if store.name == prompt_lists.NAME:
             sessions = {path.stem for path in store.parent.glob(self.patterns[0])}
             yield from prompt_lists.read_prompts(self.name, store, sessions, cursor, tally)
             return
-        with open_lines(store, DECODER) as lines:
-            reading = _resume(lines, cursor.state)
-            reading.read_on()
-        for file in self.files(store)[1:]:
-            _take_sub_agent(reading, file)
-        tally.skipped.update(lines.skipped + reading.skipped)
-        if not reading.state.turns:
-            tally.empty += 1
-            # Without a turn nothing is stored, so read from the start next time, to keep any activity.
-            cursor.state = b""
-            return
-        cursor.state = pack(reading.state)
-        key = ConversationKey(self.name, storable(store.stem))
-        yield Conversation(
-            key,
-            reading.header(),
-            tuple(reading.messages.values()),
-            reading.folder,
-            is_partial=reading.is_partial,
-            later_folders=frozenset(reading.later_folders),
-        )
-
-
-def _resume(lines: JsonLines[Record], packed: bytes) -> Reading:
-    state = unpack(packed)
-    if state and lines.continues(state.bookmark):
-        with suppress(LookupError):
-            return Reading(lines, state)
-    return Reading(lines, State())
+        chat = Chat(self.name, storable(store.stem))
+        Transcript(chat, Log([store], chat, cursor, tally, DECODER)).read(self.files(store)[1:])
+        yield from chat.finish(tally)
 
 
 def _sub_agents_in(project: Path) -> dict[str, list[Path]]:
@@ -106,9 +82,3 @@ def _sub_agents_in(project: Path) -> dict[str, list[Path]]:
         with suppress(SourceError):
             found[text_of(next(read_records(file, Tally()), {}).get("sessionId"))].append(file)
     return found
-
-
-def _take_sub_agent(reading: Reading, file: Path) -> None:
-    with suppress(OSError, SourceError):  # It only adds work, and must not cost the talk.
-        for record in reading.state.sub_agents.news(file, DECODER, reading.tools.open_calls):
-            reading.tools.take_delegated(record, None)

@@ -17,7 +17,7 @@ from contextsync.sources.chat import lost_text
 from contextsync.sources.values import dig, first_text, text_of
 
 _MESSAGE_TYPES = ("user", "assistant", "system", "progress")
-_SHELL_TOOLS = ("Bash", "PowerShell")
+SHELL_TOOLS = ("Bash", "PowerShell")
 
 _Scalar = str | int | float | bool | None
 _NotAnObject = list[Any] | _Scalar
@@ -35,7 +35,7 @@ class Block(msgspec.Struct, gc=False):
 
     def activity(self) -> tuple[str, str] | None:
         """Return the kind and text of the shell command run, or of the file touched."""
-        if self.name in _SHELL_TOOLS and (command := text_of(dig(self.input, "command"))):
+        if self.name in SHELL_TOOLS and (command := text_of(dig(self.input, "command"))):
             return COMMAND, command
         return (PATH, path) if (path := first_text(self.input, "file_path", "notebook_path")) else None
 
@@ -143,23 +143,6 @@ class Record(msgspec.Struct, gc=False, rename="camel"):
         """Bookkeeping may quote a message too, but has no uuid."""
         has_words = isinstance(self.message, Body) and bool(self.message.content)
         return has_words and bool(self.uuid) and self.type not in _MESSAGE_TYPES
-
-    def label(self, name: str) -> str:
-        """Return what this record offers for one of the header's labels."""
-        match name:
-            case "cwd":
-                return text_of(self.cwd)
-            case "branch":
-                return text_of(self.git_branch)
-            case "model" if isinstance(self.message, Body):
-                return text_of(self.message.model)
-            case "custom-title":
-                return text_of(self.custom_title).strip()
-            case "ai-title":
-                return text_of(self.ai_title).strip()
-            case "summary":
-                return text_of(self.summary).strip()
-        return ""
 
 
 DECODER = msgspec.json.Decoder(Record)

@@ -1,260 +1,147 @@
-"""The records of a Claude Code transcript, folded in file order into a header and messages.
+"""Turn the records of a Claude Code transcript into a chat."""
 
-All that one record leaves for later ones is in the state, or in a line that the state points to.
-So a reading can stop after any record and go on in another process, with the same result.
-"""
-
-from collections import Counter
-from typing import NamedTuple
+from collections import defaultdict
+from pathlib import Path
 
 from msgspec.structs import replace
 
-from contextsync.sources.agents.claude_code.lines import Record, Speech
-from contextsync.sources.agents.claude_code.state import OpenTurn, State, short_hash
-from contextsync.sources.agents.claude_code.tools import Tools
-from contextsync.sources.agents.claude_code.typed_text import typed_text
-from contextsync.sources.chat import text_in
-from contextsync.sources.jsonl import JsonLines
+from contextsync.base.kinds import PATH, REPORT
+from contextsync.sources import calls
+from contextsync.sources.agents.claude_code.lines import SHELL_TOOLS, Answers, Block, Record, Speech
+from contextsync.sources.agents.claude_code.queue import Queue
+from contextsync.sources.chat import Chat, inside, text_in
 from contextsync.sources.model import unknown
+from contextsync.sources.projects import relative_path
+from contextsync.sources.resuming import Log
+from contextsync.sources.tool_work import Call
 from contextsync.sources.values import text_of, time_of
-from sync_protocol.records import Header, Message
+from sync_protocol.records import Message
 
-_OPEN_TURNS = 4
-"""How many of the assistant's turns a streaming update can reach back. It bounds the cost of resuming."""
-_EARLY = b"early"
-"""Marks a queued text that became a turn only because the file ended there. Its ordinary row may yet come."""
+_READING_TOOLS = ("Read", "Grep", "Glob")
 
 
-class _Queued(NamedTuple):
-    text: str
-    time: int | None
+class Transcript:
+    def __init__(self, chat: Chat, log: Log[Record]) -> None:
+        self._chat, self._log = chat, log
+        self._queue = Queue(chat)
+        self._titles: dict[object, str] = {}
+        """By the type of the record that gave it."""
+        self._summaries: list[tuple[str, str]] = []
+        """The uuid of the last record that each one covers, and its text."""
+        self._replies: dict[str, list[str]] = defaultdict(list)
+        """The keys of the turns that belong to each API response."""
 
+    def read(self, sub_agent_files: list[Path]) -> None:
+        chat = self._chat
+        for record in self._log:
+            self._take(record)
+            if self._log.is_replaying:  # A checkpoint is only made while the queue is empty.
+                self._queue = Queue(chat)
+        if self._queue.add_taken():
+            # The transcript may yet repeat that text under another key. Only a whole reading can match the two.
+            self._log.drop_checkpoint()
+        for _, records in self._log.sub_agent_logs(sub_agent_files):
+            for record in records:
+                self._take_delegated(record)
+        # A summary often describes another session. It is this one's only if its last record is here.
+        summary = next((text for leaf, text in reversed(self._summaries) if chat.has_seen(leaf)), "")
+        chat.title = self._titles.get("custom-title") or self._titles.get("ai-title") or summary
 
-class Reading:
-    def __init__(self, lines: JsonLines[Record], state: State) -> None:
-        """Take up where the state left off. Raises LookupError if a line that it points to is gone."""
-        self.state = state
-        self.messages: dict[str, Message] = {}
-        """The new and the changed, by key."""
-        self.skipped: Counter[str] = Counter()
-        """What was left out of lines that could be read, by reason."""
-        self.later_folders: set[str] = set()
-        self._lines = lines
-        self._labels = {name: lines.record_at(at).label(name) for name, at in state.labels.items()}
-        self._summaries = {at: lines.record_at(at).label("summary") for at in state.waiting_summaries.values()}
-        self._open_texts = [_reply_in(lines.record_at(turn.offset)) for turn in state.open_turns]
-        self._header_changed = False
-        self.is_partial = bool(state.bookmark.offset)
-        self.tools = Tools(lines, state, self.messages, self.folder)
-        self._queue = {at: _queued_in(lines.record_at(at)) for at in state.queue}
-        self._taken: list[_Queued] = []
-        """Out of the queue, and about to be turns unless an ordinary row repeats them."""
-
-    def read_on(self) -> None:
-        for offset, number, record in self._lines.records(self.state.bookmark):
-            time = self._take(record, offset, number)
-            if self._header_changed:
-                self.state.revision = _next_revision(self.state.revision, time or time_of(record.timestamp))
-                self._header_changed = False
-        self.state.handed_over.update(_EARLY + _mark(queued.text) for queued in self._taken)
-        self._add_taken()
-        if self._header_changed:
-            self.state.revision = _next_revision(self.state.revision, self.state.updated_at)
-        self.state.bookmark, self.state.queue = self._lines.bookmark(), list(self._queue)
-
-    @property
-    def folder(self) -> str:
-        return self._labels.get("cwd", "")
-
-    def header(self) -> Header:
-        return Header(
-            title=self._title(),
-            branch=self._labels.get("branch", ""),
-            model=self._labels.get("model", ""),
-            created_at=self.state.created_at,
-            updated_at=self.state.updated_at,
-            leaf=self.state.leaf,
-            revision=self.state.revision,
-        )
-
-    def _take(self, record: Record, offset: int, number: int) -> int | None:
-        """Return its time, if that had to be read."""
-        uuid = text_of(record.uuid)
-        if uuid and not self._first_sight(uuid):
-            return None
-        if "cwd" not in self._labels:
-            self._set_label("cwd", record.label("cwd"), offset)
-            self.tools.folder = self.folder
-        if "branch" not in self._labels:
-            self._set_label("branch", record.label("branch"), offset)
+    def _take(self, record: Record) -> None:
+        chat, uuid = self._chat, text_of(record.uuid)
+        if uuid and not chat.is_new(uuid):
+            return
+        chat.folder = chat.folder or text_of(record.cwd)
+        chat.branch = chat.branch or text_of(record.git_branch)
         if isinstance(record.cwd, str):
-            self.later_folders.add(record.cwd)
-        if self.tools.take_plain_reading(record):
-            return None
-        time = time_of(record.timestamp)
+            chat.later_folders.add(record.cwd)
         if delegated := record.delegated():
-            for typed in self.tools.take_delegated(delegated, offset):
-                self._add_turn(f"typed:{uuid or number}", "user", typed, time)
+            for typed in self._take_delegated(delegated):
+                key = f"typed:{uuid or self._log.line_number}"
+                chat.add_turn(key, "user", typed, time_of(record.timestamp), is_numbered=False)
         elif speech := record.speech():
-            self._take_speech(speech, record, uuid or f"line-{number}-{time or 0}", time, offset)
+            self._take_speech(speech, record, uuid)
         elif record.type == "queue-operation":
-            self._take_queued(record, offset)
+            self._queue.take(record)
         elif record.type in ("custom-title", "ai-title"):
-            self._set_title(str(record.type), record.label(str(record.type)), offset)
+            if title := text_of(record.custom_title if record.type == "custom-title" else record.ai_title).strip():
+                self._titles[record.type] = title
+                self._log.keep(str(record.type))
         elif record.type == "summary":
-            self._take_summary(record, offset)
+            if summary := text_of(record.summary).strip():
+                self._summaries.append((text_of(record.leaf_uuid), summary))
+                self._log.keep(f"summary {len(self._summaries)}")
         elif record.has_unknown_speaker():
-            self.skipped[unknown("role", record.type)] += 1
-        return time
+            chat.skip(unknown("role", record.type))
 
-    def _first_sight(self, uuid: str) -> bool:
-        digest = short_hash(uuid.encode())
-        if digest in self.state.seen:
-            return False
-        self.state.seen.add(digest)
-        if digest in self.state.waiting_summaries:
-            self._adopt_summary(digest)
-        return True
-
-    # The header's labels
-
-    def _set_label(self, name: str, value: str, offset: int) -> None:
-        if value and value != self._labels.get(name):
-            self._labels[name], self.state.labels[name] = value, offset
-            self._header_changed = True
-
-    def _set_title(self, name: str, value: str, offset: int) -> None:
-        if value:
-            shown = self._title()
-            self._labels[name], self.state.labels[name] = value, offset
-            self._header_changed |= self._title() != shown
-
-    def _title(self) -> str:
-        labels = self._labels
-        return labels.get("custom-title") or labels.get("ai-title") or labels.get("summary", "")
-
-    def _take_summary(self, record: Record, offset: int) -> None:
-        """A summary often describes another session. It is this one's only once its leaf has appeared."""
-        if summary := record.label("summary"):
-            leaf = short_hash(text_of(record.leaf_uuid).encode())
-            self.state.waiting_summaries[leaf] = offset
-            self._summaries[offset] = summary
-            if leaf in self.state.seen:
-                self._adopt_summary(leaf)
-
-    def _adopt_summary(self, leaf: bytes) -> None:
-        offset = self.state.waiting_summaries.pop(leaf)
-        self._set_title("summary", self._summaries.pop(offset), offset)
-
-    # Messages
-
-    def _take_speech(self, speech: Speech, record: Record, key: str, time: int | None, offset: int) -> None:
+    def _take_speech(self, speech: Speech, record: Record, uuid: str) -> None:
+        chat, time = self._chat, time_of(record.timestamp)
         if not speech.is_readable():
-            self.skipped["message without content"] += 1
+            chat.skip("message without content")
             return
-        text = speech.text(self.skipped)
+        key, text = uuid or f"line-{self._log.line_number}-{time or 0}", speech.text(chat.skipped)
         if speech.role == "user":
-            for place, typed in enumerate(self.tools.take_results(record)):
-                self._add_turn(f"typed:{key}:{place}", "user", typed, time)
+            for place, typed in enumerate(self._take_results(record)):
+                chat.add_turn(f"typed:{key}:{place}", "user", typed, time, is_numbered=False)
             if not text and isinstance(speech.content, str):
-                self.tools.take_notice(key, time, text_of(speech.content))
-            elif text and self._is_first_telling(text, is_from_queue=record.type == "attachment"):
-                self._add_turn(key, "user", text, time)
+                self._take_notification(key, time, text_of(speech.content))
+            elif text and not self._queue.repeats(text, is_attachment=record.type == "attachment"):
+                chat.add_turn(key, "user", text, time)
             return
-        if self._taken or self.state.handed_over:
-            self._add_taken()
-            self.state.handed_over.clear()
-        self._set_label("model", speech.model, offset)
-        if text and not self._extend_open_turn(speech.reply_id, text, time, offset):
-            self._keep_open(self._add_turn(key, "assistant", text, time), speech.reply_id, offset)
-        self.tools.take_calls(record, key, time, offset)
+        self._queue.end_exchange()
+        chat.model = speech.model or chat.model
+        if text:
+            self._take_reply(key, speech.reply_id, text, time)
+        for index, block in record.blocks("tool_use"):
+            if block.name in ("Task", "Agent"):
+                chat.delegate(time)
+            self._begin_call(block, chat.origin(f"{key}#{index}", time))
 
-    def _add_turn(self, key: str, role: str, text: str, time: int | None) -> Message:
-        state = self.state
-        turn = self.messages[key] = Message(key, role, text, state.turns, state.leaf, time, time or 0)
-        state.turns += 1
-        state.leaf = key
-        if time:
-            state.created_at = min(time, state.created_at or time)
-            state.updated_at = max(time, state.updated_at or time)
-        self._header_changed = True
-        return turn
+    def _take_reply(self, key: str, reply_id: str, text: str, time: int | None) -> None:
+        """A text that extends an earlier one of the same response is a streaming update to that turn."""
+        chat = self._chat
+        if reply_id and not chat.is_new(reply_id):
+            chat.depend_on(reply_id)
+            for turn in map(chat.messages.get, reversed(self._replies[reply_id])):
+                if turn and text.startswith(turn.text):
+                    if text != turn.text:
+                        chat.keep([replace(turn, text=text, revision=max(turn.revision + 1, time or 0))])
+                    return
+        self._replies[reply_id].append(key)
+        chat.add_turn(key, "assistant", text, time)
 
-    def _keep_open(self, turn: Message, reply_id: str, offset: int) -> None:
-        if reply_id:
-            self.state.open_turns.append(OpenTurn(offset, replace(turn, text="")))
-            self._open_texts.append((reply_id, turn.text))
-            del self.state.open_turns[:-_OPEN_TURNS], self._open_texts[:-_OPEN_TURNS]
+    def _take_notification(self, key: str, time: int | None, text: str) -> None:
+        """A background sub-agent's report arrives as a user message."""
+        if text.startswith("<task-notification>") and (result := inside(text, "result")):
+            self._chat.keep([replace(self._chat.origin(f"{key}/{REPORT}", time), kind=REPORT, text=result)])
 
-    def _extend_open_turn(self, reply_id: str, text: str, time: int | None, offset: int) -> bool:
-        """Apply a streaming update: a text that starts with an earlier one of the same reply."""
-        for index in reversed(range(len(self._open_texts))):
-            open_id, open_text = self._open_texts[index]
-            if open_id == reply_id and text.startswith(open_text):
-                if text != open_text:
-                    earlier = self.state.open_turns[index].message
-                    turn = replace(earlier, revision=_next_revision(earlier.revision, time))
-                    self.state.open_turns[index] = OpenTurn(offset, turn)
-                    self._open_texts[index] = reply_id, text
-                    self.messages[turn.key] = replace(turn, text=text)
-                return True
-        return False
+    def _take_delegated(self, record: Record) -> list[str]:
+        """A sub-agent's line may be both in the transcript and in its own log, so the key is the call's id."""
+        for _, block in record.blocks("tool_use"):
+            if block.id and (block.name in SHELL_TOOLS or calls.changes(text_of(block.name), block.input)):
+                key = f"agent:{text_of(block.id)}"
+                self._begin_call(block, self._chat.delegated_origin(key, time_of(record.timestamp)))
+        return self._take_results(record)
 
-    # What was typed while the agent worked
+    def _begin_call(self, block: Block, origin: Message) -> None:
+        steps = []
+        if activity := block.activity():
+            kind, text = activity
+            text = relative_path(text, text_of(self._chat.folder)) if kind == PATH else text
+            steps.append(replace(origin, kind=kind, text=text))
+        self._chat.begin_call(text_of(block.id), Call(origin, text_of(block.name), block.input, steps))
 
-    def _take_queued(self, record: Record, offset: int) -> None:
-        """After `remove` the agent has it. After `dequeue` it is an ordinary row, and `popAll` took it back."""
-        if record.operation == "enqueue":
-            self._queue[offset] = _queued_in(record)
-        elif record.operation == "popAll":
-            self._queue.clear()
-        elif record.operation in ("remove", "dequeue"):
-            named = _queued_in(record)
-            candidates = (at for at, queued in self._queue.items() if not record.content or queued.text == named.text)
-            queued = named if (at := next(candidates, None)) is None else self._queue.pop(at)
-            if record.operation == "remove" and queued.text and _mark(queued.text) not in self.state.handed_over:
-                self._taken.append(queued)
-
-    def _is_first_telling(self, text: str, *, is_from_queue: bool) -> bool:
-        """Some versions repeat a queued text in a row of its own, before or after they remove it."""
-        if not (is_from_queue or self._taken or self.state.handed_over):
-            return True
-        if repeated := [queued for queued in self._taken if _mark(queued.text) == _mark(text)]:
-            self._taken.remove(repeated[0])
-        if not is_from_queue:
-            self._add_taken()
-            is_new = _EARLY + _mark(text) not in self.state.handed_over
-            self.state.handed_over.discard(_EARLY + _mark(text))
-            return is_new
-        is_new = bool(repeated) or _mark(text) not in self.state.handed_over
-        self.state.handed_over.add(_mark(text))
-        self._queue = {at: _Queued("", None) if _mark(q.text) == _mark(text) else q for at, q in self._queue.items()}
-        return is_new
-
-    def _add_taken(self) -> None:
-        for text, time in self._taken:
-            key = f"queued:{time or self.state.turns}"
-            self._add_turn(key + (f":{self.state.turns}" if key in self.messages else ""), "user", text, time)
-            self.state.handed_over.add(_mark(text))
-        self._taken.clear()
-
-
-def _queued_in(record: Record) -> _Queued:
-    text = typed_text(text_in(record.content))
-    is_bare_command = text.startswith("/") and len(text.split()) == 1
-    return _Queued("" if is_bare_command else text, time_of(record.timestamp))
-
-
-def _mark(text: str) -> bytes:
-    return short_hash(text.strip().encode())
-
-
-def _reply_in(record: Record) -> tuple[str, str]:
-    if speech := record.speech():
-        return speech.reply_id, speech.text(Counter())
-    raise LookupError("the reply is gone")
-
-
-def _next_revision(previous: int, time: int | None) -> int:
-    """Every change gets a higher revision, even if its time is missing or earlier."""
-    return max(previous + 1, time or 0)
+    def _take_results(self, record: Record) -> list[str]:
+        """Return what the person typed into them."""
+        answers = record.tool_use_result.answers if isinstance(record.tool_use_result, Answers) else None
+        typed = []
+        for _, block in record.blocks("tool_result"):
+            name, failed = text_of(block.tool_use_id), block.is_error is True
+            call = self._chat.open_call(name)
+            if call and call.tool in _READING_TOOLS and not failed:  # A third of all lines, and nothing to keep.
+                self._chat.drop_call(name)
+                continue
+            output = text_of(block.content) or text_in(block.content)
+            if text := self._chat.end_call(name, output, failed=failed, answers=answers):
+                typed.append(text)
+        return typed

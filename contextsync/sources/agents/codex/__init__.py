@@ -2,31 +2,23 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 
-import msgspec
-
-from contextsync.errors import SourceError
-from contextsync.sources import appended, prompt_lists
+from contextsync.errors import SourceError as SourceError
+from contextsync.sources import prompt_lists
+from contextsync.sources import resuming as resuming
 from contextsync.sources.agent import Cursor
 from contextsync.sources.agents.codex.rollout import THREAD, Rollout, shown_roles
-from contextsync.sources.chat import Chat
+from contextsync.sources.chat import ROLES, Chat
 from contextsync.sources.json_files import is_log, parse_json, read_objects, side_text
 from contextsync.sources.jsonl import ANY_OBJECT
 from contextsync.sources.located import SplitAgent
 from contextsync.sources.locations import Home
 from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.sub_agents import SubAgentLogs
+from contextsync.sources.resuming import Log
 from contextsync.sources.values import JsonObject, dig, objects_in, text_of, time_of
-
-
-class _SubAgents(msgspec.Struct, array_like=True):
-    """They work on after the lines that started them have been left behind."""
-
-    threads: set[str] = set()
-    logs: SubAgentLogs = msgspec.field(default_factory=SubAgentLogs)
 
 
 class Codex(SplitAgent):
@@ -56,7 +48,7 @@ class Codex(SplitAgent):
         return super().stamp(store) + hashlib.sha256(title.encode()).hexdigest()[:8]
 
     def working_folders(self, store: Path) -> list[str]:
-        first = next(_records(store, Tally()), {})
+        first = _first_record(store)
         if first.get("type") != "session_meta":
             return super().working_folders(store)
         return [] if is_sub_agent(dig(first, "payload")) else [text_of(dig(first, "payload", "cwd"))]
@@ -64,33 +56,28 @@ class Codex(SplitAgent):
     def resume_command(self, conversation_id: str) -> list[str]:
         return ["codex", "resume", conversation_id]
 
-    @appended.starting_over_if_needed
-    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+    def conversations(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         root = self.root_of(store)
         if store.name == prompt_lists.NAME:
             threads = {self.group_of(path) for path in self.stores(root)}
             yield from prompt_lists.read_prompts(self.name, store, threads, cursor, tally)
             return
-        rollout, parts = Rollout(Chat(self.name, "")), _distinct(self.parts(store))
-        for part, own_cursor in appended.each_part(parts, cursor):
-            if is_sub_agent(dig(next(_records(part, Tally()), {}), "payload")):
-                continue
-            rollout.shown = shown_roles(_records(part, Tally()))
-            with appended.notes(part, own_cursor, _SubAgents) as known:
-                records = (
-                    appended.records(part, rollout.chat, own_cursor, tally) if is_log(part) else _records(part, tally)
-                )
-                self._read_part(part, records, rollout)
-                known.threads = rollout.sub_agents = known.threads | rollout.sub_agents
-                if part == parts[-1]:
-                    self._read_sub_agents(root, rollout, known.logs)
-        if rollout.chat.id:
-            rollout.chat.title = self._titles(root).get(rollout.chat.id) or rollout.chat.title
-            yield from rollout.chat.finish(tally)
+        chat = Chat(self.name, "")
+        parts = [part for part in _distinct(self.parts(store)) if not is_sub_agent(_first_record(part).get("payload"))]
+        if parts and all(map(is_log, parts)):
+            self._read_log(root, parts, chat, cursor, tally)
+        else:
+            for part in parts:
+                self._read_part(part, _records(part, tally), Rollout(chat, shown_roles(_records(part, Tally()))))
+        if chat.id:
+            chat.title = self._titles(root).get(chat.id) or chat.title
+            yield from chat.finish(tally)
 
     def _read_part(self, part: Path, records: Iterable[JsonObject], rollout: Rollout) -> None:
         chat, is_copied = rollout.chat, False
         meta: object = None
+        # Until both roles have had an event, a later line can still change how earlier ones are read.
+        chat.holds_state = len(rollout.shown) < len(ROLES)
         for record in records:
             kind, payload = record.get("type"), record.get("payload", record)
             if meta is None and (kind == "session_meta" or (kind is None and "id" in record)):
@@ -105,12 +92,14 @@ class Codex(SplitAgent):
                 if not chat.id and chat.counts.turns:
                     chat.id = self.group_of(Path(part.name))
 
-    def _read_sub_agents(self, root: Path, rollout: Rollout, logs: SubAgentLogs) -> None:
-        for thread in sorted(rollout.sub_agents):
-            for part in self._groups.get(root, {}).get(thread, ()):
-                with suppress(OSError, SourceError):
-                    records = logs.news(part, ANY_OBJECT, rollout.chat.open_calls)
-                    self._read_part(part, records, Rollout(rollout.chat, is_delegated=True))
+    def _read_log(self, root: Path, parts: list[Path], chat: Chat, cursor: Cursor, tally: Tally) -> None:
+        log = Log(parts, chat, cursor, tally, ANY_OBJECT)
+        for part, records in groupby(log, lambda _: log.file):
+            self._read_part(part, records, Rollout(chat, shown_roles(_records(part, Tally()))))
+        threads = sorted(start.thread for start in chat.counts.delegations)
+        files = (file for thread in threads for file in self._groups.get(root, {}).get(thread, ()))
+        for file, records_there in log.sub_agent_logs(files):
+            self._read_part(file, records_there, Rollout(chat, is_delegated=True))
 
     def _is_copied(self, turn: object, meta: object, part: Path) -> bool:
         """A fork can begin with a copy of its parent's turns."""
@@ -149,6 +138,10 @@ def _records(path: Path, tally: Tally) -> Iterator[JsonObject]:
     for record in read_objects(path, tally):
         is_whole_session = "session" in record and "items" in record
         yield from objects_in([record["session"], *objects_in(record["items"])]) if is_whole_session else [record]
+
+
+def _first_record(path: Path) -> JsonObject:
+    return next(_records(path, Tally()), {})
 
 
 def is_sub_agent(meta: object) -> bool:

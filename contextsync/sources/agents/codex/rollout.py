@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from contextsync.sources import calls
 from contextsync.sources.chat import ROLES, Chat, text_in
-from contextsync.sources.values import JsonObject, dig, first_text, integer_of, text_of
+from contextsync.sources.values import JsonObject, dig, first_text, integer_of, text_of, time_of
 
 _INJECTED = (
     *("# AGENTS.md", "<environment_context>", "<user_instructions>", "<INSTRUCTIONS>", "<turn_aborted>", "<skill>"),
@@ -23,11 +23,11 @@ _EVENT_ROLES |= dict.fromkeys(("agent_message", "AgentMessage", "Plan"), "assist
 @dataclass
 class Rollout:
     chat: Chat
-    is_delegated: bool = False
     shown: set[str] = field(default_factory=set)
     """The roles that have events, whose responses would only repeat them."""
-    sub_agents: set[str] = field(default_factory=set)
-    _delegations: set[str] = field(default_factory=set)
+    is_delegated: bool = False
+    _delegations: dict[str, int | None] = field(default_factory=dict)
+    """The time of each call that starts or awaits a sub-agent."""
 
     def take(self, kind: object, payload: object, time: object) -> None:
         what, call = text_of(dig(payload, "type")), first_text(payload, "call_id", "id")
@@ -35,11 +35,13 @@ class Rollout:
             arguments = dig(payload, "arguments") or dig(payload, "input") or dig(payload, "action")
             self.chat.act(arguments, time=time, tool=dig(payload, "name"), call=call, delegated=self.is_delegated)
             if calls.is_delegation(text_of(dig(payload, "name"))):
-                self._delegations.add(call)
+                self._delegations[call] = time_of(time)
         elif what.endswith("_call_output"):
             output = text_in(dig(payload, "output", "content") or dig(payload, "output"), "input_text", "text")
             self.chat.outcome(call, output, time=time)
-            self.sub_agents.update(THREAD.findall(output) if call in self._delegations else ())
+            if call in self._delegations and not self.is_delegated:
+                for thread in filter(self.chat.is_new, THREAD.findall(output)):
+                    self.chat.delegate(self._delegations[call], thread)
         elif what == "exec_command_end" or dig(payload, "item", "type") == "CommandExecution":
             self._take_end(dig(payload, "item") or payload, time)
         elif self.is_delegated:

@@ -44,7 +44,7 @@ class CursorAgent(LocatedAgent):
     def resume_command(self, conversation_id: str) -> list[str]:
         return ["cursor-agent", "--resume", conversation_id]
 
-    def read(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
+    def conversations(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         if store.suffix == ".vscdb":
             return editor.read(self.name, store, cursor, tally)
         root = next((folder.parent for folder in store.parents if folder.name in ("projects", "chats")), store.parent)

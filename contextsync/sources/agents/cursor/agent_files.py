@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from contextsync.sources import appended
+from contextsync.sources import resuming
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import Chat, inside
 from contextsync.sources.json_files import modified, read_text
@@ -21,7 +21,7 @@ def fill(chat: Chat, store: Path, cursor: Cursor, tally: Tally) -> None:
         for role, text in zip(parts[::2], parts[1::2], strict=True):
             _say(chat, role, _MACHINERY.sub("", text))
         return
-    for record in appended.records(store, chat, cursor, tally):
+    for record in resuming.records(store, chat, cursor, tally):
         content = dig(record, "message", "content")
         _say(chat, record.get("role"), chat.text_in(content))
         for block in objects_in(content):

@@ -1,0 +1,144 @@
+"""A conversation's turns and tool calls, in the order of its log.
+
+A timeline can begin at a checkpoint, and then lacks what came before. It still knows the earlier ids by their
+hashes, and raises NeedsEverythingError when a record depends on one of them.
+"""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Set
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from contextsync.base.kinds import DELEGATED
+from contextsync.sources import outcomes, tool_work
+from contextsync.sources.model import Counts, Delegation
+from contextsync.sources.tool_work import Call
+from sync_protocol.records import TURN, Message
+
+
+class NeedsEverythingError(Exception):
+    """A resumed reading has met a record that depends on something before its checkpoint."""
+
+
+@dataclass(kw_only=True)
+class Timeline:
+    counts: Counts = field(default_factory=Counts)
+    messages: dict[str, Message] = field(default_factory=dict)
+    skipped: Counter[str] = field(default_factory=Counter)
+    ids: dict[str, None] = field(default_factory=dict)
+    """Of the turns, calls and records that this reading has met, in order."""
+    is_partial: bool = False
+    holds_state: bool = False
+    """A reader sets this while it remembers something of its own, since a checkpoint would lose that."""
+    _earlier_ids: Set[bytes] = frozenset()
+    _calls: dict[str, Call] = field(default_factory=dict)
+
+    def go_on_from(self, counts: Counts, earlier_ids: Set[bytes] = frozenset()) -> None:
+        """Begin at a checkpoint, dropping whatever has been added so far."""
+        self.counts, self._earlier_ids = counts, earlier_ids
+        self.messages, self.ids, self._calls, self.skipped = {}, {}, {}, Counter()
+        self.is_partial, self.holds_state = True, False
+
+    # Ids
+
+    def has_seen(self, name: str) -> bool:
+        return name in self.ids or (self.is_partial and id_hash(name) in self._earlier_ids)
+
+    def is_new(self, name: str) -> bool:
+        """Note an id, and tell whether this is its first appearance in the log."""
+        if self.has_seen(name):
+            return False
+        self.ids[name] = None
+        return True
+
+    def depend_on(self, name: str) -> None:
+        """Raise NeedsEverythingError if the id appeared before the checkpoint."""
+        if self.is_partial and id_hash(name) in self._earlier_ids:
+            raise NeedsEverythingError
+
+    # Turns
+
+    def add_turn(self, key: str, role: str, text: str, time: int | None, *, is_numbered: bool = True) -> None:
+        counts = self.counts
+        self.messages[key] = Message(key, role, text, counts.turns, counts.leaf, time, time or 0)
+        self.ids[key] = None
+        counts.turns, counts.leaf = counts.turns + 1, key
+        if is_numbered:
+            counts.numbered, counts.anchor, counts.actions, counts.other_calls = counts.numbered + 1, key, 0, 0
+        if time:
+            counts.first_time, counts.last_time = min(counts.first_time or time, time), max(counts.last_time or 0, time)
+
+    def turn(self, key: str) -> Message | None:
+        self.depend_on(key)
+        return self.messages.get(key)
+
+    @property
+    def last_role(self) -> str:
+        return self.messages[self.counts.leaf or ""].role
+
+    def keep(self, messages: Iterable[Message]) -> None:
+        for message in messages:
+            self.messages[message.key] = message
+
+    # Tool calls
+
+    def origin(self, key: str, time: int | None) -> Message:
+        """Return an empty message that follows the latest turn, for a call's work to be made from."""
+        return Message(key, "assistant", "", max(self.counts.turns - 1, 0), self.counts.leaf, time, time or 0)
+
+    def delegate(self, time: int | None, thread: str = "") -> None:
+        """Note that the latest turn starts a sub-agent."""
+        here = self.origin("", time)
+        self.counts.delegations += (Delegation(time or 0, here.parent, here.position, thread),)
+
+    def delegated_origin(self, key: str, time: int | None) -> Message:
+        """A sub-agent's call follows the turn that started it or, if that is unknown, the last turn before it."""
+        origin, latest = replace(self.origin(key, time), details={DELEGATED: "true"}), time or float("inf")
+        for start in reversed(self.counts.delegations):
+            if start.time <= latest:
+                return replace(origin, parent=start.parent, position=start.position)
+        for turn in reversed(self.messages.values()):
+            if turn.kind == TURN and (turn.time or 0) <= latest:
+                return replace(origin, parent=turn.key, position=turn.position)
+        if self.is_partial:
+            raise NeedsEverythingError
+        return origin
+
+    def begin_call(self, name: str, call: Call) -> None:
+        """A call with no id gets no result, so its edits count at once."""
+        self.keep(tool_work.begun(call, self.counts, awaits_result=bool(name)))
+        if name:
+            self._calls[name], self.ids[name] = call, None
+
+    def open_call(self, name: str) -> Call | None:
+        if name not in self._calls:
+            self.depend_on(name)
+        return self._calls.get(name)
+
+    def end_call(self, name: str, output: str, *, failed: bool, answers: object = None) -> str:
+        """Return what the person typed into the result, if anything."""
+        call = self.open_call(name)
+        if outcomes.has_run(output):
+            self.drop_call(name)
+        tool, arguments = (call.tool, call.arguments) if call else ("", None)
+        typed = outcomes.typed(tool, arguments, output, failed=failed, answers=answers)
+        if call and not typed:
+            self.keep(tool_work.ended(call, self.counts, output, failed=failed))
+        return typed
+
+    def drop_call(self, name: str) -> None:
+        self._calls.pop(name, None)
+
+    def open_calls(self) -> Set[str]:
+        return self._calls.keys()
+
+    @property
+    def awaits_results(self) -> bool:
+        """Whether a call of the latest turn is open. Earlier ones were abandoned, or run in the background."""
+        return bool(self._calls) and next(reversed(self._calls.values())).origin.parent == self.counts.leaf
+
+
+def id_hash(name: str) -> bytes:
+    return hashlib.blake2s(name.encode(errors="replace"), digest_size=8).digest()
