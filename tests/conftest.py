@@ -7,6 +7,7 @@ from hypothesis import settings
 from contextsync import History
 from contextsync.sources import jsonl
 from support.devices import Device, Repository
+from support.host import Host, MemoryRemote, MemoryRepository
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -44,8 +45,14 @@ def history():
 
 
 @pytest.fixture
-def repo(tmp_path):
-    return Repository(tmp_path / "vault.git")
+def repo(request, tmp_path, monkeypatch):
+    """Real Git, or the in-memory host for a test marked `remote("memory")`. Commands run as processes need Git."""
+    path, marker = tmp_path / "vault.git", request.node.get_closest_marker("remote")
+    if not marker or marker.args != ("memory",):
+        return Repository(path)
+    host = Host()
+    monkeypatch.setattr("contextsync.sync.runner.Runner.remote", lambda _, url, *__: MemoryRemote(host, url))
+    return MemoryRepository(host, str(path))
 
 
 @pytest.fixture

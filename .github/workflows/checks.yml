@@ -20,7 +20,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          fetch-depth: 0 # Some tests run release 0.1 out of the history.
+          fetch-depth: 0 # Some tests run earlier releases out of the history.
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}

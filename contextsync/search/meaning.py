@@ -13,7 +13,6 @@ from contextsync.search import snippets
 from contextsync.search.lexical import Words
 from contextsync.search.query import Query, any_of
 from contextsync.search.semantic import choice
-from contextsync.search.semantic.choice import STATIC_MODEL, Choice
 
 _EXCERPT_CHARACTERS = 700
 _LEAD_CHARACTERS = 200
@@ -31,7 +30,7 @@ class Meaning:
     @property
     def has_passages(self) -> bool:
         """Vectors of passages earn more trust than those of a turn's beginning."""
-        return choice.recall(self.db) == Choice(STATIC_MODEL)
+        return bool((chosen := choice.recall(self.db)) and chosen.is_static)
 
     def closeness(self, filters: Filters, matched: set[int]) -> dict[int, float]:
         """Score the rows that the words matched, and the nearest others."""

@@ -1,37 +1,24 @@
-"""Erasing in place, as it is done in libraries too large to rewrite at every forget."""
+"""Forgotten text leaves the library's files, and nothing waits for that."""
 
-import os
+import logging
 import random
 import re
 import sqlite3
-import sys
 from contextlib import closing
 from itertools import chain
 
 import pytest
 
-from contextsync import History
-from contextsync.library import checks, scrubbing
+from contextsync.hooks.briefing import Briefing
+from contextsync.library import checks
 from contextsync.library.changes import erasure
-from contextsync.library.fulltext import index_erasure
 from contextsync.library.storage.database import open_library
 from support.chats import append_turns, found, stored_bytes
-
-in_place_only = pytest.mark.skipif(not index_erasure.ERASES_IN_PLACE, reason="needs SQLite 3.46.1")
-
-
-@pytest.fixture
-def scrubs(monkeypatch):
-    """Treat every library as a large one, and list whether each scrub succeeded."""
-    outcomes, scrub = [], scrubbing.scrub
-    monkeypatch.setattr(erasure, "_FEWEST_SCRUBBED_PAGES", 0)
-    monkeypatch.setattr(erasure, "_MOST_FREE_SHARE", 1)
-    monkeypatch.setattr(scrubbing, "scrub", lambda path: outcomes.append(scrub(path)) or outcomes[-1])
-    return outcomes
+from support.devices import cli
 
 
 def grow(history, home, rng, chats, rounds):
-    """Chats grow in turns, so that pages are split in the middle. Each has words of its own, with a common start."""
+    """The chats grow alternately, so that pages are split in the middle. Each has words of its own."""
     words = {chat: [] for chat in chats}
     for _ in range(rounds):
         for chat in chats:
@@ -42,23 +29,25 @@ def grow(history, home, rng, chats, rounds):
     return words
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_nothing_is_left_of_what_was_forgotten_and_all_else_is_whole(history, scratch_home, scrubs, seed):
-    rng, chats = random.Random(seed), [f"{letter}kx" for letter in "abcdefghijkl"]
-    words = grow(history, scratch_home, rng, chats, 18)
-    for chat in rng.sample(chats, 6):
+@pytest.mark.parametrize("auto_vacuum", ["NONE", "FULL", "INCREMENTAL"])
+def test_nothing_is_left_of_what_was_forgotten_and_all_else_is_whole(history, scratch_home, auto_vacuum):
+    rng, chats = random.Random(auto_vacuum), [f"{letter}kx" for letter in "abcdefgh"]
+    with open_library(history.paths.library) as db:
+        db.executescript(f"PRAGMA auto_vacuum = {auto_vacuum}; VACUUM")
+    words = grow(history, scratch_home, rng, chats, 10)
+    for chat in rng.sample(chats, 3):
         history.removals.forget_conversation(chat)
         assert not re.search(f"{chat[1:]}zq(?<={chat}zq)".encode(), stored_bytes(history))
         del words[chat]
-    assert scrubs == [True] * 6
     with open_library(history.paths.library) as db:
+        assert bool(db.execute("PRAGMA auto_vacuum").fetchone()[0]) == (auto_vacuum != "NONE")
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         assert checks.index_agrees(db)
         for word in chain(*words.values()):
             assert db.execute("SELECT count(*) FROM turn_index(?)", (f'"{word}"',)).fetchone()[0]
 
 
-def test_a_writer_that_holds_old_pages_does_not_bring_their_remains_back(history, scratch_home, scrubs):
+def test_a_writer_that_holds_old_pages_does_not_bring_their_remains_back(history, scratch_home):
     grow(history, scratch_home, random.Random(3), ["akx", "bkx", "ckx"], 12)
     with closing(sqlite3.connect(history.paths.library, isolation_level=None)) as other:
         other.execute("SELECT max(text) FROM messages").fetchall()
@@ -67,42 +56,8 @@ def test_a_writer_that_holds_old_pages_does_not_bring_their_remains_back(history
     assert b"bkxzq" not in stored_bytes(history)
 
 
-def test_a_library_with_changes_in_its_log_is_not_scrubbed(history):
-    history.save("Note", "text")
-    with closing(sqlite3.connect(history.paths.library, isolation_level=None)) as other:
-        other.execute("UPDATE messages SET time = 1")
-        assert not scrubbing.scrub(str(history.paths.library))
-        other.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        assert scrubbing.scrub(str(history.paths.library))
-
-
-def test_when_scrubbing_fails_the_library_is_rewritten(history, scratch_home, scrubs, monkeypatch):
-    grow(history, scratch_home, random.Random(0), ["akx", "bkx", "ckx"], 12)
-    monkeypatch.setattr("sys.executable", str(scratch_home / "gone"))
-    history.removals.forget_conversation("bkx")
-    assert scrubs == [False, False]
-    assert b"bkxzq" not in stored_bytes(history)
-
-
-@in_place_only
-def test_a_small_forget_leaves_the_index_unmerged_and_a_large_one_merges_it(history, scratch_home):
-    def segments():
-        with open_library(history.paths.library) as db:
-            return db.execute("SELECT count(DISTINCT segid) FROM turn_index_idx").fetchone()[0]
-
-    grow(history, scratch_home, random.Random(0), ["akx", "bkx"], 3)
-    append_turns(scratch_home, "long", *["yxwvut " * 2000] * 10)
-    history.imports.agents()
-    history.removals.forget_conversation("akx")
-    assert segments() > 1
-    history.removals.forget_conversation("long")
-    assert segments() == 1
-    assert b"yxwvut" not in stored_bytes(history)
-    assert found(history, "shared")
-
-
 def test_forgetting_a_chat_as_large_as_all_the_others_leaves_none_of_its_words(history, scratch_home):
-    """Its deletion pulls every segment down to one level, below those that earlier merges made."""
+    """FTS5's `optimize` fails this: it takes an index whose segments share one level to be merged already."""
     rng = random.Random(0)
 
     def add(chat, count):
@@ -117,8 +72,28 @@ def test_forgetting_a_chat_as_large_as_all_the_others_leaves_none_of_its_words(h
     assert found(history, "shared") == ["kept"]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
-def test_a_library_whose_path_is_not_unicode_is_scrubbed(tmp_path, scrubs):
-    history = History(home=tmp_path / os.fsdecode(b"jos\xe9"))
-    history.removals.forget_conversation(history.save("Note", "zyxwvut").conversation_id)
-    assert (scrubs, b"yxwvut" in stored_bytes(history)) == ([True], False)
+def test_searches_and_hooks_answer_without_the_text_while_it_is_being_erased(history, scratch_home, monkeypatch):
+    """They run inside the erasure's transaction, so one that waited for it would never return."""
+    for name in ("kept", "gone"):
+        append_turns(scratch_home, name, f"shared {name}", project=scratch_home / "shop")
+    history.imports.agents()
+    answers, rebuild = [], erasure.index.rebuild
+
+    def rebuild_and_ask(db, progress):
+        rebuild(db, progress)
+        history.paths.settings.write_text("[redaction]\npatterns = ['unrelated']\n")
+        answers.append(cli("search", "shared").stdout)
+        answers.append(Briefing(str(history.paths.folder), "new", str(scratch_home / "shop")).where_left())
+
+    monkeypatch.setattr(erasure.index, "rebuild", rebuild_and_ask)
+    history.removals.forget_conversation("gone")
+    assert [("shared kept" in answer, "gone" in answer) for answer in answers] == [(True, False)] * 2
+
+
+def test_an_erasure_reports_its_progress(history, scratch_home, monkeypatch, caplog):
+    append_turns(scratch_home, "kept", *map(str, range(30)))
+    history.imports.agents()
+    monkeypatch.setattr("contextsync.library.fulltext.index._REBUILD_BATCH_ROWS", 10)
+    with caplog.at_level(logging.DEBUG, "contextsync.progress"):
+        history.removals.forget_conversation(history.save("Note", "text").conversation_id)
+    assert [record.percent for record in caplog.records] == [0, 27, 54, 81, 100]

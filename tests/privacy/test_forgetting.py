@@ -9,6 +9,8 @@ from support.fakes import github_token
 from support.releases import OldDevice
 from support.sessions import Session, work
 
+pytestmark = pytest.mark.remote("memory")
+
 
 def rewrite(device, name, said, project="shop"):
     """Continue rewrites a session whole, and gives its turns no ids."""
@@ -99,7 +101,7 @@ def test_a_pattern_that_would_change_much_of_the_library_waits(laptop):
     assert texts(laptop, "s1")[0] == "[REDACTED:custom] 0"
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [pytest.param(0, marks=pytest.mark.remote("git")), 1, 2, 3])
 def test_whatever_happens_nothing_said_is_lost_and_nothing_private_arrives(laptop, desktop, repo, tmp_path, seed):
     chance, sources, said, private = (
         random.Random(seed),
@@ -130,3 +132,17 @@ def test_whatever_happens_nothing_said_is_lost_and_nothing_private_arrives(lapto
     assert desktop.everything() == {name: turns for name, turns in expected.items() if name not in private}
     if not seed:
         assert OldDevice(tmp_path / "old").join(repo).everything() == desktop.everything()
+
+
+def test_a_pattern_that_is_restored_applies_to_what_was_imported_without_it(laptop, desktop):
+    with_pattern = "[redaction]\npatterns = ['ACME-\\d+']\n"
+    laptop.paths.settings.write_text(with_pattern)
+    laptop.chat("before", "ticket ACME-1")
+    laptop.paths.settings.write_text("")
+    laptop.chat("between", "ticket ACME-4711")
+    assert b"ACME-4711" in stored_bytes(laptop)
+    laptop.paths.settings.write_text(with_pattern)
+    sync(laptop, desktop)
+
+    assert desktop.everything().keys() == {"before", "between"}
+    assert b"4711" not in stored_bytes(laptop) + stored_bytes(desktop)

@@ -7,6 +7,8 @@ from support.devices import Device, sync
 from support.releases import OldDevice
 from support.sessions import Session, carry_on, checkout, git
 
+pytestmark = pytest.mark.remote("memory")
+
 
 @pytest.fixture
 def payroll(laptop, tmp_path):
@@ -105,6 +107,7 @@ def test_lifting_another_rule_lets_nothing_out_whose_evidence_was_forgotten(
     assert (len(laptop.everything()), arrived(laptop, desktop)) == (2, set())
 
 
+@pytest.mark.remote("git")
 def test_a_path_covers_old_chats_whose_transcripts_are_gone(repo, desktop, tmp_path, caplog):
     old = OldDevice(tmp_path / "old").join(repo)
     sessions = [

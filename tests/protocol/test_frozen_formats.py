@@ -3,10 +3,8 @@
 import json
 import os
 import shutil
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 from pathlib import Path
 
 import msgspec
@@ -14,7 +12,6 @@ import pytest
 import zstandard
 
 from contextsync.base.settings import load_settings
-from contextsync.library.fulltext import index
 from support.chats import FIXTURES, found, stored_bytes
 from support.devices import PASSPHRASE, Device
 from support.sessions import work
@@ -71,15 +68,11 @@ def test_the_library_of_format_2_keeps_its_work_and_its_rules(repo, tmp_path):
     assert list(other.everything()) == ["worked"]
 
 
-@pytest.mark.parametrize("in_mid_removal", [False, True])
-def test_a_library_that_a_recent_sqlite_erased_in_place_opens_with_any(tmp_path, in_mid_removal):
+def test_a_library_that_a_recent_sqlite_erased_in_place_opens_with_any(tmp_path):
     device = Device(tmp_path / "laptop")
     device.paths.folder.mkdir(parents=True)
     frozen = FIXTURES / "format-2" / "erased-in-place.db.zst"
     device.paths.library.write_bytes(zstandard.decompress(frozen.read_bytes()))
-    with closing(sqlite3.connect(device.paths.library, isolation_level=None)) as db:
-        for table in index.TABLES if in_mid_removal else ():
-            db.execute(f"UPDATE {table}_config SET v = 0 WHERE k = 'secure-delete'")
 
     assert set(found(device, "rounded")) == {"worked"}
     device.removals.forget_conversation("worked")

@@ -2,6 +2,7 @@ import json
 import os
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from importlib.util import find_spec
 
 import pytest
 
@@ -38,9 +39,23 @@ def test_without_vectors_hybrid_is_lexical_with_a_note_and_downloads_nothing(lib
     assert not library.paths.models.exists()
 
 
+def test_wordllama_finds_by_meaning_even_at_the_end_of_a_long_turn(library, scratch_home):
+    if not find_spec("wordllama"):  # Importing it would configure logging.
+        pytest.skip("needs WordLlama")
+    append_turns(
+        scratch_home, "long", "The build compiles every module. " * 120 + "Our kitten scratches the curtains. " * 12
+    )
+    library.imports.refresh()
+    assert library.embed().model == "wordllama"
+    assert not library.paths.models.exists()
+    assert found(library, "dog destroys furniture") == []
+    assert found(library, "dog destroys furniture", mode="hybrid")[0] == "pets"
+    assert found(library, "cat claws drapes", mode="hybrid")[0] == "long"
+
+
 @pytest.mark.downloads
 def test_the_real_model_finds_by_meaning(library, scratch_home):
-    assert cli_json("embed", env=HUB_ACCESS)["added"] == 3
+    assert cli_json("embed", "--model", "Xenova/all-MiniLM-L6-v2", env=HUB_ACCESS)["added"] == 3
     assert not list(scratch_home.rglob("deviceid"))
     assert found(library, "dog destroys furniture") == []
     assert found(library, "dog destroys furniture", mode="hybrid")[0] == "pets"

@@ -1,6 +1,7 @@
 """A Git host in memory, which can be told to misbehave."""
 
 from contextsync.sync.remote import Remote
+from support.devices import Repository
 
 
 class CrashError(BaseException):
@@ -57,6 +58,12 @@ class MemoryRemote(Remote):
         self.host.tick()
         return self.host.add(parent, files)
 
+    def upload(self, files):
+        return None
+
+    def drop_uploads(self, *, of_others):
+        pass
+
     def publish(self, commit, expected):
         host = self.host
         rival, host.before_publish = host.before_publish, None
@@ -75,3 +82,25 @@ class MemoryRemote(Remote):
 
     def discard_if_broken(self):
         return False
+
+
+class MemoryRepository(Repository):
+    """What a test can see of a vault in memory, and do to it."""
+
+    def __init__(self, host, url):
+        self._host, self._url = host, url
+
+    def __str__(self):
+        return self._url
+
+    def head(self):
+        return self._host.heads.get(self._url, "")
+
+    def reset(self, commit):
+        self._host.heads[self._url] = commit
+
+    def files(self, commit=None):
+        return dict(sorted(self._host.commits[commit or self.head()].items()))
+
+    def write(self, changes):
+        self.reset(self._host.add(self.head(), changes))

@@ -1,4 +1,4 @@
-"""A device that still runs release 0.1, taken from this repository's history."""
+"""A device that still runs an earlier release, taken from this repository's history."""
 
 import io
 import json
@@ -12,24 +12,24 @@ import pytest
 
 from support.devices import PASSPHRASE
 
-RELEASE = "317a70d"
+RELEASES = {"0.1": "317a70d", "0.2": "c7b8213"}
 # The cost of scrypt is in the vault, so a cheap one opens like any other.
-PROGRAM = """import json, sys, sync_protocol.vault, contextsync
+PROGRAM = """import json, os, sys, sync_protocol.vault, contextsync
 sync_protocol.vault.SCRYPT_N = 16
-assert contextsync.__version__ == "0.1.0"
+assert os.path.samefile(contextsync.__path__[0], "contextsync")
 history = contextsync.History()
 print(json.dumps(eval(sys.argv[1]), default=str))"""
 
 
 class OldDevice:
-    def __init__(self, folder):
+    def __init__(self, folder, release="0.1"):
         archive = subprocess.run(
-            ["git", "archive", RELEASE, "contextsync", "sync_protocol"],
+            ["git", "archive", RELEASES[release], "contextsync", "sync_protocol"],
             cwd=Path(__file__).parents[2],
             capture_output=True,
         )
         if archive.returncode:
-            pytest.skip(f"needs the commit {RELEASE}")
+            pytest.skip(f"needs the commit {RELEASES[release]}")
         self.folder = Path(folder)
         with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as source:
             source.extractall(self.folder / "release", filter="data")

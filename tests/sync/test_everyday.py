@@ -10,7 +10,7 @@ from contextsync.base.urls import without_credentials
 from contextsync.sync import passphrases
 from contextsync.sync.git import address
 from support.chats import chatgpt_chat, found, texts, write_export
-from support.devices import PASSPHRASE, Device, Repository
+from support.devices import PASSPHRASE, Device, Repository, sync
 from support.fakes import github_token
 from support.systems import is_private
 
@@ -282,3 +282,33 @@ def test_addresses_are_completed_and_shown_without_credentials():
     assert address.checked_url("acme/history") == "https://github.com/acme/history.git"
     assert address.checked_url("git@example.com:acme/history.git") == "git@example.com:acme/history.git"
     assert without_credentials("at https://me:se@same@example.com/a.git.") == "at https://example.com/a.git."
+
+
+def test_a_pull_of_many_batches_arrives_whole(laptop, desktop, monkeypatch):
+    for number in range(12):
+        laptop.chat(f"s{number}", *(f"{number} {turn} " * 200 for turn in range(3)))
+        if number % 3 == 2:
+            laptop.sync.push()
+    monkeypatch.setattr("contextsync.sync.git.mirror._READ_AT_ONCE_BYTES", 1)
+    desktop.sync.pull()
+    assert len(desktop.everything()) == 12
+    assert desktop.everything() == laptop.everything()
+
+
+def test_gits_variables_from_a_hook_do_not_redirect_sync(laptop, desktop, tmp_path, monkeypatch):
+    other = Repository(tmp_path / "other.git")
+    before = sorted(other.path.rglob("*"))
+    for name, value in (("GIT_DIR", ""), ("GIT_OBJECT_DIRECTORY", "objects"), ("GIT_INDEX_FILE", "index")):
+        monkeypatch.setenv(name, str(other.path / value))
+    laptop.chat("s1", "hello")
+    sync(laptop, desktop)
+    assert desktop.everything() == {"s1": ["hello"]}
+    assert sorted(other.path.rglob("*")) == before
+
+
+def test_gitpython_is_loaded_only_by_commands_that_use_git(laptop):
+    def loads_it(*arguments):
+        return " git.cmd\n" in laptop.cli(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+
+    laptop.chat("s1", "hello")
+    assert [loads_it("search", "hello"), loads_it("import", "--yes"), loads_it("sync")] == [False, False, True]

@@ -13,6 +13,7 @@ from contextlib import closing, suppress
 import pytest
 
 from contextsync import PassphraseError, RemoteError
+from contextsync.library import checks
 from support.chats import append_turns
 from support.devices import COMMAND, NEW_PASSPHRASE, Device
 from support.fakes import noise
@@ -45,8 +46,7 @@ def write_history(device, first, count=40):
 def assert_sound(device):
     with closing(sqlite3.connect(device.paths.library)) as db:
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-        [(indexed,)] = db.execute("SELECT count(*) FROM turn_index_docsize")
-    assert indexed == device.stats().messages
+        assert checks.index_agrees(db)
 
 
 @needs_posix
@@ -68,23 +68,28 @@ def test_kills_in_import_push_and_pull_lose_nothing(laptop, desktop):
 
 
 @needs_posix
-def test_a_kill_in_a_rotation_leaves_one_passphrase_or_the_other(laptop, desktop):
-    write_history(laptop, 0)
+@pytest.mark.parametrize(("hook", "has_landed"), [("pre-receive", False), ("post-receive", True)])
+def test_a_kill_in_a_rotation_leaves_one_passphrase_or_the_other(laptop, desktop, repo, hook, has_landed):
+    """The repository's own hook kills the command, just before or after the branch moves."""
+    write_history(laptop, 0, count=5)
     laptop.imports.agents("claude-code", laptop.folder)
-    moments = random.Random(2)
-    for attempt in range(4):
-        passphrase = f"{NEW_PASSPHRASE} {attempt}"
-        kill_during(
-            laptop, ["sync", "rotate", "--yes"], moments.uniform(0.3, 1.3), {"CONTEXTSYNC_NEW_PASSPHRASE": passphrase}
-        )
-        time.sleep(0.2)  # Git outlives its parent, and its push may yet land.
-        for device in (laptop, desktop):
-            try:
+    laptop.sync.push()
+    script = repo.path / "hooks" / hook
+    script.parent.mkdir(exist_ok=True)
+    script.write_text('#!/bin/sh\nrm "$0"\nkill -KILL "$(cat victim)"\nexit 1\n')
+    script.chmod(0o755)
+    environment = os.environ | laptop.env | {"CONTEXTSYNC_NEW_PASSPHRASE": NEW_PASSPHRASE}
+    with subprocess.Popen([*COMMAND, "sync", "rotate", "--yes"], env=environment) as rotation:
+        (repo.path / "victim").write_text(str(rotation.pid))
+    assert rotation.returncode == -signal.SIGKILL
+
+    for device in (laptop, desktop):
+        if has_landed:
+            with pytest.raises(PassphraseError):
                 device.sync.push()
-            except PassphraseError:
-                device.sync.unlock(passphrase)
-                device.sync.push()
-    assert desktop.stats().messages == 40 * 20
+            device.sync.unlock(NEW_PASSPHRASE)
+        device.sync.push()
+    assert desktop.stats().messages == 5 * 20
 
 
 @needs_posix

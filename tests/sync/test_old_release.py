@@ -1,17 +1,20 @@
+import pytest
+
 from support.chats import found, stored_bytes, texts
 from support.devices import NEW_PASSPHRASE, Device, sync
-from support.releases import OldDevice
+from support.releases import RELEASES, OldDevice
 from support.sessions import Session, work
 
 
-def test_an_old_device_syncs_searches_and_rotates_without_losing_the_new_records(laptop, repo, tmp_path):
+@pytest.mark.parametrize("release", RELEASES)
+def test_an_old_device_syncs_searches_and_rotates_without_losing_the_new_records(laptop, repo, tmp_path, release):
     session = (
         Session(laptop.folder, "s1", branch="qwertzu").ask("fix the cart").fail("make", "boom").edit("a.py", "x = 1")
     )
     session.reply("oops").run("rm private")
     laptop.imports.agents("claude-code", laptop.folder)
     sync(laptop)
-    old = OldDevice(tmp_path / "old").join(repo)
+    old = OldDevice(tmp_path / "old", release).join(repo)
     laptop.removals.forget_matching("qwertzu")
     sync(laptop)
     old.do("history.sync.pull(), history.removals.forget_matching('oops'), history.sync.push()")
@@ -67,3 +70,21 @@ def test_forgets_hold_across_an_old_devices_rotation(laptop, repo, tmp_path):
     laptop.sync.push()
     assert not old.do("[history.sync.pull(), history.conversations()[0].branch][1]")
     assert not laptop.sync.push().committed
+
+
+def test_a_session_that_release_0_2_read_goes_on_with_the_same_ids_and_no_repeat(tmp_path):
+    old = OldDevice(tmp_path / "laptop", "0.2")
+    session = Session(old.folder, "s1").ask("go").reply("forget me").reply("going").fail("make", "boom")
+    for title in ("First", "Second"):
+        session.row(type="custom-title", customTitle=title)
+    session.row(type="queue-operation", operation="enqueue", content="wait")
+    session.row(type="queue-operation", operation="remove")
+    old.do("history.imports.agents(), history.removals.forget_matching('forget me')")
+    before = old.do("[m.record_id for m in history.show('s1').messages]")
+    session.ask("wait").row(type="custom-title", customTitle="Third")
+
+    laptop = Device(old.folder)
+    laptop.cli("import", "--yes")
+    assert [message.record_id for message in laptop.show("s1").messages] == before
+    assert (laptop.show("s1").title, texts(laptop, "s1")) == ("Third", ["go", "going", "wait"])
+    assert work(laptop, "s1") == [("command", "make"), ("error", "boom")]

@@ -8,6 +8,8 @@ from contextsync import NotFoundError, UsageError
 from support.chats import FIXTURES, append_turns, chatgpt_chat, found, stored_bytes, texts, write_export
 from support.vaults import plaintext_of
 
+pytestmark = pytest.mark.remote("memory")
+
 
 def sync(*devices):
     for device in devices:

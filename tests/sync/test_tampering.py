@@ -10,6 +10,8 @@ from contextsync import ContextSyncError, IntegrityError
 from support.devices import PASSPHRASE, Device
 from sync_protocol.shards import MAX_SHARD_BYTES
 
+pytestmark = pytest.mark.remote("memory")
+
 
 @pytest.fixture
 def vault(laptop, desktop, tablet, repo):
@@ -109,6 +111,7 @@ def run_in_600_mb(device, *arguments):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's memory limit")
 @pytest.mark.parametrize("cost", [{"n": 2**30}, {"r": 2**20}, {"p": 2**20}, {"n": 3}])
+@pytest.mark.remote("git")
 def test_absurd_scrypt_parameters_are_refused_within_a_memory_cap(laptop, repo, tmp_path, cost):
     vault = json.loads(repo.files()["vault.json"])
     repo.write({"vault.json": json.dumps(vault | {"scrypt": vault["scrypt"] | cost}).encode()})
@@ -117,6 +120,7 @@ def test_absurd_scrypt_parameters_are_refused_within_a_memory_cap(laptop, repo, 
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's memory limit")
+@pytest.mark.remote("git")
 def test_an_oversized_frame_is_refused_within_a_memory_cap(laptop, desktop, monkeypatch):
     packer = zstandard.ZstdCompressor(level=1).compressobj(size=12 * MAX_SHARD_BYTES)
     bomb = b"".join(packer.compress(bytes(MAX_SHARD_BYTES)) for _ in range(12)) + packer.flush()
@@ -128,6 +132,7 @@ def test_an_oversized_frame_is_refused_within_a_memory_cap(laptop, desktop, monk
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's memory limit")
+@pytest.mark.remote("git")
 def test_a_few_trees_that_name_millions_of_files_are_never_unfolded(laptop, desktop, repo):
     laptop.chat("s1", "hello")
     laptop.sync.push()

@@ -76,7 +76,7 @@ def setup(
         repo = joined.repo
         tell(*welcome(history, joined, asks=asks))
         history.sync.push()
-    is_quick = choice.default_model() == choice.STATIC_MODEL
+    is_quick = choice.Choice(choice.default_model()).is_static
     if (
         asks
         and not embed

@@ -9,9 +9,8 @@ from contextsync.library.fulltext import matching
 from contextsync.library.profile import Profile
 from contextsync.library.storage import state, vectors
 from contextsync.library.storage.database import Library
-from contextsync.search.semantic import choice
 
-STATIC_MODEL = "wordllama"
+_STATIC_MODEL = "wordllama"
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 
 
@@ -19,6 +18,11 @@ class Choice(msgspec.Struct, frozen=True):
     model: str
     """A folder, the name on a model hub, or the endpoint's own name for it."""
     endpoint: str = ""
+
+    @property
+    def is_static(self) -> bool:
+        """Whether it is WordLlama, which needs no download and is quick enough to embed every passage of a turn."""
+        return self.model == _STATIC_MODEL and not self.endpoint
 
 
 def recall(db: Library) -> Choice | None:
@@ -44,7 +48,7 @@ def set_reranking(db: Library, *, wanted: bool) -> None:
 
 def default_model() -> str:
     """WordLlama has no wheels for Python 3.14 or later."""
-    return STATIC_MODEL if find_spec(STATIC_MODEL) else "Xenova/all-MiniLM-L6-v2"
+    return _STATIC_MODEL if find_spec(_STATIC_MODEL) else "Xenova/all-MiniLM-L6-v2"
 
 
 def has_extra() -> bool:
@@ -59,8 +63,8 @@ def require_extra() -> None:
 def catch_up(profile: Profile, seconds: float) -> None:
     """Give new turns their vectors, if the library has any, for about so long."""
     with profile.library() as db:
-        if (chosen := choice.recall(db)) and vectors.count(db) < matching.totals(db)[1]:
-            choice.require_extra()
+        if (chosen := recall(db)) and vectors.count(db) < matching.totals(db)[1]:
+            require_extra()
             from contextsync.search.semantic import embedding
 
             embedding.fill(db, profile.paths.models, chosen, None, seconds)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +13,8 @@ from contextsync.library.storage import vectors
 from contextsync.library.storage.database import Library, transaction
 from contextsync.results import Embedded, Progress
 from contextsync.search.semantic import choice, models
-from contextsync.search.semantic.choice import STATIC_MODEL, Choice
+from contextsync.search.semantic.choice import Choice
 from contextsync.search.semantic.models import Matrix
-from contextsync.search.semantic.static import passages_of
 
 _BATCH = 32
 
@@ -54,11 +54,9 @@ def fill(db: Library, cache: Path, chosen: Choice, progress: Progress | None, se
     while done < len(rows) and (not done or time.monotonic() < deadline):
         passages = list(queries.passages(db, rows[done : done + _BATCH]).values())
         embedder = models.embedder(chosen, cache, is_for_search=False)
-        texts = [passage.text for passage in passages]
-        if chosen == Choice(STATIC_MODEL):
-            packed = [b"".join(pack(embedder.embed(passages_of(text)))) for text in texts]
-        else:
-            packed = pack(embedder.embed(texts)) if texts else []
+        parts = [embedder.passages(passage.text) for passage in passages]
+        vectors_of_parts = iter(pack(embedder.embed(list(chain(*parts)))) if parts else ())
+        packed = [b"".join(islice(vectors_of_parts, len(own))) for own in parts]
         with transaction(db):
             if choice.recall(db) != chosen:
                 break

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from contextsync.base.http import client_for
 from contextsync.base.urls import without_credentials
 from contextsync.errors import ContextSyncError, UsageError
-from contextsync.search.semantic.choice import STATIC_MODEL, Choice
+from contextsync.search.semantic.choice import Choice
 from contextsync.search.semantic.static import static_model
 
 Matrix = NDArray[np.float32]
@@ -35,11 +35,15 @@ class Embedder(Protocol):
     def embed(self, texts: Sequence[str]) -> Matrix:
         """Return one row for each text, from its beginning."""
 
+    def passages(self, text: str) -> list[str]:
+        """Return the parts of a turn that each get a vector."""
+        return [text]
+
 
 def embedder(choice: Choice, cache: Path, *, is_for_search: bool) -> Embedder:
     if choice.endpoint:
         return Endpoint(choice.endpoint, choice.model, _QUERY_SECONDS if is_for_search else _ENDPOINT_SECONDS)
-    if choice.model == STATIC_MODEL:
+    if choice.is_static:
         return static_model()
     return local_model(folder_of(choice.model, cache))
 
@@ -51,7 +55,7 @@ def folder_of(model: str, cache: Path) -> Path:
 def download(model: str, cache: Path) -> None:
     """Fetch a model from the hub, unless it is a folder or is already here."""
     folder = folder_of(model, cache)
-    if model == STATIC_MODEL or Path(model).is_absolute() or (_weights_in(folder) and (folder / _TOKENIZER).exists()):
+    if Choice(model).is_static or Path(model).is_absolute() or (_weights_in(folder) and (folder / _TOKENIZER).exists()):
         return
     failures = []
     for weights in _WEIGHTS:
@@ -77,7 +81,7 @@ def fetch(model: str, files: Sequence[str], folder: Path) -> str | None:
     return None
 
 
-class LocalModel:
+class LocalModel(Embedder):
     def __init__(self, folder: Path) -> None:
         # Unless this is set before the import, ONNX Runtime makes a device id and reports to Microsoft.
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -113,7 +117,7 @@ class LocalModel:
 local_model = lru_cache(maxsize=2)(LocalModel)
 
 
-class Endpoint:
+class Endpoint(Embedder):
     """Speaks OpenAI's embeddings API, which Ollama also serves, and Ollama's own."""
 
     def __init__(self, url: str, model: str, timeout: float) -> None:

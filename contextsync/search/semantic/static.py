@@ -29,16 +29,15 @@ class StaticModel:
         self._tokenizer = tokenizer.compile()
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        spelt = (split_humps.__wrapped__(text[:_MOST_CHARACTERS]).lower() for text in texts)
-        tokens = (self._tokenizer.encode(text, add_special_tokens=False).ids or [0] for text in spelt)
+        prepared = (split_humps.__wrapped__(text[:_MOST_CHARACTERS]).lower() for text in texts)
+        tokens = (self._tokenizer.encode(text, add_special_tokens=False).ids or [0] for text in prepared)
         return np.array([self._table[ids].mean(axis=0, dtype=np.float32) for ids in tokens])
+
+    def passages(self, text: str) -> list[str]:
+        """An average over a long turn says little, so overlapping parts each get a vector."""
+        words = text.split()
+        starts = range(0, max(len(words) - _PASSAGE_WORDS + _STRIDE_WORDS, 1), _STRIDE_WORDS)
+        return [" ".join(words[start : start + _PASSAGE_WORDS]) for start in starts[:_MOST_PASSAGES]]
 
 
 static_model = cache(StaticModel)
-
-
-def passages_of(text: str) -> list[str]:
-    """An average over a long turn says little, so each part gets a vector, and the nearest counts."""
-    words = text.split()
-    starts = range(0, max(len(words) - _PASSAGE_WORDS + _STRIDE_WORDS, 1), _STRIDE_WORDS)
-    return [" ".join(words[start : start + _PASSAGE_WORDS]) for start in starts[:_MOST_PASSAGES]]
