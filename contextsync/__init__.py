@@ -15,7 +15,7 @@ from contextsync.errors import (
     UsageError,
 )
 
-TYPE_CHECKING = False  # Importing it from typing would double what this module costs.
+TYPE_CHECKING = False  # Defined here because importing `typing` would double this module's import time.
 if TYPE_CHECKING:
     from contextsync.history import History
     from contextsync.results import Conversation, Hit, Message, SearchResults, Transcript

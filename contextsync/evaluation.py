@@ -23,7 +23,7 @@ class _Question(msgspec.Struct):
     expected: str | list[str]
     """Any of these conversations is right. Each is an id, a link or a record id."""
     asked: datetime | None = None
-    """What "last week" counts from, so that the question keeps its meaning."""
+    """When the question was asked. Words such as "last week" count from this."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +34,7 @@ class Score:
     """A hash of the questions. Only scores of one set and one mode are compared."""
     mode: str
     ranks: tuple[int | None, ...]
-    """For each question, the place of its conversation."""
+    """For each question, the rank of the expected conversation."""
     hit_at_1: float
     hit_at_5: float
     median_ms: float

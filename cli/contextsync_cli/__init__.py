@@ -16,7 +16,7 @@ def main() -> None:
     else:
         import gc
 
-        gc.disable()  # Imports make many objects and no garbage.
+        gc.disable()  # Imports create many objects but no garbage, so collecting during them only costs time.
         from contextsync_cli.app import run
 
         run(sys.argv[1:])

@@ -64,7 +64,7 @@ class Chooser:
         return chosen
 
     def _is_in_folders(self, project: Offered) -> bool:
-        """Another profile's claim is left at this point only if it has a rule for a folder further down."""
+        """Whether the project is under a chosen folder. Another profile's rule for a subfolder still wins."""
         is_inside = any(Path(own).is_relative_to(folder) for own in project.folders for folder in self.folders)
         return is_inside and not project.claimed_by
 

@@ -12,7 +12,7 @@ _created: set[str] = set()
 
 
 def history(*, may_create: bool = False) -> History:
-    """It can ask for a passphrase if there is a terminal. A misspelt profile must not pass for an empty one."""
+    """Open the chosen profile. An unknown name is an error, so that a typo does not look like an empty library."""
     opened = History(chosen_profile, ask_passphrase=prompts.passphrase if prompts.has_terminal() else None)
     paths = opened.paths
     if paths.profile not in (DEFAULT_PROFILE, *_created) and not paths.library.exists():

@@ -45,7 +45,7 @@ def write(*lines: str) -> None:
 
 
 def page(*lines: str) -> None:
-    """The same, through the pager if a terminal has no room for it."""
+    """Like `write`, but use the pager if the text is longer than the terminal."""
     text, size = "\n".join(lines), shutil.get_terminal_size()
     rows = sum(len(row) // size.columns + 1 for row in text.split("\n"))
     pager = os.environ.get("PAGER", "less" if shutil.which("less") else "")

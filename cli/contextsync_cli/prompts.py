@@ -41,7 +41,7 @@ def secret_text() -> str:
 
 
 def passphrase(is_new: bool) -> str:
-    """A slip is pointed out at once, and asked again."""
+    """Ask for a passphrase, and again if it is too weak or its repetition differs."""
     from contextsync.sync import passphrases
 
     for _ in range(_ATTEMPTS):

@@ -23,6 +23,6 @@ def count_table(heading: str, counts: dict[str, Count]) -> list[str]:
 
 
 def sync_notices() -> list[str]:
-    """Say if this device is locked out, since its results then lack what the others have done."""
+    """Warn if this device is locked out of the vault, since results then lack other devices' history."""
     with opening.profile().searching() as db:
         return [health.LOCKED_OUT] if health.load(db).locked_out else []

@@ -11,7 +11,7 @@ _SETTINGS = ["core.fsmonitor=false", "core.quotePath=false", "log.showSignature=
 
 
 def ask_git(folder: Path, command: str, *arguments: str) -> str | None:
-    """Return nothing if Git is missing, this is no checkout, or the command fails."""
+    """Return Git's output, or None if Git is missing, the folder is not a checkout, or the command fails."""
     try:
         program = require_git()
     except ContextSyncError:

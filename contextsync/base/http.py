@@ -7,7 +7,7 @@ import httpx2
 
 
 def client_for(url: str, timeout: float) -> httpx2.Client:
-    """What is meant for this machine never goes through a proxy."""
+    """Return a client for the URL. Requests to loopback bypass any proxy."""
     return httpx2.Client(timeout=timeout, trust_env=not is_loopback(url))
 
 

@@ -5,7 +5,7 @@ PATH = "path"
 COMMAND = "command"
 """A shell command that a turn ran."""
 
-# The work. The key of what a call led to is the call's key, a slash and the kind.
+# The kinds of work. Their keys are the tool call's key, a slash and the kind.
 ERROR = "error"
 EDIT = "edit"
 """The file's path on the first line, and then the lines that were added."""
@@ -13,7 +13,7 @@ PLAN = "plan"
 REPORT = "report"
 """A sub-agent's final answer."""
 COMMIT = "commit"
-"""Its hash, a space and its subject."""
+"""A commit that a command made: its hash, a space and its subject."""
 WORK = (ERROR, EDIT, PLAN, REPORT, COMMIT)
 
 # Details of a header
@@ -23,7 +23,7 @@ CONTINUES = "continues"
 """The key of the conversation that this one was resumed from."""
 
 CONTINUES_AFTER = "continues_after"
-"""The record id of the last turn that it inherited."""
+"""The record id of the last turn that this conversation inherited."""
 
 # Details of a message
 ASSET = "asset:"
@@ -33,7 +33,7 @@ UNFINISHED = "unfinished"
 DELEGATED = "delegated"
 """A sub-agent did this."""
 SUCCEEDED = "succeeded"
-"""The command printed this error, and still exited as if all were well."""
+"""The command printed this error, but exited with status 0."""
 REPLACED = "replaced"
 """The text that an edit replaced. It only serves to tell the added lines, and is never stored."""
 

@@ -76,7 +76,7 @@ def prefer_hybrid(path: Path) -> None:
     """Set the search mode, keeping all else in the file as it is."""
     import tomlkit
 
-    load_settings(path)  # A faulty file is named, and not overwritten.
+    load_settings(path)  # Raise for a faulty file, instead of overwriting it.
     document = tomlkit.parse(decode(path.read_bytes()) if path.exists() else "")
     document.setdefault("search", {})["mode"] = "hybrid"
     write_file(path, tomlkit.dumps(document).encode())

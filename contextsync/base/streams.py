@@ -11,7 +11,7 @@ _LENGTH_BYTES = 8
 _BATCH_BYTES = 8 << 20
 """Bounds memory, the work that a crash undoes, and how long another writer waits."""
 _BATCH_SECONDS = 2
-"""Where items come slowly, the writer works on while the next are read. Less would leave the index in small pieces."""
+"""Ends a batch when items arrive slowly. Shorter batches would fragment the full-text index."""
 
 
 def batches(items: Iterable[T], size_of: Callable[[T], int], *, most_bytes: int | None = None) -> Iterator[list[T]]:

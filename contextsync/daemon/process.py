@@ -58,7 +58,7 @@ def run(paths: Paths) -> None:
         files.stop.unlink(missing_ok=True)
         files.pid.write_text(str(os.getpid()))
         try:
-            # A companion sees the daemon's lock, and gives way when its current job is done.
+            # An MCP server's companion sees the daemon's lock, and stops after its current job.
             with locked(files.worker_lock, wait=float("inf"), busy=busy):
                 _work(paths, lambda seconds: stopping.wait(seconds) or files.stop.exists(), syncs=True, is_daemon=True)
         finally:
@@ -92,7 +92,7 @@ def start_detached(paths: Paths, *arguments: str) -> "subprocess.Popen[bytes]":
 
 
 def stop(paths: Paths) -> bool:
-    """Tell whether it was running. It is asked through a file, since its process id may have been reused."""
+    """Return whether the daemon was running. The request goes through a file, since process ids are reused."""
     files = _Files.of(paths)
     if not is_locked(files.daemon_lock):
         return False
@@ -113,7 +113,7 @@ def status(paths: Paths) -> DaemonStatus:
 
 @contextmanager
 def companion(paths: Paths, *, sync: bool) -> Iterator[None]:
-    """Have the work done while the block runs, in another process so that it never holds up a search."""
+    """Run the background jobs during the block, in a separate process so that they never delay a search."""
     done = threading.Event()
 
     def keep_one_running() -> None:
@@ -162,7 +162,7 @@ def accompany(*, syncs: bool) -> None:
     files = _Files.of(paths)
     with suppress(ContextSyncError), locked(files.worker_lock, wait=1, busy=""):
         _work(paths, wait, syncs=syncs, is_daemon=False)
-    # Its sync failed, perhaps for want of a variable that its client withheld. Another's companion gets a turn.
+    # Sync failed, perhaps because the client withheld a variable. Let another client's companion try.
     time.sleep(3 * _COMPANION_RETRY_SECONDS)
 
 

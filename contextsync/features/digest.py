@@ -10,12 +10,12 @@ from contextsync.results import Conversation
 
 @dataclass(frozen=True, kw_only=True)
 class Summary(Conversation):
-    """Its `opening` is what was asked."""
+    """A conversation with its outcome. The request is in `opening`."""
 
     ending: str
     """The start of the assistant's last turn."""
     files: tuple[str, ...]
-    """Those that it changed."""
+    """The files that the agent changed."""
 
 
 def summaries(db: Library, rows: list[int]) -> list[Summary]:

@@ -54,7 +54,7 @@ def with_fences_closed(text: str) -> str:
 
 
 def file_stem(conversation: Conversation) -> str:
-    """Safe on every system, whatever the title holds."""
+    """Make a file name from the title that is valid on every system."""
     words = re.sub(r"\W+", "-", conversation.title[:50]).strip("-")
     return "-".join(
         filter(None, [f"{conversation.updated:%Y-%m-%d}" if conversation.updated else "", words, conversation.key[:8]])

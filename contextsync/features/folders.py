@@ -11,7 +11,7 @@ _NEVER_SEARCHED = ("Library", "AppData", "node_modules", "Applications", "Pictur
 
 
 def folders_below(top: Path) -> Iterator[Path]:
-    """The nearest first, three levels deep, and not inside checkouts."""
+    """Yield subfolders breadth first, three levels deep, without entering checkouts."""
     return islice(_walk(top), _MOST_FOLDERS_SEARCHED)
 
 

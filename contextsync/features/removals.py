@@ -30,7 +30,7 @@ class Removed:
     """What a removal takes, or would."""
 
     conversations: tuple[Conversation, ...]
-    """Those that it touches, as they were."""
+    """The affected conversations, as they were before the removal."""
     messages: int
     titles: int
     labels: int = 0
@@ -86,7 +86,7 @@ class Removals:
             if removed.conversations or not (messages or titled or labels):
                 with transaction(db):
                     places.relabel(db, lambda label: label.replace(text, "…"))
-                    erasure.request(db)  # Text that an edit replaced lingers in the index too.
+                    erasure.request(db)  # Earlier revisions of a message also leave words in the index.
             return removed
 
     def withdraw(
@@ -221,7 +221,7 @@ def _refusals(db: Library, provider: str | None, project: str | None, found: Ite
 
 
 def _exclusions(forgets: Iterable[Forget]) -> list[Exclusion]:
-    """Two devices may have forgotten one thing, which is listed once."""
+    """List the standing forgets, once each even if two devices forgot the same thing."""
     found = {}
     for forget in forgets:
         digest = forget.conversation

@@ -70,7 +70,7 @@ def set_rule(db: Library, redactor: Redactor, field: str, given: str, *, local: 
     value = _rule_value(given.strip()) if field == PROJECT else given.strip()
     with writing(db) as writer:
         if local_only.is_path(value) and os.path.isdir(folder := os.path.expanduser(value)):  # noqa: PTH111, PTH112
-            # The checkouts below it stand for chats whose transcript went before its folder was recorded.
+            # Register nested checkouts, to match old chats by project name.
             below = (str(path) for path in folders_below(Path(folder)) if os.path.exists(path / ".git"))  # noqa: PTH110
             places.add(db, None, [place_of(path, project_of(path), redactor) for path in (folder, *below)])
         for spelling in (given, value):

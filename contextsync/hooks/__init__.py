@@ -39,7 +39,7 @@ def _answer(event: dict[str, object], profile_folder: str) -> str:
     if name in _AFTER_TOOLS:
         return briefing.after_tool(event)
     if name in _PROMPTS:
-        # The pull that began with the session may have brought something later.
+        # Brief again at the first prompt, since the session's initial pull may have brought newer history.
         return briefing.where_left() if briefing.is_first("prompt") else ""
     if name != "SessionStart":
         return ""
@@ -47,7 +47,8 @@ def _answer(event: dict[str, object], profile_folder: str) -> str:
         if event.get("source") in ("resume", "compact"):
             briefing.is_first("prompt")
             return ""
-        return "" if event.get("source") == "silent" else briefing.where_left()  # Our plug-ins ask at the first prompt.
+        # Our plug-ins fetch the brief at the first prompt instead.
+        return "" if event.get("source") == "silent" else briefing.where_left()
     finally:
         _start_worker(profile_folder)
 

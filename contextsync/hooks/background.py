@@ -25,7 +25,7 @@ def work(folder: Path) -> None:
             recent = _recent_pushes(folder)
             gap = min(_GAP_SECONDS * len(recent), _LONGEST_GAP_SECONDS)
             due = max(max(recent, default=0) + gap, time.time() + _SETTLING_SECONDS)
-            # Loaded during the wait, and not at all by those who need not wait.
+            # Imported here so that the time overlaps the wait, and a process that exits early never pays it.
             from contextsync.base.settings import load_settings
             from contextsync.history import History
             from contextsync.library.profile import Profile
@@ -52,5 +52,5 @@ def _recent_pushes(folder: Path) -> list[float]:
 
 
 if __name__ == "__main__":
-    os.chdir(sys.argv[1])  # Standing in the agent's folder would keep it from being deleted or unmounted.
+    os.chdir(sys.argv[1])  # Leave the agent's folder, or it could not be deleted or unmounted.
     work(Path(sys.argv[1]))

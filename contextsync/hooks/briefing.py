@@ -84,7 +84,7 @@ class Briefing:
         return bool(own_project == project_of(self._folder).name)
 
     def is_first(self, matter: str) -> bool:
-        """Remember it in an empty file, whose name is a checksum."""
+        """Whether the session has yet to be told of this matter. An empty marker file records that it has."""
         from zlib import crc32
 
         folder = os.path.join(self._profile, TOLD_FOLDER)
@@ -113,7 +113,7 @@ def _framed(lines: list[str], more: str) -> str:
 
 
 def _cut(text: str, most_bytes: int) -> str:
-    """On one line, and unable to close our frame or the agent's."""
+    """Shorten a text to one line, replacing angle brackets so that it cannot close a surrounding tag."""
     text = "".join(filter(str.isprintable, " ".join(text.split()))).replace("<", "‹").replace(">", "›")
     data = text.encode()
     return text if len(data) <= most_bytes else data[: most_bytes - 3].decode(errors="ignore") + "…"

@@ -27,7 +27,7 @@ from contextsync.results import Progress
 
 _WORTH_A_SECOND_PROCESS_BYTES = 32 << 20
 _MOSTLY_TOOL_OUTPUT_BYTES = 256 << 10
-"""Where the average file is larger, little of it is stored, and the writer would wait for a single reader."""
+"""Above this average file size, reading is slower than storing, so a second reader process pays off."""
 
 
 @dataclass
@@ -39,7 +39,7 @@ class _StoreImport:
     digests: list[str] = field(default_factory=list)
     overtaken: bool = False
     is_realigned: bool = False
-    """The next reading must then be whole too, as only a whole one can be aligned."""
+    """If so, no checkpoint is saved, since only a whole reading can be aligned with the stored turns."""
 
 
 def import_stores(
@@ -70,7 +70,7 @@ def import_stores(
             readings.append(_StoreImport(store, job, _size(store), held_back))
 
     work = Batch([reading.job for reading in readings], patterns, approvals, others, keeping.kept(db) == keeping.WORK)
-    db.execute("PRAGMA synchronous = NORMAL")  # What a power cut undoes is simply read again.
+    db.execute("PRAGMA synchronous = NORMAL")  # Safe, since an import that a power cut undoes is simply repeated.
     events = _attributed(_read(work, readings), readings, progress)
     for batch in batches(events, lambda item: item[1].size() if isinstance(item[1], Redacted) else 200):
         with writing(db) as writer:
@@ -99,7 +99,7 @@ def seen_before(db: Library, stores: Iterable[Store]) -> dict[str, Seen]:
 
 
 def _follow_other_profiles(db: Library, others: dict[str, list[Approval]]) -> None:
-    """What was held back for another profile's sake is judged again when that one's claims change."""
+    """If other profiles' approvals have changed, look again at the stores that were held back for them."""
     claims = hashlib.sha256(msgspec.json.encode(others)).hexdigest()[:16] if others else ""
     if (state.load(db, "other profiles", str) or "") != claims:
         with transaction(db):

@@ -65,7 +65,7 @@ def _unapproved(db: Library, stores: Sequence[Store], consent: Consent) -> list[
 
 
 def _last_active(stores: Sequence[Store], folders: Container[str]) -> int | None:
-    """A file's own time says when it was copied here, so look at the last turns."""
+    """Use the last turn's time, since a file's modification time changes when it is copied."""
     latest = 0
     for store in dict.fromkeys(stores):
         with suppress(Exception):

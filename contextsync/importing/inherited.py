@@ -21,7 +21,7 @@ def own_part(conversation: Conversation) -> Conversation:
     opening = _OPENING.match(turns[0].text)
     if opening:
         header = replace(header, details=header.details | {CONTINUES: opening[1], CONTINUES_AFTER: opening[2]})
-    # A reading may also begin at the last inherited turn, where the one before it ended.
+    # A resumed reading can start at the last inherited turn, without seeing the opening tag.
     if opening or (conversation.is_partial and turns[0].text.endswith(_CLOSING)):
         end = next((place for place, turn in enumerate(turns) if _CLOSING in turn.text), len(turns))
         inherited = turns[:end] + [turn for turn in turns[end : end + 1] if turn.text.endswith(_CLOSING)]

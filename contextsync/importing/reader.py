@@ -50,7 +50,7 @@ class Batch(msgspec.Struct):
 
 
 class Finished(msgspec.Struct, array_like=True, tag=True):
-    """Follows the conversations of each job."""
+    """The last event of each job."""
 
     state: bytes = b""
     held_back: dict[str, bool | str] = {}
@@ -82,7 +82,7 @@ def describe_failure(path: Path, error: Exception) -> str:
     if isinstance(error, OSError):
         error = unreadable(path, error)
     if not isinstance(error, SourceError):
-        # The exception's own words could quote the file.
+        # The exception's message could quote the file.
         error = SourceError(
             f"{path} is damaged, or has a new format ({type(error).__name__}). Upgrading contextsync may help."
         )
@@ -116,7 +116,7 @@ class _Reader:
             must_start_over = False
             for conversation in map(own_part, agent.read(path, cursor, tally)):
                 if not (conversation.messages or conversation.is_partial):
-                    must_start_over = True  # It is all inherited so far, and only its start says from what.
+                    must_start_over = True  # Every turn so far is inherited, and only the first names the origin.
                 elif conversation.key.id in self._resumed or is_approved(conversation.folder):
                     yield self._prepared(conversation, tally)
             cursor.state = b"" if must_start_over else cursor.state
@@ -138,7 +138,7 @@ class _Reader:
 
 
 def read_in_subprocesses(batch: Batch, count: int, *, own_jobs: int) -> Iterator[Event]:
-    """Deal the jobs out in turn, and give the events in their order. The first are read here, to lose no time."""
+    """Distribute the jobs round-robin, and yield events in job order. The first jobs run here during start-up."""
     own, dealt = batch.jobs[:own_jobs], batch.jobs[own_jobs:]
     with ExitStack() as running:
         shares = [replace(batch, jobs=dealt[first::count]) for first in range(count)]
@@ -153,7 +153,7 @@ def read_in_subprocesses(batch: Batch, count: int, *, own_jobs: int) -> Iterator
 
 @contextmanager
 def _subprocess(batch: Batch) -> Iterator[Iterator[Event]]:
-    """Give the same events as read_here. Whatever the other process does not finish is read here."""
+    """Yield the same events as read_here, from a subprocess. If it dies, the remaining jobs run here."""
     # multiprocessing would run the calling script again, and a thread would share one core with the writer.
     package_parent = str(Path(__file__).parents[2])
     program = f"import sys; sys.path.append({package_parent!r}); from {__name__} import serve; serve()"
@@ -185,7 +185,7 @@ def serve() -> None:
     batch = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=Batch)
     # Buffered whatever PYTHONUNBUFFERED says, since a signal can cut an unbuffered write short.
     pipe = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # A plug-in may print.
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Keep a plug-in's printing out of the event stream.
     # The queue lets reading go on while the parent commits; the pipe alone would fill up.
     frames: queue.Queue[bytes] = queue.Queue(_QUEUED_PARCELS)
 

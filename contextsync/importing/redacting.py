@@ -23,7 +23,7 @@ class Redacted(msgspec.Struct, array_like=True, tag=True):
     places: tuple[Place, ...] = ()
     is_partial: bool = False
     is_placed_by_guess: bool = False
-    """Whether its folder is gone, so that an earlier import knew its project better."""
+    """Whether the working folder is gone. The project name from an earlier import is then more reliable."""
 
     def size(self) -> int:
         return sum(len(message.text) + 200 for message in self.messages)

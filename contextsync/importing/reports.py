@@ -25,9 +25,9 @@ class Source:
     roots: tuple[str, ...]
     files: int
     conversations: int
-    """In those files, whether imported or not."""
+    """How many are in those files, whether imported or not."""
     imported: int
-    """In the library, from any device."""
+    """How many the library has, from any device."""
     notices: tuple[str, ...]
 
 

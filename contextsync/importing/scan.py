@@ -19,7 +19,7 @@ class Store(NamedTuple):
     agent: Agent
     path: Path
     name: str
-    """What its cursor is filed under. It hides the path, which holds a user name."""
+    """The key of the store's cursor: a hash, since the path holds a user name."""
     stamp: str
 
 
@@ -37,7 +37,7 @@ def stores_in(agent: Agent, roots: Iterable[Path], failures: list[str]) -> list[
         try:
             stores.append(Store(agent, path, store_name(agent, path), f"{reader_mark(agent)}{agent.stamp(path)}"))
         except OSError as error:
-            if os.path.lexists(path):  # Otherwise the agent has just deleted it.
+            if os.path.lexists(path):  # A file that is missing has just been deleted by its agent.
                 failures.append(str(unreadable(path, error)))
     return stores
 
@@ -58,7 +58,7 @@ def watched_stores(db: Library, failures: list[str], warnings: list[str]) -> tup
 
 
 def reader_mark(agent: Agent) -> str:
-    """Begins a stamp. What a reader remembers is good only under the same mark."""
+    """Return the prefix of a stamp. A cursor is valid only for the reader version that wrote it."""
     return f"v{agent.version} "
 
 

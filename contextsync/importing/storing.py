@@ -43,7 +43,7 @@ def store(writer: Writer, safe: Redacted, report: ImportReport) -> Stored:
 
 
 def _aligned(writer: Writer, row: int, safe: Redacted) -> tuple[Message, ...] | None:
-    """Web chats have ids and branches of their own."""
+    """Align turns with the stored ones, or return None if not needed. Web chats have stable ids, so never need it."""
     digest, offered = safe.key.digest(), [message for message in safe.messages if message.kind == TURN]
     keys = [turn.key for turn in offered]
     if safe.header.url or [turn.parent for turn in offered[1:]] != keys[:-1]:

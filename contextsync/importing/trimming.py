@@ -21,7 +21,7 @@ _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\r(?=\n)")
 def kept_of(work: Message, redactor: Redactor) -> Message:
     details = dict(work.details)
     replaced = details.pop(REPLACED, "")
-    # Colours go first, as they can stand in the middle of a secret.
+    # Strip colour codes first, since one can split a secret.
     work = redacted_message(replace(work, text=_TERMINAL_CODE.sub("", work.text), details=details), redactor)
     if work.kind == ERROR:
         text = "\n".join(error_lines(work.text)) if SUCCEEDED in details else work.text
@@ -33,7 +33,7 @@ def kept_of(work: Message, redactor: Redactor) -> Message:
 
 
 def _added(old: list[str], new: list[str]) -> Iterator[str]:
-    """An edit repeats the lines around its change. A line counts once for each time that it was there before."""
+    """Return the lines that an edit added, leaving out the unchanged lines that it repeats as context."""
     left = Counter(old)
     for line in new:
         left[line] -= 1

@@ -26,7 +26,7 @@ class Service:
 
     def install(self) -> list[str]:
         """Return warnings."""
-        self.uninstall()  # launchd refuses to start one that it already has.
+        self.uninstall()  # launchd refuses to load a service that is already loaded.
         make_private_folder(self.path.parent)
         write_file(self.path, self.content, mode=0o644)
         if failed := _run(self.enable):
@@ -45,7 +45,7 @@ class Service:
 
 def service(paths: Paths, platform: str = sys.platform) -> Service:
     name, program = public_name(paths), command(paths, "daemon", "run")
-    # PATH, because launchd's own lacks the Git that most people use.
+    # Pass PATH on, because launchd's default lacks the Git that most people use.
     environment = {"CONTEXTSYNC_HOME": str(paths.home), "PATH": os.environ.get("PATH", os.defpath)}
     if platform == "win32":
         return _scheduled_task(name, paths)

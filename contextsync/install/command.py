@@ -23,5 +23,5 @@ def variables(paths: Paths) -> dict[str, str]:
 
 
 def public_name(paths: Paths) -> str:
-    """Without an underscore, which Gemini CLI misreads."""
+    """Return the server's name for clients. It has no underscore, which Gemini CLI misreads."""
     return "contextsync" if paths.profile == DEFAULT_PROFILE else f"contextsync-{paths.profile.replace('_', '-')}"

@@ -28,7 +28,7 @@ def upgrade(db: Library, path: Path) -> None:
             index.rebuild(db)
             for (conversation,) in db.execute("SELECT id FROM conversations").fetchall():
                 with writer.edit(conversation):
-                    pass  # Ending an edit derives the title.
+                    pass  # Closing an edit recomputes the derived title.
         if (state.load(db, "rules", int) or 0) < RULES_VERSION:
             _apply_built_in_rules(writer)
             state.save(db, "rules", RULES_VERSION)

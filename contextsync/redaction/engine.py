@@ -49,7 +49,7 @@ class Rule:
         spans = []
         covered = 0
         for match in self._candidates(text):
-            # A candidate inside the last secret would read that secret's tail all over again.
+            # Skip candidates inside the last secret, or its tail would be scanned again for each.
             if match.end() > covered:
                 for start, covered in self._locate(match):
                     if start < covered:

@@ -22,7 +22,7 @@ def up_to_date(put: Put) -> Put:
 
 
 def redacted_again(put: Put, redactor: Redactor) -> tuple[Put, Put | None]:
-    """Split a put into what passes the user's patterns as it is, and later revisions of the rest."""
+    """Split a put in two: what the user's patterns leave unchanged, and redacted new revisions of the rest."""
     header = redacted_header(put.header, redactor)
     pairs = [(message, redacted_message(message, redactor)) for message in put.messages]
     changed = tuple(replace(new, revision=old.revision + 1) for old, new in pairs if new != old)
@@ -67,8 +67,8 @@ def _details(details: dict[str, str], redactor: Redactor) -> dict[str, str]:
 
 
 def _detail(name: str, value: str, redactor: Redactor) -> tuple[str, str]:
-    """A JSON Lines file chooses its own names, and one such as "password" gives its value away."""
-    if not name.startswith(ASSET):  # That name is the id under which the asset is kept.
+    """Redact a detail as an assignment, since an imported name such as "password" marks its value as secret."""
+    if not name.startswith(ASSET):  # An asset's detail name holds its id, which must not change.
         name = redactor.redact(name)
         lead = f'{name}: "'
         if (assignment := redactor.redact(f'{lead}{value}"')).startswith(lead):

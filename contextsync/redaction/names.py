@@ -13,17 +13,17 @@ class Sensitivity(Enum):
     """The more sensitive a name is, the less its value has to look like one."""
 
     PASSWORD = auto()
-    """Anything may be one."""
+    """Any value may be a password."""
     PERHAPS_PASSWORD = auto()
-    """Only what looks made up."""
+    """Only a value that looks like a chosen password."""
     SECRET = auto()
-    """Anything but a short word."""
+    """Any value except a short word."""
     TOKEN = auto()
-    """Anything but words."""
+    """Any value except ordinary words."""
     KEY = auto()
-    """Only what looks generated."""
+    """Only a value that looks randomly generated."""
     HINT = auto()
-    """Only what looks generated, and is no hash or UUID."""
+    """Only a value that looks randomly generated, and is not a hash or UUID."""
 
 
 def _set(text: str) -> frozenset[str]:
@@ -43,7 +43,7 @@ _SUFFIXES = _set(
     " v primary secondary confirmation"
 )
 SUFFIX = f"(?:[_-]?(?:[0-9]+|{'|'.join(sorted(_SUFFIXES))}))*"
-"""A pattern for what may follow the telling word of a name without changing its meaning."""
+"""A pattern for what may follow a name's keyword (such as "token") without changing its meaning."""
 _NAME_BYTES = (string.ascii_letters + string.digits + "_-").encode()
 _ESCAPE = re.compile(rb"\\[nrt]|%[0-9A-F]{2}|[\[;][0-9]*m")
 _KINDS_OF_KEY = ("api", "secret", "access", "private", "license")
@@ -81,9 +81,9 @@ _PROPERTIES = _set(
 
 
 def name_in(match: re.Match[bytes]) -> str:
-    """Return the whole of the name whose telling end is a match's first group."""
+    """Return the whole name, given a match whose first group is the name's final keyword."""
     lead = match.string[max(match.start(1) - _LONGEST_NAME, 0) : match.start(1)]
-    lead = lead.replace(b"\\_", b"_")  # As Markdown escapes it.
+    lead = lead.replace(b"\\_", b"_")  # Markdown escapes underscores.
     start = len(lead.rstrip(_NAME_BYTES))
     if escape := _ESCAPE.match(lead, max(start - 1, 0)):
         start = escape.end()

@@ -47,7 +47,7 @@ class Scanner:
 
 
 def _around(finds: list[_Find], masked: bytes) -> _Find:
-    """One find for all the lines that hold any."""
+    """Return one find that spans all the lines with any find."""
     start = masked.rfind(b"\n", 0, min(start for start, _, _ in finds)) + 1
     end = masked.find(b"\n", max(end for _, end, _ in finds))
     return start, len(masked) if end < 0 else end, finds[0][2]

@@ -18,7 +18,7 @@ from contextsync.redaction.shapes import (
 )
 
 _JUDGED_BYTES = 300
-"""Only a value that is then redacted is read further, which keeps the time linear."""
+"""How much of a value is examined. Only one that is then redacted is read further, which keeps the time linear."""
 
 _CLOSING = {pair[0].encode(): pair[1].encode() for pair in ("“”", "‘’", "„“", "«»", "「」", "『』", "【】", "（）")}
 _OPENING = re.compile(rb"""[bfruLN@$]?("{3}(?=\S)|'{3}(?=\S)|\\{0,3}"|'|`|&quot;|%b)""" % b"|".join(_CLOSING))
@@ -69,7 +69,7 @@ _NOT_A_VALUE = frozenset(
 class Value(NamedTuple):
     start: int
     text: str
-    """Its beginning, if it is long."""
+    """The value, or its first _JUDGED_BYTES."""
     quote: bytes
     end: int
     is_cut: bool
@@ -169,7 +169,7 @@ def _keeps(sensitivity: Sensitivity, text: str, name: str) -> bool:
 
 
 def _is_data(value: Value, name: str, sensitivity: Sensitivity, *, is_literal: bool) -> bool:
-    """Whether the value is more than a stand-in, a label, the place of a secret or code."""
+    """Whether the value is real data, and not a placeholder, a label, a reference to a secret, or code."""
     text = value.text
     if not value.quote and _is_code(text, is_literal=is_literal):
         return False
@@ -214,7 +214,7 @@ def _is_code(text: str, *, is_literal: bool) -> bool:
 
 
 def _is_passphrase(text: str, sensitivity: Sensitivity) -> bool:
-    """Labels and messages are filed under such names too, and strings are joined around them."""
+    """Whether several words are a passphrase, and not a label, a message or part of a string concatenation."""
     is_sentence = text[0].isupper() and text.split()[1:2] != [] and is_wordy(text) and text[1:].islower()
     return (
         sensitivity in (Sensitivity.PASSWORD, Sensitivity.SECRET)

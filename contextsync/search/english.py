@@ -20,7 +20,7 @@ ASKING_WORDS = _words(
     recommend recommendation recommendations recommended remember remind said say suggest suggested suggestion
     suggestions talk talked tell think thinking tips told wondering"""
 )
-"""In a question, these are about the asking and not about its subject."""
+"""Words that frame a question, such as "remember", and say nothing of its subject."""
 
 _IRREGULAR = """begin/began break/broke/broken bring/brought build/built buy/bought catch/caught child/children
     choose/chose/chosen drive/drove eat/ate feel/felt find/found fly/flew get/got give/gave/given go/went/gone
@@ -28,7 +28,7 @@ _IRREGULAR = """begin/began break/broke/broken bring/brought build/built buy/bou
     pay/paid person/people run/ran see/saw/seen sell/sold send/sent speak/spoke spend/spent take/took/taken
     teach/taught throw/threw/thrown wear/wore win/won write/wrote/written"""
 FORMS = {form: group.split("/") for group in _IRREGULAR.split() for form in group.split("/")}
-"""Those that a stemmer cannot connect. People ask "what did I choose?" of a chat that says "chose"."""
+"""Irregular forms that the stemmer cannot connect, such as "choose" and "chose"."""
 
 CONTRACTION = re.compile(r"(?<=\w)['’](?:s|d|m|ll|re|ve)\b|(?<=\w{2})n['’]t\b", re.IGNORECASE)
 

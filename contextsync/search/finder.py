@@ -24,7 +24,7 @@ from contextsync.search.ranking import Closeness
 
 
 class Lead(NamedTuple):
-    """A passage that something outside the library points to."""
+    """A passage found from outside the index, such as through a commit in the current checkout."""
 
     passage: Passage
     reason: str
@@ -153,7 +153,7 @@ def hits(
 
 
 def _named(db: Library, text: str, filters: Filters) -> list[Passage]:
-    """An id or a link goes straight to what it names. A plain word is searched for, even if it is an id too."""
+    """Look up an id or a link directly. A plain word is searched for, even if it is also an id."""
     if len(text.split()) != 1 or text.strip().isalpha():
         return []
     record = transcripts.record_named(db, text)
@@ -168,7 +168,7 @@ def _ranked(
     matcher, limit = Matcher(db, request.filters), request.limit
     messages = lexical.message_scores(matcher, query, words, limit)
     if timely := ranking.timely_conversations(db, query.timing, words, request.filters.conversations):
-        # In a large library, the best matches of some week are not among the best of all time.
+        # Search the period separately, since its best matches may not be among the best overall.
         within = Matcher(db, replace(request.filters, conversations=timely))
         messages |= lexical.message_scores(within, query, words, limit)
     in_a_row = dict.fromkeys(lexical.literal_rows(matcher, query, words, limit), 0.0)
@@ -189,14 +189,14 @@ def _ranked(
 
 
 def _led_by(evidence: Passage, passages: list[Passage]) -> list[Passage]:
-    """What its conversation said of the query tells more than the evidence does."""
+    """Put the lead's conversation first, shown by its best match for the query if it has one."""
     own = (passage for passage in passages if conversation_of(passage.row) == conversation_of(evidence.row))
     first = next(own, evidence)
     return [first, *(passage for passage in passages if passage is not first)]
 
 
 def _respelling_notes(words: Words, found: Sequence[Hit]) -> tuple[str, ...]:
-    """The index knows only stems, so take the spelling from a hit where there is one."""
+    """Describe corrected misspellings. The index has only stems, so take the spelling from a hit if possible."""
     if not words.respelt or not found:
         return ()
     shown = [hit.snippet[start:end].lower() for hit in found for start, end in hit.highlights]

@@ -1,4 +1,4 @@
-"""What the work adds to a search: passages of its own, and evidence for the conversation that did it."""
+"""Search the agents' work: its own passages, and how much it supports each conversation."""
 
 from dataclasses import dataclass
 
@@ -28,7 +28,7 @@ class Findings:
         return cls(matcher, {term: own for term, own in found.items() if own.rows})
 
     def scores(self, query: Query, words: Words, best_turn: int | None) -> dict[int, float]:
-        """BM25 does not compare across indexes, so 1 means as much of the query as the best turn holds."""
+        """Score passages so that 1 matches as much of the query as the best turn. BM25 differs between indexes."""
         if not self.postings:
             return {}
         found = dict(self.matcher.best(query.expression(list(self.postings)), _POOL))

@@ -29,7 +29,7 @@ _LENGTH_WEIGHT = 0.75
 
 @dataclass
 class Words:
-    """Where those of a query's terms occur that occur at all."""
+    """The rows in which each of a query's terms occurs. Terms with no match are left out."""
 
     postings: dict[Term, Postings]
     common: dict[Term, int]
@@ -41,7 +41,7 @@ class Words:
 
     @classmethod
     def look_up(cls, db: Library, matcher: Matcher, query: Query, elsewhere: Container[Term] = ()) -> "Words":
-        """A term that is known `elsewhere` is no misspelling."""
+        """Find each term's matches, correcting misspellings. A term found `elsewhere` is never corrected."""
         conversations, turns = matching.totals(db)
         postings = {term: matcher.postings(term.expression, _COMMON) for term in query.terms}
         counts = {term: _estimate(found) for term, found in postings.items()}
@@ -63,7 +63,7 @@ class Words:
             beside = "" if has_rare_word else f" AND ({any_of(rare)})"
             postings[term] = matcher.postings_from(first, term.expression + beside)
         for pair, word in slow.items():
-            # Take it to make up the same share of its word's matches everywhere.
+            # Estimate the pair's total matches from its share of the word's sampled matches.
             if share := len(postings[pair].rows) / max(len(postings[word].rows), 1):
                 common[pair] = math.ceil(share * common[word])
         found = {term: own for term, own in postings.items() if own.rows or term in common}
@@ -134,11 +134,11 @@ def message_scores(matcher: Matcher, query: Query, words: Words, wanted: int) ->
     expression, pool = query.expression(words.rare), max(_POOL, wanted * 4)
     shortlist = None if matcher.is_filtered or query.phrases else words.shortlist()
     if words.common:
-        pool = max(pool, _SHORTLIST)  # The common terms have yet to count.
+        pool = max(pool, _SHORTLIST)  # A larger pool, since the common terms are scored afterwards.
     scores = dict(matcher.best(expression, pool, among=shortlist))
     if (shortlist or words.common) and len(scores) < wanted:
         return dict(matcher.best(query.expression(list(words.postings)), pool))
-    # Copies of one text score alike, and may have filled the pool.
+    # Duplicates of one text have equal scores, and may have filled the pool.
     if len(scores) == pool and len(set(scores.values())) < _POOL // 20:
         scores = dict(matcher.best(expression, max(pool, _POOL_AMONG_REPEATS)))
     if not words.common:
@@ -171,7 +171,7 @@ def _respelt(matcher: Matcher, query: Query, counts: dict[Term, int]) -> dict[Te
 
 
 def _estimate(found: Postings) -> int:
-    """Counting a common term's matches is slow, so judge by how far back its latest ones reach."""
+    """Estimate a common term's match count from the span of its latest matches, since counting is slow."""
     if len(found.rows) < _COMMON:
         return len(found.rows)
     first, last = conversation_of(found.rows[0]), conversation_of(found.rows[-1])
@@ -179,7 +179,7 @@ def _estimate(found: Postings) -> int:
 
 
 def _repeated(rows: list[int]) -> list[int]:
-    """From sorted rows, take one of each away."""
+    """Return the sorted rows with one occurrence of each removed."""
     return list(compress(rows, map(eq, rows, rows[1:])))
 
 

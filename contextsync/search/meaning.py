@@ -29,7 +29,7 @@ class Meaning:
 
     @property
     def has_passages(self) -> bool:
-        """Vectors of passages earn more trust than those of a turn's beginning."""
+        """Whether turns have a vector for each passage, which is more reliable than one for their beginning."""
         return bool((chosen := choice.recall(self.db)) and chosen.is_static)
 
     def closeness(self, filters: Filters, matched: set[int]) -> dict[int, float]:

@@ -20,7 +20,7 @@ _EDGE_PUNCTUATION = "?!.,;:¿¡？！。，、"
 
 
 class Term(NamedTuple):
-    """Words that must stand together."""
+    """A word, or several that must be adjacent."""
 
     words: tuple[str, ...]
     is_prefix: bool = False
@@ -35,7 +35,7 @@ class Query:
     terms: list[Term] = field(default_factory=list)
     """A passage needs only one of these."""
     helpers: list[Term] = field(default_factory=list)
-    """Neighbouring words as pairs, and irregular forms."""
+    """Extra terms that add to the score: adjacent words as pairs, and irregular forms."""
     phrases: list[str] = field(default_factory=list)
     """A passage needs all of these, word for word."""
     exclusions: list[Term] = field(default_factory=list)
@@ -106,7 +106,7 @@ def _terms(text: str) -> list[Term]:
 
 
 def _character_terms(run: str) -> Iterator[Term]:
-    """Nothing marks where words end, so try the whole run and each pair of characters."""
+    """Make terms for a script without spaces: the whole run, and each pair of characters."""
     characters = words_of(run)
     if characters:
         yield Term(characters)

@@ -97,7 +97,7 @@ def first_scores(
     by_request = scaled({conversation_of(row): own[row] for row in sorted(requests, key=own.__getitem__)})
     # A turn that has no vector yet is taken to be as close in meaning as it is in words.
     meaning = {row: closeness.scores.get(row, score) for row, score in own.items()} if closeness.scores else {}
-    # The more of the query's words the library lacks, the less the ones that it has are worth.
+    # The more query words the library lacks, the more weight meaning gets.
     lacking = [term for term in query.terms if term not in words.postings and term not in words.respelt]
     weight = _MEANING_OF_BEGINNINGS
     if closeness.of_passages and facts:
@@ -135,7 +135,7 @@ def read_candidates(db: Library, query: Query, scores: dict[int, float], unscore
         text = plain(passage.text)
         is_literal = all(wanted.find(text) for wanted in phrases or [literal])
         if is_literal or passage.row not in unscored:
-            # A word or two in a log says less than in the talk, and a pasted line says more.
+            # A literal match of one or two words means little in a log, but a longer one is a pasted line.
             is_telling = passage.kind == TURN or len(words_of(query.literal)) > 2
             bonus = _LITERAL if is_literal and is_telling and not _is_only_logged(literal, passage, text) else 0
             if passage.role == query.speaker:
@@ -147,7 +147,7 @@ def read_candidates(db: Library, query: Query, scores: dict[int, float], unscore
 
 
 def reranked(candidates: list[Candidate], judge: Callable[[list[Passage]], list[float] | None]) -> list[Candidate]:
-    """Raise the first few by how much better the judge finds them than the worst of them."""
+    """Boost the top results by their reranker score, relative to the lowest among them."""
     first = varied(candidates)[:_RERANKED]
     verdicts = judge(first)
     if verdicts is None:
@@ -158,7 +158,7 @@ def reranked(candidates: list[Candidate], judge: Callable[[list[Passage]], list[
 
 
 def varied(candidates: list[Candidate]) -> list[Passage]:
-    """Let other conversations in, and put repeats of a text last."""
+    """Reorder for variety: limit each conversation's share, and put duplicate texts last."""
     texts: set[str] = set()
     taken: Counter[int] = Counter()
     ranked = []
@@ -190,13 +190,13 @@ def scaled(scores: dict[int, float]) -> dict[int, float]:
 
 
 def _is_only_logged(literal: Literal, passage: Passage, text: str) -> bool:
-    """A list of commits quotes the subjects of work that was mostly done in other sessions."""
+    """Whether the match is in a list of commits, whose subjects mostly describe other sessions' work."""
     leads = [text[max(found.start() - 50, 0) : found.start()] for found in islice(literal.occurrences(text), 5)]
     return passage.kind != COMMIT and bool(leads) and all(map(_AFTER_HASH.search, leads))
 
 
 def _prior(passage: Passage) -> float:
-    """In an agent's session, the opening request says most. "Now let me read…" says nothing."""
+    """Score a passage by its role and position: an opening request matters most, and "Now let me read…" least."""
     if passage.role == "user":
         return _OPENING if passage.parent is None else 0
     return _NARRATION if passage.kind == TURN and _ANNOUNCES.match(passage.text) is not None else 0
@@ -231,7 +231,7 @@ def _thinned(rows: Iterable[int], bm25: dict[int, float], wanted: int) -> Iterat
 
 
 def _without_titles(db: Library, scores: dict[int, float]) -> dict[int, float]:
-    """A title is shown through its conversation's best passage, or else its first."""
+    """Replace each matching title by its conversation's best passage, or else its first."""
     passages = {row: score for row, score in scores.items() if row != first_row(conversation_of(row))}
     for title in scores.keys() - passages.keys():
         conversation = conversation_of(title)

@@ -31,7 +31,7 @@ class _Match(NamedTuple):
 
 
 class _Plain(dict[int, str]):
-    """Maps each character to one without case or accent, so that places in the text stay as they are."""
+    """A translation table that removes case and accents one character for one, so that offsets do not change."""
 
     def __missing__(self, code: int) -> str:
         character = chr(code)
@@ -55,7 +55,7 @@ class Literal:
         self._words = plain(unicodedata.normalize("NFC", text)).split()
 
     def occurrences(self, plain_text: str) -> Iterator[re.Match[str]]:
-        """These may begin inside a word."""
+        """Yield every occurrence, even one that begins inside a word."""
         # Most texts lack one of the words, and compiling the pattern takes longer than seeing that.
         if all(word in plain_text for word in self._words):
             ending = r"(?![a-z0-9])" if "".join(self._words)[-1:].isalnum() else ""
@@ -132,7 +132,7 @@ def _starts_word(text: str, start: int) -> bool:
 
 
 def _up_to_hump(text: str, match: _Match) -> _Match:
-    """In `retryPolicy`, the word that begins like `retry` ends at the P."""
+    """Shorten a match to its camelCase part: in `retryPolicy`, the match for `retry` ends at the P."""
     if not _is_stemmed(match.term) or text[match.start : match.end].lower() == match.term.words[0]:
         return match
     humps = (at for at in range(match.start + 1, match.end) if text[at].isupper() and text[at - 1].islower())

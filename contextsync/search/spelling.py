@@ -29,7 +29,7 @@ def nearest(matcher: Matcher, term: Term) -> Term | None:
 
 
 def _known(matcher: Matcher, terms: list[Term]) -> list[Term]:
-    """Ask for a few dozen at a time, since most are no words."""
+    """Yield the candidates that the index has. They are queried in batches, since most are not words."""
     groups = (terms[start : start + 24] for start in range(0, len(terms), 24))
     promising = (term for group in groups if matcher.count(any_of(group), 1) for term in group)
     return [term for term in promising if matcher.count(term.expression, 1)]
@@ -43,6 +43,6 @@ def _one_slip_from(word: str) -> Iterator[str]:
         yield head + tail[1:2] + tail[:1] + tail[2:]
         for letter in alphabet:
             yield head + letter + tail
-            # In a short word, another letter mostly makes another word.
+            # Skip substitutions in short words, where they mostly give a different real word.
             if place and len(word) > _SHORTEST:
                 yield head + letter + tail[1:]

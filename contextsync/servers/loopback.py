@@ -18,7 +18,7 @@ HOST = "127.0.0.1"
 def serve(app: ASGIApp, port: int, token: str, announce: Callable[[int], None], *, token_in_query: bool) -> None:
     """Serve until interrupted. `announce` gets the port once connections are accepted."""
     with socket.socket() as listener:
-        if sys.platform != "win32":  # There it would let another program take the port from us.
+        if sys.platform != "win32":  # On Windows, SO_REUSEADDR would let another program take over the port.
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
             listener.bind((HOST, port))
@@ -41,7 +41,7 @@ def serve(app: ASGIApp, port: int, token: str, announce: Callable[[int], None], 
 
 
 def _guarded(app: ASGIApp, port: int, token: str, *, token_in_query: bool) -> ASGIApp:
-    """A web page can reach loopback too: under its own name after DNS rebinding, or across origins."""
+    """Check the token, Host and Origin, since a web page can reach loopback by DNS rebinding or across origins."""
     hosts = {f"{HOST}:{port}", f"localhost:{port}"}
     origins = {None, *(f"http://{host}" for host in hosts)}
 

@@ -16,7 +16,7 @@ from sync_protocol.records import TURN, ConversationKey, Header
 
 ROLES = ("user", "assistant")
 
-# These are left out on purpose. Text under any other role or type may have been conversation, so it is counted.
+# Skipped on purpose. Text under any other unknown role or type may be conversation, so it is reported.
 _OTHER_ROLES = (
     *("system", "developer", "tool", "function", "tool_result", "toolResult", "thinking", "reasoning", "session_meta"),
     *("info", "error", "warning", "bashExecution", "custom", "hookMessage", "branchSummary", "compactionSummary"),
@@ -160,7 +160,7 @@ class Chat(Timeline):
 
 
 def lost_text(block_type: object, text: object, *types: str) -> str:
-    """Say why a block that may hold prose gives none. A new type without text, such as a picture, loses nothing."""
+    """Return the reason why a block's text is skipped, or "" if nothing is lost, as with a picture."""
     if block_type in (types or ("text",)):
         return "" if isinstance(text, str) else MALFORMED_MESSAGE
     return unknown("content type", block_type) if text_of(text) and block_type not in _OTHER_BLOCKS else ""

@@ -15,7 +15,7 @@ _MAX_EXPANDED_BYTES = 1 << 30
 """For one line of a log, or one value."""
 _LANDMARK_BYTES = 256 << 10
 _FED_BYTES = 2048
-"""A byte can expand to 32 KiB, and the decompressor takes no limit."""
+"""Feed little at a time: a byte can expand to 32 KiB, and the decompressor has no output limit."""
 
 
 def expand(data: bytes) -> bytes:

@@ -35,7 +35,7 @@ class Database:
 
 @contextmanager
 def open_database(path: Path) -> Iterator[Database]:
-    # Without a log beside it nobody is writing, and even a read-only connection would create one.
+    # With no WAL or journal nobody is writing. Open it as immutable, or even reading would create a WAL.
     is_idle = not any(path.with_name(path.name + ending).exists() for ending in ("-wal", "-journal"))
     uri = f"{sqlite_uri(path.absolute())}?mode=ro{'&immutable=1' if is_idle else ''}"
     try:

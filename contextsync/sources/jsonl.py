@@ -149,12 +149,12 @@ def open_lines(
 
 
 def _whole_after_cut(text: str, start: int) -> tuple[int, object] | None:
-    """A writer that died in mid-record leaves the next one on the same line. That one ends where the line does."""
+    """Find a whole record after a truncated one on the same line, as a writer that crashed leaves it."""
     end = len(text.rstrip())
     for opening in islice(re.compile(r'\{\s?"').finditer(text, start + 1), _MOST_GUESSES):
         with suppress(ValueError, RecursionError):
             fields, stop = _LENIENT_JSON.raw_decode(text, opening.start())
-            # An object that follows a name is a part of the cut record, unless it is dated like a record.
+            # An object after a colon belongs to the truncated record, unless it has a timestamp of its own.
             if stop == end and (not text.endswith((":", ": "), 0, opening.start()) or "timestamp" in fields):
                 return opening.start(), fields
     return None

@@ -71,7 +71,7 @@ class LocatedAgent(Agent):
         return found
 
     def files(self, store: Path) -> list[Path]:
-        # Recent rows are in the log, and the database's own time does not move.
+        # Include the WAL, since writes to it do not change the database file's modification time.
         return [store, store.with_name(f"{store.name}-wal")] if store.suffix in databases.SUFFIXES else [store]
 
     def recognises(self, path: Path) -> bool:
@@ -138,7 +138,7 @@ def ancestor(path: Path, generations: int) -> Path:
 
 
 def _files(folder: str, pattern: list[str]) -> Iterator[str]:
-    """Path.glob would look each of thousands of files up again, and hide a folder that cannot be read."""
+    """Yield matching files. Path.glob would stat each one again, and would hide an unreadable folder."""
     if not os.path.isdir(folder):  # noqa: PTH112 - Path.is_dir raises when permission is denied.
         return
     try:

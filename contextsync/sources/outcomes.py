@@ -44,7 +44,7 @@ def printed(output: str) -> tuple[str, int | None]:
 
 
 def has_run(output: str) -> bool:
-    """Not if the person refused it, or if it goes on in the background."""
+    """Whether the call ran to its end, and was neither refused nor moved to the background."""
     return not (_NOT_RUN.match(output) or ((head := _HEAD.match(output)) and head["running"]))
 
 

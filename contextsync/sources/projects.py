@@ -45,7 +45,7 @@ class Project(NamedTuple):
 
 
 def project_of(cwd: str) -> Project:
-    # A worktree may be gone, or on another machine. Where it lay still tells its repository.
+    # A worktree may be deleted, or on another machine, but its path still names its repository.
     shared = _SHARED_WORKTREE.match(cwd)
     main = shared[0] if shared else _OWN_WORKTREE.split(cwd)[0] or cwd
     main = cwd if is_home(main) else main

@@ -28,7 +28,7 @@ class Timeline:
     messages: dict[str, Message] = field(default_factory=dict)
     skipped: Counter[str] = field(default_factory=Counter)
     ids: dict[str, None] = field(default_factory=dict)
-    """Of the turns, calls and records that this reading has met, in order."""
+    """The ids of the turns, calls and records that this reading has met, in order."""
     is_partial: bool = False
     holds_state: bool = False
     """A reader sets this while it remembers something of its own, since a checkpoint would lose that."""

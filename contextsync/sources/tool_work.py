@@ -121,7 +121,8 @@ def _edits(call: Call) -> Iterator[Message]:
     for path, change in zip(paths, calls.changes(call.tool, call.arguments) if paths else (), strict=False):
         if is_secret_file(path.text) or "\nkind: Secret" in f"\n{change.new}":
             yield _led_to(path, EDIT, f"{path.text}\n{WITHHELD}")
-        elif "/.claude/plans/" not in path.text.replace("\\", "/"):  # The plan is kept when it is put forward.
+        # Skip Claude Code's plan file: the plan is stored when it is proposed.
+        elif "/.claude/plans/" not in path.text.replace("\\", "/"):
             yield _led_to(path, EDIT, f"{path.text}\n{change.new}", {REPLACED: change.old})
 
 

@@ -1,4 +1,4 @@
-"""Notice a state folder that was copied, whose two halves would otherwise pass for one device."""
+"""Notice a copied state folder, since the original and the copy would both act as the same device."""
 
 from contextsync.base.paths import Paths
 from contextsync.library.storage import state
@@ -11,7 +11,7 @@ NOTICE = (
 
 
 def was_copied(db: Library, paths: Paths) -> bool:
-    """A folder keeps its number in the file system when it is moved, and gets another when it is copied."""
+    """Compare the folder's inode number, which survives a move but not a copy."""
     return state.load(db, "folder", str) not in (None, _number(paths))
 
 

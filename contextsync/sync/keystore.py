@@ -37,7 +37,7 @@ def save(paths: Paths, store: str, key: VaultKey) -> str:
 def load(paths: Paths, store: str) -> VaultKey | None:
     encoded = None
     with file_errors(paths.key):
-        # The key is in a file, too, if the keychain was locked when it last changed.
+        # Also try the file, which is used if the keychain was locked when the key last changed.
         if store != NOWHERE and paths.key.exists():
             encoded = paths.key.read_text(errors="replace")
     if encoded is None and store == KEYCHAIN:

@@ -17,7 +17,7 @@ class LogPosition(msgspec.Struct, frozen=True):
     shards: int = 0
     last_hash: str = NO_SHARD
     commit: str = ""
-    """In which those shards were last known to be intact."""
+    """The commit in which those shards were last known to be intact."""
 
 
 class Memory(msgspec.Struct, frozen=True):

@@ -1,4 +1,4 @@
-"""Merge what other devices have pushed, believing only what follows from what this device has seen."""
+"""Merge what other devices have pushed, after checking that it extends what this device has already seen."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -23,7 +23,7 @@ from sync_protocol.shards import Shard, shard_path
 
 
 def pull(session: Session, *, read_everything: bool = False) -> str:
-    """Return the head, once the library holds all of it and it lacks nothing that this device has seen."""
+    """Merge everything new and return the head. Raises if the vault lacks something that this device has seen."""
     refuse_if_moved(session.memory.manifest)
     commit = session.remote.fetch()
     if commit is None:

@@ -107,7 +107,7 @@ def _land_in_parts(session: Session, head: str, draft: str, device: str, goal: M
             base = session.memory.manifest
             now = base.devices.get(device) or Log(own.name)
             if base.generation != goal.generation or now.last_hash != log.last_hash:
-                return None  # The shards no longer fit where they were sealed for.
+                return None  # The shards were sealed for a generation or chain position that has since changed.
             version = base.version + 1
             longer = replace(
                 own_log(session, base, device, version),

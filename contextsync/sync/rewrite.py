@@ -50,7 +50,7 @@ def compact(session: Session) -> None:
 def rotate(
     session: Session, passphrase: str, store_key: StoreKey, *, force: bool, other_passphrase: str | None
 ) -> None:
-    """By force, start from whatever can be read, with `other_passphrase` to open a forked line of keys."""
+    """Rotate the key. A forced rotation salvages what it can, using `other_passphrase` if the keys have forked."""
     for _ in attempts():
         head: str | None
         if force:
@@ -79,7 +79,7 @@ def repair(session: Session) -> None:
 
 
 def move(session: Session, target: Remote, url: str) -> None:
-    """Until the marker lands on the old remote, the move has not happened."""
+    """Move the vault. The move takes effect when its marker is pushed to the old remote."""
     for _ in attempts():
         head = pull(session)
         known = session.memory.manifest
@@ -139,7 +139,7 @@ def _force(remote: Remote, draft: _Draft, head: str | None) -> bool:
 
 
 def _adopt(session: Session, draft: _Draft) -> None:
-    """If this is never reached, the next pull reads the new generation as any other device would."""
+    """Record the new generation as seen. After a crash, the next pull reads it as any other device would."""
     cursors = {
         name: LogPosition(log.shards, log.last_hash, draft.commit) for name, log in draft.manifest.devices.items()
     }

@@ -55,7 +55,7 @@ def gather_by_force(session: Session, head: str | None, passphrase: str | None) 
     except DamageError:
         _salvage_all(session, head, session.key, {known.generation})
         return known, session.key.epoch
-    # A device that was cut off knows the earlier passphrases, and a stale variable may offer one.
+    # Refuse earlier passphrases: a revoked device knows them, and a stale variable may supply one.
     if passphrase and vault != session.memory.vault and not was_used(session.memory, passphrase):
         with suppress(WrongPassphraseError, DamageError):
             key = vault.unwrap(passphrase)

@@ -111,7 +111,7 @@ class Sync:
         return self._reported(rewrite.repair, rewrites=True)
 
     def move(self, repo: str) -> SyncReport:
-        """Rewrite the vault into another repository, and leave word of that in the old one."""
+        """Rewrite the vault into another repository, and leave a marker in the old one that says so."""
         url = address.checked_url(repo)
         return self._reported(
             lambda session: rewrite.move(session, self._runner.remote(url, session.memory.branch), url), rewrites=True
@@ -151,7 +151,7 @@ class Sync:
 
 
 def _device_named(session: Session, name: str) -> Device:
-    """Reinstalling makes a new device, often under the old one's name."""
+    """Find a device by name or id. Names can repeat, since reinstalling makes a new device."""
     named = [
         device
         for device in reports.devices(session.db)

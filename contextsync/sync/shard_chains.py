@@ -78,7 +78,7 @@ class Appender:
 
 
 def _compressed(batches: Iterable[bytes]) -> Iterator[bytes]:
-    """zstandard releases the interpreter, so it runs while the next batch is read."""
+    """Compress in a thread while the next batch is read, since zstandard releases the GIL."""
     with ThreadPoolExecutor(_COMPRESSING_AHEAD) as pool:
         running: deque[Future[bytes]] = deque()
         for batch in batches:

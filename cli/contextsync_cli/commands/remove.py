@@ -41,7 +41,7 @@ def remove(
         for found in removed.conversations[:_PREVIEWED]:
             name = (
                 "" if secret and (removed.titles or found.title_is_derived) else found.title
-            )  # It may be the very text to forget.
+            )  # The title may hold the very text that is being forgotten.
             output.warn(f"  {line(found.provider)}  {line(found.conversation_id)}  {line(name, 70)}")
         output.warn(f"This takes {_extent(removed)}.")
         question = "Withdraw this device's copies?" if withdraws else "Forget on every device, for good?"

@@ -91,7 +91,7 @@ def handoff(
 
 
 def _pull_briefly(history: History) -> None:
-    """A pull that takes longer finishes by itself, in the background."""
+    """Wait a few seconds for a pull. A slower one finishes in the background."""
     if history.sync.status().configured:
         try:
             failed = start_detached(history.paths, "sync", "pull").wait(_PULL_SECONDS)

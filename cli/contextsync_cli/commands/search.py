@@ -76,7 +76,7 @@ def search(
 
 
 def _mistyped_flags(words: Sequence[str], context: typer.Context) -> Iterator[str]:
-    """An unknown flag is part of the query, so a misspelt filter would go unnoticed."""
+    """Warn of words that look like misspelt flags, which would otherwise be searched for silently."""
     flags = [name for parameter in context.command.params for name in parameter.opts]
     for word in (word.partition("=")[0] for word in words if word.startswith("--")):
         from difflib import get_close_matches

@@ -182,7 +182,7 @@ def _import(history: History, *, yes: bool, all_future: bool) -> ImportReport:
 
 
 def _join(history: History, repo: str | None, *, asks: bool) -> Joined | None:
-    """A mistyped address is asked for again."""
+    """Join a vault, asking again if the address is wrong."""
     if not asks:
         return history.sync.init(repo) if repo else None
     if not repo and history.sync.status().configured:
@@ -199,7 +199,7 @@ def _join(history: History, repo: str | None, *, asks: bool) -> Joined | None:
 
 
 def _preview(history: History) -> ImportReport:
-    """Look through a throwaway library, so that not even an empty one is left behind."""
+    """Preview with a temporary library, so that a dry run leaves no file behind."""
     from tempfile import TemporaryDirectory
 
     def list_only(offered: Sequence[Project]) -> Sequence[Project]:

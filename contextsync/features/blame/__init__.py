@@ -42,7 +42,7 @@ def blame(db: Library, target: str, folder: Path, limit: int, redactor: Redactor
 
 
 def behind_commit(db: Library, query: str, folder: Path, redactor: Callable[[], Redactor]) -> Lead | None:
-    """A subject is mostly written after the session, in other words. So go from it to the code, and on from there."""
+    """If the query names a commit, find the session through the commit's code: its subject is rarely in the chat."""
     for commit in code.commits_called(query, folder):
         if authors := _authors(db, code.of_commit(commit, folder, redactor())):
             name = commit.hash[:7]

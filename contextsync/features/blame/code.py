@@ -30,7 +30,7 @@ class Commit(NamedTuple):
     subject: str = ""
     written: int | None = None
     landed: int | None = None
-    """Later than `written` after an amend or a rebase."""
+    """The committer date, which is later than the author date (`written`) after an amend or a rebase."""
 
 
 class Line(NamedTuple):
@@ -43,7 +43,7 @@ class Subject(NamedTuple):
     lines: list[Line]
     commit: Commit | None = None
     original: Commit | None = None
-    """The one that brought the line in, before it was moved or indented."""
+    """The commit that first added the line, before it was moved or indented."""
     file: str | None = None
     """Set when a whole file is asked about."""
     is_commit: bool = False
@@ -52,7 +52,7 @@ class Subject(NamedTuple):
 
 
 def named(target: str, folder: Path, redactor: Redactor) -> Subject:
-    """Lines are redacted, as the stored edits were."""
+    """Read the subject that the user named. Lines are redacted, to match the stored edits."""
     position = None if (folder / target).is_file() else _POSITION.fullmatch(target)
     file = folder / Path(position[1] if position else target).expanduser()
     if file.is_file():
@@ -114,7 +114,7 @@ def _in_file(file: Path, position: re.Match[str] | None, redactor: Redactor) -> 
     first, last = int(position[2]), int(position[3] or position[2])
     if not 1 <= first <= last or first > len(texts):
         raise UsageError(f"{path} has lines 1 to {len(texts)}. Give one of those.")
-    # A line such as "}" says nothing, so the ones around it stand in.
+    # A line such as "}" matches everywhere, so use its neighbours instead.
     lines = _telling(path, texts, range(first - 1, min(last, len(texts))))
     lines = lines or _telling(path, texts, range(max(first - 3, 0), min(last + 2, len(texts))))[:2]
     commit, original = (_blamed(root, path, first, *options) for options in ((), ("-w", "-M")))
@@ -134,7 +134,7 @@ def _commit(folder: Path, name: str) -> Commit | None:
 
 
 def _parsed(line: str) -> Commit:
-    """Converted repositories hold commits with no date, or an absurd one."""
+    """Parse a commit. Converted repositories can have missing or absurd dates."""
     full, *dates, subject = f"{line} ".split(" ", 3)
     written, landed = (int(date) * 1000 if _DATE.fullmatch(date) else None for date in dates)
     return Commit(full, subject.strip(), written, landed)

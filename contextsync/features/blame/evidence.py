@@ -50,7 +50,7 @@ def gather(db: Library, subject: Subject) -> Iterator[Clue]:
     committers = {conversation_of(clue.step.row) for clue in made}
     wrote = [clue for line in subject.lines for clue in _line_clues(db, line, subject, committers)]
     if subject.is_commit and not made and len({clue.line for clue in wrote}) * 5 < len(subject.lines):
-        wrote = []  # A few common lines do not make a commit a session's.
+        wrote = []  # A few matching common lines are not evidence that the session made the commit.
     if subject.is_commit and subject.commit:
         yield from _timely_changes(db, subject.changed, subject.commit)
     yield from wrote
@@ -92,7 +92,10 @@ def _commit_clues(db: Library, commit: Commit) -> Iterator[Clue]:
 
 
 def _line_clues(db: Library, line: Line, subject: Subject, committers: set[int]) -> Iterator[Clue]:
-    """Yield each conversation's best. Where there are several lines, only the best of all counts for each."""
+    """Yield each conversation's best match for the line.
+
+    If several lines are asked about, yield only the best match.
+    """
     phrase = phrase_of(line.text)
     steps = _steps(db, EDIT, phrase) or [s for s in _steps(db, COMMAND, phrase) if _WRITES_A_FILE.search(s.text)]
     best: dict[int, Clue] = {}
@@ -119,14 +122,14 @@ def _weight(line: Line, step: Passage, subject: Subject, *, is_committer: bool, 
         if step.time > max(commit.landed, commit.written) + _CLOCK_SLACK:
             return 0  # The line was there before this edit.
         timing = max(0.9 * _nearness(step, commit), _nearness(step, subject.original or commit))
-        # A common line, long before and in other company, is another line that happens to read the same.
+        # A common line in an old edit with different neighbours is probably a coincidence.
         if not (is_committer or is_distinctive or around >= 0.5 or (path == 1 and (timing > 0.3 or rivals <= 3))):
             return 0
     return 0.1 + path + around + timing
 
 
 def _timely_changes(db: Library, files: tuple[str, ...], commit: Commit) -> Iterator[Clue]:
-    """A commit may only delete or move code, which leaves no line to compare."""
+    """Find edits to the commit's files at about its time. A commit that only deletes code has no line to match."""
     written = commit.written or 0
     timely = Filters(since=written - _JUST_BEFORE, until=written + _MINUTE)
     for file in files:
@@ -136,7 +139,7 @@ def _timely_changes(db: Library, files: tuple[str, ...], commit: Commit) -> Iter
 
 
 def _indirect_clues(db: Library, line: Line, commit: Commit, committers: set[int]) -> Iterator[Clue]:
-    """Shortly before the commit, a session wrote nearly this line here, or had the file changed out of sight."""
+    """Find sessions that, shortly before the commit, wrote a similar line or changed the file through a command."""
     name = line.path.rpartition("/")[2]
     timely = Filters(since=(commit.written or 0) - DAY, until=(commit.landed or 0) + _CLOCK_SLACK)
     words = _word_string(split_humps(line.text)).split()
@@ -176,7 +179,7 @@ def _steps(db: Library, kind: str, term: Term, filters: Filters | None = None) -
 
 
 def _path_likeness(path: str, step: Passage) -> float:
-    """The session may have stood in another folder, on another system."""
+    """Score how well two paths match. The session may have run in another folder, or on another system."""
     written = step.text.partition("\n")[0].replace("\\", "/") if step.kind == EDIT else ""
     if written and (f"/{written}".endswith(f"/{path}") or f"/{path}".endswith(f"/{written}")):
         return 1

@@ -38,14 +38,14 @@ class Resumption:
     folder: str
     provider: str
     session_id: str | None
-    """Nothing where the agent starts from a brief."""
+    """None if the agent starts from a brief."""
     continues: str | None
-    """The conversation's id, or nothing where its own transcript is reopened."""
+    """The id of the continued conversation, or None if its own transcript is reopened."""
     warnings: list[str]
 
 
 def candidates(profile: Profile, folder: Path, limit: int) -> list[Conversation]:
-    """List the latest conversations of the project around a folder, from all devices, each thread by its end."""
+    """List the latest conversations of the folder's project, from all devices. A thread appears as its last part."""
     here = project_of(str(folder)).name
     with profile.library() as db:
         names = [name for name in queries.counts_by(db, "project") if name and workplace.is_same_project(name, here)]
@@ -135,13 +135,13 @@ def _usual_target(db: Library, provider: str) -> str:
 
 
 def _write_session(db: Library, target: str, thread: list[Transcript], folder: Path) -> str:
-    """The id follows from the content, so asking twice gives one session, and from the device, so two give two."""
+    """Derive the id from the content and the device: asking twice reuses a session, but two devices get their own."""
     turns = script.turns_of(thread)
     with transaction(db):
         device = state.this_device(db)
     digest = hashlib.sha256(ascii((device, target, str(folder), turns)).encode()).digest()
     session = WRITERS[target](Session(str(uuid.UUID(bytes=digest[:16], version=4)), folder, turns))
-    # What is said next is imported, without approving the rest of that agent's history in this project.
+    # Approve just this session for import, and not the agent's other history in the project.
     with transaction(db):
         approvals.save(db, [Approval(target, SESSION + session, "", allowed=True)])
         approvals.watch(db, target, [USUAL_ROOTS, *map(remembered_form, agents.agent(target).roots())])
@@ -151,6 +151,6 @@ def _write_session(db: Library, target: str, thread: list[Transcript], folder: P
 def _with_brief(profile: Profile, target: str, brief: str) -> list[str]:
     if sys.platform != "win32":
         return launching.with_prompt(target, brief)
-    # There an agent is often a batch file, to which no text can be passed safely.
+    # On Windows an agent is often a batch file, whose arguments cannot be quoted safely.
     write_file(file := profile.paths.folder / "brief.md", brief.encode())
     return launching.with_prompt(target, f"Read {file} and carry on from there.")

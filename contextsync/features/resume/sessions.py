@@ -155,11 +155,11 @@ def _pi(session: Session) -> str:
 
 
 def _opencode(session: Session) -> str:
-    """Its database is its own to write, so this goes through `opencode import`."""
+    """Write the session with `opencode import`, since only OpenCode may write to its database."""
     name, began = f"ses_{session.id.replace('-', '')[:26]}", _ms(session.began)
     folder, messages, request = str(session.folder), [], ""
     for turn, own, _, time in session.each():
-        # OpenCode orders by id, whose start is the time as it counts it.
+        # OpenCode sorts by id, and an id begins with a timestamp in its own encoding.
         order = f"{_ms(time) * 4096 % 2**48:012x}{own.replace('-', '')[:14]}"
         info: Row = {
             "id": f"msg_{order}",

@@ -62,7 +62,7 @@ def differences(thread: Sequence[Transcript], folder: Path) -> Iterator[str]:
 
 
 def _holds(file: Path, added: str) -> bool:
-    """A formatter or a later change may have touched some of the lines."""
+    """Whether the file has most of an edit's lines. A formatter or a later change may have altered some."""
     lines = [spelt for line in added.split("\n") if REDACTION_MARKER not in line and (spelt := _letters_of(line))]
     with suppress(OSError, ValueError):
         text = _letters_of(decode_any(file.read_bytes())) if file.is_file() else ""

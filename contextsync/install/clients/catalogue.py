@@ -20,15 +20,15 @@ class Client:
     product: str
     settings: Path
     instructions: Path | None = None
-    """The file that it reads in every project."""
+    """The instruction file that the client reads in every project."""
     section: tuple[str, ...] = ("mcpServers",)
     folder: Path | None = None
-    """Shows that it is installed, where that is not the settings' own folder."""
+    """A folder that shows the client is installed, if the settings' own folder does not."""
     always: Mapping[str, object] = field(default_factory=dict)
     over_stdio: Mapping[str, object] = field(default_factory=dict)
     over_http: Mapping[str, object] | None = field(default_factory=dict)
     names: Mapping[str, str] = field(default_factory=dict)
-    """Its own names for `url`, `headers` and `env`."""
+    """The client's names for the fields `url`, `headers` and `env`."""
 
     def is_present(self) -> bool:
         return self.settings.exists() or (self.folder or self.settings.parent).is_dir()

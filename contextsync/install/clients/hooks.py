@@ -33,7 +33,7 @@ _EVENTS = {
         "SessionEnd": "",
     },
 }
-"""With the tools that each is limited to."""
+"""Each agent's hook events, with the tools that each event is limited to."""
 _PLUG_IN_HEADING = "// contextsync's hooks"
 
 
@@ -66,7 +66,7 @@ class _Lists:
 
     events: dict[str, str]
     ending: str
-    """Tells this profile's commands."""
+    """The suffix that identifies this profile's hook commands."""
     timeout: int
 
     def read(self, text: str) -> object:

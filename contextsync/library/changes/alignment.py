@@ -66,7 +66,7 @@ def _paired_despite_changes(stored: list[Message], offered: list[Message]) -> It
 
 
 def _is_same_turn(old: Message, new: Message) -> bool:
-    """It may have grown, been redacted in another way, or had a paste abbreviated in a prompt list."""
+    """Whether two versions are one turn. Its text may have grown, been redacted differently, or been abbreviated."""
     if old.role != new.role:
         return False
     if old.key == new.key and (not fingerprints.has_unstable_key(new) or (new.time and new.time == old.time)):
@@ -80,7 +80,7 @@ def _is_same_turn(old: Message, new: Message) -> bool:
 
 
 def _forgotten(digest: str, unknown: Sequence[Message], forgets: Sequence[Forget]) -> set[str]:
-    """Return keys. Each forget accounts for one turn, so that saying the same again later is kept."""
+    """Return the keys of forgotten turns. Each forget matches only one, so the same words said later are kept."""
     by_record = {record_id(digest, turn.key): turn for turn in unknown} if forgets else {}
     marked = {forget.message: forget.id for forget in forgets if fingerprints.is_fingerprint(forget.id)}
     keys = {by_record[f.message].key for f in forgets if f.message in by_record and f.message not in marked}
@@ -96,7 +96,7 @@ def _forgotten(digest: str, unknown: Sequence[Message], forgets: Sequence[Forget
 
 
 def _moved_work(offered: Sequence[Message], keys: dict[str, str], positions: dict[str, int]) -> Iterator[Message]:
-    """The key of a call begins with that of a turn."""
+    """Re-key and re-parent tool calls to follow their aligned turns. A call's key begins with its turn's."""
     for step in offered:
         if step.kind != TURN and (step.parent is None or step.parent in keys):
             turn, sign, rest = step.key.rpartition("#")

@@ -58,7 +58,7 @@ def same_content(one: Message, other: Message) -> bool:
 
 
 class Editing(AbstractContextManager["Editing"]):
-    """Edits of one conversation. When they end, its header, counts and index entries are put right."""
+    """A batch of changes to one conversation. At its end, the header, counts and index are updated."""
 
     def __init__(self, db: Library, index: Index, conversation: int) -> None:
         self._db = db
@@ -83,14 +83,14 @@ class Editing(AbstractContextManager["Editing"]):
         )
 
     def add(self, messages: Mapping[str, Message], copy: int, rules: int, marks: Marks) -> None:
-        """Store messages, given by record id, of which the library has no variant."""
+        """Store messages that are new to the library, given by record id."""
         rows = self._insert(messages, shown=True)
         self._hold(rows.start, messages.values(), copy, rules, marks)
         for row, message in zip(rows, messages.values(), strict=True):
             self._show(row, message)
 
     def add_variant(self, record_id: str, held: list[Holding], new: Holding, marks: Marks) -> None:
-        """Give a copy its first or a later variant of a message that the library has."""
+        """Add or replace a copy's variant of a message that the library already has."""
         row = next((old.row for old in held if same_content(old.message, new.message)), None)
         if row is None:
             [row] = self._insert({record_id: new.message}, shown=False)
@@ -131,7 +131,7 @@ class Editing(AbstractContextManager["Editing"]):
         return rows
 
     def _hold(self, first: int, messages: Iterable[Message], copy: int, rules: int, marks: Marks) -> None:
-        """Give a copy the messages in consecutive rows."""
+        """Link a copy to the messages in a range of rows."""
         self._db.execute(
             "INSERT OR FAIL INTO holdings SELECT ? + key, ?, value, ?, ?, ? FROM json_each(?)",
             (first, copy, rules, *marks, encode_list(message.revision for message in messages)),

@@ -101,7 +101,7 @@ def mark_all_unpublished(db: Library) -> None:
 
 
 def count_missing(db: Library, generation: int) -> int:
-    """Count what was published once, and has not been seen in this generation."""
+    """Count the records that were published once, but are missing from the vault's current generation."""
     missing = "pending IS NULL AND generation < ?"
     return sum(
         db.execute(f"SELECT count(*) FROM {rows} {missing}", (generation,)).fetchone()[0]
@@ -116,7 +116,7 @@ def _copies(db: Library, condition: str) -> Iterator[Copy]:
 
 
 def _puts(db: Library, copy: Copy, condition: str) -> Iterator[Put]:
-    """A put has one version of the rules, so a copy whose parts passed several becomes several puts."""
+    """Build a copy's puts: one for each version of the redaction rules that its messages have passed."""
     key = ConversationKey(
         *db.execute(
             "SELECT provider, provider_id, qualifier FROM conversations WHERE id = ?", (copy.conversation,)

@@ -97,7 +97,7 @@ def _imported_revision(copy: Copy, header: Header) -> int:
 
 def _next_header(old: Header, new: Header) -> Header:
     """Raise the revision of a changed header, since a provider may not update its time."""
-    # An export and a live import give different labels, and a reading of only the latest turns may give none.
+    # Keep earlier details: exports, live imports and resumed readings each supply only some of them.
     kept = {name: value for name, value in old.details.items() if name != PROMPTS_ONLY}
     new = replace(new, details=kept | new.details)
     if new == replace(old, revision=new.revision):

@@ -30,7 +30,7 @@ class Target(NamedTuple):
 
 
 def messages_holding(db: Library, text: str) -> list[tuple[int, Target, str]]:
-    """Look through every variant, with activity and uploaded files. Return each message's row and text."""
+    """Search every variant of every message, and uploaded files. Return each match's row and text."""
     rows = db.execute(
         f"SELECT min(m.id), digest, record_id, text FROM messages m JOIN conversations c ON c.id = m.id >> {SLOT_BITS}"
         " WHERE instr(text, ?) OR EXISTS (SELECT 1 FROM json_each(m.details) WHERE instr(value, ?))"
@@ -102,7 +102,7 @@ def drop(writer: Writer, copy: Copy) -> None:
 
 
 def set_local(writer: Writer, copy: Copy, *, local: bool) -> None:
-    """Move a copy into or out of the vault, by putting it under a new id."""
+    """Make a copy local-only or shared. It gets a new copy id, since a drop of the old id is permanent."""
     if (copy.marks == LOCAL_ONLY) != local:
         copy_id = new_id()
         for put in list(outbox.puts_of(writer.db, copy)):

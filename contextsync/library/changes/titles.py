@@ -1,4 +1,4 @@
-"""Derive a title for a conversation that has none. It is made from stored text, and so goes when that does."""
+"""Derive a title for a conversation that has none. It comes from stored text, so forgetting that text removes it."""
 
 import re
 from collections.abc import Iterable

@@ -43,7 +43,7 @@ class Writer:
         self.db = db
         self.index = Index(db)
         self._consequences: dict[tuple[str, str], str] = {}
-        """Forgets that follow from those merged: the id of each, by conversation and record."""
+        """Forgets implied by those merged so far: each one's id, by conversation digest and record id."""
 
     @cached_property
     def unpublished(self) -> Marks:
@@ -72,7 +72,7 @@ class Writer:
         return Bans.of(digest, copy, cleared, removals_where(self.db, "subject IN (?, ?)", digest, copy))
 
     def follow_up(self) -> None:
-        """Spell out what forgets imply, so that a release which takes each one literally agrees."""
+        """Write the implied forgets as records, since older releases apply only explicit ones."""
         while self._consequences:
             (digest, name), forget = self._consequences.popitem()
             known = removals_where(
@@ -104,7 +104,7 @@ class Writer:
         copy = self._copy(put, conversation, marks)
         with self.edit(conversation) as editing:
             if header is not None:
-                # A header whose label was forgotten just now is not the one that the vault holds.
+                # If a forget has just changed the header, the vault lacks this version, so mark it for pushing.
                 is_news = header.revision != put.header.revision and marks != LOCAL_ONLY
                 self._merge_header(editing, copy, header, put.rules, self.unpublished if is_news else marks)
             fresh = {name: message for name, message in offered.items() if name not in held}
@@ -208,12 +208,12 @@ class Writer:
                 erasure.request(self.db)
 
     def _note_orphan(self, digest: str, name: str) -> None:
-        """Work has come after the forget of its turn. After a clear, a new forget would bind later imports too."""
+        """Forget late activity whose turn was already forgotten. Not after a clear: that would also ban re-imports."""
         if not removals_where(self.db, "subject = ? AND id IN cleared_forgets", digest):
             self._consequences[digest, name] = new_id()
 
     def _note_consequences(self, forget: Forget, copy: Copy) -> None:
-        """A turn takes its work along, and a call what it led to."""
+        """Forgetting a turn also forgets its tool calls, and forgetting a call forgets its errors and edits."""
         for holding in holdings_of(self.db, [forget.message or ""]).get(forget.message or "", ()):
             message = holding.message
             if fingerprints.has_unstable_key(message) and not fingerprints.is_fingerprint(forget.id):
@@ -229,14 +229,14 @@ class Writer:
 
 
 def needs(message: Message) -> set[str]:
-    """The keys that must not have been forgotten: its own, and for work those of its turn and its call."""
+    """Return the keys whose forgetting bans this message: its own and, for work, its turn's and its call's."""
     if message.kind == TURN:
         return {message.key}
     return {message.key, message.parent or message.key, message.key.removesuffix(f"/{message.kind}")}
 
 
 def spare_key(plan: Message) -> str:
-    """A restated plan reuses a key. Once that is forgotten, a plan from another turn goes under this one."""
+    """Return another key for a plan. Restated plans share one key, so forgetting one would ban all later ones."""
     return f"{plan.key}@{plan.parent}"
 
 

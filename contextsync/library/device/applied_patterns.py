@@ -1,4 +1,4 @@
-"""Which of the user's redaction patterns all stored text has passed. Call what writes in a transaction."""
+"""Track which of the user's redaction patterns have been applied to all stored text. Write in a transaction."""
 
 import hashlib
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ def record(db: Library, patterns: Iterable[str]) -> None:
 
 
 def keep_only(db: Library, patterns: Iterable[str]) -> None:
-    """Text is being stored under these patterns alone, so any other must be applied again before it counts."""
+    """Drop every other pattern from the applied list, since text is about to be stored without it."""
     applied = _applied(db)
     if (remaining := applied & _digests(patterns)) != applied:
         state.save(db, "patterns", sorted(remaining))
@@ -28,5 +28,5 @@ def _applied(db: Library) -> set[str]:
 
 
 def _digests(patterns: Iterable[str]) -> set[str]:
-    """Too short to confirm a guess, since a pattern may be a literal secret."""
+    """Hash the patterns, too briefly to confirm a guess, since a pattern may be a literal secret."""
     return {hashlib.sha256(pattern.encode()).hexdigest()[:4] + str(len(pattern)) for pattern in patterns}

@@ -10,13 +10,13 @@ from contextsync.library.storage.database import Library, peeking
 ANY = "*"
 """Stands for every provider, or for every project."""
 USUAL_ROOTS = ""
-# These begin the identities of rules for a folder and all below it.
+# Prefixes of the identity, for rules about a folder and everything below it.
 OWNS = "owns:"
-"""No other profile takes what is there."""
+"""The folder belongs to this profile, so no other profile imports from it."""
 FUTURE_UNDER = "under:"
-"""Later projects there are approved."""
+"""Future projects in the folder are approved."""
 SESSION = "session:"
-"""Followed by the id of one that `resume` wrote."""
+"""Followed by the id of a session that `resume` wrote."""
 
 
 class Approval(NamedTuple):
@@ -39,7 +39,7 @@ def save(db: Library, approvals: Iterable[Approval]) -> None:
 
 
 def lift_refusals(db: Library, providers: Iterable[str]) -> None:
-    """Have a withdrawn provider's new projects treated like any other's again."""
+    """Remove a provider's refusals, so that its projects are offered again."""
     refusal = "DELETE FROM approvals WHERE provider = ? AND identity = ? AND NOT allowed"
     if db.executemany(refusal, [(provider, ANY) for provider in providers]).rowcount > 0:
         cursors.reset_held_back(db)
@@ -62,7 +62,7 @@ def forget_provider(db: Library, provider: str) -> None:
 
 
 def of_other_profiles(paths: Paths) -> dict[str, list[Approval]]:
-    """Their libraries are only read, and so are not upgraded."""
+    """Read the other profiles' approvals, without upgrading their libraries."""
     found = {}
     for other in paths.all_profiles():
         if other.profile != paths.profile:

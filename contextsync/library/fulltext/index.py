@@ -18,7 +18,7 @@ TAGS = "tags"
 GIVEN_TITLE = "iif(title_is_derived, '', title)"
 """A derived title is not indexed, since its words are those of a turn."""
 TURNS, ACTIVITY, FINDINGS = TABLES = ("turn_index", "activity_index", "work_index")
-"""Each has its own statistics, so that the words of errors and code do not make those of the talk look common."""
+"""Three indexes, so that words common in code and errors do not lower the BM25 weight of those words in turns."""
 _TABLE_OF = {TURN: TURNS} | dict.fromkeys((ERROR, PLAN, REPORT, COMMIT), FINDINGS)
 _REBUILD_BATCH_ROWS = 10_000
 _TOKENISER = "porter unicode61 remove_diacritics 2 categories 'L* N* M*'"

@@ -23,7 +23,7 @@ _SIGNED_NAME = re.compile(r"(\+\+|#)(?![\w+#])")
 _SIGNS = {"++": "plusplus", "#": "sharp"}
 _LONGEST_IDENTIFIER = 80
 
-# Humps are looked for in a text's shape, where every capital is an A and every other letter or digit an a.
+# camelCase is found in a text's shape, in which every capital is "A" and every other letter or digit is "a".
 # `re` skips to one known character many times more quickly than to any of a set, so each pattern begins with one.
 _SHAPE = bytes(
     ord("A" if byte.isupper() else "a" if byte.isalnum() else " ") for byte in (bytes([n]) for n in range(256))
@@ -48,7 +48,7 @@ def indexed_text(text: str) -> str:
 
 
 def fold(text: str) -> str:
-    """Spell alike what people type alike. FTS5 itself folds case and most Latin accents."""
+    """Normalise characters that people type interchangeably. FTS5 itself folds case and most Latin accents."""
     if text.isascii():
         return text
     table = _folding()
@@ -71,7 +71,7 @@ def signed_names(text: str) -> list[str]:
 
 
 class _Folding(dict[int, str]):
-    """Works out each character's spelling when it is first met."""
+    """A translation table that computes each character's folded form on first use."""
 
     # Accents that compose with nothing, Hebrew and Arabic vowel signs, and emoji variation selectors.
     _IGNORED = "[\u00ad\u0300-\u036f\u0591-\u05bd\u05bf-\u05c2\u064b-\u065f\u20e3\ufe00-\ufe0f]"

@@ -40,7 +40,7 @@ class Postings:
 
     @cached_property
     def spread(self) -> Counter[int]:
-        """How many of the rows each conversation has."""
+        """Count the rows in each conversation."""
         return Counter(map(rshift, self.rows, repeat(SLOT_BITS)))
 
     def among(self, rows: Container[int]) -> Iterator[int]:
@@ -48,7 +48,7 @@ class Postings:
 
 
 class Matcher:
-    """One index, narrowed by filters. Without a kind, it is all of the index that holds `among`."""
+    """Queries one index, under filters. Without a `kind`, it searches every kind in the index that holds `among`."""
 
     def __init__(self, db: Library, filters: Filters, kind: str | None = None, *, among: str = TURN) -> None:
         self._db = db
@@ -85,7 +85,7 @@ class Matcher:
         return {row for (row,) in found}
 
     def postings(self, expression: str, limit: int) -> Postings:
-        """Filters do not apply, so that how rare a word is does not depend on them."""
+        """List a term's matches, ignoring the filters so that they do not change how rare it seems."""
         return self._postings(expression, "ORDER BY rowid DESC LIMIT ?", limit)
 
     def postings_from(self, first: int, expression: str) -> Postings:
@@ -152,7 +152,7 @@ def facts(db: Library, conversations: Iterable[int]) -> dict[int, Facts]:
 
 
 def with_activity(db: Library, conversations: Iterable[int]) -> set[int]:
-    """Pick those that hold more than turns."""
+    """Return the conversations that have tool activity as well as turns."""
     rows = db.execute(
         "SELECT c.id FROM json_each(?) j CROSS JOIN conversations c ON c.id = j.value WHERE (SELECT max(id)"
         f" FROM messages WHERE id < (c.id + 1) << {SLOT_BITS}) - (c.id << {SLOT_BITS}) > turns",
@@ -178,7 +178,7 @@ def stems(words: Sequence[str]) -> dict[str, str]:
 
 @cache
 def _stemmer() -> sqlite3.Connection:
-    """Making its tables takes many times longer than using them."""
+    """Return an in-memory FTS5 table for stemming. Cached, since creating it costs far more than using it."""
     db = sqlite3.connect(":memory:", check_same_thread=False)
     db.execute("CREATE VIRTUAL TABLE words USING fts5 (word, tokenize = 'porter unicode61 remove_diacritics 2')")
     db.execute("CREATE VIRTUAL TABLE stems USING fts5vocab (words, instance)")

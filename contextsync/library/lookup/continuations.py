@@ -11,7 +11,7 @@ Left = namedtuple("Left", "conversation_id provider title branch updated_at devi
 
 
 def latest(db: sqlite3.Connection, project: str, limit: int, *, exclude: str = "") -> list[Left]:
-    """A conversation that was carried on is stood for by its continuation."""
+    """List a project's latest conversations. One that was resumed is represented by its continuation."""
     rows = db.execute(
         "SELECT id, provider_id, provider, title, branch, updated_at, (SELECT group_concat(DISTINCT name) FROM copies"
         " JOIN devices ON devices.id = device WHERE conversation = c.id) FROM conversations c"

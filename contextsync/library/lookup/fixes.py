@@ -64,7 +64,7 @@ _PLUMBING = re.compile(
 
 
 def similar(db: sqlite3.Connection, text: str, limit: int, *, project: str = "", exclude: str = "") -> list[Met]:
-    """Return the best of each conversation, leaving out the one with the id `exclude`."""
+    """Return each conversation's most similar error, except in the conversation `exclude`."""
     asked = _telling_lines(text)
     words = sorted({word for line in asked for word in line} - _IN_EVERY_ERROR, key=lambda word: (-len(word), word))
     if not words:
@@ -103,12 +103,15 @@ def _telling_lines(text: str) -> list[frozenset[str]]:
 
 
 def _likeness(asked: list[frozenset[str]], error: str) -> float:
-    """A line counts only if all its words are there, since one other name makes another error."""
+    """Score an error against the lines asked about.
+
+    A line needs nearly all its words: another name is another error.
+    """
     lower = error.lower()
     if not any(sum(word not in lower for word in line) <= 1 for line in asked):
         return 0
     lines = [_words(line) for line in error.split("\n")]
-    lines += map(frozenset.union, lines[:-1], lines[1:])  # A terminal may have wrapped it.
+    lines += map(frozenset.union, lines[:-1], lines[1:])  # A terminal may have wrapped a line in two.
     found = (a for a in asked if any(len(a - line - _IN_EVERY_ERROR) <= (len(a) >= _LONG_LINE_WORDS) for line in lines))
     return sum(map(len, found)) / sum(map(len, asked))
 
@@ -157,7 +160,7 @@ def _aftermath(steps: list[_Step], row: int, key: str) -> tuple[str, list[str], 
 
 
 def _is_retry(failed: str, later: str) -> bool:
-    """The same command, perhaps with more options, or over more of the project."""
+    """Whether this is the failed command again, perhaps with more options or a wider scope."""
     before = set(_PLUMBING.sub("", failed).split())
     parts = [_PLUMBING.sub("", later), *(_PLUMBING.sub("", part) for part in re.split(r"&&|;", later))]
     for words in (part.split() for part in parts):

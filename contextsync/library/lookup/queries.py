@@ -53,7 +53,7 @@ def passages(db: Library, rows: Iterable[int]) -> dict[int, Passage]:
 
 
 def edits_of(db: Library, paths: Iterable[Passage]) -> dict[int, Passage]:
-    """For each path that was changed and not just read, return the edit, with only its path for text."""
+    """Map the row of each changed path to its edit, with the edit's text cut down to the path."""
     found = {}
     for path in paths:
         [digest] = db.execute("SELECT digest FROM conversations WHERE id = ?", (path.row >> SLOT_BITS,)).fetchone()
@@ -87,7 +87,7 @@ def turn_tree(db: Library, conversation: int) -> tuple[dict[Turn, int], str | No
 
 
 def has_one_branch(db: Library, conversation: int) -> bool:
-    """A cheap test: the last turn stored is the leaf, and has all the others before it."""
+    """A cheap test for a linear conversation: the last stored turn is the leaf, and its position counts all the others."""
     row = db.execute(
         "SELECT m.key = c.leaf AND m.position + 1 = c.turns FROM conversations c CROSS JOIN messages m"
         f" WHERE c.id = ? AND m.id BETWEEN ? AND ? AND m.shown AND m.kind = '{TURN}' ORDER BY m.id DESC",
@@ -125,7 +125,7 @@ def records_starting(db: Library, prefix: str) -> list[int]:
 
 
 def short_id(db: Library, name: str) -> str:
-    """Return a beginning of a conversation's id that no other has."""
+    """Return a unique prefix of a conversation's id."""
     sizes = range(8, len(name), 5) if len(name) >= _SHORTEST_GENERATED_ID else ()
     return next((name[:size] for size in sizes if len(conversations_starting(db, name[:size])) == 1), name)
 

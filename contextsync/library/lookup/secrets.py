@@ -12,7 +12,7 @@ from contextsync.library.storage.database import Library
 from contextsync.library.storage.schema import SLOT_BITS
 from sync_protocol.merge import REDACTION_MARKER
 
-# A user's name in a path is nothing to revoke.
+# A user name in a path is redacted too, but is not a secret to revoke.
 _KIND = re.compile(r"\[REDACTED:(?!user\])([a-z-]{1,32})\]")
 
 

@@ -101,7 +101,7 @@ def with_work(db: Library, conversation: int, page: Transcript, *, only: int | N
 
 
 def around(db: Library, row: int, context: int, expect: str | None) -> Transcript:
-    """Read a superseded turn within its own branch, and activity through the turn before it."""
+    """Read the turns around a passage: in its own branch if it is superseded, and from its turn if it is activity."""
     conversation = conversation_of(row)
     passage = queries.passages(db, [row])[row]
     branches = _Branches(db, conversation)

@@ -15,14 +15,14 @@ _SHORTEST_REQUEST = 25
 
 
 def steps(db: Library, conversation: int) -> list[Passage]:
-    """Return all but the turns, in order. A path is left out where an edit stands for it."""
+    """Return a conversation's activity in order. A changed file appears as its edit, and not also as a path."""
     rows = db.execute(
         "SELECT id, record_id, kind, role, time, key, parent, details, text FROM messages"
         f" WHERE id BETWEEN ? AND ? AND shown AND kind != '{TURN}' ORDER BY position, time, id",
         rows_of(conversation),
     )
     found = [Passage._make((*row[:7], decode_details(row[7]), row[8])) for row in rows]
-    # A command that was stored while it ran is stored again when it ends, after what it led to.
+    # Group by call: a command is rewritten when it ends, so its row can come after that of its error.
     calls: dict[str, list[Passage]] = {}
     for step in found:
         calls.setdefault(step.key.removesuffix(f"/{step.kind}"), []).append(step)
@@ -54,7 +54,7 @@ def files(found: Iterable[Passage], kind: str) -> list[str]:
 
 
 def request_before(db: Library, step: Passage) -> str:
-    """Return the person's last turn before a step. After a bare "yes, go on", the one before that comes first."""
+    """Return the request that led to a step. A bare "yes, go on" is preceded by the request before it."""
     rows = db.execute(
         f"SELECT text FROM messages WHERE id BETWEEN ? AND ? AND shown AND kind = '{TURN}' AND role = 'user'"
         " AND position <= (SELECT position FROM messages WHERE id = ?) ORDER BY position DESC LIMIT 6",

@@ -40,7 +40,7 @@ def open_library(path: Path) -> Iterator[Library]:
             db.execute("PRAGMA synchronous = FULL")
             db.execute("PRAGMA cache_size = -16000")
             db.execute("PRAGMA wal_autocheckpoint = 4000")
-            # Above what a checkpoint leaves, since writing over the log is quicker than growing it again.
+            # Larger than the WAL at a checkpoint, since overwriting it is quicker than growing it again.
             db.execute("PRAGMA journal_size_limit = 64000000")
             yield db
     except sqlite3.DatabaseError as error:
@@ -137,7 +137,7 @@ def is_out_of_space(error: sqlite3.Error) -> bool:
 
 
 def _connect(path: Path) -> Library:
-    """Even reading makes files beside the library. Where none can be made, do without, so that search still works."""
+    """Connect, read-only if SQLite cannot create its WAL files, so that search works on a full or read-only disk."""
     db = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
     try:
         patiently(db, "PRAGMA user_version")
@@ -147,7 +147,7 @@ def _connect(path: Path) -> Library:
         if not is_out_of_space(error) and _code(error) not in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
             raise
     log = path.with_name(f"{path.name}-wal")
-    # Without locks, SQLite reads a log into memory. With no log, the file alone is the library.
+    # Without locks, SQLite reads the WAL into memory. With no WAL, the file alone is the library.
     manner = (
         "vfs=" + ("win32-none" if os.name == "nt" else "unix-none")
         if log.exists() and log.stat().st_size

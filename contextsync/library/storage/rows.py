@@ -18,7 +18,7 @@ _DETAILS = msgspec.json.Decoder(dict[str, str])
 
 
 class Marks(NamedTuple):
-    """Where a row stands with the vault. See the schema."""
+    """A row's sync state: whether it waits to be pushed, and when it was last seen in the vault. See the schema."""
 
     pending: int | None
     generation: int | None

@@ -52,7 +52,7 @@ def name_devices(db: Library, names: Mapping[str, str]) -> None:
 
 
 def become_device(db: Library, device: str) -> None:
-    """Take a new id. What was never published comes along, and the agents' files are read again."""
+    """Take a new device id. Unpublished copies move to it, and the agents' files are read again."""
     db.execute("UPDATE copies SET device = ? WHERE device = ? AND generation IS NULL", (device, this_device(db)))
     db.execute("DELETE FROM cursors")
     save(db, "device", device)

@@ -1,4 +1,4 @@
-"""Turns' vectors. They are this device's own, and go when their turn does."""
+"""Embedding vectors of turns. They are never synced, and are deleted with their turn."""
 
 from collections.abc import Iterable, Iterator
 
@@ -24,7 +24,7 @@ def lacking(db: Library) -> list[int]:
 
 
 def save(db: Library, vectors: Iterable[tuple[int, str, bytes]]) -> None:
-    """Take each row with the text that was embedded, since the turn may have been removed meanwhile."""
+    """Store vectors, each only if its row still has the text that was embedded."""
     db.executemany(
         "INSERT OR REPLACE INTO vectors SELECT id, ? FROM messages WHERE id = ? AND shown AND text = ?",
         [(vector, row, text) for row, text, vector in vectors],
@@ -32,7 +32,7 @@ def save(db: Library, vectors: Iterable[tuple[int, str, bytes]]) -> None:
 
 
 def in_batches(db: Library, condition: str, values: list[object]) -> Iterator[list[tuple[int, bytes]]]:
-    """The condition is over `message`, the row."""
+    """Yield stored vectors in batches. The SQL condition may refer to `message`, the row id."""
     rows = db.execute(f"SELECT message, vector FROM vectors WHERE {condition}", values)
     return iter(lambda: rows.fetchmany(_ROWS_AT_ONCE), [])
 

@@ -1,4 +1,4 @@
-"""Secrets that a name gives away: in env files, JSON, YAML, XML, code, queries and flags."""
+"""Secrets recognised by the name they are assigned to: in env files, JSON, YAML, XML, code, queries and flags."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -16,18 +16,18 @@ _ENDINGS = {
     "secret": "secret|token|key(?:[_ -]?data)?|credentials?|auth|sig(?:nature)?|salt|pepper|sess(?:ion_?)?id"
     "|session|cookie|sid|pat|bearer|_sk",
 }
-# Asking for the least that a value needs spares the slow judgement for most of a program's variables.
+# A minimal pattern for the value rules out most program variables before the slow checks.
 _VALUE_START = {"password": r"""\S?["'`]|[^\s(]{3}|\S{16}""", "secret": r"""\S{0,3}["'`]\S{2}|[^\s(]{6}|\S{20}"""}
 _CLOSE = r"""(?:\\*["']\]?|\*\*|`)?"""
 _QUOTE = r"""\\*["']"""
 _LONG_VALUE = re.compile(rb"\S{14}")
 _LINE_START = re.compile(rb"(?:\A|\n)[ \t]*(?:export |- )?[\w.-]*\Z")
-# An attribute, the last of several names, or a line in a function's body.
+# Signs of a program variable: an attribute, a list of names, deep indentation or a declaration.
 _VARIABLE_START = re.compile(rb"(?:\b(?:self|cls|this)\.|\w, |\n {4,}|\b(?:const|let|var) )\w*\Z")
 
 
 class _Place(Enum):
-    """What a form's syntax says about the thing that follows it."""
+    """What the surrounding syntax says about the text after the name."""
 
     DATA = auto()
     """Even a bare word is a value."""
@@ -96,7 +96,7 @@ def _element(match: re.Match[bytes], _: str, value: Value) -> _Place:
 
 
 def _argument(match: re.Match[bytes], _: str, value: Value) -> _Place:
-    """Prose goes on after a flag's name, as in "give --password to log in"."""
+    """Judge a flag's value. In prose, such as "give --password to log in", the next word is not one."""
     if value.text.startswith(("-", "=")) or (value.text.isupper() and value.text.isalpha()):
         return _Place.OTHER
     is_last = match.string.startswith((b" -", b" \\"), value.end) or ends_line(match.string, value)
@@ -104,7 +104,7 @@ def _argument(match: re.Match[bytes], _: str, value: Value) -> _Place:
 
 
 def _call(_match: re.Match[bytes], _name: str, value: Value) -> _Place:
-    """In a list of strings, quotes prove nothing."""
+    """Judge a call's next argument. Every string is quoted there, so the value must itself look like a password."""
     return (
         _Place.CODE
         if value.quote and is_made_up(value.text) and not (value.text.isupper() and value.text.isalpha())

@@ -1,4 +1,4 @@
-"""Passwords that only their place gives away: a program's arguments, a statement or a call."""
+"""Passwords recognised by their position: in a program's arguments, an SQL statement or a call."""
 
 import re
 from collections.abc import Iterable

@@ -102,7 +102,7 @@ _PADDING = b' \t\r*`"|,'
 
 
 def _columns(match: re.Match[bytes]) -> Iterable[Span]:
-    """Take the cells under a telling heading, in a Markdown or terminal table or in CSV."""
+    """Find the cells under a heading such as "password", in a Markdown or terminal table or in CSV."""
     text = match.string
     separator = b"|" if match[1] else b","
     line_end = text.index(b"\n", match.start())
@@ -125,7 +125,7 @@ def _columns(match: re.Match[bytes]) -> Iterable[Span]:
 
 _HEADING = "(?i:password|secret|token|api.key)"
 
-# The links are too varied for the prefilter's automaton, so the hints leave them out.
+# The hints omit the words between name and value (_LINK), which would blow up the prefilter's automaton.
 RULES = [
     Rule(
         "password",

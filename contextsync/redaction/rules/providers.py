@@ -156,7 +156,7 @@ AT_WORD_START = {
     "paseto": f"v[1-4]\\.(?:local|public)\\.{URLSAFE}{{40,}}{DOTTED}",
 }
 
-# These begin like any word, so each comes with the part that gives it away.
+# These prefixes also begin ordinary words, so each has a more distinctive hint.
 MARKED_INSIDE = [
     ("azure", "[0-9]Q~", "[\\w~.-]{3}[0-9]Q~[\\w~.-]{30,}[\\w~-]"),
     ("azure", "JQQJ9", f"{ALNUM}{{52}}JQQJ9{ALNUM}{{27,}}"),
@@ -175,14 +175,14 @@ _JWT = f"(ey[JA]{URLSAFE}{{8,}}=*\\.(?:{URLSAFE}{{2,}}=*|\\.{URLSAFE}+)(?:\\.{UR
 
 
 def _is_issued(token: str) -> bool:
-    """Documentation shows a real prefix, followed by a row of x or by words."""
+    """Whether a token looks real. Documentation shows a real prefix followed by "xxx" or by words."""
     body = re.sub(r"^(?:[A-Za-z0-9]{1,8}[_.-]){1,3}", "", token[:200])
     in_words = len(re.findall("[_-]", token[:200])) >= 2 and is_wordy(body) and body in (body.lower(), body.upper())
     return not (is_crossed_out(body) or in_words or re.search("YOUR|[Yy]our_?(?:[Aa]pi|[Tt]oken|[Kk]ey)", body))
 
 
 def _is_prefixed_secret(token: str) -> bool:
-    """Most new services follow one convention. Ids follow it too, but are shorter, or in one case."""
+    """Match the `prefix_random` form of most new services. Ids have it too, but are shorter or in one letter case."""
     body = token.rpartition("_")[2]
     is_public = re.match(r"(?:pk|pub|public|phc|cs|sha\d+)_", token) or "_id_" in token
     return not is_public and _is_mixed(body)
@@ -203,7 +203,7 @@ RULES = [
     *(Rule(kind, f"{WORD_START}({shape})", group_if(_is_issued), hint=mark) for kind, mark, shape in MARKED_INSIDE),
     Rule("telegram", f"\\bbot([0-9]{{6,12}}:{URLSAFE}{{34,}})", group_if(_is_issued)),
     Rule("jwt", _JWT, group_if(_has_json_header)),
-    # These have no prefix to speak of, so their letters or their neighbour must tell.
+    # These have no distinctive prefix, so their characters or nearby words must identify them.
     Rule(
         "vault",
         f"(?:^|[\\s\"'`=])([sb]\\.{ALNUM}{{24}})\\b",

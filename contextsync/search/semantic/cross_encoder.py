@@ -42,7 +42,7 @@ class CrossEncoder:
         second = [*second[1:-1][: _MOST_TOKENS - len(first)], separator]
         states = self._embedded(first + second, [0] * len(first) + [1] * len(second))
         for layer in range(self._layers):
-            # The verdict is read off the first token, so the last layer works out no other.
+            # Only the first token is classified, so the last layer computes no others.
             wanted = states[:1] if layer == self._layers - 1 else states
             states = self._layer(f"bert.encoder.layer.{layer}", wanted, states)
         return float(self._dense("classifier", np.tanh(self._dense("bert.pooler.dense", states)))[0, 0])

@@ -167,6 +167,6 @@ def _weights_in(folder: Path) -> Path | None:
 def _cause(error: Exception) -> str:
     if isinstance(error, httpx2.HTTPStatusError):
         return f"HTTP {error.response.status_code}"
-    if isinstance(error, httpx2.LocalProtocolError):  # Its own words would quote the key.
+    if isinstance(error, httpx2.LocalProtocolError):  # The exception's message would quote the key.
         return "the request is malformed"
     return str(error) if isinstance(error, httpx2.HTTPError) else "its answer holds no embeddings"

@@ -1,4 +1,4 @@
-"""Word what the tools answer: small, attributed, redacted again, and plainly a quotation."""
+"""Format the tools' replies: small, attributed, redacted again, and marked as quotation."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -56,7 +56,7 @@ class Replies:
         return "\n".join([FRAME, *entries, *more]) if entries else "No conversations."
 
     def excerpt(self, page: Transcript, record_id: str, offset: int) -> str:
-        """The passage asked for comes first in the budget, and then its nearest neighbours."""
+        """Fit turns into the size limit: first the requested passage, then its nearest neighbours."""
         messages = page.messages
         centre = next((n for n, message in enumerate(messages) if record_id.endswith(message.record_id)), 0)
         head = "\n".join([self._head(page), *(self._step(step, offset) for step in page.work)])
@@ -100,7 +100,7 @@ class Replies:
         return "\n".join(parts)
 
     def ending(self, page: Transcript) -> str:
-        """The last turn comes first in the budget."""
+        """Fit turns into the size limit, starting from the last."""
         parts: list[str] = []
         room = _SHORT_PAGE_BYTES - utf8_size(head := self._head(page))
         for message in reversed(page.messages):

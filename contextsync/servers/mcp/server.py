@@ -26,7 +26,7 @@ _LISTED_RESOURCES = 30
 
 
 def build(history: History, *, read_only: bool = False, is_out_of_scope: bool = False) -> MCPServer:
-    """A server that is out of scope, in another profile's folder, offers nothing."""
+    """Build the server. One started in another profile's folder (`is_out_of_scope`) has no tools."""
     profile = history.paths.profile
     if is_out_of_scope:
         return MCPServer(
@@ -70,7 +70,7 @@ class _Server(MCPServer):
         self._arguments: dict[str, dict[str, Any]] = {}
 
     async def list_tools(self) -> list[Tool]:
-        """Titles only repeat the names, and the list is sent in every session."""
+        """Drop the schemas' titles, which only repeat the names, since the list is sent in every session."""
         tools = await super().list_tools()
         for tool in tools:
             for schema in (tool.input_schema, *tool.input_schema["properties"].values()):
@@ -80,7 +80,7 @@ class _Server(MCPServer):
         return tools
 
     async def call_tool(self, name: str, arguments: dict[str, Any], *more: Any, **options: Any) -> Any:
-        """An argument that was silently ignored would pass an unfiltered answer off as a filtered one."""
+        """Reject unknown arguments, or a misspelt filter would silently return unfiltered results."""
         self._arguments = self._arguments or {
             tool.name: tool.input_schema["properties"] for tool in await self.list_tools()
         }

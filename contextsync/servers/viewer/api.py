@@ -106,7 +106,7 @@ class Api:
         return {"records": [record for _, record in sorted(found, key=lambda entry: entry[0])]}
 
     def blame(self, asked: Asked) -> object:
-        """Lines and commits need a checkout on this machine. Without one, a file still has its history."""
+        """Blame a file, line or commit. Without a checkout on this machine, only a whole file can be answered."""
         target, project = asked.get("file", "").strip(), asked.get("project")
         with self._profile.library() as db:
             folder = (project and checkout_of(db, project)) or Path.cwd()

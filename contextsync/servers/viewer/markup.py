@@ -23,7 +23,7 @@ def render(text: str) -> str:
 
 
 def as_typed(text: str) -> str:
-    """What a person typed is not Markdown: its stars, underscores and indentation mean themselves."""
+    """Render a person's turn as plain text, since its stars, underscores and indentation are not Markdown."""
     linkify, pieces, position = _markdown().linkify, [], 0
     for link in (linkify and len(text) <= _LONGEST_MARKDOWN and linkify.match(text)) or ():
         if _markdown().validateLink(link.url):
@@ -39,7 +39,7 @@ def _markdown() -> MarkdownIt:
         "js-default", {"html": False, "breaks": True, "linkify": True, "highlight": _highlighted}
     ).disable("image")
     assert markdown.linkify
-    markdown.linkify.set({"fuzzy_link": False, "fuzzy_email": False})  # setup.py is no address.
+    markdown.linkify.set({"fuzzy_link": False, "fuzzy_email": False})  # Do not link bare names such as setup.py.
     for cell in ("th_open", "td_open"):
         markdown.add_render_rule(cell, _cell)
     markdown.add_render_rule("link_open", _link)
@@ -57,7 +57,7 @@ def _link(renderer: Any, tokens: Sequence[Token], index: int, options: object, e
 
 
 def _cell(renderer: Any, tokens: Sequence[Token], index: int, options: object, environment: object) -> str:
-    """The page allows no inline style."""
+    """Align a table cell by class, since the page's content security policy forbids inline styles."""
     if style := tokens[index].attrs.pop("style", None):
         tokens[index].attrs["class"] = str(style).partition(":")[2]
     return str(renderer.renderToken(tokens, index, options, environment))

@@ -72,7 +72,7 @@ class Aider(Agent):
 
 
 def _folders_of_other_agents() -> set[str]:
-    """One transcript in each of their folders is enough, and of Codex's daily folders the latest."""
+    """Find project folders by sampling one transcript from each of Claude Code's and Codex's latest folders."""
     folders: set[str] = set()
     for agent, pattern in ((ClaudeCode(), "projects/*"), (Codex(), "sessions/*/*/*")):
         for folder in sorted(folder for root in agent.roots() for folder in root.glob(pattern))[-200:]:
@@ -109,7 +109,7 @@ def _typed(lines: list[str]) -> str:
 
 
 def _attributed(lines: list[str], *, has_endings: bool) -> Iterator[tuple[str, str]]:
-    """Aider ends its own lines with two spaces. Where an editor has stripped them, code fences have to do."""
+    """Yield each line's speaker. Aider ends its own lines with two spaces; if those were stripped, use code fences."""
     in_fence, tool_until, quote_until = False, -1, -1
     for place, line in enumerate(lines):
         is_marked = line.startswith("> ") or line == ">"

@@ -132,7 +132,7 @@ def _take_shown(chat: Chat, entry: JsonObject, aftermath: list[JsonObject], *, i
 
 
 def _aftermath(entries: list[JsonObject], place: int) -> list[JsonObject]:
-    """A call has no id. What it led to follows it, up to the next request to the model."""
+    """Return the messages that follow a call, up to the next API request. Calls have no id to match results by."""
     following = (entries[later] for later in range(place + 1, len(entries)))
     return list(takewhile(lambda entry: (entry.get("say") or entry.get("ask")) in _AFTERMATH, following))
 
@@ -148,6 +148,6 @@ def _sent_text(message: JsonObject) -> str:
     if message.get("role") != "user":
         return _TOOL_CALL.split(without(text_in(message.get("content")), "thinking"))[0]
     texts = texts_in(message.get("content"))
-    if texts and _TOOL_RESULT.match(texts[0]):  # The result's later blocks are unmarked, unlike the person's.
+    if texts and _TOOL_RESULT.match(texts[0]):  # After a tool result, only wrapped blocks are the person's.
         texts = [text for text in texts[1:] if _WRAPPER.search(text)]
     return _WRAPPER.sub("", without("\n\n".join(texts), "environment_details")).strip()

@@ -58,7 +58,7 @@ class DeepSeek(LocatedAgent):
 
 
 def _own(events: Iterable[JsonObject], head: JsonObject) -> Iterator[JsonObject]:
-    """A fork begins with a copy of its parent's events."""
+    """Skip the parent's events, with which a fork's log begins."""
     seed = _number(head.get("seedLength"))
     return (event for event in events if _number(event.get("seq", seed)) >= seed)
 

@@ -55,7 +55,7 @@ def _fill(chat: Chat, records: Iterable[JsonObject]) -> None:
         speaker, update = _speaker(record), dig(record, "params", "update")
         if not (role := speaker[0]):
             continue
-        # A reading may begin at a request's first words, so nothing before those may count for it.
+        # A resumed reading can start at a request's first chunk, so earlier chunks must not affect it.
         if speaker != speaking or (role == "user" and not chat.text_of(key)):
             speaking, key, text = speaker, None, ""
             time = dig(record, "params", "_meta", "agentTimestampMs") or record.get("timestamp")

@@ -15,7 +15,7 @@ from contextsync.sources.locations import Home
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.values import dig, first_text, objects_in, text_of
 
-# The files that were read are most of a database, so the query leaves their text out.
+# File contents make up most of the database, so the query leaves them out.
 _PARTS = """
     SELECT message_id, CASE WHEN kind IS NOT 'tool' THEN data WHEN json_extract(data, '$.tool') IS NOT 'read' THEN data
         ELSE json_remove(data, '$.state.output', '$.state.metadata', '$.state.attachments') END AS data

@@ -53,7 +53,7 @@ class Companions:
     def _find(self, name_of: Callable[[File], str]) -> dict[str, File]:
         found: dict[str, File] = {}
         self._search(list(self._top_files()), name_of, found, depth=0)
-        # An export that lies beside this one may be another account's, whereas no two files share an id.
+        # A neighbouring export may be another account's, so take only its files, whose ids are unique.
         self._search(list(self._beside(_SIDE_PART)), lambda f: "" if _is_account(f) else name_of(f), found, depth=0)
         return found
 
@@ -80,7 +80,7 @@ class Companions:
             yield from files_in_folder(path)
             return
         yield File.alone(path)
-        # Only the chat file of an unpacked export speaks for the files around it.
+        # Search the surrounding files only if this is the chat file of an unpacked export.
         is_unpacked = path.name.startswith("conversations") and path.with_name("user.json").exists()
         if path.suffix == ".json" and (is_unpacked or "Gemini" in path.parent.name):
             yield from (file for file in files_beside(path) if not file.is_zip)
@@ -104,7 +104,7 @@ def _is_account(file: File) -> bool:
 
 def _name_in_index(file: File) -> str:
     name, parts = file.place.name, file.place.parts
-    if name.startswith(_UPLOAD):  # Its id is followed by "-" or "." and anything.
+    if name.startswith(_UPLOAD):  # A file's name is its id, followed by "-" or "." and anything.
         return name[:5] + name[5:].replace(".", "-").partition("-")[0]
     if "artifacts" in parts[-4:-2]:
         return "/".join(parts[-3:] if parts[-3] == "artifacts" else parts[-4:])

@@ -32,9 +32,9 @@ _ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueEr
 @dataclass(frozen=True)
 class File:
     place: PurePosixPath
-    """Where it is in its folder or ZIP. For matching only: nothing is ever written there."""
+    """The path within its folder or ZIP. Used only for matching, and never written to."""
     label: str
-    """How messages name it."""
+    """The name used in error messages."""
     source: Path | tuple[zipfile.ZipFile, zipfile.ZipInfo]
 
     @classmethod

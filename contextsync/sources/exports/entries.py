@@ -151,7 +151,7 @@ class _EntryCounter:
         if candidates or gemini.is_record(entry):
             self.other_provider = candidates[0].name if candidates else gemini.NAME
             raise BadConversationError(f"{PROVIDERS[self.other_provider]} conversation")
-        # A shell counts as empty, but proves nothing about the file: projects and share links look alike.
+        # An entry with an id but no messages counts as empty. It could equally be a project or a share link.
         if entry.keys() & _ID_FIELDS and entry.keys() & _SHELL_FIELDS:
             self.shells += 1
             return None

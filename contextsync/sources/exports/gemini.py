@@ -141,7 +141,7 @@ def _turns(exchanges: Iterable[_Exchange]) -> Iterator[Turn]:
 
 
 def _file_id(name: str) -> str:
-    """Ids are not redacted, so a file's name cannot be one."""
+    """Hash a file's name for its id, since ids are not redacted."""
     return hashlib.sha256(name.rpartition("/")[2].encode()).hexdigest()[:16]
 
 

@@ -112,7 +112,7 @@ def _object(cursor: "_Cursor", wrapper_key: str) -> Iterator[object]:
 
 
 class _Cursor:
-    """A place in a text of which only one window is in memory."""
+    """A position in a text, of which only one window is in memory."""
 
     def __init__(self, windows: Iterator[str]) -> None:
         self._windows = windows
@@ -165,7 +165,8 @@ class _Cursor:
     def _pieces(self) -> Iterator[str]:
         """Follow strings and brackets to the value's delimiter, scanning each window once."""
         depth = 0
-        open_string = ""  # What puts the next window's scan back inside a string, or inside an escape.
+        # A prefix that restores the scanner's state, inside a string or an escape, for the next window.
+        open_string = ""
         while True:
             text = open_string + self._window
             shift, open_string = len(open_string), ""

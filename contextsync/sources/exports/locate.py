@@ -37,11 +37,11 @@ _LOOKS_LIKE_CHATS = {
 
 
 class ChatFile(NamedTuple):
-    """It and its neighbours are readable until the next one is asked for."""
+    """A file of conversations. It and its neighbours are readable until the next one is requested."""
 
     file: File
     chunks: Iterator[bytes]
-    """Reading reports progress."""
+    """The file's bytes. Reading them reports progress."""
     neighbours: Sequence[File]
     """The files in the same folder."""
 
@@ -68,7 +68,7 @@ def chat_files(path: Path, zips: Zips, tally: Tally, progress: Progress) -> Iter
     if is_one_of_several(path):
         tally.partial = True
         tally.warnings.append(f"{label} is one part of an export. Give the folder of all its parts to import the rest.")
-    # The only part of an export may have been unpacked or renamed; what was found must be it.
+    # If the manifest lists only one part, what was found is that part, unpacked or renamed.
     elif missing and search.listed != {"conversations-000.zip"}:
         tally.partial = True
         tally.warnings.append(

@@ -26,7 +26,7 @@ class WebProvider:
     name: str
     product: str
     fields: tuple[str, ...]
-    """Those that, together, only this provider's conversations have."""
+    """The fields that together identify this provider's conversations."""
     parse: Callable[[JsonObject, Tally], Conversation | None]
     """Return the visible branch, or None if it has no turn; or raise BadConversationError."""
 

@@ -1,4 +1,4 @@
-"""Where a vault is: checked, so that Git takes it for nothing else, and shown without its password."""
+"""A vault's address: validated so that Git cannot take it for an option, and shown without its password."""
 
 import os
 import re

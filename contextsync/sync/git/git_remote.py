@@ -13,7 +13,7 @@ from contextsync.sync.git.mirror import FETCHED, Mirror
 from contextsync.sync.git.transfer import quoted
 
 _UPLOADS = "refs/contextsync-uploads/"
-# Git reports nothing while a line drains what it has buffered, so a push gets time for that at a low speed.
+# Git reports no progress while the network drains its buffers, so allow extra time for that.
 _BUFFERED_BYTES, _SLOWEST_BYTES_A_SECOND = 4 << 20, 10_000
 _SIGNS_OF_A_BREAK = ("disconnect", "hung up", "broken pipe", "connection", "early eof", "rpc failed; curl")
 _TIME_TO_TYPE_SECONDS = 120

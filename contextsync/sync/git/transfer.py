@@ -40,7 +40,7 @@ SETTINGS = [
     "fetch.writeCommitGraph=false",
     "protocol.allow=never",
     *(f"protocol.{transport}.allow=always" for transport in ("file", "git", "http", "https", "ssh")),
-    # Only a kept pack reports progress by the byte, and progress is how a stall is told from a slow line.
+    # Git reports progress by the byte only for a kept pack, and progress tells a slow link from a stall.
     "fetch.unpackLimit=1",
     # Ciphertext neither compresses nor resembles other ciphertext.
     "core.compression=0",

@@ -102,7 +102,7 @@ class Codex(SplitAgent):
             self._read_part(file, records_there, Rollout(chat, is_delegated=True))
 
     def _is_copied(self, turn: object, meta: object, part: Path) -> bool:
-        """A fork can begin with a copy of its parent's turns."""
+        """Whether a turn was copied from the parent thread, as at the start of a fork."""
         parent = text_of(dig(meta, "forked_from_id"))
         started, forked = time_of(dig(turn, "started_at")), time_of(dig(meta, "timestamp"))
         if not parent or (started and forked):
@@ -129,7 +129,7 @@ class Codex(SplitAgent):
 
 
 def _distinct(parts: list[Path]) -> list[Path]:
-    """A part may be there plain and compressed, or, after a restore, both archived and not. Take the fullest."""
+    """Keep the largest copy of each part: one can exist both plain and compressed, or both archived and not."""
     worst_first = sorted(parts, key=lambda part: (part.suffix != ".zst", part.stat().st_size))
     return sorted({part.name.removesuffix(".zst"): part for part in worst_first}.values(), key=lambda part: part.name)
 

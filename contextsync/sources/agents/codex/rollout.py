@@ -24,7 +24,7 @@ _EVENT_ROLES |= dict.fromkeys(("agent_message", "AgentMessage", "Plan"), "assist
 class Rollout:
     chat: Chat
     shown: set[str] = field(default_factory=set)
-    """The roles that have events, whose responses would only repeat them."""
+    """The roles that have events. Their response items repeat the events, and are skipped."""
     is_delegated: bool = False
     _delegations: dict[str, int | None] = field(default_factory=dict)
     """The time of each call that starts or awaits a sub-agent."""
@@ -62,7 +62,7 @@ class Rollout:
             self._say(str(speaker), "\n\n".join(typed), time)
 
     def _take_end(self, end: object, time: object) -> None:
-        """A long command's own result says only that it is still running."""
+        """Take a command's result from its end event, since a long command's own output only says "still running"."""
         if (code := integer_of(dig(end, "exit_code"))) is not None:
             output = first_text(end, "aggregated_output", "stderr", "stdout")
             self.chat.outcome(first_text(end, "call_id", "id"), output, failed=code != 0, time=time)

@@ -28,7 +28,7 @@ def read(provider: str, store: Path, cursor: Cursor, tally: Tally) -> Iterator[C
 
 
 def has_chat(store: Path, chat_id: str) -> bool:
-    """A chat whose bubbles have been cleared away is only a list of their ids."""
+    """Whether the database has the chat's messages. A cleared chat keeps only a list of their ids."""
     with suppress(SourceError), open_database(store) as database:
         listed, prefix = _listed(_fetch(database, f"composerData:{chat_id}")), f"bubbleId:{chat_id}"
         is_inline = any(first_text(bubble, "text", "rawText") for bubble in listed)
