@@ -1,7 +1,7 @@
 """Import an export. It is read to its end before the first change, so a bad file changes nothing."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
@@ -14,7 +14,7 @@ from contextsync.errors import SourceError
 from contextsync.importing import storing
 from contextsync.importing.completing import completed
 from contextsync.importing.redacting import Redacted, redacted
-from contextsync.importing.reports import ImportReport
+from contextsync.importing.reports import ConfirmPrune, ImportReport
 from contextsync.library.changes import removal_records
 from contextsync.library.changes.writer import writing
 from contextsync.library.device import applied_patterns
@@ -24,15 +24,11 @@ from contextsync.library.storage import assets, state
 from contextsync.library.storage.database import Library, transaction
 from contextsync.redaction import Redactor
 from contextsync.redaction.fields import redacted_upload
-from contextsync.results import Conversation as Listed
 from contextsync.results import Progress
 from contextsync.sources.exports import PRUNABLE, read_export
 from contextsync.sources.exports.claude_projects import NOT_A_CHAT
 from contextsync.sources.model import Conversation, Tally
 from sync_protocol.records import record_id
-
-ConfirmPrune = Callable[[Sequence[Listed], int], bool]
-"""Receives the conversations that would go, and how many this device has from that provider."""
 
 
 class _Asset(msgspec.Struct, array_like=True, tag=True):

@@ -1,8 +1,14 @@
 """What imports tell their caller."""
 
 from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+
+from contextsync.results import Conversation
+
+ConfirmPrune = Callable[[Sequence[Conversation], int], bool]
+"""Receives the conversations that would go, and how many this device has from that provider."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,8 +9,7 @@ from contextsync.importing import discovery
 from contextsync.importing.agent_import import import_stores
 from contextsync.importing.consent import Consent, folder_rule
 from contextsync.importing.discovery import Choose
-from contextsync.importing.export_import import ConfirmPrune, ExportImport
-from contextsync.importing.reports import ImportReport, Source
+from contextsync.importing.reports import ConfirmPrune, ImportReport, Source
 from contextsync.importing.scan import Store, remembered_form, roots_from, stores_in, watched_stores
 from contextsync.library.changes import erasure
 from contextsync.library.device import approvals, cursors, keeping
@@ -21,8 +20,6 @@ from contextsync.redaction import Redactor
 from contextsync.results import Progress
 from contextsync.sources import agents
 from contextsync.sources.agent import Agent
-from contextsync.sources.exports import PROVIDERS, NotAnExportError
-from contextsync.sources.exports.containers import File
 
 
 class Imports:
@@ -106,6 +103,10 @@ class Imports:
         With `prune`, an export stands for the whole account. It receives the conversations that the export
         lacks and the number held, and returns whether to withdraw them.
         """
+        # The export readers are slow to import, and every sync loads this module.
+        from contextsync.importing.export_import import ExportImport
+        from contextsync.sources.exports import PROVIDERS, NotAnExportError
+
         source = _existing(path)
         owners = [] if provider else [agent for agent in _unasked_agents() if agent.recognises(source)]
         if owners or (provider and provider not in PROVIDERS):
@@ -214,6 +215,8 @@ def _existing(path: str | os.PathLike[str]) -> Path:
 
 
 def _is_zip(path: Path) -> bool:
+    from contextsync.sources.exports.containers import File
+
     return path.is_file() and File.alone(path).head(4) == b"PK\x03\x04"
 
 

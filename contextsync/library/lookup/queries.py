@@ -87,7 +87,7 @@ def turn_tree(db: Library, conversation: int) -> tuple[dict[Turn, int], str | No
 
 
 def has_one_branch(db: Library, conversation: int) -> bool:
-    """A cheap test for a linear conversation: the last stored turn is the leaf, and its position counts all the others."""
+    """A cheap test for a linear conversation: the last stored turn is the leaf, with all the others before it."""
     row = db.execute(
         "SELECT m.key = c.leaf AND m.position + 1 = c.turns FROM conversations c CROSS JOIN messages m"
         f" WHERE c.id = ? AND m.id BETWEEN ? AND ? AND m.shown AND m.kind = '{TURN}' ORDER BY m.id DESC",
