@@ -79,7 +79,7 @@ def install_samples(home):
     shutil.copytree(FIXTURES / "home", home, dirs_exist_ok=True)
     for script in Path(home).rglob("*.sql"):
         with closing(sqlite3.connect(script.with_suffix(""))) as database:
-            database.executescript(script.read_text(encoding="utf-8"))
+            database.executescript("PRAGMA synchronous = OFF;" + script.read_text(encoding="utf-8"))
     return home
 
 
