@@ -15,7 +15,7 @@ from support.waiting import eventually
 
 def hook(device, name, session="new", **event):
     event = {"hook_event_name": name, "session_id": session, "cwd": "/srv/shop"} | event
-    printed = device.cli("hook", device.paths.folder, stdin=json.dumps(event))
+    printed = device.cli("hook", device.paths.folder, stdin=json.dumps(event), as_process=True)
     assert printed.stderr == ""
     return json.loads(printed.stdout)["hookSpecificOutput"]["additionalContext"] if printed.stdout else ""
 

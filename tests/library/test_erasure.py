@@ -82,7 +82,7 @@ def test_searches_and_hooks_answer_without_the_text_while_it_is_being_erased(his
     def rebuild_and_ask(db, progress):
         rebuild(db, progress)
         history.paths.settings.write_text("[redaction]\npatterns = ['unrelated']\n")
-        answers.append(cli("search", "shared").stdout)
+        answers.append(cli("search", "shared", as_process=True).stdout)
         answers.append(Briefing(str(history.paths.folder), "new", str(scratch_home / "shop")).where_left())
 
     monkeypatch.setattr(erasure.index, "rebuild", rebuild_and_ask)

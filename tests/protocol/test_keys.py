@@ -20,6 +20,6 @@ def test_every_wrap_has_a_fresh_salt():
 
 
 def test_a_new_vault_costs_a_guesser_the_documented_scrypt(repo):
-    cli("sync", "init", "--repo", repo, env={"CONTEXTSYNC_PASSPHRASE": PASSPHRASE})
+    cli("sync", "init", "--repo", repo, env={"CONTEXTSYNC_PASSPHRASE": PASSPHRASE}, as_process=True)
     cost = json.loads(repo.files()["vault.json"])["scrypt"]
     assert (cost["n"], cost["r"], cost["p"]) == (2**17, 8, 1)

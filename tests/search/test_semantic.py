@@ -55,7 +55,7 @@ def test_wordllama_finds_by_meaning_even_at_the_end_of_a_long_turn(library, scra
 
 @pytest.mark.downloads
 def test_the_real_model_finds_by_meaning(library, scratch_home):
-    assert cli_json("embed", "--model", "Xenova/all-MiniLM-L6-v2", env=HUB_ACCESS)["added"] == 3
+    assert cli_json("embed", "--model", "Xenova/all-MiniLM-L6-v2", env=HUB_ACCESS, as_process=True)["added"] == 3
     assert not list(scratch_home.rglob("deviceid"))
     assert found(library, "dog destroys furniture") == []
     assert found(library, "dog destroys furniture", mode="hybrid")[0] == "pets"
@@ -78,9 +78,9 @@ def test_the_real_reranker_lifts_the_answer_and_may_go_away(library, scratch_hom
     append_turns(scratch_home, "answer", "Entries live in the cache for ten minutes, and after that long they expire.")
     library.imports.refresh()
     question = "how long do entries live in a cache?"
-    cli_json("embed", env=HUB_ACCESS)
+    cli_json("embed", env=HUB_ACCESS, as_process=True)
     before = found(library, question, mode="hybrid")
-    cli_json("embed", "--rerank", env=HUB_ACCESS)
+    cli_json("embed", "--rerank", env=HUB_ACCESS, as_process=True)
     assert (before[0], found(library, question, mode="hybrid")[0]) == ("asking", "answer")
     assert found(library, "entries live in a cache", mode="hybrid")[0] == "asking"  # It holds that literally.
 
@@ -98,7 +98,7 @@ def test_the_real_reranker_lifts_the_answer_and_may_go_away(library, scratch_hom
     answer = cli_json("search", question, "--mode", "hybrid")
     assert answer["results"][0]["conversation_id"] == "asking"
     assert "embed --rerank" in answer["notes"][0]
-    cli_json("embed", "--rerank", env=HUB_ACCESS)
+    cli_json("embed", "--rerank", env=HUB_ACCESS, as_process=True)
     assert cli_json("search", question, "--mode", "hybrid")["results"][0]["conversation_id"] == "answer"
     library.embed(rerank=False)
     assert found(library, question, mode="hybrid") == before

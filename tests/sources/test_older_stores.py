@@ -154,9 +154,8 @@ def test_a_plug_in_adds_a_provider(scratch_home, tmp_path):
     write(tmp_path, "journal-1.dist-info/entry_points.txt", "[contextsync.sources]\njournal = custom_source:Journal\n")
     write(scratch_home, ".journal/monday.txt", "me: hello\nbot: hi\n")
     examples = Path(__file__).parents[2] / "examples"
-    assert (
-        cli_json("import", "--yes", env={"PYTHONPATH": os.pathsep.join(map(str, (tmp_path, examples)))})["added"] == 1
-    )
+    env = {"PYTHONPATH": os.pathsep.join(map(str, (tmp_path, examples)))}
+    assert cli_json("import", "--yes", env=env, as_process=True)["added"] == 1
     assert cli_json("show", "journal:monday")["messages"][1]["text"] == "hi"
 
 

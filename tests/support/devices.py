@@ -1,12 +1,20 @@
 """Devices that share a real Git repository."""
 
+import gc
+import io
 import json
+import logging
 import os
 import subprocess
 import sys
+from contextlib import chdir
 from pathlib import Path
+from unittest.mock import patch
+
+import pytest
 
 from contextsync import History
+from contextsync_cli import app, opening
 from support.chats import append_turns, texts
 
 PASSPHRASE = "plum kettle violin harbour moss"
@@ -14,21 +22,39 @@ NEW_PASSPHRASE = "quartz meadow lantern biscuit fjord"
 COMMAND = [sys.executable, "-m", "contextsync"]
 
 
-def cli(*arguments, env=None, expect=0, stdin="", cwd=None):
-    """Run the real command. Variables set to None are removed."""
+def cli(*arguments, env=None, expect=0, stdin="", cwd=None, as_process=False):
+    """Run a command in this process, which saves Python's start, or in its own. Variables set to None are removed."""
     environment = {name: value for name, value in (os.environ | (env or {})).items() if value is not None}
-    done = subprocess.run(
-        [*COMMAND, *map(str, arguments)],
-        env=environment,
-        input=stdin,
-        cwd=cwd,
-        capture_output=True,
-        encoding="utf-8",
-        timeout=120,
-    )
+    arguments = list(map(str, arguments))
+    if as_process:
+        options = {"env": environment, "input": stdin, "cwd": cwd, "capture_output": True, "timeout": 120}
+        done = subprocess.run([*COMMAND, *arguments], encoding="utf-8", **options)
+    else:
+        done = _run_here(arguments, environment, stdin, cwd)
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == expect, done.stderr
     return done
+
+
+def _run_here(arguments, environment, stdin, cwd):
+    streams = {
+        name: io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8", write_through=True)
+        for name, text in (("stdin", stdin), ("stdout", ""), ("stderr", ""))
+    }
+    logger = logging.getLogger("contextsync")
+    with (
+        patch.dict(os.environ, environment, clear=True),
+        patch.multiple(sys, argv=["contextsync", *arguments], **streams),
+        patch.multiple(opening, chosen_profile=None, _created=set()),
+        patch.object(logger, "handlers", []),
+        patch.multiple(logger.getChild("progress"), handlers=[], propagate=True),
+        chdir(cwd or "."),
+        pytest.raises(SystemExit) as ending,
+    ):
+        app.run(arguments)
+    gc.unfreeze()
+    output, complaints = (streams[name].buffer.getvalue().decode() for name in ("stdout", "stderr"))
+    return subprocess.CompletedProcess(arguments, ending.value.code or 0, output, complaints)
 
 
 def cli_json(*arguments, **options):

@@ -10,6 +10,8 @@ from contextsync import PassphraseError
 from support.chats import found
 from support.devices import NEW_PASSPHRASE, PASSPHRASE, Device, sync
 
+pytestmark = pytest.mark.remote("memory")
+
 
 def test_everyone_is_told_when_a_retired_device_pushes(laptop, desktop, tablet):
     laptop.sync.retire("desktop")
@@ -71,6 +73,7 @@ def fill(disk, leaving):
     (disk / "filler").write_bytes(bytes(shutil.disk_usage(disk).free - leaving))
 
 
+@pytest.mark.remote("git")
 def test_with_little_room_a_removal_is_pushed_and_with_none_search_works(small_disk, repo, desktop):
     device = Device(small_disk / "tight").join(repo)
     device.chat("bulk", *(os.urandom(5000).hex() for _ in range(100)), "findable")
@@ -90,6 +93,7 @@ def test_with_little_room_a_removal_is_pushed_and_with_none_search_works(small_d
 
 
 @pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid(), reason="needs the right to give a folder away")
+@pytest.mark.remote("git")
 def test_another_users_repository_works_if_it_is_listed_as_safe(repo, tmp_path, scratch_home):
     subprocess.run(["chown", "-R", "12345", repo.path], check=True)
     (scratch_home / ".gitconfig").write_text(f"[safe]\ndirectory = {repo.path}\n")

@@ -308,7 +308,7 @@ def test_gits_variables_from_a_hook_do_not_redirect_sync(laptop, desktop, tmp_pa
 
 def test_gitpython_is_loaded_only_by_commands_that_use_git(laptop):
     def loads_it(*arguments):
-        return " git.cmd\n" in laptop.cli(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+        return " git.cmd\n" in laptop.cli(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}, as_process=True).stderr
 
     laptop.chat("s1", "hello")
     assert [loads_it("search", "hello"), loads_it("import", "--yes"), loads_it("sync")] == [False, False, True]

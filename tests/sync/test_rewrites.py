@@ -10,7 +10,10 @@ from sync_protocol.manifest import unseal_manifest
 from sync_protocol.sealing import VaultKey
 from sync_protocol.vault import VaultFile
 
+pytestmark = pytest.mark.remote("memory")
 
+
+@pytest.mark.remote("git")
 def test_after_a_rotation_the_old_key_and_passphrase_open_nothing_on_the_branch(laptop, repo):
     laptop.chat("s1", "hello")
     laptop.sync.push()
@@ -57,6 +60,7 @@ def test_rotation_refuses_the_current_passphrase_and_earlier_ones(laptop, deskto
     assert repo.head() == head
 
 
+@pytest.mark.remote("git")
 def test_compaction_clears_the_old_shards_from_every_mirror(laptop, desktop, repo):
     laptop.chat("s1", "hello")
     laptop.sync.push()
@@ -72,6 +76,7 @@ def test_compaction_clears_the_old_shards_from_every_mirror(laptop, desktop, rep
         assert repo.files()[repo.shards()[0]] in objects
 
 
+@pytest.mark.remote("git")
 def test_a_refused_forced_push_changes_nothing_and_suggests_a_move(laptop, repo):
     repo.git("config", "receive.denyNonFastForwards", "true")
     head, key = repo.head(), key_of(laptop)
@@ -98,6 +103,7 @@ def test_forked_rotations_are_joined_by_force(laptop, desktop, repo, monkeypatch
     assert laptop.everything() == desktop.everything() == {"s1": ["on the other line"]}
 
 
+@pytest.mark.remote("git")
 def test_a_move_never_overwrites_another_vault_or_its_own(laptop, repo, tmp_path):
     taken = Repository(tmp_path / "taken.git")
     Device(tmp_path / "stranger").join(taken)
@@ -109,6 +115,7 @@ def test_a_move_never_overwrites_another_vault_or_its_own(laptop, repo, tmp_path
 
 
 @pytest.mark.parametrize(("old", "new"), [("sha1", "sha256"), ("sha256", "sha1")])
+@pytest.mark.remote("git")
 def test_a_vault_moves_between_repositories_with_different_hashes(old, new, tmp_path):
     old, new = (Repository(tmp_path / name, f"--object-format={name}") for name in (old, new))
     laptop, desktop = (Device(tmp_path / name).join(old) for name in ("laptop", "desktop"))
@@ -190,6 +197,7 @@ def test_a_late_push_does_not_put_a_forgotten_chat_back_on_a_compacted_remote(la
     assert tablet.everything() == {}
 
 
+@pytest.mark.remote("git")
 def test_after_a_move_nobody_goes_on_with_the_old_remote(laptop, desktop, repo, tmp_path):
     new = Repository(tmp_path / "new.git")
     laptop.sync.move(str(new))

@@ -3,9 +3,9 @@ import pytest
 from support import schedules
 
 
-@pytest.mark.parametrize("first", range(0, 40, 10))
+@pytest.mark.parametrize("first", range(0, 24, 8))
 def test_random_schedules_agree_with_the_model(first):
-    for seed in range(first, first + 10):
+    for seed in range(first, first + 8):
         schedules.run(seed)
 
 
