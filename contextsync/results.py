@@ -72,6 +72,16 @@ class Work:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Verdict:
+    """Whether a conversation may leave this device, and why."""
+
+    profile: str
+    """The profile that it belongs to."""
+    may_leave: bool
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Transcript(Conversation):
     """A conversation with consecutive turns of one branch."""
 
@@ -88,6 +98,8 @@ class Transcript(Conversation):
     """Whether the version differs from the expected one."""
     work: tuple[Work, ...] = ()
     """What followed these turns, if it was asked for."""
+    verdict: Verdict | None = None
+    """None if the conversation came from another device."""
 
 
 @dataclass(frozen=True, kw_only=True)

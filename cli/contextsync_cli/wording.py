@@ -1,10 +1,19 @@
 """How results are put into words, where several commands share that."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 from contextsync import Conversation, Hit
 from contextsync.results import Count
 from contextsync.sync import health
 from contextsync_cli import opening
-from contextsync_cli.output import line, table
+from contextsync_cli.output import count, line, table
+
+if TYPE_CHECKING:
+    from contextsync.features.sharing import Held
+
+_EXAMPLES = 5
 
 
 def name_of(named: Conversation | Hit, width: int) -> str:
@@ -26,3 +35,16 @@ def sync_notices() -> list[str]:
     """Warn if this device is locked out of the vault, since results then lack other devices' history."""
     with opening.profile().searching() as db:
         return [health.LOCKED_OUT] if health.load(db).locked_out else []
+
+
+def reasons_table(held: "Sequence[Held]") -> list[str]:
+    """Give each reason once, with the latest conversations that it holds."""
+    by_reason = defaultdict(list)
+    for conversation in held:
+        by_reason[conversation.reason].append(conversation)
+    lines = []
+    for reason, found in by_reason.items():
+        lines.append(line(f"{count(len(found), 'conversation')}: {reason}", 400))
+        lines += [f"  {line(chat.conversation_id, 60)}  {line(chat.title, 60)}" for chat in found[:_EXAMPLES]]
+        lines += [f"  and {len(found) - _EXAMPLES:,} more, which --json lists"] if len(found) > _EXAMPLES else []
+    return lines

@@ -7,22 +7,23 @@ from uuid import uuid4
 from msgspec.structs import replace
 
 from contextsync.base import times
+from contextsync.base.projects import is_path, project_of
 from contextsync.base.text import storable
 from contextsync.errors import UsageError
 from contextsync.importing import storing
-from contextsync.importing.placing import place_of
 from contextsync.importing.redacting import redacted
 from contextsync.importing.reports import ImportReport
 from contextsync.library.changes.writer import writing
-from contextsync.library.device import local_only
+from contextsync.library.device import rules
 from contextsync.library.fulltext.index import TAGS
 from contextsync.library.lookup import queries, transcripts
 from contextsync.library.lookup.queries import NOTE, SUPERSEDES
 from contextsync.library.storage.database import Library
+from contextsync.privacy.placing import Placer
+from contextsync.privacy.verdict import Place
 from contextsync.redaction import Redactor
 from contextsync.results import Note
 from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.projects import project_of
 from sync_protocol.records import ConversationKey, Header, Message, record_id
 
 _BODY = "body"
@@ -46,12 +47,14 @@ def save(
     details = {TAGS: ",".join(dict.fromkeys(filter(None, (storable(tag).strip() for tag in tags))))}
     if supersedes:
         details[SUPERSEDES] = _note_id(db, supersedes)
-    if local_only.is_path(project):
+    if is_path(project):
         folder = os.path.expanduser(project)  # noqa: PTH111
         project = project_of(folder).name
-    here = place_of(folder, project_of(folder), redactor)
+    placer = Placer(redactor.redact, rules.patterns_in(rules.in_force(db)))
+    here = placer.home(folder)
     if project and project != project_of(folder).name:  # Standing in a shared folder does not let it out.
-        here = replace(here, labels=(), names=(), hints=here.names + here.hints, reach=())
+        here = placer.unlabelled(here)
+        here = Place(hints=here.names + here.hints)
     now = times.now()
     key = ConversationKey(NOTE, str(uuid4()))
     header = Header(
@@ -65,7 +68,7 @@ def save(
     )
     message = Message(_BODY, role, storable(content), position=0, time=now, revision=now)
     safe = redacted(Conversation(key, header, (message,)), redactor, Tally())
-    safe = replace(safe, places=(*safe.places, here))
+    safe = replace(safe, evidence=replace(safe.evidence, homes=safe.evidence.homes | {here}))
     if not safe.messages:
         raise UsageError("This note is too long to sync. Split it into several.")
     with writing(db) as writer:

@@ -12,7 +12,7 @@ from contextsync.library.device import approvals
 from contextsync.library.device.approvals import ANY, FUTURE_UNDER, OWNS
 from contextsync.library.fulltext import matching
 from contextsync.library.profile import Profile
-from contextsync.library.storage.database import peeking, transaction
+from contextsync.library.storage.database import Library, peeking, transaction
 from contextsync.sync import memory
 
 
@@ -57,15 +57,15 @@ def release(profile: Profile, folder: Path) -> None:
             raise NotFoundError(
                 f"The profile {profile.paths.profile} has no claim to {folder}. See `contextsync profiles`."
             )
+    profile.spread_rules()
 
 
-def serves(profile: Profile, folder: str) -> bool:
+def serves(db: Library, paths: Paths, folder: str) -> bool:
     """Whether this profile, rather than another, is the one for work in a folder."""
-    with profile.library() as db:
-        own = approvals.load(db)
-    consent = Consent(own, approvals.of_other_profiles(profile.paths))
+    own = approvals.load(db)
+    consent = Consent(own, approvals.of_other_profiles(paths))
     providers = {row.provider for row in own} or {ANY}
-    if any(consent.verdict(provider, folder) for provider in providers):
+    if any(consent.allows(provider, folder) for provider in providers):
         return True
     is_limited = any(row.identity.startswith(OWNS) for row in own) and not consent.owns(folder)
     return not is_limited and not any(consent.rival(provider, folder) for provider in providers)

@@ -1,5 +1,6 @@
 """Forget things everywhere, withdraw this device's copies, and keep projects out of the vault."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,10 +9,10 @@ from contextsync.errors import NotFoundError, UsageError
 from contextsync.features import sharing
 from contextsync.features.sharing import Sharing
 from contextsync.importing.consent import refusal_of
-from contextsync.library.changes import erasure, removal_records
+from contextsync.library.changes import erasure, judging, removal_records
 from contextsync.library.changes.removal_records import Target
 from contextsync.library.changes.writer import writing
-from contextsync.library.device import approvals, local_only, places
+from contextsync.library.device import approvals, rules, verdicts
 from contextsync.library.device.approvals import ANY, Approval
 from contextsync.library.lookup import queries, transcripts
 from contextsync.library.lookup.filters import Filters, names_project
@@ -19,6 +20,7 @@ from contextsync.library.profile import Profile
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, snapshot, transaction
 from contextsync.library.storage.schema import conversation_of
+from contextsync.privacy.matching import FORGOTTEN
 from contextsync.results import Conversation
 from sync_protocol.records import LABEL_KEYS, TITLE_KEY, ConversationKey, Forget, record_id
 
@@ -85,7 +87,7 @@ class Removals:
             removed = _forget_parts(db, messages, titled, confirm, labels)
             if removed.conversations or not (messages or titled or labels):
                 with transaction(db):
-                    places.relabel(db, lambda label: label.replace(text, "…"))
+                    verdicts.relabel(db, lambda label: label.replace(text, FORGOTTEN))
                     erasure.request(db)  # Earlier revisions of a message also leave words in the index.
             return removed
 
@@ -123,7 +125,7 @@ class Removals:
         """
         field, value = _one_of(provider, project)
         with self._erasing() as db:
-            return sharing.set_rule(db, self._profile.redactor(), field, value, local=local)
+            return sharing.set_rule(self._profile, db, field, value, local=local)
 
     def set_local_by_default(self, *, local: bool = True) -> int:
         """Keep everything here, except what `set_local_only` then lets out. Return how many copies moved."""
@@ -132,14 +134,16 @@ class Removals:
 
     def sharing(self) -> Sharing:
         """Say what stays on this device, and what the next push would send."""
-        with self._profile.library() as db, snapshot(db):
-            return sharing.overview(db)
+        with self._profile.library() as db:
+            judging.follow_rules(db)
+            with snapshot(db):
+                return sharing.overview(db)
 
     def local_only(self) -> dict[str, list[str]]:
         """Return the local-only `providers` and `projects`."""
         with self._profile.library() as db:
-            rules = local_only.rules(db)
-        return {f"{kind}s": [value for field, value in rules if field == kind] for kind in ("provider", "project")}
+            given = rules.given(db)
+        return {f"{kind}s": [value for field, value in given if field == kind] for kind in ("provider", "project")}
 
     def exclusions(self) -> list[Exclusion]:
         with self._profile.library() as db:
@@ -178,14 +182,15 @@ def _forget_parts(
     confirm: Confirm | None,
     labels: Sequence[tuple[int, str]] = (),
 ) -> Removed:
-    for row, _, text in messages:
-        if any(_is_taken_from(title, text) for title in removal_records.titles_of(db, conversation_of(row))):
-            titled.add(conversation_of(row))
+    titled |= {conversation_of(row) for row, _, text in messages if _gives_the_title(db, row, text)}
     found = queries.describe(db, titled.union((conversation_of(row) for row, _, _ in messages), dict(labels)))
     targets = [*(target for _, target, _ in messages), *(Target.title(found[row].key) for row in titled)]
     targets += [Target(found[row].key, record_id(found[row].key, key)) for row, key in labels]
     removed = Removed(
-        conversations=tuple(found.values()), messages=len(messages), titles=len(titled), labels=len(set(labels))
+        conversations=tuple(found.values()),
+        messages=len(messages),
+        titles=sum(any(removal_records.titles_of(db, row)) for row in titled),
+        labels=len(set(labels)),
     )
     return _forget(db, targets, removed, confirm)
 
@@ -198,9 +203,22 @@ def _forget(db: Library, targets: list[Target], removed: Removed, confirm: Confi
     return removed
 
 
-def _is_taken_from(title: str, text: str) -> bool:
-    start = " ".join(title.rstrip(".… ").casefold().split())
-    return bool(start) and start in " ".join(text.casefold().split())
+def _gives_the_title(db: Library, row: int, text: str) -> bool:
+    """An agent words its title from the first request, and may do so later. Other messages count by their words."""
+    conversation = conversation_of(row)
+    requests = queries.requests(db, conversation)
+    if row == next(iter(requests), None):
+        return True
+    own_words = _words(text).difference(*(_words(other) for place, other in requests.items() if place != row))
+    for title in removal_records.titles_of(db, conversation):
+        start = " ".join(title.rstrip(".… ").casefold().split())
+        if (start and start in " ".join(text.casefold().split())) or (row in requests and own_words & _words(title)):
+            return True
+    return False
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(rf"\w{{{_SHORTEST_MATCH},}}", text.casefold()))
 
 
 def _one_of(provider: str | None, project: str | None) -> tuple[str, str]:

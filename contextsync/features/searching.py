@@ -4,13 +4,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from contextsync.base.kinds import COMMAND, PATH, WORK
+from contextsync.base.projects import project_of
 from contextsync.errors import UsageError
 from contextsync.library.storage.database import Library
 from contextsync.redaction import Redactor
 from contextsync.results import SearchResults
 from contextsync.search import finder
 from contextsync.search.finder import Request
-from contextsync.sources.projects import project_of
 from sync_protocol.records import TURN
 
 _KINDS = (TURN, *WORK, COMMAND, PATH)

@@ -6,22 +6,34 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
-from contextsync.features.folders import folders_below
-from contextsync.importing.placing import place_of
-from contextsync.library.changes import outbox, removal_records
+from msgspec.structs import replace
+
+from contextsync.base.projects import is_path, portable_path
+from contextsync.library.changes import judging, outbox, removal_records
 from contextsync.library.changes.writer import Writer, writing
-from contextsync.library.device import approvals, local_only, places
-from contextsync.library.device.local_only import EVERYTHING, PROJECT, PROVIDER, SHARED, Policy
+from contextsync.library.device import approvals, rules, verdicts
 from contextsync.library.lookup import queries
 from contextsync.library.lookup.filters import Filters
-from contextsync.library.storage.database import Library
-from contextsync.library.storage.rows import LOCAL_ONLY
-from contextsync.redaction import Redactor
+from contextsync.library.profile import Profile
+from contextsync.library.storage.database import Library, transaction
+from contextsync.privacy.matching import resolved
+from contextsync.privacy.placing import Placer
+from contextsync.privacy.verdict import EVERYTHING, PROJECT, PROVIDER, SHARED_PROJECT, SHARED_PROVIDER, Rule, judge
 from contextsync.results import Count
 from contextsync.sources import agents
-from contextsync.sources.projects import project_of
 
 log = logging.getLogger("contextsync")
+_EXCEPTIONS = {PROVIDER: SHARED_PROVIDER, PROJECT: SHARED_PROJECT}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Held:
+    """A conversation that may not leave this device."""
+
+    conversation_id: str
+    key: str
+    title: str
+    reason: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,82 +49,100 @@ class Sharing:
     leaving: dict[str, Count]
     removals: int
     """How many the next push would send."""
+    held: tuple[Held, ...] = ()
 
 
 def overview(db: Library) -> Sharing:
-    rules = local_only.rules(db)
+    in_force, held = rules.in_force(db), verdicts.held(db)
 
-    def values(field: str) -> tuple[str, ...]:
-        return tuple(value for name, value in rules if name == field)
+    def values(kind: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(rule.value for rule in in_force if rule.kind == kind))
 
     return Sharing(
         providers=values(PROVIDER),
         projects=values(PROJECT),
         by_default=bool(values(EVERYTHING)),
-        shared_providers=values(SHARED + PROVIDER),
-        shared_projects=values(SHARED + PROJECT),
+        shared_providers=values(SHARED_PROVIDER),
+        shared_projects=values(SHARED_PROJECT),
         staying=outbox.by_project(db, leaving=False),
         leaving=outbox.by_project(db, leaving=True),
         removals=outbox.count_unpublished_removals(db),
+        held=tuple(
+            Held(conversation_id=about.conversation_id, key=about.key, title=about.title, reason=held[row])
+            for row, about in queries.describe(db, held).items()
+        ),
     )
 
 
 def set_default(db: Library, *, local: bool) -> int:
     with writing(db) as writer:
-        local_only.set_rule(db, EVERYTHING, "", holds=local)
-        for field, value in local_only.rules(db) if not local else ():
-            if field.startswith(SHARED):
-                local_only.set_rule(db, field, value, holds=False)
-        return removal_records.apply_policy(writer, [] if local else [(EVERYTHING, "")])
+        rules.set_rule(db, EVERYTHING, "", holds=local)
+        for kind, value in rules.given(db) if not local else ():
+            if kind in _EXCEPTIONS.values():
+                rules.set_rule(db, kind, value, holds=False)
+        return judging.judge_all(writer, is_asked_for=True)
 
 
-def set_rule(db: Library, redactor: Redactor, field: str, given: str, *, local: bool) -> int:
-    value = _rule_value(given.strip()) if field == PROJECT else given.strip()
+def set_rule(profile: Profile, db: Library, kind: str, typed: str, *, local: bool) -> int:
+    value = _rule_value(typed.strip()) if kind == PROJECT else typed.strip()
+    for paths in profile.paths.all_profiles() if kind == PROJECT and not local else ():
+        with Profile(paths).library() as library, transaction(library):
+            rules.set_rule(library, kind, value, holds=False)
     with writing(db) as writer:
-        if local_only.is_path(value) and os.path.isdir(folder := os.path.expanduser(value)):  # noqa: PTH111, PTH112
-            # Register nested checkouts, to match old chats by project name.
-            below = (str(path) for path in folders_below(Path(folder)) if os.path.exists(path / ".git"))  # noqa: PTH110
-            places.add(db, None, [place_of(path, project_of(path), redactor) for path in (folder, *below)])
-        for spelling in (given, value):
-            local_only.set_rule(db, field, spelling, holds=False)
-        local_only.set_rule(db, field, value, holds=local)
-        local_only.set_rule(db, SHARED + field, value, holds=not local and (EVERYTHING, "") in local_only.rules(db))
-        moved = removal_records.apply_policy(writer, [] if local else [(field, given), (field, value)])
-        _warn_of_surprises(writer, field, value, local=local)
+        if is_path(value):
+            checkouts = Placer(profile.redactor().redact).checkouts_in(os.path.expanduser(value))  # noqa: PTH111
+            verdicts.add_places(db, None, checkouts)
+        rules.set_rule(db, kind, typed, holds=False)
+        rules.set_rule(db, kind, value, holds=local)
+        rules.set_rule(db, _EXCEPTIONS[kind], value, holds=not local and (EVERYTHING, "") in rules.given(db))
+        moved = judging.judge_all(writer, is_asked_for=True)
+        meant = _meant_by(db, kind, value)
+        if not local:
+            for digest in meant:
+                verdicts.save_evidence(db, digest, replace(verdicts.evidence_on(db, digest), hold=""))
+            moved += judging.judge_all(writer, is_asked_for=True)
+        _warn_of_surprises(writer, kind, value, meant, local=local)
+    profile.spread_rules()
     return moved
 
 
 def _rule_value(value: str) -> str:
     is_relative = value in (".", "..") or value.startswith(("./", "../", ".\\", "..\\"))
-    if is_relative or (local_only.is_path(value) and Path(value).expanduser().is_absolute()):
-        return local_only.portable_path(os.path.abspath(Path(value).expanduser()))  # noqa: PTH100 - resolve() would follow links.
+    if is_relative or (is_path(value) and Path(value).expanduser().is_absolute()):
+        return portable_path(os.path.abspath(Path(value).expanduser()))  # noqa: PTH100 - resolve() would follow links.
     return value.removesuffix(".git") if "/" in value else value
 
 
-def _warn_of_surprises(writer: Writer, field: str, value: str, *, local: bool) -> None:
+def _meant_by(db: Library, kind: str, value: str) -> set[str]:
+    """Return the conversations that this rule alone would keep here."""
+    rule = resolved(Rule(kind, value), verdicts.all_places(db).values())
+    evidence = {
+        digest: replace(verdicts.evidence_on(db, digest), hold="", resumed_from="") for digest in verdicts.judged(db)
+    }
+    return {digest for digest, facts in evidence.items() if not judge(facts, (), [rule], "").may_leave}
+
+
+def _warn_of_surprises(writer: Writer, kind: str, value: str, meant: set[str], *, local: bool) -> None:
     db, copies = writer.db, removal_records.copies_of(writer.db, [writer.device], Filters())
-    own, rule = queries.describe(db, {copy.conversation for copy in copies}), Policy(db, [(field, value)])
-    meant = {row: about for row, about in own.items() if rule.keeps(about.key, about.provider, about.project)}
-    if local and local_only.is_path(value):
-        coding = (about for row, about in own.items() if row not in meant and about.provider in agents.names())
-        if unplaced := {about.project for about in coding if not places.of_conversation(db, about.key)} - {""}:
+    own = queries.describe(db, {copy.conversation for copy in copies})
+    covered = {row: about for row, about in own.items() if about.key in meant}
+    if local and is_path(value):
+        coding = (about for row, about in own.items() if row not in covered and about.provider in agents.names())
+        unplaced = (a for a in coding if all(len(home.labels) < 2 for home in verdicts.evidence_on(db, a.key).homes))
+        if projects := {about.project for about in unplaced} - {""}:
             log.warning(
                 "The folders of some older chats are unknown, in: %s. If one belongs there, give it a rule by name.",
-                ", ".join(sorted(unplaced)),
+                ", ".join(sorted(projects)),
             )
-    if not meant:
+    if not covered:
         projects = {about.project for about in own.values()} | {row.project for row in approvals.load(db)}
         names = {name for project in projects for name in (project, project.rpartition("/")[2])}
-        names = names if field == PROJECT else {*agents.names(), *(about.provider for about in own.values())}
+        names = names if kind == PROJECT else {*agents.names(), *(about.provider for about in own.values())}
         near = get_close_matches(value.strip("*/").rpartition("/")[2].lower(), names - {""}, cutoff=0.5)
         advice = f"Did you mean {', '.join(near)}?" if near else "`contextsync stats` lists the names."
-        log.warning(
-            "%s matches nothing that this device has imported. %s%s",
-            value,
-            advice,
-            " The rule stands." if local else "",
-        )
-    elif local and field == PROJECT and len(projects := {about.project for about in meant.values()}) > 1:
+        scope = " The rule stands, in every profile." if kind == PROJECT else " The rule stands."
+        log.warning("%s matches nothing that this profile has imported. %s%s", value, advice, scope if local else "")
+    elif local and kind == PROJECT and len(projects := {about.project for about in covered.values()}) > 1:
         log.warning("This covers, as they are or may be part of it: %s.", ", ".join(sorted(projects - {""})))
-    elif not local and (held := sum(c.marks == LOCAL_ONLY and c.conversation in meant for c in copies)):
-        log.warning("%d of its conversations stay local-only under another rule. See `contextsync local-only`.", held)
+    elif not local and (held := len(covered.keys() & verdicts.held(db))):
+        log.warning("%d of its conversations stay here under another rule. See `contextsync local-only`.", held)

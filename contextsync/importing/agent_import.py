@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import time
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,12 +14,13 @@ import msgspec
 
 from contextsync.base.streams import batches
 from contextsync.importing import storing
-from contextsync.importing.reader import Batch, Event, Finished, Job, read_here, read_in_subprocesses
+from contextsync.importing.reader import Batch, Event, Finished, Job, Unapproved, read_here, read_in_subprocesses
 from contextsync.importing.redacting import Redacted
 from contextsync.importing.reports import ImportReport
 from contextsync.importing.scan import Store, reader_mark
+from contextsync.library.changes import judging
 from contextsync.library.changes.writer import Writer, writing
-from contextsync.library.device import applied_patterns, cursors, keeping
+from contextsync.library.device import applied_patterns, cursors, keeping, origins, rules
 from contextsync.library.device.approvals import Approval
 from contextsync.library.device.cursors import Seen
 from contextsync.library.storage import state
@@ -69,13 +71,15 @@ def import_stores(
             )
             readings.append(_StoreImport(store, job, _size(store), held_back))
 
-    work = Batch([reading.job for reading in readings], patterns, approvals, others, keeping.kept(db) == keeping.WORK)
+    jobs, in_force = [reading.job for reading in readings], rules.in_force(db) if readings else []
+    keeps_work, began = keeping.kept(db) == keeping.WORK, time.time_ns()
+    work = Batch(jobs, patterns, approvals, others, keeps_work, bool(in_force), rules.patterns_in(in_force))
     db.execute("PRAGMA synchronous = NORMAL")  # Safe, since an import that a power cut undoes is simply repeated.
     events = _attributed(_read(work, readings), readings, progress)
     for batch in batches(events, lambda item: item[1].size() if isinstance(item[1], Redacted) else 200):
         with writing(db) as writer:
             applied_patterns.keep_only(db, patterns)
-            _write(writer, batch, report)
+            _write(writer, batch, report, began)
 
     for reading in readings:
         waiting[reading.job.provider] |= reading.held_back
@@ -130,7 +134,7 @@ def _attributed(
             progress(done, total)
 
 
-def _write(writer: Writer, batch: list[tuple[_StoreImport, Event]], report: ImportReport) -> None:
+def _write(writer: Writer, batch: list[tuple[_StoreImport, Event]], report: ImportReport, import_began: int) -> None:
     """A store's conversations and its cursor commit together."""
     for reading in {id(reading): reading for reading, _ in batch}.values():
         # Discard a partial reading if another process has moved or reset its cursor meanwhile.
@@ -140,8 +144,11 @@ def _write(writer: Writer, batch: list[tuple[_StoreImport, Event]], report: Impo
         if reading.overtaken:
             continue
         if isinstance(event, Redacted):
-            reading.is_realigned |= storing.store(writer, event, report).is_realigned
+            reading.is_realigned |= storing.store(writer, event, report, import_began).is_realigned
             reading.digests.append(event.key.digest())
+        elif isinstance(event, Unapproved):
+            origins.add_lineage(writer.db, event.key, event.lineage, import_began)
+            judging.take_evidence(writer, event.key.digest(), event.evidence)
         elif event.failure:
             report.unreadable.append(event.failure)
         else:

@@ -4,10 +4,8 @@ import hashlib
 import os
 from collections.abc import Iterable, Mapping
 
-from contextsync.importing.placing import ancestors
+from contextsync.base.projects import Project, ancestors, portable_path, project_of
 from contextsync.library.device.approvals import ANY, FUTURE_UNDER, OWNS, Approval
-from contextsync.library.device.local_only import portable_path
-from contextsync.sources.projects import Project, project_of
 
 NO_PROJECT = "(no project)"
 # How strongly a profile claims a folder. A rule for a folder adds that folder's depth.
@@ -26,9 +24,9 @@ class Consent:
             self._projects[folder] = project_of(folder)
         return self._projects[folder]
 
-    def verdict(self, provider: str, folder: str) -> bool | None:
+    def allows(self, provider: str, folder: str) -> bool | None:
         """Return nothing if it waits for the user: they have not been asked, or two profiles claim it alike."""
-        own = self._own_verdict(provider, folder)
+        own = self._own_answer(provider, folder)
         if own is False or not (rival := self.rival(provider, folder)):
             return own
         return None if self._claim(provider, folder) == self._others[rival]._claim(provider, folder) else False
@@ -48,9 +46,9 @@ class Consent:
         answers = [Approval(provider, identity, project.name, allowed) for identity in _identities(project)]
         return [*answers, folder_rule(OWNS, project.folder)] if allowed and self.rival(provider, folder) else answers
 
-    def _own_verdict(self, provider: str, folder: str) -> bool | None:
+    def _own_answer(self, provider: str, folder: str) -> bool | None:
         """The more specific answer counts."""
-        if (own := self._project_verdict(provider, folder)) is not None:
+        if (own := self._project_answer(provider, folder)) is not None:
             return own
         under = [
             (name, FUTURE_UNDER + _hash("folder", above)) for above in self._above(folder) for name in (provider, ANY)
@@ -58,7 +56,7 @@ class Consent:
         broader = [(ANY, _hash("name", self.project(folder).name)), (provider, ANY), *under, (ANY, ANY)]
         return next((self._allowed[key] for key in broader if key in self._allowed), None)
 
-    def _project_verdict(self, provider: str, folder: str) -> bool | None:
+    def _project_answer(self, provider: str, folder: str) -> bool | None:
         identities = [*_identities(self.project(folder)), _hash("folder", folder)]
         own = {self._allowed.get((provider, identity)) for identity in identities} - {None}
         return any(own) if own else None
@@ -67,9 +65,9 @@ class Consent:
         owned = [above for above in self._above(folder) if self._allowed.get((ANY, OWNS + _hash("folder", above)))]
         if owned:
             return _FOLDER_RULE + max(len(os.path.expanduser(above)) for above in owned)  # noqa: PTH111
-        if self._project_verdict(provider, folder):
+        if self._project_answer(provider, folder):
             return _APPROVED
-        return _ALL_FUTURE if self._own_verdict(provider, folder) else _NO_CLAIM
+        return _ALL_FUTURE if self._own_answer(provider, folder) else _NO_CLAIM
 
     def _above(self, folder: str) -> list[str]:
         if folder not in self._ancestors:

@@ -40,7 +40,7 @@ def _unapproved(db: Library, stores: Sequence[Store], consent: Consent) -> list[
     seen = seen_before(db, stores)
     folders: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     holding: dict[tuple[str, str], list[Store]] = defaultdict(list)
-    verdict = cache(consent.verdict)
+    verdict = cache(consent.allows)
     for store in stores:
         if seen.get(store.name) == (store.stamp, None):
             continue

@@ -19,16 +19,18 @@ from contextsync.base.streams import batches, frame, unframe
 from contextsync.errors import SourceError
 from contextsync.importing.consent import NO_PROJECT, Consent
 from contextsync.importing.inherited import own_part
-from contextsync.importing.placing import is_gone, place_of, visited_folders, visited_place
 from contextsync.importing.redacting import Redacted, redacted
 from contextsync.importing.trimming import talk_only
 from contextsync.library.device.approvals import SESSION, Approval
-from contextsync.library.device.places import Place
+from contextsync.privacy.placing import Placer
+from contextsync.privacy.traces import Lineage, Traces, traces_in
+from contextsync.privacy.verdict import Evidence
 from contextsync.redaction import Redactor
 from contextsync.sources import agents
 from contextsync.sources.agent import Agent, Cursor
 from contextsync.sources.logs import unreadable
 from contextsync.sources.model import Conversation, Tally
+from sync_protocol.records import ConversationKey
 
 _PARCEL_BYTES = 512 << 10
 _QUEUED_PARCELS = 24
@@ -47,6 +49,16 @@ class Batch(msgspec.Struct):
     others: dict[str, list[Approval]]
     """The approvals of the other profiles."""
     keeps_work: bool
+    has_rules: bool
+    rule_patterns: list[str]
+
+
+class Unapproved(msgspec.Struct, array_like=True, tag=True):
+    """Only the hashed evidence on a conversation that is not imported, since a fork of it may be."""
+
+    key: ConversationKey
+    evidence: Evidence
+    lineage: Lineage
 
 
 class Finished(msgspec.Struct, array_like=True, tag=True):
@@ -64,7 +76,7 @@ class Finished(msgspec.Struct, array_like=True, tag=True):
         return Tally(self.empty, Counter(self.skipped), self.warnings)
 
 
-Event = Redacted | Finished
+Event = Redacted | Unapproved | Finished
 _EVENTS: msgspec.msgpack.Decoder[Event] = msgspec.msgpack.Decoder(Event)
 
 
@@ -92,26 +104,26 @@ def describe_failure(path: Path, error: Exception) -> str:
 class _Reader:
     def __init__(self, batch: Batch) -> None:
         self._consent, self._redactor = Consent(batch.approvals, batch.others), Redactor(batch.patterns)
-        self._keeps_work = batch.keeps_work
+        self._keeps_work, self._has_rules = batch.keeps_work, batch.has_rules
         self._resumed = {
             row.identity.removeprefix(SESSION)
             for row in batch.approvals
             if row.identity.startswith(SESSION) and row.allowed
         }
-        self._verdict, self._place = cache(self._consent.verdict), cache(self._place_of)
-        self._visited = cache(lambda folder: visited_place(folder, self._consent.project(folder), self._redactor))
+        self._allows, self._placer = cache(self._consent.allows), Placer(self._redactor.redact, batch.rule_patterns)
 
     def read(self, agent: Agent, path: Path, cursor: Cursor) -> Iterator[Event]:
         held_back: dict[str, bool | str] = {}
 
         def is_approved(folder: str) -> bool:
-            if not (verdict := self._verdict(agent.name, folder)):
+            if not (allowed := self._allows(agent.name, folder)):
                 name = self._redactor.redact(self._consent.project(folder).name) or NO_PROJECT
-                held_back[name] = verdict is None and (self._consent.rival(agent.name, folder) or True)
-            return bool(verdict)
+                held_back[name] = allowed is None and (self._consent.rival(agent.name, folder) or True)
+            return bool(allowed)
 
         tally = Tally()
-        folders = agent.working_folders(path) if agent.previews_cheaply and not cursor.state else []
+        may_skip = agent.previews_cheaply and not (cursor.state or self._has_rules)
+        folders = agent.working_folders(path) if may_skip else []
         if not folders or any(session in path.name for session in self._resumed) or any(map(is_approved, folders)):
             must_start_over = False
             for conversation in map(own_part, agent.read(path, cursor, tally)):
@@ -119,22 +131,30 @@ class _Reader:
                     must_start_over = True  # Every turn so far is inherited, and only the first names the origin.
                 elif conversation.key.id in self._resumed or is_approved(conversation.folder):
                     yield self._prepared(conversation, tally)
+                elif self._has_rules:
+                    yield self._unapproved(conversation)
             cursor.state = b"" if must_start_over else cursor.state
         yield Finished(cursor.state, held_back, tally.empty, dict(tally.skipped), tally.warnings)
 
     def _prepared(self, conversation: Conversation, tally: Tally) -> Redacted:
         header, folder = conversation.header, conversation.folder
+        # A plug-in or a reader of plain commands may give steps and no traces.
+        traces = conversation.traces if conversation.traces != Traces() else traces_in(conversation.messages)
+        touched = self._placer.touched(traces, folder)
         conversation = replace(
             conversation,
             header=replace(header, project=header.project or self._consent.project(folder).name),
             messages=conversation.messages if self._keeps_work else talk_only(conversation.messages),
         )
-        own = [self._place(folder, header.branch)] if folder else []
-        safe = redacted(conversation, self._redactor, tally, *own, *map(self._visited, visited_folders(conversation)))
-        return replace(safe, is_placed_by_guess=is_gone(folder))
+        homes = [self._placer.home(folder, header.branch)] if folder else []
+        safe = redacted(conversation, self._redactor, tally, homes, touched)
+        return replace(safe, is_placed_by_guess=bool(folder) and not os.path.isdir(folder))  # noqa: PTH112
 
-    def _place_of(self, folder: str, branch: str) -> Place:
-        return place_of(folder, self._consent.project(folder), self._redactor, branch=branch)
+    def _unapproved(self, conversation: Conversation) -> Unapproved:
+        placer, folder = self._placer, conversation.folder
+        home = placer.unlabelled(placer.home(folder, conversation.header.branch))
+        evidence = Evidence(conversation.key.provider, frozenset([home]), placer.touched(conversation.traces, folder))
+        return Unapproved(conversation.key, evidence, conversation.lineage)
 
 
 def read_in_subprocesses(batch: Batch, count: int, *, own_jobs: int) -> Iterator[Event]:

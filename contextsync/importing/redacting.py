@@ -1,12 +1,17 @@
 """Redact everything in a conversation that holds text."""
 
+from collections.abc import Iterable
+
 import msgspec
 
 from contextsync.base.kinds import WORK
 from contextsync.importing.trimming import kept_of
-from contextsync.library.device.places import Place, without_folder
+from contextsync.privacy.placing import without_folder
+from contextsync.privacy.traces import Lineage
+from contextsync.privacy.verdict import Evidence, Place
 from contextsync.redaction import Redactor
 from contextsync.redaction.fields import redacted_header, redacted_message
+from contextsync.redaction.repeats import Hiding, Noting
 from contextsync.sources.model import Conversation, Tally
 from sync_protocol.records import ConversationKey, Header, Message
 from sync_protocol.shards import MAX_MESSAGE_BYTES
@@ -20,7 +25,10 @@ class Redacted(msgspec.Struct, array_like=True, tag=True):
     key: ConversationKey
     header: Header
     messages: tuple[Message, ...]
-    places: tuple[Place, ...] = ()
+    evidence: Evidence
+    lineage: Lineage
+    secrets: set[str]
+    """The values that were hidden, to look for in the turns stored earlier. They are never stored."""
     is_partial: bool = False
     is_placed_by_guess: bool = False
     """Whether the working folder is gone. The project name from an earlier import is then more reliable."""
@@ -29,19 +37,37 @@ class Redacted(msgspec.Struct, array_like=True, tag=True):
         return sum(len(message.text) + 200 for message in self.messages)
 
 
-def redacted(conversation: Conversation, redactor: Redactor, tally: Tally, *places: Place) -> Redacted:
-    messages = []
-    for message in conversation.messages:
-        message = kept_of(message, redactor) if message.kind in WORK else redacted_message(message, redactor)
-        if not message.text and message.kind in WORK:
-            continue
-        if _fits_a_shard(message):
-            messages.append(message)
-        else:
-            tally.skipped[f"message over {MAX_MESSAGE_BYTES >> 20} MiB"] += 1
-    header = redacted_header(conversation.header, redactor)
-    places = places or (without_folder(conversation.header.project, header.project),)
-    return Redacted(conversation.key, header, tuple(messages), places, conversation.is_partial)
+def redacted(
+    conversation: Conversation,
+    redactor: Redactor,
+    tally: Tally,
+    homes: Iterable[Place] = (),
+    touched: Iterable[Place] = (),
+) -> Redacted:
+    noting = Noting(redactor)
+    for text in conversation.secret_texts:
+        noting.note_secret_place(text)
+    cleaned = [_cleaned(message, noting) for message in conversation.messages]
+    header = redacted_header(conversation.header, noting)
+    # A database's password is often the project's own name.
+    if secrets := {value for value in noting.values() if value not in f"{header.project} {conversation.folder}"}:
+        hiding = Hiding(secrets, redactor)
+        pairs = zip(conversation.messages, cleaned, strict=True)
+        cleaned = [_cleaned(whole, hiding) if hiding.occurs_in(whole.text) else clean for whole, clean in pairs]
+        header = redacted_header(header, hiding)
+    kept = [message for message in cleaned if message.text or message.kind not in WORK]
+    messages = tuple(filter(_fits_a_shard, kept))
+    if len(messages) < len(kept):
+        tally.skipped[f"message over {MAX_MESSAGE_BYTES >> 20} MiB"] += len(kept) - len(messages)
+    homes = homes or [without_folder(conversation.header.project, header.project)]
+    evidence = Evidence(conversation.key.provider, frozenset(homes), frozenset(touched))
+    return Redacted(
+        conversation.key, header, messages, evidence, conversation.lineage, secrets, conversation.is_partial
+    )
+
+
+def _cleaned(message: Message, redactor: Redactor) -> Message:
+    return kept_of(message, redactor) if message.kind in WORK else redacted_message(message, redactor)
 
 
 def _fits_a_shard(message: Message) -> bool:

@@ -12,10 +12,11 @@ from contextsync.importing.discovery import Choose
 from contextsync.importing.reports import ConfirmPrune, ImportReport, Source
 from contextsync.importing.scan import Store, remembered_form, roots_from, stores_in, watched_stores
 from contextsync.library.changes import erasure
-from contextsync.library.device import approvals, cursors, keeping
+from contextsync.library.device import approvals, cursors, keeping, verdicts
 from contextsync.library.device.approvals import ANY, FUTURE_UNDER, OWNS, USUAL_ROOTS, Approval
 from contextsync.library.profile import Profile
 from contextsync.library.storage.database import transaction
+from contextsync.privacy.placing import Placer
 from contextsync.redaction import Redactor
 from contextsync.results import Progress
 from contextsync.sources import agents
@@ -75,6 +76,9 @@ class Imports:
                 for agent in readers:
                     places = map(remembered_form, roots[agent] if stores[agent] else [])
                     approvals.watch(db, agent.name, places if folder else [USUAL_ROOTS, *places])
+                for own in owned:
+                    verdicts.add_places(db, None, Placer(self._profile.redactor().redact).checkouts_in(own))
+        self._profile.spread_rules()
         if not folder:
             report.warnings += [notice for agent in readers for notice in agent.notices()]
         return self._import(found, report, progress)

@@ -5,25 +5,37 @@ from msgspec.structs import replace
 from contextsync.base.kinds import CONTINUES, PROMPTS_ONLY
 from contextsync.importing.redacting import Redacted
 from contextsync.importing.reports import ImportReport
-from contextsync.library.changes import alignment, fingerprints, own_copies, removal_records
+from contextsync.library.changes import (
+    alignment,
+    fingerprints,
+    forks,
+    judging,
+    own_copies,
+    removal_records,
+    seen_secrets,
+)
 from contextsync.library.changes.own_copies import Outcome, Stored
 from contextsync.library.changes.writer import Writer
-from contextsync.library.device import places
-from contextsync.library.device.local_only import Policy
+from contextsync.library.device import origins, rules
 from contextsync.library.lookup import queries
 from contextsync.library.storage.rows import find_conversation
 from contextsync.redaction import RULES_VERSION
+from contextsync.redaction.fields import redacted_header
+from contextsync.redaction.repeats import Hiding
 from contextsync.sources.model import Tally
 from sync_protocol.branches import Turn, path_to
 from sync_protocol.records import TURN, Message
 
 
-def store(writer: Writer, safe: Redacted, report: ImportReport) -> Stored:
-    db, digest = writer.db, safe.key.digest()
-    if (fresh := places.add(db, digest, safe.places)) and not writer.policy.is_empty:
-        if any(place.reach for place in fresh):  # It may show that an earlier one belongs to a local-only project.
-            removal_records.apply_policy(writer)
-        writer.policy = Policy(db)
+def store(writer: Writer, safe: Redacted, report: ImportReport, import_began: int = 0) -> Stored:
+    db, digest, evidence = writer.db, safe.key.digest(), safe.evidence
+    origins.add_lineage(db, safe.key, safe.lineage, import_began)
+    if continued := safe.header.details.get(CONTINUES):
+        origins.add(db, digest, continued)
+        evidence = replace(evidence, resumed_from=rules.profile_holding(db, continued))
+    is_local = not judging.take_evidence(writer, digest, evidence).may_leave
+    safe = _without_repeats(writer, safe)
+    forks.note_forgotten(writer, digest, safe.messages)
     is_realigned = False
     if row := find_conversation(db, digest):
         known = queries.describe(db, [row])[row]
@@ -34,12 +46,23 @@ def store(writer: Writer, safe: Redacted, report: ImportReport) -> Stored:
         if not safe.is_partial and (messages := _aligned(writer, row, safe)) is not None:
             leaf = next((message.key for message in reversed(messages) if message.kind == TURN), None)
             safe, is_realigned = replace(safe, messages=messages, header=replace(safe.header, leaf=leaf)), True
-    is_local = writer.policy.keeps(digest, safe.key.provider, safe.header.project, safe.header.details.get(CONTINUES))
     stored = own_copies.store(writer, safe.key, safe.header, safe.messages, RULES_VERSION, is_local=is_local)
+    forks.pass_on_forgets(writer, digest)
     setattr(report, stored.outcome.value, getattr(report, stored.outcome.value) + 1)
     report.messages += stored.turns
     report.kept_local += is_local and stored.outcome is Outcome.ADDED
     return stored._replace(is_realigned=is_realigned)
+
+
+def _without_repeats(writer: Writer, safe: Redacted) -> Redacted:
+    """Hide this reading's secrets in the stored turns, and those of earlier readings in this one."""
+    digest, texts = safe.key.digest(), [safe.header.title, *(message.text for message in safe.messages)]
+    seen_secrets.remember(writer, digest, safe.secrets)
+    if not (repeated := seen_secrets.repeated_in(writer.db, digest, texts, safe.secrets)):
+        return safe
+    hiding = Hiding(repeated)
+    messages = tuple(replace(message, text=hiding.redact(message.text)) for message in safe.messages)
+    return replace(safe, header=redacted_header(safe.header, hiding), messages=messages)
 
 
 def _aligned(writer: Writer, row: int, safe: Redacted) -> tuple[Message, ...] | None:

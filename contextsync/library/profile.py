@@ -56,6 +56,14 @@ class Profile:
             finally:
                 _SHARED.reset(token)
 
+    def spread_rules(self) -> None:
+        """Have every profile's verdicts follow a change to this one's rules or claims."""
+        from contextsync.library.changes import judging
+
+        for paths in self.paths.all_profiles():
+            with Profile(paths).library() as db:
+                judging.follow_rules(db)
+
     def _upgrade(self, db: Library) -> bool:
         if (state.load(db, "rules", int) or 0) >= RULES_VERSION and index.is_current(db):
             return False

@@ -4,10 +4,13 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from contextsync.library.changes import erasure, outbox, removal_records
+from msgspec.structs import replace
+
+from contextsync.library.changes import erasure, judging, outbox
 from contextsync.library.changes.writer import Writer, writing
-from contextsync.library.device import applied_patterns, places
+from contextsync.library.device import applied_patterns, rules, stored_evidence, verdicts
 from contextsync.library.fulltext import index
+from contextsync.library.lookup import queries
 from contextsync.library.storage import assets, state
 from contextsync.library.storage.database import Library, recreate_without_indexes, transaction, upgrade_lock
 from contextsync.library.storage.rows import LOCAL_ONLY, copies_where
@@ -30,6 +33,8 @@ def upgrade(db: Library, path: Path) -> None:
                 with writer.edit(conversation):
                     pass  # Closing an edit recomputes the derived title.
         if (state.load(db, "rules", int) or 0) < RULES_VERSION:
+            if not verdicts.judged(db):
+                _give_first_verdicts(writer)
             _apply_built_in_rules(writer)
             state.save(db, "rules", RULES_VERSION)
 
@@ -68,6 +73,22 @@ def apply_patterns(db: Library, patterns: Sequence[str], *, however_many: bool =
     return count
 
 
+def _give_first_verdicts(writer: Writer) -> None:
+    """Only evidence withdraws a conversation. Nothing is let out, since forgetting may have erased why it stayed."""
+    db = writer.db
+    own = copies_where(db, "device = ?", device := state.load(db, "device", str) or "")
+    stored_evidence.gather(db, device, rules.patterns_in(writer.rules))
+    local = queries.describe(db, (copy.conversation for copy in own if copy.marks == LOCAL_ONLY))
+    for digest in (conversation.key for conversation in local.values()):
+        if judging.verdict_now(writer, digest).may_leave:
+            verdicts.save_evidence(
+                db, digest, replace(verdicts.evidence_on(db, digest), hold="was local-only before the upgrade")
+            )
+    judging.judge_all(writer)
+    for notice in verdicts.withdrawal_notices(db):
+        logging.getLogger("contextsync").warning(notice)
+
+
 def _apply_built_in_rules(writer: Writer) -> None:
     db = writer.db
     for copy in copies_where(db, "1"):
@@ -82,10 +103,9 @@ def _apply_built_in_rules(writer: Writer) -> None:
                 writer.merge(up_to_date(put), marks)
                 erasure.request(db)
     _redact_local_parts(db, Redactor())
-    removal_records.apply_policy(writer)
 
 
 def _redact_local_parts(db: Library, redactor: Redactor) -> None:
-    places.relabel(db, redactor.redact)
+    verdicts.relabel(db, redactor.redact)
     if assets.rewrite(db, lambda data: redacted_upload(data, redactor)):
         erasure.request(db)

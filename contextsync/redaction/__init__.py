@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 __all__ = ["RULES_VERSION", "Redactor"]
 
 # Raise this whenever a released rule changes: stored text is then redacted again.
-RULES_VERSION: int = 2
+RULES_VERSION: int = 3
 _SHORT, _MOST_REMEMBERED = 100, 20_000
 
 
@@ -31,12 +31,15 @@ class Redactor:
 
             self._own_rules = [custom_rule(number, pattern) for number, pattern in enumerate(patterns, 1)]
 
-    def redact(self, text: str) -> str:
-        """Return the text without its secrets. Thread-safe, deterministic and idempotent."""
+    def redact(self, text: str, *, found: dict[bytes, bytes] | None = None) -> str:
+        """Return the text without its secrets. Thread-safe, deterministic and idempotent.
+
+        Each value that is replaced is added to `found`, with its marker.
+        """
         if len(text) > _SHORT:
-            return self._scanner.redact(text)
+            return self._scanner.redact(text, found)
         if text not in self._clean:
-            if (redacted := self._scanner.redact(text)) is not text:
+            if (redacted := self._scanner.redact(text, found)) is not text:
                 return redacted
             if len(self._clean) < _MOST_REMEMBERED:
                 self._clean.add(text)

@@ -2,10 +2,11 @@
 
 from msgspec.structs import replace
 
-from contextsync.base.kinds import ASSET, COMMAND
+from contextsync.base.kinds import ASSET, COMMAND, ERROR
 from contextsync.base.media import UNKNOWN_TYPE, media_type
 from contextsync.base.text import decode_any
 from contextsync.redaction import RULES_VERSION, Redactor
+from contextsync.redaction.own_commands import NOT_KEPT, runs_contextsync, without_own_arguments
 from contextsync.redaction.secret_places import without_stored_secrets
 from sync_protocol.records import Header, Message, Put
 
@@ -17,7 +18,11 @@ def up_to_date(put: Put) -> Put:
     if put.rules >= RULES_VERSION:
         return put
     redactor = Redactor()
-    messages = tuple(redacted_message(message, redactor) for message in put.messages)
+    our_errors = {f"{m.key}/{ERROR}" for m in put.messages if m.kind == COMMAND and runs_contextsync(m.text)}
+    messages = tuple(
+        replace(message, text=NOT_KEPT) if message.key in our_errors else redacted_message(message, redactor)
+        for message in put.messages
+    )
     return replace(put, rules=RULES_VERSION, header=redacted_header(put.header, redactor), messages=messages)
 
 
@@ -46,7 +51,8 @@ def redacted_header(header: Header, redactor: Redactor) -> Header:
 
 
 def redacted_message(message: Message, redactor: Redactor) -> Message:
-    text = redactor.redact(without_stored_secrets(message.text) if message.kind == COMMAND else message.text)
+    text = without_stored_secrets(without_own_arguments(message.text)) if message.kind == COMMAND else message.text
+    text = redactor.redact(text)
     if text is message.text and not message.details:
         return message
     return replace(message, text=text, details=_details(message.details, redactor))

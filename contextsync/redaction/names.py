@@ -80,14 +80,14 @@ _PROPERTIES = _set(
 )
 
 
-def name_in(match: re.Match[bytes]) -> str:
-    """Return the whole name, given a match whose first group is the name's final keyword."""
-    lead = match.string[max(match.start(1) - _LONGEST_NAME, 0) : match.start(1)]
+def name_in(match: re.Match[bytes], group: int = 1) -> str:
+    """Return the whole name, given a match in which that group is the name's final keyword."""
+    lead = match.string[max(match.start(group) - _LONGEST_NAME, 0) : match.start(group)]
     lead = lead.replace(b"\\_", b"_")  # Markdown escapes underscores.
     start = len(lead.rstrip(_NAME_BYTES))
     if escape := _ESCAPE.match(lead, max(start - 1, 0)):
         start = escape.end()
-    name = decode(lead[start:] + match[1][:_LONGEST_NAME])
+    name = decode(lead[start:] + match[group][:_LONGEST_NAME])
     if lead.endswith(b" "):
         word = decode(lead[len(lead[:-1].rstrip(_NAME_BYTES)) : -1])
         if word and (name.lower() == "key" or word.lower() in _KINDS_OF_KEY):
@@ -113,7 +113,7 @@ def sensitivity_of(name: str) -> Sensitivity | None:
         if before in _OTHER_PASSES:
             return None
         return Sensitivity.PASSWORD if before or name in ("Pwd", "pwd", "PWD", "PASS") else Sensitivity.PERHAPS_PASSWORD
-    if _GLUED_SECRET.search(last):
+    if _GLUED_SECRET.search(last) or (before == "secret" and last in ("data", "text", "binary")):
         return Sensitivity.SECRET
     if last == "key":
         return _spoken_key_sensitivity(name.split()[-2]) if name.lower().endswith(" key") else _key_sensitivity(before)

@@ -26,7 +26,8 @@ class Scanner:
     def __init__(self, select_rules: Callable[[bytes], Sequence[Rule]]) -> None:
         self._select_rules = select_rules
 
-    def redact(self, text: str) -> str:
+    def redact(self, text: str, found: dict[bytes, bytes] | None = None) -> str:
+        """Each value that is replaced is added to `found`, with its marker."""
         masked = text.encode("utf-8", "surrogatepass")
         markers: list[bytes] = []
         if "[REDACTED:" in text or "\x1a" in text:
@@ -40,6 +41,8 @@ class Scanner:
             passes += 1
             if passes > _EXACT_PASSES + _GREEDY_PASSES:
                 return _EVERYTHING
+            if found is not None:
+                found |= {masked[start:end]: marker for start, end, marker in reversed(finds)}
             if passes > _EXACT_PASSES:
                 finds = [_around(finds, masked)]
             masked, markers = _replace(masked, markers, finds)

@@ -4,6 +4,7 @@ import re
 
 WITHHELD = "[REDACTED:withheld]"
 
+_SOURCE_FILE = r"\S*(?:Dockerfile|compose[\w.-]*\.ya?ml|\.(?:py|[jt]sx?|go|rs|rb|java|md|bicep))(?![\w/-])"
 _FILES = (
     r"[\w.-]*\.env(?:rc)?(?![\w-]*\()(?:[._-](?!(?:[\w-]+\.)*(?:example|sample|template|dist|defaults|d\.ts)\b)[\w-]+)*",
     r"id_(?:rsa|dsa|ecdsa|ed25519)[\w-]*",
@@ -12,12 +13,13 @@ _FILES = (
     r"(?:[\w-]*[._-])?(?:credentials?|secrets?|kubeconfig|service[_-]?account[\w-]*|client_secret[\w.-]*)"
     r"(?:\.[\w-]+)?\.(?:json|ya?ml|toml|ini|txt|conf|properties|enc|xml|csv)",
     r"kubeconfig|auth\.json|oauth_creds\.json|gh[/\\]hosts\.yml|etc/g?shadow|proc/[^/\s]+/environ",
-    r"(?:\.(?:aws|kube|docker|gnupg|password-store|azure)|gcloud)[/\\]\S+|\.ssh[/\\](?!known_hosts|config\b)\S+",
+    rf"(?:\.(?:aws|kube|docker|gnupg|password-store|azure)|gcloud)[/\\](?!{_SOURCE_FILE})\S+",
+    r"\.ssh[/\\](?!known_hosts|config\b)\S+",
     r"\.?secrets[/\\](?:[\w-]+[/\\])*[\w-]+(?:\.(?:txt|json|ya?ml))?",
 )
 _FILE = rf"(?:{'|'.join(_FILES)})(?:~|\.(?:bak|old|orig))?"
 # process.env, import.meta.env and event.key are code.
-_NOT_CODE = r"(?!(?:process|import\.meta|os|Deno|Bun|self|this|c|ctx|e|event|item)\.(?:env|key)\b)"
+_NOT_CODE = r"(?!(?:process|import\.meta|os|Deno|Bun|self|this|[a-z]|ctx|event|item)\.(?:env|key)\b)"
 _IN_PATH = re.compile(rf"(?:^|[/\\]){_FILE}$", re.IGNORECASE)
 _NAMED = rf"(?<![\w.-]){_NOT_CODE}{_FILE}(?![\w./\\(-])"
 _IN_COMMAND = re.compile(_NAMED, re.IGNORECASE)
@@ -44,7 +46,7 @@ _READS = re.compile(
     re.MULTILINE,
 )
 _WRITES = re.compile(
-    rf">\|?\s*(?:\"[^\"\n]{{0,300}}?|'[^'\n]{{0,300}}?|(?:\\ |[^\s>;|&]){{0,300}}?){_NAMED}"
+    rf"(?<![=-])>\|?\s*(?:\"[^\"\n]{{0,300}}?|'[^'\n]{{0,300}}?|(?:\\ |[^\s>;|&]){{0,300}}?){_NAMED}"
     rf"|\b(?:tee|sponge|dd|Set-Content|Add-Content|Out-File)\s[^|;&\n]{{0,300}}?{_NAMED}"
     rf"|\b(?:(?:write|append)File\w*|File\.write|set_key)\(.{{0,300}}?{_NAMED}"
     rf"|\b(?:open|Path)\(.{{0,300}}?{_NAMED}.{{0,40}}?(?:write|[\"'][wa][b+]?[\"'])"
@@ -57,17 +59,37 @@ _WRITES = re.compile(
 )
 
 
+# These use such a file without showing it.
+_LOADS = re.compile(
+    r"(?:\bsource|(?<![^\s;&|(])\.|--env-file|\bdotenv (?:-[ef]|--file)|\btest -[efs]|\[ -[efs])[ =]\S+"
+    r"|\bexport \$\((?:cat|grep)[^()\n]{1,100}\)|\b(?:cp|mv|ls|touch|chmod|rm)\s(?:(?!/dev/)[^;&|\n`(]){1,200}"
+)
+_SHOWS_VARIABLES = re.compile(r"\b(?:echo|printf)\b[^|;&\n]{0,200}\$|\b(?:set|(?:ba|z)?sh) -\w*[xv]")
+_HERE_DOCUMENT = re.compile(r"(<<-?\s*[\"']?(\w+)[\"']?[^\n]*\n)(.*?)(?=^\s*\2$|\Z)", re.DOTALL | re.MULTILINE)
+_ATTRIBUTE = re.compile(r"(?<![\w./\\\"'-])(?:\w+\.)+(?:key|env)\b(?![\"'])")
+_SOURCING_ERROR = re.compile(r"^(?:\S*sh: )([^\n:]{1,300}): line \d", re.MULTILINE)
+
+
 def is_secret_file(path: str) -> bool:
     return _IN_PATH.search(path[-400:]) is not None
 
 
 def may_print_secrets(command: str) -> bool:
-    return any(pattern.search(command) for pattern in (_IN_COMMAND, _READS, _WRITES))
+    return bool(place_read_by(command) or _WRITES.search(_without_attributes(command)))
+
+
+def place_read_by(command: str) -> str:
+    """Name the file or the program by which a command may show secrets."""
+    command = _without_attributes(command)
+    shown = command if _SHOWS_VARIABLES.search(command) else _LOADS.sub("", command)
+    found = _IN_COMMAND.search(shown) or _READS.search(command)
+    return found[0].strip(" \t\n;&|()`'\">") if found else ""
 
 
 def quotes_secret_file(output: str) -> bool:
     """Whether a search or a diff over many files has shown the inside of one."""
-    return any(is_secret_file(header or prefix) for header, prefix in _QUOTED_FILE.findall(output))
+    named = (*(header or prefix for header, prefix in _QUOTED_FILE.findall(output)), *_SOURCING_ERROR.findall(output))
+    return any(map(is_secret_file, named))
 
 
 def lists_secret_file(report: str) -> bool:
@@ -77,7 +99,12 @@ def lists_secret_file(report: str) -> bool:
 
 def without_stored_secrets(command: str) -> str:
     """A command that fills such a place holds the secrets itself, under any name."""
-    if not (found := _WRITES.search(command)) or WITHHELD in command:
+    if not (found := _WRITES.search(_without_attributes(command))) or WITHHELD in command:
         return command
     place = _IN_COMMAND.search(found[0])
     return f"{WITHHELD} > {place[0]}" if place else f"{WITHHELD} ({found[0].split()[-1]})"
+
+
+def _without_attributes(command: str) -> str:
+    """In the code of a here-document, an unquoted `row.key` is not a file."""
+    return _HERE_DOCUMENT.sub(lambda m: m[1] + _ATTRIBUTE.sub("", m[3]), command) if "<<" in command else command

@@ -206,10 +206,12 @@ def _is_code(text: str, *, is_literal: bool) -> bool:
     if _EXPRESSION.fullmatch(text) and not (is_literal and _UNLIKE_CODE.search(text)):
         name = re.split(r"[(\[<]", text.lstrip("(["))[0]
         return len(name) < 3 or is_name(name) or not any(map(str.isdigit, name)) or name.islower()
-    is_variable = _IDENTIFIER.fullmatch(text) and (len(text) < 12 or is_wordy(text) or not text.isascii())
+    is_variable = bool(_IDENTIFIER.fullmatch(text)) and (len(text) < 12 or is_wordy(text) or not text.isascii())
     names_a_secret = re.fullmatch(r"[A-Za-z_]\w*[A-Za-z]|[a-z_]\w*[a-z]_?\d", text) and not SECRET_WORDS.isdisjoint(
         words(text)
     )
+    parts = words(text)
+    is_variable = is_variable or (text.isalpha() and parts[-1] in SECRET_WORDS and min(map(len, parts)) > 1)
     return not is_literal and bool(is_variable or (names_a_secret and (is_name(text) or "_" in text[:12])))
 
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from contextsync.base.kinds import DELEGATED, PATH, PROMPTS_ONLY
+from contextsync.base.projects import relative_path
+from contextsync.privacy.traces import Lineage
 from contextsync.sources import calls
 from contextsync.sources.model import MALFORMED_MESSAGE, Conversation, Tally, unknown
-from contextsync.sources.projects import relative_path
 from contextsync.sources.timeline import NeedsEverythingError, Timeline
 from contextsync.sources.tool_work import Call
 from contextsync.sources.values import dig, first_text, objects_in, text_of, time_of
@@ -38,7 +39,7 @@ class Chat(Timeline):
     updated: object = None
     qualifier: str = ""
     is_prompts_only: bool = False
-    later_folders: set[str] = field(default_factory=set, kw_only=True)
+    lineage: Lineage = field(default_factory=Lineage, kw_only=True)
 
     def say(self, role: object, text: str, *, key: object = None, time: object = None, model: object = None) -> None:
         """Add a turn. One with an earlier turn's key takes its place."""
@@ -155,8 +156,16 @@ class Chat(Timeline):
             details={PROMPTS_ONLY: "true"} if self.is_prompts_only else {},
         )
         key = ConversationKey(self.provider, text_of(self.id), self.qualifier)
-        messages, folder, later = tuple(self.messages.values()), text_of(self.folder), frozenset(self.later_folders)
-        yield Conversation(key, header, messages, folder, is_partial=self.is_partial, later_folders=later)
+        yield Conversation(
+            key,
+            header,
+            tuple(self.messages.values()),
+            text_of(self.folder),
+            is_partial=self.is_partial,
+            traces=self.traces,
+            lineage=self.lineage,
+            secret_texts=tuple(self.secret_texts),
+        )
 
 
 def lost_text(block_type: object, text: object, *types: str) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from contextsync.privacy.traces import Lineage, Traces
 from sync_protocol.records import ConversationKey, Header, Message
 
 
@@ -38,8 +39,10 @@ class Conversation(msgspec.Struct, frozen=True):
     """The keys of messages that lack a document, which an earlier export may have had."""
     is_partial: bool = False
     """Whether the messages that an earlier reading gave are left out."""
-    later_folders: frozenset[str] = frozenset()
-    """Where the agent went from its working folder."""
+    traces: Traces = msgspec.field(default_factory=Traces)
+    lineage: Lineage = msgspec.field(default_factory=Lineage)
+    secret_texts: tuple[str, ...] = ()
+    """What was read from, or written to, places for secrets. It is searched for values to hide, and then dropped."""
 
 
 class Delegation(msgspec.Struct, frozen=True, array_like=True):
@@ -69,6 +72,8 @@ class Counts(msgspec.Struct, array_like=True, gc=False):
     finished_lists: int = 0
     """A restated plan or to-do list replaces the last until that is approved or done. These two number the next key."""
     delegations: tuple[Delegation, ...] = ()
+    has_private_output: bool = False
+    """Whether a command whose output must not be kept went on running, so that another call may collect it."""
 
 
 @dataclass

@@ -19,7 +19,8 @@ _REMINDER = "<system-reminder>"
 _NOT_RUN = re.compile(
     r"The user (?:doesn't want to|rejected|denied|declined)|Permission for this tool use was denied"
     r"|\[Request interrupted|Plan rejected|\[Operation Cancelled\]"
-    r"|Command running in background|Async agent launched|(?:exec command )?(?:aborted|rejected) by user"
+    r"|Command running in background|Script running with cell|Async agent launched"
+    r"|(?:exec command )?(?:aborted|rejected) by user"
 )
 _FEEDBACK = re.compile(
     r"[^\n]*the user said:\n|Plan rejected\. User feedback: "

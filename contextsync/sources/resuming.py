@@ -27,7 +27,7 @@ from contextsync.sources.values import JsonObject
 
 T = TypeVar("T")
 
-_LABEL_NAMES = ("id", "folder", "title", "branch", "model", "created", "updated")
+_LABEL_NAMES = ("id", "folder", "here", "title", "branch", "model", "created", "updated")
 _LABELS = attrgetter(*_LABEL_NAMES)
 _Line = tuple[int, int]
 """The number of a file of the log, and an offset in it."""

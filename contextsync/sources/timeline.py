@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from contextsync.base.kinds import DELEGATED
+from contextsync.privacy.traces import Traces
 from contextsync.sources import outcomes, tool_work
 from contextsync.sources.model import Counts, Delegation
 from contextsync.sources.tool_work import Call
@@ -32,8 +33,13 @@ class Timeline:
     is_partial: bool = False
     holds_state: bool = False
     """A reader sets this while it remembers something of its own, since a checkpoint would lose that."""
+    traces: Traces = field(default_factory=Traces)
+    here: str = ""
+    """Where the agent stands now, if that is not the working folder."""
+    secret_texts: list[str] = field(default_factory=list)
     _earlier_ids: Set[bytes] = frozenset()
     _calls: dict[str, Call] = field(default_factory=dict)
+    _watched: dict[str, tuple[str, object, list[str]]] = field(default_factory=dict)
 
     def go_on_from(self, counts: Counts, earlier_ids: Set[bytes] = frozenset()) -> None:
         """Begin at a checkpoint, dropping whatever has been added so far."""
@@ -58,12 +64,26 @@ class Timeline:
         if self.is_partial and id_hash(name) in self._earlier_ids:
             raise NeedsEverythingError
 
+    # Evidence
+
+    def stand_in(self, folder: object) -> None:
+        """Note that the agent, or a sub-agent, works in this folder from now on."""
+        if isinstance(folder, str) and folder != self.here:
+            self.here = folder
+            self.traces.note_path(folder)
+
+    def watch_call(self, name: str, tool: str, arguments: object) -> None:
+        """Take the evidence from a call, and later from its result, without keeping any work."""
+        self._watched[name] = tool, arguments, self.traces.note_call(arguments, self.here)
+
     # Turns
 
     def add_turn(self, key: str, role: str, text: str, time: int | None, *, is_numbered: bool = True) -> None:
         counts = self.counts
         self.messages[key] = Message(key, role, text, counts.turns, counts.leaf, time, time or 0)
         self.ids[key] = None
+        if role == "user":
+            self.traces.note_request(text, self.here)
         counts.turns, counts.leaf = counts.turns + 1, key
         if is_numbered:
             counts.numbered, counts.anchor, counts.actions, counts.other_calls = counts.numbered + 1, key, 0, 0
@@ -108,6 +128,8 @@ class Timeline:
 
     def begin_call(self, name: str, call: Call) -> None:
         """A call with no id gets no result, so its edits count at once."""
+        call.folders = self.traces.note_call(call.arguments, self.here)
+        self.secret_texts += tool_work.secrets_written(call)
         self.keep(tool_work.begun(call, self.counts, awaits_result=bool(name)))
         if name:
             self._calls[name], self.ids[name] = call, None
@@ -122,6 +144,11 @@ class Timeline:
         call = self.open_call(name)
         if outcomes.has_run(output):
             self.drop_call(name)
+        if watched := self._watched.pop(name, None):
+            self.traces.note_result(*watched, output)
+        if call:
+            self.traces.note_result(call.tool, call.arguments, call.folders, output)
+            self.secret_texts += tool_work.secrets_read(call, self.counts, output)
         tool, arguments = (call.tool, call.arguments) if call else ("", None)
         typed = outcomes.typed(tool, arguments, output, failed=failed, answers=answers)
         if call and not typed:

@@ -23,6 +23,7 @@ from contextsync.base.kinds import (
     SUCCEEDED,
     UNFINISHED,
 )
+from contextsync.redaction.own_commands import NOT_KEPT, runs_contextsync
 from contextsync.redaction.secret_places import (
     WITHHELD,
     is_secret_file,
@@ -32,6 +33,7 @@ from contextsync.redaction.secret_places import (
 )
 from contextsync.sources import calls, outcomes
 from contextsync.sources.model import Counts
+from contextsync.sources.values import first_text
 from sync_protocol.records import Message
 
 _COMMITTED = re.compile(r"^\[[^\]\n]{1,300} ([0-9a-f]{7,64})\] (.+)$", re.MULTILINE)
@@ -42,7 +44,8 @@ _SHOWS = re.compile(
     r"\s*(?:\Z|(?:cat|bat|head|tail|less|sed|awk|grep|rg|ag|jq|ls|find|cd|echo|wc|sort|uniq|nl|cut|xargs|diff|tree|type"
     r"|Get-Content|gh (?:pr|issue|api)|git(?: -C \S+)? (?:log|show|diff|grep|blame|cat-file|status|add|commit))\b)"
 )
-_OURS = re.compile(r"\bcontextsync\b.* (?:search|show|read|fix|blame|handoff|export)\b")
+_COLLECTING_TOOL = re.compile(r"wait$|output|stdin|poll|read_?(?:bash|shell|terminal)|process", re.IGNORECASE)
+_OUR_TOOL = re.compile(r"contextsync|(?:^|_)context_[a-z]+$")
 
 
 class Call(msgspec.Struct):
@@ -53,6 +56,19 @@ class Call(msgspec.Struct):
     tool: str
     arguments: object
     activity: list[Message]
+    folders: list[str] = []
+    """Where its relative paths may start."""
+
+    @property
+    def command(self) -> str:
+        """The shell command or, for a tool that runs a program, its text."""
+        if self.activity:
+            return self.activity[0].text if self.activity[0].kind == COMMAND else ""
+        return first_text(self.arguments, "input", "code", "script", "chars")
+
+    @property
+    def has_secret_file(self) -> bool:
+        return any(step.kind == PATH and is_secret_file(step.text) for step in self.activity)
 
 
 def begun(call: Call, counts: Counts, *, awaits_result: bool) -> Iterator[Message]:
@@ -69,19 +85,50 @@ def ended(call: Call, counts: Counts, output: str, *, failed: bool) -> Iterator[
     if not outcomes.has_run(output):
         return
     if call.activity and call.activity[0].kind == COMMAND:
-        yield from _command_ended(call.activity[0], output, failed=failed)
+        yield from _command_ended(call, counts, output, failed=failed)
     elif failed or (call.activity and output.startswith(("Exit code", "apply_patch")) and _patch_failed(output)):
         text = outcomes.printed(output)[0]
-        is_secret = any(is_secret_file(step.text) for step in call.activity) or quotes_secret_file(text)
         if text:
-            yield _led_to(call.origin, ERROR, WITHHELD if is_secret else text)
+            yield _led_to(call.origin, ERROR, _stand_in(call, counts, text) or text)
     elif call.activity:
         yield from _edits(call)
     elif calls.is_delegation(call.tool):
-        if text := outcomes.report(outcomes.printed(output)[0]):
-            yield _led_to(call.origin, REPORT, WITHHELD if lists_secret_file(text) else text)
+        if (text := outcomes.report(outcomes.printed(output)[0])) and not _collects_private_output(
+            call, counts, output
+        ):
+            yield report(call.origin, text)
     elif call.tool != "TaskCreate" and calls.plan(call.tool, call.arguments):
         counts.approved_plans += 1
+
+
+def report(origin: Message, text: str) -> Message:
+    return _led_to(origin, REPORT, WITHHELD if lists_secret_file(text) else text)
+
+
+def secrets_written(call: Call) -> list[str]:
+    return [change.new for change in calls.changes(call.tool, call.arguments)] if call.has_secret_file else []
+
+
+def secrets_read(call: Call, counts: Counts, output: str) -> list[str]:
+    """Return the output, if it may come from a place for secrets."""
+    is_secret = call.has_secret_file or may_print_secrets(call.command)
+    if not (call.activity and outcomes.has_run(output)) and (is_secret or runs_contextsync(call.command)):
+        counts.has_private_output = True
+    return [output] if is_secret or _collects_private_output(call, counts, output) else []
+
+
+def _collects_private_output(call: Call, counts: Counts, output: str) -> bool:
+    # Codex's `wait` answers in JSON for sub-agents, and Claude Code's TaskOutput names the kind of task.
+    is_report = output.startswith('{"status"') or "<task_type>local_agent" in output
+    return counts.has_private_output and not is_report and _COLLECTING_TOOL.search(call.tool) is not None
+
+
+def _stand_in(call: Call, counts: Counts, error: str) -> str:
+    """Return what is kept in place of an error that must not be, or else nothing."""
+    if runs_contextsync(call.command) or _OUR_TOOL.search(call.tool):
+        return NOT_KEPT
+    is_secret = call.has_secret_file or may_print_secrets(call.command) or quotes_secret_file(error)
+    return WITHHELD if is_secret or _collects_private_output(call, counts, error) else ""
 
 
 def _stated_plan(call: Call, counts: Counts) -> Iterator[Message]:
@@ -98,18 +145,17 @@ def _patch_failed(output: str) -> bool:
     return output.startswith("apply_patch") or bool(outcomes.printed(output)[1])
 
 
-def _command_ended(command: Message, output: str, *, failed: bool) -> Iterator[Message]:
-    yield command
+def _command_ended(call: Call, counts: Counts, output: str, *, failed: bool) -> Iterator[Message]:
+    yield (command := call.activity[0])
     text, code = outcomes.printed(output)
     if "git" in command.text and _COMMITS.search(command.text) and (made := _COMMITTED.findall(text)):
         yield _led_to(command, COMMIT, "\n".join(map(" ".join, made)))
     failed = failed or bool(code)
     if not (failed or (not all(map(_SHOWS.match, _SEGMENT.split(command.text))) and has_error_line(text))):
         return
-    # Our own answers quote other conversations, which may be local-only or may be forgotten later.
-    if may_print_secrets(command.text) or quotes_secret_file(text) or _OURS.search(command.text):
+    if stand_in := _stand_in(call, counts, text):
         if failed:
-            yield _led_to(command, ERROR, WITHHELD)
+            yield _led_to(command, ERROR, stand_in)
     elif failed:
         yield _led_to(command, ERROR, text or f"Exit code {code or 1}")
     else:

@@ -3,6 +3,7 @@
 from contextsync.base import times
 from contextsync.base.paths import Paths
 from contextsync.base.settings import Notices
+from contextsync.library.device import verdicts
 from contextsync.library.lookup import queries
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library
@@ -17,6 +18,7 @@ def current(db: Library, settings: Notices, paths: Paths) -> tuple[str, ...]:
         *_failing_sync(db),
         *(returned(vault.manifest.devices[device].name) for device in (vault.returned if vault else ()) if vault),
         *([copied_folder.NOTICE] if copied_folder.was_copied(db, paths) else []),
+        *verdicts.withdrawal_notices(db),
         *_quiet_devices(db, settings.stale_device_days),
         *_old_exports(db, settings.old_export_days),
     )

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from contextsync.base.locks import locked
 from contextsync.errors import ContextSyncError, IntegrityError, PassphraseError
-from contextsync.library.changes import erasure
+from contextsync.library.changes import erasure, judging
 from contextsync.library.profile import Profile
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, transaction
@@ -39,6 +39,7 @@ class Runner:
             self.profile.library() as db,
             locked(self.profile.paths.folder / "sync.lock", wait=_LOCK_PATIENCE_SECONDS, busy=busy),
         ):
+            judging.follow_rules(db)
             try:
                 yield db
             except errors.ProtocolError as error:

@@ -4,9 +4,9 @@ from contextlib import closing
 
 import pytest
 
+from contextsync.base.projects import project_of
 from contextsync.library.changes.titles import title_of
 from contextsync.redaction.secret_places import is_secret_file, may_print_secrets, without_stored_secrets
-from contextsync.sources.projects import project_of
 from support.chats import stored_bytes
 from support.fakes import armour, key_lines
 from support.sessions import Session, work

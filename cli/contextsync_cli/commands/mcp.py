@@ -31,7 +31,10 @@ def mcp(
     history = opening.history(may_create=True)
     if own_folders and http:
         raise typer.BadParameter("Over HTTP a client's folder is not known.", param_hint="--own-folders")
-    is_out_of_scope = own_folders and not profiles.serves(opening.profile(), str(Path.cwd()))
+    is_out_of_scope = False
+    if own_folders:
+        with opening.profile().library() as db:
+            is_out_of_scope = not profiles.serves(db, opening.profile().paths, str(Path.cwd()))
     server = build(history, read_only=read_only, is_out_of_scope=is_out_of_scope)
     gc.freeze()  # The SDK has made so many objects that a full collection would outlast a search.
     with companion(history.paths, sync=not no_sync):

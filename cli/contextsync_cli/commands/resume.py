@@ -83,7 +83,10 @@ def handoff(
     _profile: Profile = None,
 ) -> None:
     """Write a Markdown brief of a chat, for any agent on any machine."""
-    brief = opening.history().handoff(conversation, budget=budget)
+    history = opening.history()
+    brief = history.handoff(conversation, budget=budget)
+    if (verdict := history.show(conversation, limit=1).verdict) and not verdict.may_leave:
+        output.warn(f"This conversation stays on this device, so mind where you paste it. {verdict.reason}")
     if as_json:
         output.emit({"markdown": brief})
     else:

@@ -26,9 +26,9 @@ def save(
 ) -> None:
     """Keep a note, such as a decision."""
     text = decode_any(sys.stdin.buffer.read()) if content == "-" else content
-    note = opening.history(may_create=True).save(
-        title, text, tags=tags.split(","), project=project, supersedes=supersedes, folder=Path.cwd()
-    )
-    output.report(
-        note, f"Saved note {note.conversation_id}." + (" It is local-only." if note.local_only else ""), as_json=as_json
-    )
+    history = opening.history(may_create=True)
+    note = history.save(title, text, tags=tags.split(","), project=project, supersedes=supersedes, folder=Path.cwd())
+    said = f"Saved note {note.conversation_id}."
+    if note.local_only and (verdict := history.show(note.conversation_id).verdict):
+        said += f" It is local-only. {verdict.reason}"
+    output.report(note, said, as_json=as_json)

@@ -26,7 +26,7 @@ def secrets(
     as_json: Json = False,
     _profile: Profile = None,
 ) -> None:
-    """List the kinds of secret that were redacted, and where."""
+    """List the secrets that were redacted or read, by kind and place."""
     if apply:
         from contextsync.library.changes import erasure
         from contextsync.library.upgrade import apply_patterns
@@ -37,8 +37,23 @@ def secrets(
             erasure.purge(db)
         output.warn(f"Redacted {count(changed, 'more message')}.")
     found = opening.history().secrets(project=project, since=since)
-    rows = [(when(s.timestamp), s.kind, s.count, s.record_id, s.conversation_id, line(s.title, 40)) for s in found]
-    lines = [*output.table([("WHEN", "KIND", "TIMES", "RECORD", "CONVERSATION", "TITLE"), *rows]), "", _ADVICE]
+    rows = [
+        (
+            when(s.timestamp),
+            line(f"{s.kind} {s.place}", 50),
+            s.count,
+            line(", ".join(s.devices), 30),
+            s.record_id,
+            s.conversation_id,
+            line(s.title, 40),
+        )
+        for s in found
+    ]
+    lines = [
+        *output.table([("WHEN", "KIND", "TIMES", "DEVICE", "RECORD", "CONVERSATION", "TITLE"), *rows]),
+        "",
+        _ADVICE,
+    ]
     output.report(
         {"secrets": found}, *(lines if rows else ["Nothing has been redacted."]), as_json=as_json, is_long=True
     )

@@ -56,6 +56,8 @@ def _print_transcript(page: Transcript, *, as_json: bool, ways: Sequence[str] = 
         return
     about = [page.provider, page.conversation_id, page.project, page.branch, ", ".join(page.devices), page.url]
     lines = [styled(name_of(page, 200), BOLD), styled(line(" · ".join(filter(None, about)), 400), DIM)]
+    if page.verdict and not page.verdict.may_leave:
+        lines.append(line(f"Stays on this device. {page.verdict.reason}", 400))
     if page.superseded_by:
         lines.append(line(f"Superseded by {page.superseded_by}."))
     if page.continues:

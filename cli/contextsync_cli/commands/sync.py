@@ -12,7 +12,7 @@ from contextsync_cli import opening, output, prompts
 from contextsync_cli.importing import summary, warn_about
 from contextsync_cli.options import DryRun, Json, Profile, Yes, examples
 from contextsync_cli.output import count, when
-from contextsync_cli.wording import count_table, sync_notices
+from contextsync_cli.wording import count_table, reasons_table, sync_notices
 
 app, sync, devices = typer.Typer(), typer.Typer(), typer.Typer()
 app.add_typer(sync, name="sync")
@@ -84,9 +84,9 @@ def push(dry_run: DryRun = False, _yes: Yes = False, as_json: Json = False, _pro
         lines = count_table("WOULD LEAVE", now.leaving) or ["No conversation would leave this device."]
         if now.removals:
             lines.append(f"{count(now.removals, 'removal')} would be sent.")
-        if staying := sum(counted.conversations for counted in now.staying.values()):
-            lines.append(f"Staying here: {count(staying, 'conversation')}. See `contextsync local-only`.")
-        outcome = {"dry_run": True, "projects": now.leaving, "removals": now.removals}
+        if now.held:
+            lines += ["", f"Staying here: {count(len(now.held), 'conversation')}.", *reasons_table(now.held)]
+        outcome = {"dry_run": True, "projects": now.leaving, "removals": now.removals, "held": now.held}
         output.report(outcome, *lines, as_json=as_json)
         return
     report = opening.history().sync.push()

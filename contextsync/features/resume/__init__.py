@@ -11,6 +11,7 @@ from pathlib import Path
 from contextsync.base.files import write_file
 from contextsync.base.kinds import QUOTE_TAG
 from contextsync.base.programs import find_program
+from contextsync.base.projects import project_of
 from contextsync.errors import NotFoundError, UsageError
 from contextsync.features import handoff
 from contextsync.features.resume import launching, script, workplace
@@ -27,7 +28,6 @@ from contextsync.results import Conversation, Transcript
 from contextsync.sources import agents, prompt_lists
 from contextsync.sources.agent import Cursor
 from contextsync.sources.model import Tally
-from contextsync.sources.projects import project_of
 
 _BRIEF_TOKENS = 6000
 

@@ -8,12 +8,12 @@ from itertools import chain
 from pathlib import Path
 
 from contextsync.base.checkout import ask_git, root_of
+from contextsync.base.folders import folders_below
+from contextsync.base.projects import project_of
 from contextsync.base.text import decode_any
-from contextsync.features.folders import folders_below
-from contextsync.library.device import places
+from contextsync.library.device import verdicts
 from contextsync.library.storage.database import Library
 from contextsync.results import Transcript
-from contextsync.sources.projects import project_of
 from sync_protocol.merge import REDACTION_MARKER
 
 _FILES_NAMED = 5
@@ -27,7 +27,7 @@ def is_same_project(one: str, other: str) -> bool:
 
 def checkout_of(db: Library, project: str) -> Path | None:
     """Try where the person stands, where agents have worked on this machine, and then under the home folder."""
-    labels = sorted({place.labels[1] for place in places.everywhere(db).values() if len(place.labels) > 1}, key=len)
+    labels = sorted({place.labels[1] for place in verdicts.all_places(db).values() if len(place.labels) > 1}, key=len)
     known = (Path(os.path.expanduser(label)) for label in labels if label)  # noqa: PTH111 - Path's raises.
     fallback = None
     for folder in chain([Path.cwd()], known, folders_below(Path.home())):

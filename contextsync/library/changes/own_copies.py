@@ -6,7 +6,6 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from contextsync.base.kinds import PLAN, PROMPTS_ONLY
-from contextsync.library.changes import removal_records
 from contextsync.library.changes.editing import Holding, holdings_of, same_content
 from contextsync.library.changes.writer import Writer, needs, spare_key
 from contextsync.library.storage.rows import LOCAL_ONLY, Copy, copies_where, find_conversation
@@ -39,8 +38,7 @@ def store(
     db, digest = writer.db, key.digest()
     cleared = _cleared_forgets(writer, digest)
     conversation = find_conversation(db, digest)
-    own = _own_copies(writer, conversation, is_local=is_local) if conversation else []
-    is_local = is_local or (bool(own) and all(copy.marks == LOCAL_ONLY for copy in own))
+    own = copies_where(db, "conversation = ? AND device = ?", conversation, writer.device) if conversation else []
     copy = next((copy for copy in own if copy.header is not None and copy.cleared == cleared), None)
     copy_id = copy.id if copy else new_id()
 
@@ -58,7 +56,6 @@ def store(
     put = Put(copy_id, writer.device, key, rules, allowed_header, messages, cleared)
     is_stale = False
     if copy and copy.header:
-        is_local = copy.marks == LOCAL_ONLY
         is_stale = header.revision < _imported_revision(copy, copy.header)
         put = replace(
             put,
@@ -75,13 +72,6 @@ def store(
     )
     turns = sum(message.kind == TURN for message in put.messages)
     return Stored(Outcome.UPDATED if own else Outcome.ADDED, turns, is_stale, is_local)
-
-
-def _own_copies(writer: Writer, conversation: int, *, is_local: bool) -> list[Copy]:
-    selection = ("conversation = ? AND device = ?", conversation, writer.device)
-    for copy in copies_where(writer.db, *selection) if is_local else ():
-        removal_records.set_local(writer, copy, local=True)
-    return copies_where(writer.db, *selection)
 
 
 def _cleared_forgets(writer: Writer, digest: str) -> tuple[str, ...]:

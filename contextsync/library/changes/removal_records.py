@@ -1,6 +1,6 @@
 """Find what a removal would take, and write the drops, forgets and clears that take it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -8,11 +8,10 @@ from msgspec.structs import replace
 from contextsync.library.changes import fingerprints, outbox
 from contextsync.library.changes.editing import holdings_of
 from contextsync.library.changes.writer import Writer, removals_where
-from contextsync.library.device.local_only import EVERYTHING, Policy
 from contextsync.library.lookup.filters import Filters, conversation_condition
 from contextsync.library.storage.database import Library
-from contextsync.library.storage.rows import LOCAL_ONLY, Copy, copies_where, encode, encode_list, find_conversation
-from contextsync.library.storage.schema import IS_LOCAL_ONLY, SLOT_BITS
+from contextsync.library.storage.rows import LOCAL_ONLY, Copy, copies_where, encode, encode_list
+from contextsync.library.storage.schema import SLOT_BITS
 from sync_protocol.records import LABEL_KEYS, TITLE_KEY, Clear, Drop, Forget, new_id, record_id
 
 _IDS_PER_DROP = 50_000
@@ -41,11 +40,12 @@ def messages_holding(db: Library, text: str) -> list[tuple[int, Target, str]]:
 
 
 def copies_titled(db: Library, text: str) -> list[Copy]:
-    """Find copies whose title or details hold the text."""
+    """Find copies whose title or details hold the text, in any letter case: agents capitalise their titles."""
     return [
         copy
-        for copy in copies_where(db, "instr(header, ?)", encode(text)[1:-1])
-        if copy.header and any(text in value for value in (copy.header.title, *copy.header.details.values()))
+        for copy in copies_where(db, "header IS NOT NULL")
+        if copy.header
+        and any(text.casefold() in value.casefold() for value in (copy.header.title, *copy.header.details.values()))
     ]
 
 
@@ -108,35 +108,3 @@ def set_local(writer: Writer, copy: Copy, *, local: bool) -> None:
         for put in list(outbox.puts_of(writer.db, copy)):
             writer.merge(replace(put, copy=copy_id), LOCAL_ONLY if local else writer.unpublished)
         drop(writer, copy)
-
-
-def apply_policy(writer: Writer, lifted: Sequence[tuple[str, str]] = ()) -> int:
-    """Take what the rules cover out of the vault, and put in what only the `lifted` ones covered. Count the moves.
-
-    Forgetting can erase what tied a conversation to its rule, so having no rule is not enough to be let out.
-    """
-    policy, moved = Policy(writer.db), set[str]()
-    if policy.is_empty and not lifted:
-        return 0
-    released = Policy(writer.db, list(lifted))
-
-    def is_let_out(digest: str, provider: str, project: str, continues: str | None) -> bool:
-        if (EVERYTHING, "") in lifted and not policy.is_empty:
-            is_orphan = continues and not copies_where(
-                writer.db, "conversation = ?", find_conversation(writer.db, continues)
-            )
-            return not (is_orphan or "project" in writer.bans(digest, "", ()).labels)
-        return bool(lifted) and (continues in moved or released.keeps(digest, provider, project))
-
-    rows = writer.db.execute(
-        f"SELECT copies.id, digest, provider, project, continues, {IS_LOCAL_ONLY} FROM copies"
-        " JOIN conversations c ON c.id = conversation WHERE device = ? ORDER BY continues IS NOT NULL, created_at",
-        (writer.device,),
-    )
-    for row, digest, provider, project, continues, is_local in rows.fetchall():
-        keeps = policy.keeps(digest, provider, project, continues)
-        if keeps != is_local and (keeps or is_let_out(digest, provider, project, continues)):
-            for copy in copies_where(writer.db, "id = ?", row):
-                set_local(writer, copy, local=keeps)
-            moved.add(digest)
-    return len(moved)

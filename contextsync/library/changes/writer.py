@@ -1,6 +1,6 @@
 """The one way into the library, for imports and pulls alike. Order and repetition of records do not matter."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 
@@ -9,15 +9,30 @@ import msgspec
 from contextsync.base.kinds import PLAN
 from contextsync.library.changes import erasure, fingerprints
 from contextsync.library.changes.editing import Editing, Holding, holdings_of
-from contextsync.library.device import cursors
-from contextsync.library.device.local_only import Policy
+from contextsync.library.device import cursors, origins, verdicts
+from contextsync.library.device.rules import in_force
 from contextsync.library.fulltext.index import Index
+from contextsync.library.lookup import queries
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, journals_in_memory, transaction
 from contextsync.library.storage.rows import LOCAL_ONLY, Copy, Marks, copies_where, encode, find_conversation
 from contextsync.library.storage.schema import rows_of
+from contextsync.privacy.verdict import Rule
 from sync_protocol.merge import REDACTION_MARKER, Bans, header_rank, message_rank
-from sync_protocol.records import TURN, Clear, Drop, Forget, Header, Message, Put, Record, Removal, new_id, record_id
+from sync_protocol.records import (
+    TITLE_KEY,
+    TURN,
+    Clear,
+    Drop,
+    Forget,
+    Header,
+    Message,
+    Put,
+    Record,
+    Removal,
+    new_id,
+    record_id,
+)
 
 _REMOVAL: msgspec.json.Decoder[Removal] = msgspec.json.Decoder(Removal)
 
@@ -44,6 +59,8 @@ class Writer:
         self.index = Index(db)
         self._consequences: dict[tuple[str, str], str] = {}
         """Forgets implied by those merged so far: each one's id, by conversation digest and record id."""
+        self._newly_forgotten: set[str] = set()
+        """The conversations whose forks have yet to follow."""
 
     @cached_property
     def unpublished(self) -> Marks:
@@ -55,8 +72,8 @@ class Writer:
         return state.this_device(self.db)
 
     @cached_property
-    def policy(self) -> Policy:
-        return Policy(self.db)
+    def rules(self) -> list[Rule]:
+        return in_force(self.db)
 
     def merge(self, record: Record, marks: Marks) -> int:
         """Return how many messages were new to their copy, or replaced its variant."""
@@ -71,9 +88,30 @@ class Writer:
     def bans(self, digest: str, copy: str, cleared: tuple[str, ...]) -> Bans:
         return Bans.of(digest, copy, cleared, removals_where(self.db, "subject IN (?, ?)", digest, copy))
 
+    def inherit_forgets(self, fork: str) -> bool:
+        """Forget in a fork what was forgotten in its origins. Return False if some of that has to stay.
+
+        It stays if the fork and the forget both precede the upgrade, since the person may have meant to keep this copy.
+        """
+        marks = origins.forgotten_before(self.db, fork)
+        if not marks or not (row := find_conversation(self.db, fork)):
+            return True
+        copied = [(m.key, marks.get(origins.mark_of(m))) for m in queries.everything_shown(self.db, row)[2] if m.time]
+        is_upgraded, is_complete = verdicts.evidence_on(self.db, fork).is_upgraded, True
+        for key, is_late in (*copied, (TITLE_KEY, marks.get(origins.TITLE_MARK))):
+            if is_late and is_upgraded:
+                is_complete &= key == TITLE_KEY
+            elif is_late is not None:
+                self._consequences[fork, record_id(fork, key)] = new_id()
+        return is_complete
+
     def follow_up(self) -> None:
         """Write the implied forgets as records, since older releases apply only explicit ones."""
-        while self._consequences:
+        while self._consequences or self._newly_forgotten:
+            if not self._consequences:
+                for fork in origins.descendants(self.db, self._newly_forgotten.pop()):
+                    self.inherit_forgets(fork)
+                continue
             (digest, name), forget = self._consequences.popitem()
             known = removals_where(
                 self.db, "subject = ? AND instr(record, ?) AND id NOT IN cleared_forgets", digest, name
@@ -192,6 +230,7 @@ class Writer:
             self.db.execute("INSERT OR IGNORE INTO cleared_forgets VALUES (?)", (forget,))
             for (digest,) in self.db.execute("SELECT subject FROM removals WHERE id = ?", (forget,)).fetchall():
                 cursors.reset(self.db, digest)
+                origins.clear_forgotten(self.db, digest)
 
     def _enforce(self, removal: Removal, copy: Copy) -> None:
         [digest] = self.db.execute("SELECT digest FROM conversations WHERE id = ?", (copy.conversation,)).fetchone()
@@ -201,11 +240,21 @@ class Writer:
         if isinstance(removal, Forget) and bans.messages:
             self._note_consequences(removal, copy)
         with self.edit(copy.conversation) as editing:
-            editing.withdraw(editing.record_ids(copy.row) if bans.conversation else bans.messages, copy.row)
+            banned = editing.record_ids(copy.row) if bans.conversation else bans.messages
+            if isinstance(removal, Forget) and copy.device == self.device:
+                self._mark_for_forks(removal, banned)
+            editing.withdraw(banned, copy.row)
             if copy.header and (header := bans.surviving(copy.header)) != copy.header:
                 is_news = header and header.revision != copy.header.revision and copy.marks != LOCAL_ONLY
                 editing.set_header(copy.row, header, copy.rules, self.unpublished if is_news else copy.marks)
                 erasure.request(self.db)
+
+    def _mark_for_forks(self, forget: Forget, banned: Collection[str]) -> None:
+        digest = forget.conversation
+        marks = [origins.mark_of(held[0].message) for held in holdings_of(self.db, banned).values()]
+        marks += [origins.TITLE_MARK] if forget.message in (None, record_id(digest, TITLE_KEY)) else []
+        origins.add_forgotten(self.db, digest, marks, is_late=False)
+        self._newly_forgotten.add(digest)
 
     def _note_orphan(self, digest: str, name: str) -> None:
         """Forget late activity whose turn was already forgotten. Not after a clear: that would also ban re-imports."""

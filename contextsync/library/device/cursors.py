@@ -47,3 +47,7 @@ def reset_stores(db: Library, stores: Iterable[str]) -> None:
 
 def reset_held_back(db: Library) -> None:
     db.execute("DELETE FROM cursors WHERE held_back IS NOT NULL")
+
+
+def reset_all(db: Library) -> None:
+    db.execute("DELETE FROM cursors")

@@ -7,22 +7,20 @@ from collections import namedtuple
 
 from contextsync.library.storage.schema import rows_of
 
-Left = namedtuple("Left", "conversation_id provider title branch updated_at devices request ending")
+Left = namedtuple("Left", "row digest conversation_id provider title branch updated_at devices")
 
 
 def latest(db: sqlite3.Connection, project: str, limit: int, *, exclude: str = "") -> list[Left]:
     """List a project's latest conversations. One that was resumed is represented by its continuation."""
     rows = db.execute(
-        "SELECT id, provider_id, provider, title, branch, updated_at, (SELECT group_concat(DISTINCT name) FROM copies"
-        " JOIN devices ON devices.id = device WHERE conversation = c.id) FROM conversations c"
+        "SELECT id, digest, provider_id, provider, title, branch, updated_at, (SELECT group_concat(DISTINCT name)"
+        " FROM copies JOIN devices ON devices.id = device WHERE conversation = c.id) FROM conversations c"
         " WHERE project = ? AND turns AND provider_id != ? AND provider != 'shell' AND NOT EXISTS"
         " (SELECT 1 FROM conversations WHERE continues = c.digest AND updated_at > c.updated_at)"
         " ORDER BY updated_at DESC LIMIT ?",
         (project, exclude, limit),
     )
-    return [
-        Left(*facts, *(last_turn(db, row, role) for role in ("user", "assistant"))) for row, *facts in rows.fetchall()
-    ]
+    return list(map(Left._make, rows))
 
 
 def last_turn(db: sqlite3.Connection, conversation: int, role: str) -> str:

@@ -75,6 +75,16 @@ def first_turn(db: Library, conversation: int) -> int | None:
     return int(row[0]) if row else None
 
 
+def requests(db: Library, conversation: int) -> dict[int, str]:
+    """Return the text of the person's turns by their rows, in order."""
+    rows = db.execute(
+        f"SELECT id, text FROM messages WHERE id BETWEEN ? AND ? AND shown AND kind = '{TURN}' AND role = 'user'"
+        " ORDER BY position, time, key",
+        rows_of(conversation),
+    )
+    return dict(rows)
+
+
 def turn_tree(db: Library, conversation: int) -> tuple[dict[Turn, int], str | None]:
     """Return the row of every turn, and the key of the current leaf."""
     rows = db.execute(

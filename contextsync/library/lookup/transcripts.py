@@ -11,6 +11,7 @@ from contextsync.base.kinds import ASSET
 from contextsync.base.text import storable
 from contextsync.base.times import to_datetime
 from contextsync.errors import NotFoundError, UsageError
+from contextsync.library.device import verdicts
 from contextsync.library.lookup import queries, work_steps
 from contextsync.library.storage.database import Library
 from contextsync.library.storage.schema import conversation_of
@@ -159,6 +160,7 @@ def _transcript(
         later=passages[later].record_id if later else None,
         version=version,
         changed=bool(expect) and expect != version,
+        verdict=verdicts.verdict_on(db, header.key),
     )
 
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any
 
 from contextsync.base.files import file_errors, make_private_folder
 from contextsync.base.locks import locked
@@ -14,12 +14,18 @@ from contextsync.base.urls import sqlite_uri
 from contextsync.errors import ContextSyncError
 from contextsync.library.storage.schema import MIGRATIONS
 
-Library: TypeAlias = sqlite3.Connection
-
 OLDEST_SQLITE = (3, 37)
 _WRITER_PATIENCE_SECONDS = 1800
 # Ctrl-C cannot interrupt SQLite's own wait, so that is kept short and repeated.
 _BUSY_SECONDS = 2
+
+
+class Library(sqlite3.Connection):
+    """A connection that knows its file, beside which the other profiles lie."""
+
+    def __init__(self, path: Path, parameters: str = "", **options: Any) -> None:
+        super().__init__(f"{sqlite_uri(path)}?{parameters}" if parameters else path, uri=bool(parameters), **options)
+        self.path = path
 
 
 @contextmanager
@@ -51,7 +57,7 @@ def open_library(path: Path) -> Iterator[Library]:
 def peeking(path: Path) -> Iterator[Library]:
     """Connect to a library as it is, only to read."""
     try:
-        with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS)) as db:
+        with closing(Library(path, timeout=_BUSY_SECONDS)) as db:
             db.execute("PRAGMA query_only = ON")
             yield db
     except sqlite3.DatabaseError as error:
@@ -138,7 +144,7 @@ def is_out_of_space(error: sqlite3.Error) -> bool:
 
 def _connect(path: Path) -> Library:
     """Connect, read-only if SQLite cannot create its WAL files, so that search works on a full or read-only disk."""
-    db = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
+    db = Library(path, timeout=_BUSY_SECONDS, isolation_level=None)
     try:
         patiently(db, "PRAGMA user_version")
         return db
@@ -153,7 +159,7 @@ def _connect(path: Path) -> Library:
         if log.exists() and log.stat().st_size
         else "immutable=1"
     )
-    db = sqlite3.connect(f"{sqlite_uri(path)}?mode=ro&{manner}", uri=True, isolation_level=None)
+    db = Library(path, f"mode=ro&{manner}", isolation_level=None)
     db.executescript("PRAGMA locking_mode = EXCLUSIVE; PRAGMA temp_store = MEMORY")
     return db
 

@@ -150,7 +150,7 @@ INSERT INTO activity_index (activity_index, rank) VALUES ('crisismerge', 32);
 INSERT INTO work_index (work_index, rank) VALUES ('hashsize', 4000000);
 INSERT INTO activity_index (activity_index, rank) VALUES ('hashsize', 4000000);
 
--- Where this device's conversations took place. See places.py.
+-- Where this device's conversations took place. See privacy/verdict.py.
 CREATE TABLE places (id TEXT PRIMARY KEY, place TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE conversation_places (
     conversation TEXT NOT NULL, place TEXT NOT NULL, PRIMARY KEY (conversation, place)
@@ -168,12 +168,30 @@ UPDATE state SET value = json_set(value, '$.locked_out', json('true'))
 -- Claude Code's revisions used to count changes on top of the time, so a new reading would look stale.
 UPDATE copies SET imported_revision = 0
     WHERE imported_revision AND conversation IN (SELECT id FROM conversations WHERE provider = 'claude-code');
+
+-- The evidence on each conversation that this device has read, and the verdict. It outlasts the conversation.
+CREATE TABLE verdicts (
+    conversation TEXT PRIMARY KEY,
+    evidence TEXT NOT NULL,  -- Without its homes, which are in conversation_places.
+    profile TEXT NOT NULL DEFAULT '',
+    may_leave INTEGER NOT NULL DEFAULT 0,
+    reason TEXT NOT NULL DEFAULT ''
+);
+CREATE INDEX held_conversations ON verdicts (conversation) WHERE NOT may_leave;
+-- What each was forked or resumed from, and what a fork must not hold. See forks.py.
+CREATE TABLE origins (conversation TEXT, origin TEXT, PRIMARY KEY (conversation, origin)) WITHOUT ROWID;
+CREATE INDEX origins_by_origin ON origins (origin);
+CREATE TABLE roots (root TEXT, conversation TEXT, age TEXT NOT NULL, PRIMARY KEY (root, conversation)) WITHOUT ROWID;
+CREATE TABLE forgotten_marks (
+    conversation TEXT, mark TEXT, is_late INTEGER NOT NULL, PRIMARY KEY (conversation, mark)
+) WITHOUT ROWID;
+-- Short hashes of the secrets that each conversation has shown. See repeats.py.
+CREATE TABLE seen_secrets (
+    conversation TEXT, length INTEGER, hash BLOB, PRIMARY KEY (conversation, length, hash)
+) WITHOUT ROWID;
 """
 
 MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3)
-
-IS_LOCAL_ONLY = "pending IS NULL AND generation IS NULL"
-"""SQL, of a copy: it is not in the vault, and does not wait to be pushed."""
 
 
 def first_row(conversation: int) -> int:

@@ -13,12 +13,12 @@ from contextsync.redaction.shapes import is_made_up, words
 _NAME = "<name>"
 _ENDINGS = {
     "password": "pass(?:word|wd|phrase|code|wort)?|pwd?|psk|masterauth",
-    "secret": "secret|token|key(?:[_ -]?data)?|credentials?|auth|sig(?:nature)?|salt|pepper|sess(?:ion_?)?id"
-    "|session|cookie|sid|pat|bearer|_sk",
+    "secret": "secret(?:[_-]?(?:data|text|binary))?|token|key(?:[_ -]?data)?|credentials?|auth|sig(?:nature)?|salt"
+    "|pepper|sess(?:ion_?)?id|session|cookie|sid|pat|bearer|_sk",
 }
 # A minimal pattern for the value rules out most program variables before the slow checks.
 _VALUE_START = {"password": r"""\S?["'`]|[^\s(]{3}|\S{16}""", "secret": r"""\S{0,3}["'`]\S{2}|[^\s(]{6}|\S{20}"""}
-_CLOSE = r"""(?:\\*["']\]?|\*\*|`)?"""
+_CLOSE = r"""(?:\\*["']\]?|\]|%5D|\*\*|`)?"""
 _QUOTE = r"""\\*["']"""
 _LONG_VALUE = re.compile(rb"\S{14}")
 _LINE_START = re.compile(rb"(?:\A|\n)[ \t]*(?:export |- )?[\w.-]*\Z")
@@ -91,6 +91,15 @@ def _code(*_: object) -> _Place:
     return _Place.CODE
 
 
+def _string(_match: re.Match[bytes], _name: str, value: Value) -> _Place:
+    return _Place.DATA if value.quote else _Place.OTHER
+
+
+def _listed_argument(match: re.Match[bytes], name: str, value: Value) -> _Place:
+    """In `add_argument("--password", "-p")` the next string is another flag."""
+    return _Place.OTHER if value.text.startswith("-") else _string(match, name, value)
+
+
 def _element(match: re.Match[bytes], _: str, value: Value) -> _Place:
     return _Place.DATA if match.string.startswith((b"</", b"]]>"), value.end) else _Place.OTHER
 
@@ -119,18 +128,23 @@ _FORMS: dict[str, _Judge] = {
     rf"{_NAME}(?:(?::| As)? ?{_STRING_TYPE}|\[\w*\]) ?= ?": _code,
     rf"{_NAME}(?:: {_STRING_TYPE})? ?:?= ?{_WRAPPER}": _call,
     # The default of an option, or of a Terraform variable.
-    rf"{_NAME}{_QUOTE}(?:, ?| \{{\s+(?:(?:type|description|sensitive) [^\n]*\s+)*)default *= *": _code,
+    rf"{_NAME}{_QUOTE}(?:,\s*(?:\w+=\w+,\s*)?| \{{\s+(?:(?:type|description|sensitive) [^\n]*\s+)*)default *= *": _code,
     rf"{_NAME}{_CLOSE}: *(?:[|>][+-]?\r?\n|!!str|&[\w-]+)[ \t]+": _data,
     rf"{_NAME}>(?:<!\[CDATA\[)?": _element,
     # Kubernetes, ECS and .NET put the name and the value in fields of their own.
     rf"{_NAME}{_CLOSE}(?:,\s*|\s+){_CLOSE}(?i:(?:parameter)?value){_CLOSE} ?[:=] *": _data,
     rf"""(?:^|[\s"'`])--?[A-Za-z_.-]*?{_NAME}[ \t]+""": _argument,
     rf"(?:\bENV|\bsetx|\bsetenv|(?:config|configure) set|set -g?x|login \S+)\s+[\w/:.@-]*?{_NAME} +": _argument,
-    rf"{_NAME}(?:{_QUOTE}(?:, ?|\)? (?:or|\|\||\?\?) )|\(| (?:\|\||\?\?) )": _call,
+    rf"{_NAME}(?:{_QUOTE}(?:,\s*|[)\]]?\s+(?:or|\|\||\?[?:])\s+)|\(| (?:\|\||\?\?) )": _call,
+    # A fallback in Ruby, Rust or Java.
+    rf"{_NAME}{_QUOTE}\)\)?\s*(?:\{{\s*|\.(?:unwrap_or|orElse|getOrElse)\w*\((?:\|_\| )?)": _string,
+    rf"""["']--[A-Za-z_.-]*?{_NAME}{_QUOTE},\s*""": _listed_argument,
+    # The new value in a Terraform plan.
+    rf"""{_NAME}{_CLOSE} *[=:] *(?:"[^"\n]*"|null|\(sensitive value\)) +[-=]> +""": _string,
     rf"secret set \w*?{_NAME} +(?:-b|--body) +": _data,
 }
 
-RULES = [
+_NAMED_RULES = [
     Rule(
         kind,
         form.replace(_NAME, f"((?i:(?:{ending}){SUFFIX}))") + f"(?P<ahead>{_VALUE_START[kind]})",
@@ -140,3 +154,18 @@ RULES = [
     for form, judge in _FORMS.items()
     for kind, ending in _ENDINGS.items()
 ]
+
+_ANY_ENDING = "|".join(_ENDINGS.values())
+# The fields of a pair may come in either order.
+_NAME_FIELD = rf"""[\s,]+["']?(?i:name|key)["']? ?[:=] *["']?[\w.:-]*?((?i:(?:{_ANY_ENDING}){SUFFIX}))\b"""
+_VALUE_FIRST = rf"""(?:- |\{{\s*["']?|<\w+ )(?i:value)["']? ?[:=] *("[^"\n]*"|'[^'\n]*'|[^\s"']+){_NAME_FIELD}"""
+
+
+def _value_before_name(match: re.Match[bytes]) -> Iterable[Span]:
+    name, value = name_in(match, group=2), value_at(match.string, match.start(1))
+    sensitivity = sensitivity_of(name)
+    is_found = sensitivity and is_secret(value, name, sensitivity, is_literal=True)
+    return [span_of(match.string, value)] if is_found else ()
+
+
+RULES = [*_NAMED_RULES, Rule("secret", _VALUE_FIRST, _value_before_name, hint=r"""(?i:value)["']? ?[:=]""")]

@@ -9,20 +9,23 @@ from contextsync.redaction.secret_values import is_secret, span_of, value_at
 from contextsync.redaction.shapes import is_random
 
 # A command may go on in the next line, as the shells of all three systems write it.
-_SPACE = r"(?:[ \t]|[\\`^]\r?\n)+"
+_BLANK = r"(?:[ \t]|[\\`^]\r?\n)+"
+# Or it may be a list, in code or in YAML. The next argument's opening quote is left for that argument.
+_GAP = rf"""(?:{_BLANK}|\\?["'],\s*|["']?\r?\n[ \t]*- )"""
+_SPACE = rf"""{_GAP}(?:\\?["'])?"""
 _ARGUMENTS = rf"(?:\.exe)?(?:{_SPACE}[^\s|;&](?:\S*[^\s;])?)*?{_SPACE}"
-_USER = r"""["']?[\w.@\\/-]+"""
+_USER = r"""(?:\\?["'])?[\w.@\\/-]+"""
 _PASSWORD_FLAGS = {
     "mysql|mysqldump|mysqladmin|mariadb|mariadb-dump|7za?|unrar": "-p",
-    "(?:docker|podman|registry|az|oc) login|mongo(?:sh|dump|restore|export|import)": "-p +",
-    "redis-cli|valkey-cli": "-a +",
-    "sqlcmd|bcp|zip|unzip|mosquitto_[ps]ub|ipmitool": "-P +",
-    "ldap[a-z]+": "-w +",
-    "smbclient": f"-U ?{_USER}%",
-    "curl|xh|https?": f"(?:-[fsSLkiv]*[uU] ?|(?:--user|--proxy-user|-a|--auth)[ =]){_USER}:",
+    "(?:docker|podman|registry|az|oc) login|mongo(?:sh|dump|restore|export|import)": f"-p{_GAP}",
+    "redis-cli|valkey-cli": f"-a{_GAP}",
+    "sqlcmd|bcp|zip|unzip|mosquitto_[ps]ub|ipmitool": f"-P{_GAP}",
+    "ldap[a-z]+": f"-w{_GAP}",
+    "smbclient": f"-U{_GAP}?{_USER}%",
+    "curl|xh|https?": f"(?:-[fsSLkiv]*[uU]{_GAP}?|(?:--user|--proxy-user|-a|--auth)(?:=|{_GAP})){_USER}:",
 }
 _BEFORE_A_PASSWORD = [
-    r"\bsshpass +-p *",
+    rf"\bsshpass{_SPACE}-p{_GAP}?",
     r"-pass(?:in|out|word)? pass:",
     r"(?m)^ *(?:requirepass|masterauth|enable secret(?: 0)?) +",
     r"(?m)^ *username \S+ (?:privilege \d+ )?(?:password|secret) [07] ",
@@ -68,7 +71,7 @@ def _echoed(match: re.Match[bytes]) -> Iterable[Span]:
 
 RULES = [
     *(
-        Rule("password", rf"\b(?:{program}){_ARGUMENTS}{flag}", _password_after, hint=rf"(?:{program})(?:\.exe)? ")
+        Rule("password", rf"\b(?:{program}){_ARGUMENTS}{flag}", _password_after, hint=rf"(?:{program})(?:\.exe)?{_GAP}")
         for program, flag in _PASSWORD_FLAGS.items()
     ),
     *(Rule("password", place, _password_after) for place in _BEFORE_A_PASSWORD),

@@ -1,5 +1,6 @@
 """Give every turn a vector. Each batch commits alone, so the work can stop anywhere and go on later."""
 
+import logging
 import time
 from collections.abc import Sequence
 from itertools import chain, islice
@@ -8,9 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from contextsync.errors import UsageError
+from contextsync.library.changes import judging
+from contextsync.library.device import verdicts
 from contextsync.library.lookup import queries
 from contextsync.library.storage import vectors
 from contextsync.library.storage.database import Library, transaction
+from contextsync.library.storage.schema import conversation_of
 from contextsync.results import Embedded, Progress
 from contextsync.search.semantic import choice, models
 from contextsync.search.semantic.choice import Choice
@@ -51,6 +55,16 @@ def choose_reranking(db: Library, cache: Path, *, wanted: bool) -> None:
 def fill(db: Library, cache: Path, chosen: Choice, progress: Progress | None, seconds: float | None) -> Embedded:
     deadline = time.monotonic() + (float("inf") if seconds is None else seconds)
     rows, done = vectors.lacking(db), 0
+    if chosen.endpoint:
+        judging.follow_rules(db)
+        held, count = verdicts.held(db), len(rows)
+        rows = [row for row in rows if conversation_of(row) not in held]
+        if len(rows) < count and seconds is None:
+            logging.getLogger("contextsync").warning(
+                "Turns that may not leave this device were not sent to the endpoint, and are found by their words "
+                "alone: %d.",
+                count - len(rows),
+            )
     while done < len(rows) and (not done or time.monotonic() < deadline):
         passages = list(queries.passages(db, rows[done : done + _BATCH]).values())
         embedder = models.embedder(chosen, cache, is_for_search=False)

@@ -44,7 +44,7 @@ def build(history: History, *, read_only: bool = False, is_out_of_scope: bool = 
     @server.prompt(title="Catch me up on this project")
     def catch_me_up(project: str = "") -> str:
         """Say what was done lately in a project, on any device, and what is left."""
-        digest = tools.context_digest(project=project or tools.project_here(), limit=8)
+        digest = tools.catching_up(project)
         return f"Catch me up: say what was done, where it was left and what is open. Cite the chats.\n\n{digest}"
 
     @server.prompt(title="Continue this conversation")

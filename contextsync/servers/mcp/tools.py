@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import dropwhile, takewhile
@@ -15,15 +15,16 @@ from pydantic import WithJsonSchema
 
 from contextsync.base import times
 from contextsync.base.kinds import QUOTE_TAG
+from contextsync.base.projects import project_of
 from contextsync.base.settings import load_settings
 from contextsync.errors import ContextSyncError, NotFoundError, UsageError
 from contextsync.features.resume.script import defused
+from contextsync.features.telling import tellable
 from contextsync.history import History
 from contextsync.library.profile import Profile
 from contextsync.redaction import Redactor
-from contextsync.results import Hit, Message
+from contextsync.results import Conversation, Hit, Message
 from contextsync.servers.mcp.replies import FRAME, PAGE_BYTES, Replies
-from contextsync.sources.projects import project_of
 from sync_protocol.records import TURN
 
 _MOST_RESULTS = 50
@@ -31,6 +32,7 @@ _TURNS_PER_PAGE = 100
 _NOTICE_COOL_DOWN_SECONDS = 3600
 _CURSOR = re.compile(r"(\d{1,9})\.(\d{1,9})\.(\w+)")
 _LAST_TURNS = 8
+_CAUGHT_UP = 8
 _LARGEST_PICTURE = 740_000
 """In base64 that is 1 MB, above which Claude Desktop refuses a reply."""
 # A list is taken too, but not every model's API accepts a schema with alternatives.
@@ -206,17 +208,33 @@ class Tools:
 
     # For prompts and resources
 
-    def project_here(self) -> str:
-        name = project_of(str(self._folder)).name
-        return name if name in self._history.stats().projects else ""
+    def catching_up(self, project: str) -> str:
+        with self._replying() as replies:
+            name = project or project_of(str(self._folder)).name
+            found = self._history.digest(limit=_MOST_RESULTS, project=name)
+            allowed = self._tellable(found)
+            told = [chat for chat in found if chat.key in allowed]
+            if not (told or project):
+                return "No conversation is known in this folder's project. Ask the user which project they mean."
+            return self._with_notices(replies, replies.digest(told[:_CAUGHT_UP], 0, has_more=False))
 
     def brief(self, conversation: str) -> str:
         with self._replying() as replies:
+            if not self._tellable([self._history.show(conversation, limit=1)]):
+                raise UsageError(
+                    "That conversation is private, and one in this folder would not be. Carry it on with "
+                    "`contextsync resume`, which keeps it so."
+                )
             return f"<{QUOTE_TAG}>\n{defused(replies.clean(self._history.handoff(conversation)))}</{QUOTE_TAG}>"
 
     def latest(self, limit: int) -> list[tuple[str, str]]:
         with self._replying() as replies:
-            return [(c.key, replies.label(c.title or "Untitled", 80)) for c in self._history.conversations(limit=limit)]
+            allowed = self._tellable(found := self._history.conversations(limit=limit))
+            return [(c.key, replies.label(c.title or "Untitled", 80)) for c in found if c.key in allowed]
+
+    def _tellable(self, conversations: Sequence[Conversation]) -> set[str]:
+        with Profile(self._history.paths).searching() as db:
+            return tellable(db, self._history.paths, [chat.key for chat in conversations], str(self._folder))
 
     def _outcome_of(self, hit: Hit) -> Message | None:
         """An agent works through many turns, and concludes in the last before the person speaks again."""

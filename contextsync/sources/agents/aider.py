@@ -12,6 +12,7 @@ from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 
+from contextsync.base.projects import project_of
 from contextsync.base.text import storable
 from contextsync.sources.agent import Agent, Cursor
 from contextsync.sources.agents.claude_code import ClaudeCode
@@ -21,7 +22,6 @@ from contextsync.sources.databases import Changes
 from contextsync.sources.locations import Home
 from contextsync.sources.logs import open_log
 from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.projects import project_of
 
 _FILE = ".aider.chat.history.md"
 _HEADER = re.compile(rb"^# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) *\r?$", re.MULTILINE)

@@ -89,6 +89,7 @@ def _fill(chat: Chat, file: Path, records: Iterable[JsonObject]) -> None:
             chat.id, chat.created = text_of(record.get("sessionId")) or file.stem, record.get("startTime")
         chat.folder = chat.folder or _folder(ancestor(file, 2))
         update = record.get("$set")
+        chat.traces.note_call({"directories": dig(update, "directories") or record.get("directories")})
         chat.title = dig(update, "summary") or record.get("summary") or chat.title
         for message in [record] if "id" in record else objects_in(record.get("messages")):
             _take(chat, message)
@@ -102,6 +103,7 @@ def _sub_agent_files(chat: Chat, file: Path) -> list[Path]:
 
 def _take_sub_agent(chat: Chat, messages: Iterable[JsonObject]) -> None:
     for message in messages:
+        chat.traces.note_call({"directories": message.get("directories")})
         _take_calls(chat, message, delegated=True)
 
 
@@ -138,6 +140,10 @@ def _take_snapshot(chat: Chat, messages: list[JsonObject]) -> None:
     """A snapshot repeats recent turns under new ids, and never changes what has been collected."""
     unknown = [m for m in messages if _speech(m)[1] and not chat.has_seen(text_of(m.get("id")))]
     said = chat.said() if unknown else set()
+    for message in messages:
+        parts = (dig(part, "functionCall") or part for part in objects_in(message.get("content")))
+        for call in (*parts, *objects_in(message.get("toolCalls"))):
+            chat.traces.note_call(dig(call, "args"))
     for message in unknown:
         if _speech(message) not in said:
             _take(chat, message)

@@ -68,14 +68,11 @@ class OpenCode(LocatedAgent):
                         _fill_from_v2(chat, database)
                     elif states.get("message") and "part" in tables:
                         _fill_from_v1(chat, database)
-                    for child in children[session_id] if "part" in tables else ():
-                        for row in database.rows(_PARTS, child):
-                            _take_tool(
-                                chat,
-                                part := parse_json(row["data"]),
-                                dig(part, "state", "time", "start"),
-                                delegated=True,
-                            )
+                    chat.lineage.origins = _origins(database, session_id, session.get("time_created"))
+                    for child in _descendants(children, session_id):
+                        chat.stand_in(sessions[child][0].get("directory"))
+                        for part in _tool_parts(database, child):
+                            _take_tool(chat, part, dig(part, "state", "time", "start"), delegated=True)
                     yield from chat.finish(tally)
 
     def _read_tree(self, store: Path, tally: Tally) -> Iterator[Conversation]:
@@ -127,6 +124,35 @@ def _sessions(database: Database) -> dict[str, tuple[dict[str, Any], bool]]:
     return sessions
 
 
+def _descendants(children: dict[Any, list[str]], session_id: str) -> Iterator[str]:
+    for child in children.get(session_id, ()):
+        yield child
+        yield from _descendants(children, child)
+
+
+def _tool_parts(database: Database, session_id: str) -> list[object]:
+    parts = [parse_json(row["data"]) for row in database.rows(_PARTS, session_id)] if database.columns("part") else []
+    if not parts and database.columns("session_message"):
+        for row in database.rows("SELECT data FROM session_message WHERE session_id = ?", session_id):
+            parts += objects_in(dig(parse_json(row["data"]), "content"))
+    return parts
+
+
+def _origins(database: Database, session_id: str, created: object) -> set[str]:
+    """A fork names no origin, but its copied messages keep their times, which precede the fork's own."""
+    origins = set[str]()
+    for table, sessions in (("message", "session"), ("session_message", "session_v2")):
+        if all("time_created" in database.columns(name) for name in (table, sessions)) and isinstance(created, int):
+            first = database.value(f"SELECT min(time_created) FROM {table} WHERE session_id = ?", session_id)
+            if isinstance(first, int) and first < created:
+                query = (
+                    f"SELECT id FROM {sessions} s WHERE time_created < ? AND EXISTS"
+                    f" (SELECT 1 FROM {table} WHERE session_id = s.id AND time_created = ?)"
+                )
+                origins.update(text_of(row["id"]) for row in database.rows(query, created, first))
+    return origins
+
+
 def _state_of(database: Database, table: str, session_id: str) -> object:
     """Rows change in place and can be deleted, so both their count and their latest change matter."""
     latest = "time_updated" if "time_updated" in database.columns(table) else "length(data)"
@@ -164,6 +190,7 @@ def _take(chat: Chat, key: str, message: object, parts: Iterable[object]) -> Non
         chat.skip("unreadable row")
     own = [part for part in objects_in(parts) if not (part.get("synthetic") or part.get("ignored"))]
     time = dig(message, "time", "created")
+    chat.stand_in(dig(message, "path", "cwd"))
     chat.take(dig(message, "role"), own, key=key, time=time, model=dig(message, "modelID"))
     for part in own:
         _take_tool(chat, part, time)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from contextsync.sources import resuming
 from contextsync.sources.agent import Cursor
@@ -84,6 +84,10 @@ def _filled(chat: Chat, entries: Iterable[JsonObject], typed: Callable[[str], st
             case "session":
                 chat.id, chat.folder, chat.created = text_of(entry.get("id")) or chat.id, entry.get("cwd"), time
                 chat.title = chat.title or entry.get("title")
+                if parent := text_of(entry.get("parentSession")):
+                    chat.lineage.origins.add(PurePath(parent).stem.rpartition("_")[2])
+            case "message" if role == "bashExecution":
+                chat.traces.note_call(dig(message, "command"))
             case "title" | "session_info":
                 chat.title = entry.get("title") or entry.get("name") or chat.title
             case "model_change":

@@ -17,6 +17,7 @@ export async function showConversation(place, askForPage, profile) {
   reader.replaceChildren(toolbar(view, place), element("div", {},
     element("h1", {}, nameOf(page)),
     facts(page.provider, page.project, page.branch, on(page), day(page.updated), count(page.total, "turn"), page.superseded_by && "superseded"),
+    page.verdict && !page.verdict.may_leave && facts(`Stays on this device. ${page.verdict.reason}`),
     /^https?:/.test(page.url) && element("a", {href: page.url, target: "_blank", rel: "noopener noreferrer"}, "Open the original"),
     resumeCommand(page, profile), aside, turns));
 

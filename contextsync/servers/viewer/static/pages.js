@@ -70,13 +70,15 @@ export async function privacy(_place, ask) {
     sharing.by_default && note(`Everything, except: ${shared.join(", ") || "nothing"}.`),
     rules.length > 0 && note(`Rules: ${rules.join(", ")}.`),
     counts(sharing.staying, ["Nothing. To keep a project here, run ", code("contextsync local-only --project NAME"), "."]),
+    sharing.held.length > 0 && table(["Conversation", "Why it stays"], sharing.held.map(held => [
+      element("a", {href: linkTo({conversation: held.key})}, nameOf(held)), held.reason])),
     heading("The next push would send"), counts(sharing.leaving, "No conversation."),
     sharing.removals > 0 && note(count(sharing.removals, "removal")),
-    heading("Redacted secrets"),
+    heading("Secrets that were redacted or read"),
     secrets.length ? [
       note("The values were never stored here. The agents' own files still hold them, so revoke those that are real."),
-      table(["When", "Kind", "Times", "Conversation"], secrets.map(secret => [
-        day(secret.timestamp), secret.kind, secret.count,
-        element("a", {href: linkTo({record: secret.record_id, mark: `[REDACTED:${secret.kind}]`})}, nameOf(secret))])),
+      table(["When", "Kind", "Times", "Device", "Conversation"], secrets.map(secret => [
+        day(secret.timestamp), `${secret.kind} ${secret.place}`.trim(), secret.count, secret.devices.join(", "),
+        element("a", {href: linkTo({record: secret.record_id, mark: secret.place || `[REDACTED:${secret.kind}]`})}, nameOf(secret))])),
     ] : note("None."));
 }

@@ -76,8 +76,8 @@ class ClaudeCode(LocatedAgent):
 
 def _sub_agents_in(project: Path) -> dict[str, list[Path]]:
     found = defaultdict(list)
-    for file in sorted(project.glob("*/subagents/agent-*.jsonl")):
-        found[file.parent.parent.name].append(file)
+    for file in sorted(project.glob("*/subagents/**/agent-*.jsonl")):
+        found[file.relative_to(project).parts[0]].append(file)
     for file in sorted(project.glob("agent-*.jsonl")):
         with suppress(SourceError):
             found[text_of(next(read_records(file, Tally()), {}).get("sessionId"))].append(file)

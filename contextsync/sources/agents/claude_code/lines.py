@@ -53,6 +53,8 @@ class Attachment(msgspec.Struct, gc=False, rename="camel"):
     type: object = None
     command_mode: object = None
     prompt: _Content = None
+    filename: object = None
+    path: object = None
 
 
 class Answers(msgspec.Struct, gc=False):

@@ -5,19 +5,18 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from contextsync.base.kinds import PATH, REPORT
-from contextsync.sources import calls
-from contextsync.sources.agents.claude_code.lines import SHELL_TOOLS, Answers, Block, Record, Speech
+from contextsync.base.kinds import PATH
+from contextsync.base.projects import relative_path
+from contextsync.redaction.secret_places import is_secret_file
+from contextsync.sources import calls, tool_work
+from contextsync.sources.agents.claude_code.lines import SHELL_TOOLS, Answers, Attachment, Block, Body, Record, Speech
 from contextsync.sources.agents.claude_code.queue import Queue
 from contextsync.sources.chat import Chat, inside, text_in
 from contextsync.sources.model import unknown
-from contextsync.sources.projects import relative_path
 from contextsync.sources.resuming import Log
 from contextsync.sources.tool_work import Call
 from contextsync.sources.values import text_of, time_of
 from sync_protocol.records import Message
-
-_READING_TOOLS = ("Read", "Grep", "Glob")
 
 
 class Transcript:
@@ -53,8 +52,7 @@ class Transcript:
             return
         chat.folder = chat.folder or text_of(record.cwd)
         chat.branch = chat.branch or text_of(record.git_branch)
-        if isinstance(record.cwd, str):
-            chat.later_folders.add(record.cwd)
+        self._take_evidence(record, uuid)
         if delegated := record.delegated():
             for typed in self._take_delegated(delegated):
                 key = f"typed:{uuid or self._log.line_number}"
@@ -73,6 +71,18 @@ class Transcript:
                 self._log.keep(f"summary {len(self._summaries)}")
         elif record.has_unknown_speaker():
             chat.skip(unknown("role", record.type))
+
+    def _take_evidence(self, record: Record, uuid: str) -> None:
+        chat, lineage = self._chat, self._chat.lineage
+        chat.stand_in(record.cwd)
+        lineage.born = lineage.born or time_of(record.timestamp)
+        # A fork names no origin, and rewrites every folder. It copies from the start, or from the last compaction.
+        if uuid and not record.is_sidechain and (not chat.counts.turns or record.is_compact_summary):
+            lineage.roots.add(f"{uuid} {text_of(record.timestamp)}")
+        if isinstance(attached := record.attachment, Attachment):
+            chat.traces.note_path(attached.filename or attached.path, chat.here)
+        elif record.type == "user" and isinstance(record.message, Body) and isinstance(record.message.content, str):
+            chat.traces.note_call(inside(record.message.content, "bash-input"), chat.here)
 
     def _take_speech(self, speech: Speech, record: Record, uuid: str) -> None:
         chat, time = self._chat, time_of(record.timestamp)
@@ -113,14 +123,19 @@ class Transcript:
     def _take_notification(self, key: str, time: int | None, text: str) -> None:
         """A background sub-agent's report arrives as a user message."""
         if text.startswith("<task-notification>") and (result := inside(text, "result")):
-            self._chat.keep([replace(self._chat.origin(f"{key}/{REPORT}", time), kind=REPORT, text=result)])
+            self._chat.keep([tool_work.report(self._chat.origin(key, time), result)])
 
     def _take_delegated(self, record: Record) -> list[str]:
         """A sub-agent's line may be both in the transcript and in its own log, so the key is the call's id."""
+        chat = self._chat
+        chat.stand_in(record.cwd)
         for _, block in record.blocks("tool_use"):
-            if block.id and (block.name in SHELL_TOOLS or calls.changes(text_of(block.name), block.input)):
-                key = f"agent:{text_of(block.id)}"
-                self._begin_call(block, self._chat.delegated_origin(key, time_of(record.timestamp)))
+            name, (_, subject) = text_of(block.id), block.activity() or ("", "")
+            changes = calls.changes(text_of(block.name), block.input)
+            if name and (block.name in SHELL_TOOLS or changes or is_secret_file(subject)):
+                self._begin_call(block, chat.delegated_origin(f"agent:{name}", time_of(record.timestamp)))
+            else:
+                chat.watch_call(name, text_of(block.name), block.input)
         return self._take_results(record)
 
     def _begin_call(self, block: Block, origin: Message) -> None:
@@ -138,8 +153,8 @@ class Transcript:
         for _, block in record.blocks("tool_result"):
             name, failed = text_of(block.tool_use_id), block.is_error is True
             call = self._chat.open_call(name)
-            if call and call.tool in _READING_TOOLS and not failed:  # A third of all lines, and nothing to keep.
-                self._chat.drop_call(name)
+            if call and call.tool == "Read" and not (failed or call.has_secret_file):
+                self._chat.drop_call(name)  # A quarter of all lines, and nothing to keep.
                 continue
             output = text_of(block.content) or text_in(block.content)
             if text := self._chat.end_call(name, output, failed=failed, answers=answers):

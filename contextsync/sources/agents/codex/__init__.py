@@ -80,6 +80,7 @@ class Codex(SplitAgent):
         chat.holds_state = len(rollout.shown) < len(ROLES)
         for record in records:
             kind, payload = record.get("type"), record.get("payload", record)
+            _take_evidence(chat, kind, payload, is_delegated=rollout.is_delegated)
             if meta is None and (kind == "session_meta" or (kind is None and "id" in record)):
                 meta = payload
                 if not chat.id:
@@ -97,9 +98,10 @@ class Codex(SplitAgent):
         for part, records in groupby(log, lambda _: log.file):
             self._read_part(part, records, Rollout(chat, shown_roles(_records(part, Tally()))))
         threads = sorted(start.thread for start in chat.counts.delegations)
+        # The list grows while it is read, as sub-agents start their own.
         files = (file for thread in threads for file in self._groups.get(root, {}).get(thread, ()))
         for file, records_there in log.sub_agent_logs(files):
-            self._read_part(file, records_there, Rollout(chat, is_delegated=True))
+            self._read_part(file, records_there, Rollout(chat, is_delegated=True, threads=threads))
 
     def _is_copied(self, turn: object, meta: object, part: Path) -> bool:
         """Whether a turn was copied from the parent thread, as at the start of a fork."""
@@ -126,6 +128,18 @@ class Codex(SplitAgent):
     @cached_property
     def _turn_ids(self) -> dict[str, set[str]]:
         return {}
+
+
+def _take_evidence(chat: Chat, kind: object, payload: object, *, is_delegated: bool) -> None:
+    """Also from the turns that a fork has copied, and from the commands that the person ran."""
+    if kind in ("session_meta", "turn_context"):
+        chat.stand_in(dig(payload, "cwd"))
+        chat.traces.remotes.update(filter(None, [text_of(dig(payload, "git", "repository_url"))]))
+        if not is_delegated:
+            origins = (dig(payload, "forked_from_id"), dig(payload, "history_base", "thread_id"))
+            chat.lineage.origins.update(filter(None, map(text_of, origins)))
+    elif kind == "event_msg" and isinstance(event := dig(payload, "item") or payload, dict) and "cwd" in event:
+        chat.traces.note_call({name: event.get(name) for name in ("cwd", "command")}, chat.here)
 
 
 def _distinct(parts: list[Path]) -> list[Path]:

@@ -26,6 +26,8 @@ class Rollout:
     shown: set[str] = field(default_factory=set)
     """The roles that have events. Their response items repeat the events, and are skipped."""
     is_delegated: bool = False
+    threads: list[str] = field(default_factory=list)
+    """The sub-agents to read. One that starts another adds it here."""
     _delegations: dict[str, int | None] = field(default_factory=dict)
     """The time of each call that starts or awaits a sub-agent."""
 
@@ -42,6 +44,8 @@ class Rollout:
             if call in self._delegations and not self.is_delegated:
                 for thread in filter(self.chat.is_new, THREAD.findall(output)):
                     self.chat.delegate(self._delegations[call], thread)
+            elif call in self._delegations:
+                self.threads += set(THREAD.findall(output)) - set(self.threads)
         elif what == "exec_command_end" or dig(payload, "item", "type") == "CommandExecution":
             self._take_end(dig(payload, "item") or payload, time)
         elif self.is_delegated:

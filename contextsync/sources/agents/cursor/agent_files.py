@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from contextsync.redaction.secret_places import is_secret_file
 from contextsync.sources import resuming
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import Chat, inside
@@ -11,7 +12,12 @@ from contextsync.sources.model import Tally
 from contextsync.sources.values import dig, objects_in
 
 _SPEAKER = re.compile(r"^(user|assistant):$", re.MULTILINE)
-_MACHINERY = re.compile(r"^\[(?:Thinking|Tool call|Tool result)\].*(?:\n(?:[ \t].*)?$)*", re.MULTILINE)
+# A call's arguments run to its result, and need not be indented: a written file is not.
+_MACHINERY = re.compile(
+    r"^\[Tool call\](?s:.*?)(?=^\[Tool (?:call|result)\]|\Z)|^\[(?:Thinking|Tool result)\].*(?:\n(?:[ \t].*)?$)*",
+    re.MULTILINE,
+)
+_ARGUMENT = re.compile(r"^[ \t]+(\w+): (.*)", re.MULTILINE)
 
 
 def fill(chat: Chat, store: Path, cursor: Cursor, tally: Tally) -> None:
@@ -19,6 +25,9 @@ def fill(chat: Chat, store: Path, cursor: Cursor, tally: Tally) -> None:
     if store.suffix == ".txt":
         _, *parts = _SPEAKER.split(read_text(store).replace("\r\n", "\n"))
         for role, text in zip(parts[::2], parts[1::2], strict=True):
+            for step in _MACHINERY.findall(text):
+                chat.traces.note_call(arguments := dict(_ARGUMENT.findall(step)[::-1]))
+                chat.secret_texts += [step] if any(map(is_secret_file, arguments.values())) else []
             _say(chat, role, _MACHINERY.sub("", text))
         return
     for record in resuming.records(store, chat, cursor, tally):

@@ -61,6 +61,26 @@ def worktrees_of(root: str) -> list[str]:
     return []
 
 
+def is_path(value: str) -> bool:
+    return value.startswith(("~/", "~\\", "/", "\\")) or value[1:3] in (":/", ":\\")
+
+
+def portable_path(path: str) -> str:
+    """One spelling for a folder, on any system, without the user's name."""
+    path, home = (text.replace("\\", "/").rstrip("/") for text in (path, os.path.expanduser("~")))  # noqa: PTH111
+    return "~/" + path[len(home) + 1 :] if home and f"{path}/".startswith(f"{home}/") else path or "/"
+
+
+def ancestors(*folders: str) -> list[str]:
+    """List the folders and all above them, as named and with links followed."""
+    found: dict[str, None] = {}
+    for folder in filter(None, folders):
+        for path in {folder, os.path.realpath(folder) if os.path.isabs(folder) else folder}:  # noqa: PTH117
+            parts = path.replace("\\", "/").rstrip("/").split("/")
+            found |= dict.fromkeys(portable_path("/".join(parts[:end]) or "/") for end in range(1, len(parts) + 1))
+    return list(found)
+
+
 def relative_path(path: str, cwd: str) -> str:
     """Spell a path inside the working folder alike on every machine. Leave any other as it is."""
     if cwd[:1] != "/" and _WINDOWS_ROOT.match(cwd):
@@ -101,7 +121,7 @@ def _repository_of(cwd: str) -> tuple[str, str] | None:
             break  # A home folder may be a dotfiles repository, which is not the project.
         root, git_folder = _locate_git(folder)
         if config := _read(git_folder / "config"):
-            return str(root), _normalise(_remote_url(config))
+            return str(root), remote_name(_remote_url(config))
     return None
 
 
@@ -141,7 +161,8 @@ def _remote_url(config: str) -> str:
     return urls.get("origin") or next(iter(urls.values()), "")
 
 
-def _normalise(url: str) -> str:
+def remote_name(url: str) -> str:
+    """Return `host/owner/repo` for any form of Git address, or nothing if it is not one."""
     address = _URL.match(url) or _SCP_LIKE.match(url)
     if not address:
         return ""

@@ -1,0 +1,36 @@
+"""What may be put before an agent unasked. The agent may repeat it, so it must not travel further from there."""
+
+from collections.abc import Iterable
+
+from contextsync.base.paths import Paths
+from contextsync.base.projects import portable_path, project_of
+from contextsync.features import profiles
+from contextsync.library.device import rules, verdicts
+from contextsync.library.storage.database import Library
+from contextsync.privacy.placing import Placer
+from contextsync.privacy.verdict import Evidence, judge, key
+
+
+def tellable(db: Library, paths: Paths, digests: Iterable[str], folder: str) -> set[str]:
+    """Return those of the conversations that a session in this folder may be told of.
+
+    One that may not leave is told only in the checkout where it began, and only if that session could not leave either.
+    """
+    if len(paths.all_profiles()) > 1 and not profiles.serves(db, paths, folder):
+        return set()
+    found = {digest: verdicts.verdict_on(db, digest) for digest in digests}
+    held = {digest for digest, verdict in found.items() if verdict and not verdict.may_leave}
+    in_force = rules.in_force(db)
+    placer = Placer(str, rules.patterns_in(in_force))
+    session = Evidence(homes=frozenset([placer.unlabelled(placer.home(folder))]))
+    verdict, checkout = (
+        judge(session, (), in_force, paths.profile),
+        key("under", portable_path(project_of(folder).folder)),
+    )
+    if verdict.profile != paths.profile:
+        return set()
+    if not verdict.may_leave:
+        held = {
+            name for name in held if not any(checkout in home.reach for home in verdicts.evidence_on(db, name).homes)
+        }
+    return found.keys() - held

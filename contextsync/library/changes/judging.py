@@ -1,0 +1,88 @@
+"""Keep the stored verdicts up to date with the evidence and the rules, and this device's copies with the verdicts."""
+
+import hashlib
+from collections.abc import Iterable
+
+from contextsync.library.changes import removal_records
+from contextsync.library.changes.writer import Writer, writing
+from contextsync.library.device import cursors, origins, rules, stored_evidence, verdicts
+from contextsync.library.storage import state
+from contextsync.library.storage.database import Library
+from contextsync.library.storage.rows import LOCAL_ONLY, copies_where, find_conversation
+from contextsync.privacy.verdict import Evidence, Rule, judge
+from contextsync.results import Verdict
+
+
+def take_evidence(writer: Writer, digest: str, new: Evidence) -> Verdict:
+    """Add to what is known of a conversation, and judge it with all that was made from it."""
+    db, old = writer.db, verdicts.evidence_on(writer.db, digest)
+    merged = Evidence(
+        provider=new.provider or old.provider,
+        touched=old.touched | new.touched,
+        resumed_from=new.resumed_from or old.resumed_from,
+        hold=new.hold or old.hold,
+        is_upgraded=old.is_upgraded,
+    )
+    verdicts.save_evidence(db, digest, merged)
+    affected = [digest, *origins.descendants(db, digest)]
+    if verdicts.add_places(db, digest, new.homes) and (before := writer.rules):
+        # A new place may show that earlier ones belong to a private project.
+        writer.rules = rules.in_force(db)
+        affected = affected if _stamp(writer.rules) == _stamp(before) else verdicts.judged(db)
+    return judge_again(writer, affected)[digest][0]
+
+
+def follow_rules(db: Library, *, is_asked_for: bool = False) -> int:
+    """Judge everything again if the rules have changed, here or in another profile. Count the conversations moved."""
+    if not is_asked_for and _stamp(rules.in_force(db)) == (state.load(db, "judged by", str) or ""):
+        return 0
+    with writing(db) as writer:
+        return judge_all(writer, is_asked_for=is_asked_for)
+
+
+def judge_all(writer: Writer, *, is_asked_for: bool = False) -> int:
+    db = writer.db
+    writer.rules = rules.in_force(db)
+    patterns = [_short_hash(pattern) for pattern in rules.patterns_in(writer.rules)]
+    if not set(patterns) <= set(state.load(db, "judged patterns", list[str]) or ()):
+        # Touched places have no labels, so a new pattern can only be tried on the paths themselves.
+        stored_evidence.gather(db, state.load(db, "device", str) or "", rules.patterns_in(writer.rules))
+        cursors.reset_all(db)
+    elif writer.rules and not state.load(db, "judged by", str):
+        cursors.reset_held_back(db)  # While there is no rule, no evidence is taken from what is not approved.
+    state.save(db, "judged by", _stamp(writer.rules))
+    state.save(db, "judged patterns", patterns)
+    return sum(moved for _, moved in judge_again(writer, verdicts.judged(db), is_asked_for=is_asked_for).values())
+
+
+def judge_again(
+    writer: Writer, digests: Iterable[str], *, is_asked_for: bool = False
+) -> dict[str, tuple[Verdict, bool]]:
+    """Return each verdict, and whether it moved a copy into or out of the vault."""
+    db, outcomes = writer.db, {}
+    for digest in digests:
+        verdict = verdict_now(writer, digest)
+        verdicts.save_verdict(db, digest, verdict)
+        own = copies_where(db, "conversation = ? AND device = ?", find_conversation(db, digest), writer.device)
+        moving = [copy for copy in own if (copy.marks == LOCAL_ONLY) == verdict.may_leave]
+        if not is_asked_for and any(copy.marks.generation is not None for copy in moving):
+            verdicts.count_withdrawal(db)
+        for copy in moving:
+            removal_records.set_local(writer, copy, local=not verdict.may_leave)
+        outcomes[digest] = verdict, bool(moving)
+    return outcomes
+
+
+def verdict_now(writer: Writer, digest: str) -> Verdict:
+    db = writer.db
+    evidence, *inherited = (verdicts.evidence_on(db, name) for name in (digest, *origins.ancestors(db, digest)))
+    return judge(evidence, inherited, writer.rules, rules.profile_of(db))
+
+
+def _stamp(in_force: list[Rule]) -> str:
+    facts = sorted((*rule[:3], sorted(rule.reach), len(rule.labelled)) for rule in in_force)
+    return _short_hash(ascii(facts)) if facts else ""
+
+
+def _short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]

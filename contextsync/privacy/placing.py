@@ -1,0 +1,193 @@
+"""Turn folders and traces into places, while the folders can still be looked at and before redaction hides any."""
+
+import glob
+import os
+import posixpath
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from itertools import islice
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from contextsync.base.folders import folders_below
+from contextsync.base.projects import ancestors, is_home, is_path, portable_path, project_of, remote_name, worktrees_of
+from contextsync.privacy.matching import WILDCARD, fits, rule_key
+from contextsync.privacy.traces import Traces
+from contextsync.privacy.verdict import Place, key
+
+_USUAL_BRANCHES = ("", "HEAD", "main", "master", "trunk", "develop")
+_FILE_NAME = re.compile(r"/[^/]*\.\w{1,6}$")
+_SYSTEM_FOLDER = re.compile(
+    r"(?:/(?:dev|proc|sys|usr|s?bin|lib\w*|etc|opt|tmp|var|private|run|nix|System|Library|Applications)"
+    r"|~/(?:\.[^/]*|Library|AppData)|[A-Z]:/(?:Windows|Program Files[^/]*))(?:/|$)"
+)
+_FORGE = re.compile(r"git|bitbucket|codeberg|azure")
+_LONGEST_PATH, _MOST_MATCHES = 1000, 200
+
+
+class Placer:
+    """Remembers what it finds on disk, so make one for each import.
+
+    A touched place keeps no label for a pattern to match later, so it gets the key of each of the `patterns` that fits.
+    """
+
+    def __init__(self, redact: Callable[[str], str], patterns: Sequence[str] = ()) -> None:
+        self._redact, self._patterns = redact, patterns
+        self.home, self._place = cache(self._home), cache(self._plain_place)
+        self._touched, self._identity, self._entries = cache(self._touched_place), cache(_identity), cache(_entries)
+        self._project, self._remote = cache(project_of), cache(self._remote_place)
+
+    def touched(self, traces: Traces, folder: str) -> frozenset[Place]:
+        found = {self._touched(path, folder) for path in self._folders(traces, folder)}
+        return frozenset(found.union(map(self._remote, traces.remotes)) - {Place()})
+
+    def checkouts_in(self, folder: str) -> list[Place]:
+        """Describe a folder and the repositories below it, so that a rule for it reaches their worktrees and clones."""
+        below = (str(path) for path in folders_below(Path(folder)) if os.path.exists(path / ".git"))
+        return [self.home(path) for path in (folder, *below)] if os.path.isdir(folder) else []
+
+    def unlabelled(self, place: Place, *, surely: bool = False) -> Place:
+        names = [rule_key(pattern) for pattern in self._patterns if fits(pattern, place, surely=True)]
+        hints = [rule_key(pattern) for pattern in self._patterns if fits(pattern, place, surely=surely)]
+        return Place((), (*place.names, *names), (*place.hints, *hints), place.reach)
+
+    def _home(self, folder: str, branch: str = "") -> Place:
+        place, project = self._place(folder), self._project(folder)
+        parent, _, name = (root := portable_path(project.folder)).rpartition("/")
+        hints, reach = list(place.hints), list[str]()
+        if folder and not is_home(project.folder) and root != "/":
+            reach += [key("under", portable_path(tree)) for tree in (root, *worktrees_of(project.folder))]
+            reach += [*self._identity(root), *_name_keys("called", project.name), key("called", name)]
+            reach += [key("worktree", name), key("beside", parent), *_remote_keys(project.remote)]
+            if not os.path.isdir(folder):
+                # A deleted worktree leaves only its name, such as payroll-fix, and a branch beside its repository.
+                stems = [
+                    stem for cut in re.finditer(r"[-_. ]", name) for stem in (name[: cut.start()], name[cut.end() :])
+                ]
+                hints += [key(kind, stem) for stem in stems for kind in ("name", "worktree")]
+                hints += [] if branch in _USUAL_BRANCHES else [key("beside", parent)]
+        return Place(tuple(map(self._redact, place.labels)), place.names, _sorted(hints), _sorted(reach))
+
+    def _plain_place(self, folder: str) -> Place:
+        project, above = self._project(folder), ancestors(folder)
+        name = portable_path(project.folder).rpartition("/")[2] if folder else ""
+        names = [*_name_keys("name", project.name), *_name_keys("name", name)]
+        names += [
+            key("under", path) for path in (above if project.folder == folder else above + ancestors(project.folder))
+        ]
+        hints = [*_part_keys(above), *(mark for path in above for mark in self._identity(path))]
+        hints += _remote_keys(project.remote)
+        if re.search(r"worktrees/|workspaces/", project.folder.replace("\\", "/")) and not os.path.isdir(folder):
+            hints.append(key("worktree", name))
+        return Place((project.name, folder and portable_path(folder)), _sorted(names), _sorted(hints))
+
+    def _folders(self, traces: Traces, home: str) -> Iterator[str]:
+        """Yield the folder of each path, or the path itself unless it is known to be a file."""
+        paths = {_absolute(path, home) for path in traces.paths}
+        mentioned = {_absolute(path, home) for path in traces.mentions}
+        paths.update(path for path in mentioned if os.path.lexists(path) or os.path.isdir(_FILE_NAME.sub("", path)))
+        for folder, words in traces.words.items():
+            start = _absolute(folder, home)
+            paths.update(f"{start}/{name}" for name in words & self._entries(start))
+        for pattern in [path for path in paths if WILDCARD.search(posixpath.dirname(path)) or path.endswith("*")]:
+            with suppress(OSError, ValueError, re.error):
+                paths.update(islice(glob.iglob(_FILE_NAME.sub("", pattern)), _MOST_MATCHES))
+        for path in filter(is_path, paths):
+            folder, name = posixpath.split(path)
+            if name in self._entries(folder):
+                yield path if os.path.isdir(path) else folder
+                if os.path.islink(path):
+                    yield posixpath.dirname(os.path.realpath(path))
+            else:
+                yield (
+                    folder
+                    if _FILE_NAME.search(path) and (path.startswith(f"{home}/") or self._entries(folder))
+                    else path
+                )
+
+    def _touched_place(self, folder: str, home: str) -> Place:
+        place, own, root = self._place(folder), self._place(home), self._project(folder).folder
+        is_checkout = os.path.lexists(f"{root}/.git")
+        if is_checkout and root == self._project(home).folder and _is_within(folder, root):
+            # Within the session's own repository, a folder named like another project is not that project.
+            place = self.unlabelled(replace(place, hints=tuple(self._identity(portable_path(folder)))), surely=True)
+        else:
+            place = self.unlabelled(place)
+        is_own = _is_within(folder, home) and (not is_checkout or root == self._project(home).folder)
+        if is_own or _is_within(home, folder) or not (is_checkout or _is_personal(folder, home)):
+            return Place(hints=_sorted({*place.names, *place.hints}.difference(own.names, own.hints)))
+        return place
+
+    def _remote_place(self, address: str) -> Place:
+        if ":" not in address:
+            fitting = [rule_key(p) for p in self._patterns if "/" in p and fits(p, Place((address,)), surely=False)]
+            return Place(hints=(key("name", address), key("called", address), *fitting))
+        parts = remote_name(address).split("/")
+        # A link may lead to a page inside a repository, whose own name has three parts or, in a group, more.
+        remotes = ["/".join(parts[:end]) for end in range(3, min(len(parts), 6) + 1)] or ["/".join(parts)]
+        hints = [mark for remote in remotes for mark in _remote_keys(remote)]
+        if _FORGE.search(address):
+            for remote in dict.fromkeys(remotes if address.endswith(".git") else remotes[:1]):
+                hints += [*_name_keys("name", remote), *self.unlabelled(Place((remote,))).hints]
+        return Place(hints=_sorted(hints))
+
+
+def without_folder(project: str, label: str) -> Place:
+    """For a note or an export, which has only a project's name."""
+    return Place((label,) if label else (), (*_name_keys("name", project), *_name_keys("called", project)[:1]))
+
+
+def _name_keys(kind: str, project: str) -> list[str]:
+    """`github.com/acme/shop` also answers to `acme/shop` and `shop`."""
+    parts = project.strip("/").split("/")
+    return [key(kind, "/".join(parts[start:])) for start in range(len(parts)) if project]
+
+
+def _part_keys(paths: Iterable[str]) -> list[str]:
+    return [key("name", part) for path in paths if path != "~/" and (part := path.rpartition("/")[2])]
+
+
+def _remote_keys(remote: str) -> list[str]:
+    return [key("remote", remote)] if remote else []
+
+
+def _sorted(keys: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(set(keys)))
+
+
+def _absolute(path: str, home: str) -> str:
+    path = os.path.expanduser(path) if path.startswith("~/") else path
+    path = path if is_path(path) else f"{home}/{path}" if home else path
+    return posixpath.normpath(path[:_LONGEST_PATH].replace("\\", "/").replace("\0", "")).replace("//", "/")
+
+
+def _is_within(path: str, folder: str) -> bool:
+    path, folder = (os.path.realpath(text).replace("\\", "/").rstrip("/") + "/" for text in (path, folder))
+    return path.startswith(folder)
+
+
+def _is_personal(folder: str, home: str) -> bool:
+    """Tell a person's own folders from the system's, and from what only looks like a path, such as /api/users."""
+    path, top = portable_path(folder), "/".join(folder.split("/")[:2])
+    if path.startswith("~/"):
+        return not _SYSTEM_FOLDER.match(path)
+    return home.replace("\\", "/").startswith(f"{top}/") or (os.path.isdir(top) and not _SYSTEM_FOLDER.match(path))
+
+
+def _entries(folder: str) -> frozenset[str]:
+    with suppress(OSError, ValueError):
+        return frozenset(os.listdir(folder))
+    return frozenset()
+
+
+def _identity(folder: str) -> list[str]:
+    """Stays the same when a folder is renamed. A file in .git tells it from a later one that got the same number."""
+    with suppress(OSError, ValueError):
+        status, stamp = os.stat(path := os.path.expanduser(folder)), f"{path}/.git/description"
+        if status.st_ino and os.path.isabs(path):
+            created = os.stat(stamp).st_mtime_ns if os.path.isfile(stamp) else 0
+            return [key("inode", f"{status.st_dev}:{status.st_ino}:{created}")]
+    return []

@@ -1,0 +1,173 @@
+"""Gather every path and remote that a transcript names, without knowing the tool that named it.
+
+An argument with an unfamiliar name is read as a shell command, so a new tool can only add evidence.
+"""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+
+from contextsync.base.kinds import COMMAND, PATH
+from contextsync.base.projects import is_path
+from sync_protocol.records import Message
+
+_PATH_FIELD = re.compile(r"(?:path|file|filename|cwd|dir|directory|directorie|folder|root)s?$", re.IGNORECASE)
+_FOLDER_FIELD = re.compile(r"(?:^path|cwd|dir|directory|folder|root|dir_?path)$", re.IGNORECASE)
+_PROSE_FIELD = re.compile(r"(?:old|new)_?(?:str|string|text|source)|contents?|file_text|plan|prompt|description", re.I)
+
+_URL = re.compile(r"(?:[a-z+]{2,12}://|\bgit@)[^\s\"'`<>()]+")
+_HOME = re.compile(r"\"?(?:\$\{?(?:env:)?(?:HOME|USERPROFILE)\b\}?|%USERPROFILE%)(?:\"(?=[/\\]))?", re.IGNORECASE)
+_REDACTED_HOME = re.compile(r"(?:[A-Za-z]:)?[/\\](?:home|Users)[/\\]\[REDACTED:user\]")
+_HERE = re.compile(r"\$\{?PWD\b\}?|\$\(pwd\)")
+_ASSIGNED = re.compile(r"\b(\w{1,40})=[\"']?([~/.][^\s\"';&|]{0,300})")
+_VARIABLE = re.compile(r"\$\{?(\w+)\}?")
+_ALTERNATIVES = re.compile(r"(?<!\S)([^\s{]{0,300}/)\{([^\s{}]{1,300})\}(\S*)")
+_SHELL_WORD = r"(?:\\ |\"[^\"\n]*\"|'[^'\n]*'|[^\s\"';|&<>()`])+"
+_MOVE = re.compile(
+    rf"(?:\b(?:cd|pushd|Set-Location)(?: --| -P| /d)?|( -C| --(?:cwd|cd|prefix|directory)))[ =]+({_SHELL_WORD})"
+)
+_RETURNS = re.compile(r"\(\s*cd |\bpopd\b|\bcd -(?!\S)")
+_WITH_SPACES = (re.compile(_SHELL_WORD), re.compile(r"\"[^\"\n]*\"|'[^'\n]*'"))
+_SEPARATORS = str.maketrans(dict.fromkeys("\"'`;|&<>(),=", " "))
+_DRIVE = re.compile(r"\b[A-Za-z]:\\")
+_COLON = re.compile(r"(?<!^[A-Za-z]):")
+_ATTACHED_FLAG = re.compile(r"^(?:-[A-Za-z]|@)(?=[~./])|^@")
+_ROOTED = re.compile(r"(?<![\w./:<*~-])(?:~|\.\.|[A-Za-z]:)?/[\w.@+/-]+")
+_ATTACHED_FILE = re.compile(r"(?<!\S)@(\"[^\"\n]+\"|\S+)")
+_SEARCH = re.compile(r"grep|glob|search|find|\b(?:rg|ag|ack|fd|Select-String)\b", re.IGNORECASE)
+_LISTED_FOLDER = re.compile(r"^(?:File: )?((?:[A-Za-z]:)?[^\n:]{1,300}[/\\])", re.MULTILINE)
+
+
+class Lineage(msgspec.Struct, array_like=True):
+    """What shows that the agent made this conversation from another."""
+
+    origins: set[str] = set()
+    """The ids that it names as its origins."""
+    roots: set[str] = set()
+    """Where it names none: the ids of the records that a copy would begin with. Those who share one are kin."""
+    born: int | None = None
+    """When its file was begun, which tells a copy from the original."""
+
+
+@dataclass
+class Traces:
+    """Nothing here is redacted, or stored as it is. A relative path starts from the session's working folder."""
+
+    paths: set[str] = field(default_factory=set)
+    mentions: set[str] = field(default_factory=set)
+    """Paths in prose, file contents and search results. Most are not paths at all, so they count if they exist."""
+    words: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """The words of commands, by the folder that they ran in. One counts if that folder has an entry of its name."""
+    remotes: set[str] = field(default_factory=set)
+
+    def note_path(self, path: object, here: str = "") -> None:
+        if isinstance(path, str) and path:
+            self.paths.add(_joined(here, _HOME.sub("~", path.removeprefix("file://"))))
+
+    def note_call(self, arguments: object, here: str = "") -> list[str]:
+        """Return the folders that the call's relative paths may start from."""
+        strings = list(_strings("", arguments))
+        folders = [here, *(_joined(here, text) for name, text in strings if _FOLDER_FIELD.search(name))]
+        for name, text in strings:
+            if _PROSE_FIELD.fullmatch(name):
+                self._note_prose(text, here)
+            elif _PATH_FIELD.search(name) and "\n" not in text and "://" not in text:
+                for folder in [here] if _FOLDER_FIELD.search(name) else folders:
+                    self.note_path(text, folder)
+            else:
+                folders += self._note_command(text, folders)
+        return folders
+
+    def note_result(self, tool: str, arguments: object, folders: Sequence[str], output: str) -> None:
+        """A search from above a private folder reads it without naming it, but its results do."""
+        if _SEARCH.search(tool) or any(_SEARCH.search(text[:2000]) for _, text in _strings("", arguments)):
+            listed = set(_LISTED_FOLDER.findall(output))
+            self.mentions.update(_joined(folder, path) for path in listed for folder in folders)
+
+    def note_request(self, text: str, here: str = "") -> None:
+        """Agents read the files that a request names with @, and record no call for it."""
+        for path in _ATTACHED_FILE.findall(text) if "@" in text else ():
+            self.mentions.add(_joined(here, path.strip('"').rstrip(",;:?!)")))
+
+    def _note_prose(self, text: str, here: str) -> None:
+        for word in (word for word in text.split() if "/" in word) if "/" in text else ():
+            self.mentions.update(_joined(here, path) for path in _ROOTED.findall(_HOME.sub("~", word)))
+
+    def _note_command(self, command: str, folders: Sequence[str]) -> list[str]:
+        """Return the folders that it moves to."""
+        command = _expanded(command)
+        if ":" in command:
+            self.remotes.update(_URL.findall(command := command.replace("file://", "")))
+            command = _URL.sub(" ", command)
+        start, current, visited = 0, set(folders), list[str]()
+        for move in _MOVE.finditer(command):
+            self._note_words(command[start : move.start()], current)
+            targets = {_joined(folder, _unquoted(move[2])) for folder in current}
+            self.paths |= targets
+            visited += targets
+            may_return = move[1] or _RETURNS.search(command)
+            start, current = move.end(), {*folders, *sorted(targets)[:8]} if may_return else targets
+        self._note_words(command[start:], current)
+        return visited
+
+    def _note_words(self, text: str, folders: set[str]) -> None:
+        words = set(text.translate(_SEPARATORS).split())
+        if "/" in text and ('"' in text or "'" in text or "\\ " in text):
+            words.update(_unquoted(word) for form in _WITH_SPACES for word in form.findall(text) if "/" in word)
+        paths = {
+            _ATTACHED_FLAG.sub("", part) for word in words if "/" in word or "\\" in word for part in _COLON.split(word)
+        }
+        # As in `gh --repo acme/payroll`.
+        self.remotes.update(path for path in paths if path.count("/") == 1 and "." not in path)
+        for folder in folders:
+            self.words[folder] |= words
+            self.paths.update(_joined(folder, path) for path in paths)
+
+
+def traces_in(messages: Iterable[Message]) -> Traces:
+    """Gather what the kept paths and commands show, where the calls themselves are not to be had."""
+    traces = Traces()
+    for step in messages:
+        if step.kind in (PATH, COMMAND):
+            traces.note_call({step.kind: _REDACTED_HOME.sub("~", step.text)})
+    return traces
+
+
+def _strings(name: str, value: object) -> Iterator[tuple[str, str]]:
+    """Yield every string in a JSON value, with the name of the field that holds it."""
+    if isinstance(value, str):
+        yield name, value
+    elif isinstance(value, dict):
+        for inner_name, inner in value.items():
+            if "/" in inner_name:
+                yield "path_as_name", inner_name
+            yield from _strings(inner_name, inner)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _strings(name, inner)
+
+
+def _expanded(command: str) -> str:
+    """Do as much of a shell's expansion as can be done without running anything."""
+    if "\\" in command and not _DRIVE.search(command):  # A command inside a program's string has escapes.
+        command = command.replace("\\n", "\n").replace('\\"', '"')
+    if "$" in command or "%" in command:
+        command = _HERE.sub(".", _HOME.sub(lambda home: '"~' if home[0].count('"') == 1 else "~", command))
+        values = dict(_ASSIGNED.findall(command))
+        command = _VARIABLE.sub(lambda variable: values.get(variable[1], variable[0]), command)
+    if "/{" in command:
+        command = _ALTERNATIVES.sub(lambda m: " ".join(m[1] + choice + m[3] for choice in m[2].split(",")), command)
+    return command
+
+
+def _unquoted(word: str) -> str:
+    return word.replace("\\ ", " ").replace('"', "").replace("'", "")
+
+
+def _joined(folder: str, path: str) -> str:
+    path = "~/" if path == "~" else path.replace("\\", "/")
+    return path if is_path(path) else posixpath.join(folder, path)

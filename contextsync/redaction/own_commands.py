@@ -1,0 +1,30 @@
+"""Keep our own commands' arguments and output out of the history. They quote what is local-only or being forgotten."""
+
+import re
+
+NOT_KEPT = "(not kept)"
+_COMMANDS = (
+    "blame|configure|daemon|demo|doctor|embed|eval|exclusions|export|fix|handoff|health|import|list|local-only|mcp|paths"
+    "|profiles|read|remove|resume|save|search|secrets|serve|setup|shell-init|show|sources|start|stats|sync|uninstall"
+)
+
+_PROGRAM = r"(?<![\w.-])contextsync(?:\.exe|@[\w.]+)?[\"']?"
+_WITH_COMMAND = re.compile(
+    rf"{_PROGRAM}(?:[\s,\\\"']+-[\w-]+(?:[\s,=\"']+[\w.$-]+[\"']?)??){{0,4}}[\s,\\\"']+({_COMMANDS})(?![\w/.-])"
+)
+_AT_START = re.compile(
+    rf"(?:\A|[;&|({{`]|\b(?:uvx|run|exec|sudo|xargs|time|-m)\s)\s*(?:\w+=\S*\s+)*[\"']?(?:[\w.~$/\\:-]*[/\\])?{_PROGRAM}"
+    r"(?=\s|[;&|)`]|\Z)"
+)
+
+
+def runs_contextsync(command: str) -> bool:
+    return "contextsync" in command and bool(_WITH_COMMAND.search(command) or _AT_START.search(command))
+
+
+def without_own_arguments(command: str) -> str:
+    """The rest of the line goes too, since a pipe or a variable can supply the arguments."""
+    if not runs_contextsync(command):
+        return command
+    named = _WITH_COMMAND.search(command)
+    return f"contextsync {named[1]} {NOT_KEPT}" if named else f"contextsync {NOT_KEPT}"
