@@ -237,5 +237,6 @@ def test_a_server_names_its_profile_and_can_keep_to_its_folders(scratch_home):
     work = History("work")
     work.imports.agents(folders=[scratch_home / "work"], choose=lambda _: ())
     assert all("Profile: work" in tool.description for tool in asyncio.run(build(work).list_tools()))
-    assert [serves(Profile(work.paths), str(scratch_home / name)) for name in ("work/api", "fun")] == [True, False]
+    with Profile(work.paths).library() as db:
+        assert [serves(db, work.paths, str(scratch_home / name)) for name in ("work/api", "fun")] == [True, False]
     assert asyncio.run(build(work, is_out_of_scope=True).list_tools()) == []

@@ -23,6 +23,8 @@ from contextsync.importing.reports import ImportReport
 from contextsync.library.changes.writer import Writer, writing
 from contextsync.library.profile import Profile
 from contextsync.library.storage import state
+from contextsync.privacy.traces import Lineage
+from contextsync.privacy.verdict import Evidence
 from contextsync.sync import pull, shard_chains
 from support import model
 from support.host import CrashError, Host, MemoryRemote
@@ -132,8 +134,9 @@ class World:
             for n, edit in enumerate(edits)
         )
         header = Header(leaf=messages[-1].key, revision=len(self.exports[chat]))
+        safe = Redacted(ConversationKey("test", chat), header, messages, Evidence("test"), Lineage(), set())
         with device.library() as db, writing(db) as writer:
-            storing.store(writer, Redacted(ConversationKey("test", chat), header, messages), ImportReport())
+            storing.store(writer, safe, ImportReport())
 
         banned = {forget.message for forget in model.standing(device.facts) if forget.chat == chat}
         if None in banned:

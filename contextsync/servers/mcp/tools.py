@@ -32,7 +32,7 @@ _TURNS_PER_PAGE = 100
 _NOTICE_COOL_DOWN_SECONDS = 3600
 _CURSOR = re.compile(r"(\d{1,9})\.(\d{1,9})\.(\w+)")
 _LAST_TURNS = 8
-_CAUGHT_UP = 8
+_CAUGHT_UP, _CONSIDERED = 8, 100
 _LARGEST_PICTURE = 740_000
 """In base64 that is 1 MB, above which Claude Desktop refuses a reply."""
 # A list is taken too, but not every model's API accepts a schema with alternatives.
@@ -211,7 +211,7 @@ class Tools:
     def catching_up(self, project: str) -> str:
         with self._replying() as replies:
             name = project or project_of(str(self._folder)).name
-            found = self._history.digest(limit=_MOST_RESULTS, project=name)
+            found = self._history.digest(limit=_CONSIDERED, project=name)
             allowed = self._tellable(found)
             told = [chat for chat in found if chat.key in allowed]
             if not (told or project):
