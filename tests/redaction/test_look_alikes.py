@@ -5,6 +5,10 @@ from support.fakes import HEX, armour, noise
 
 UUID = "3f2b8c1e-9d4a-4e7b-8a55-0c6d1f2e3a4b"
 LOOK_ALIKES = [
+    "APIKey: PostHogAPIKey,",
+    '["docker", "run", "-p8080:80", "-u", "1000:1000"]',
+    "- value: production\n  name: ENVIRONMENT",
+    "ENV.fetch('PORT') { '3000' }",
     "id = Column(Integer, primary_key=True)",
     f'primary_key: "{noise(24)}"',
     'sort_key = "created_at#2026"',

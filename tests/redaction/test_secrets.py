@@ -63,6 +63,12 @@ def test_a_providers_token_goes_and_its_surroundings_stay(token):
 
 
 PLACES_FOR_ANY_PASSWORD = [
+    '["CMD", "mysqladmin", "ping", "-p{}"]',
+    "Command ['curl', '-u', 'admin:{}', 'https://example.com'] failed",
+    '["psql", "--password", "{}"]',
+    "ENV.fetch('DB_PASSWORD') {{ '{}' }}",
+    '~ password = "[REDACTED:password]" -> "{}"',
+    "curl -F 'user[password]={}' example.com",
     "DB_PASSWORD={}",
     "export PGPASSWORD={} && psql",
     'password = "{}"',
@@ -233,6 +239,20 @@ def test_a_generated_secret_is_known_by_its_name(place):
         assert result in {
             place.format(f"[REDACTED:{kind}]") for kind in ("secret", "authorization", "cookie", "token", "webhook")
         }
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        'SECRET_KEY = env(\n    "DJANGO_SECRET_KEY",\n    default="{}",\n)',
+        "- value: {}\n  name: DB_PASSWORD",
+        'secret_data = "{}"',
+        '~ password = "{0}" -> "{0}2"',
+    ],
+)
+def test_a_name_and_its_value_may_stand_apart(place):
+    for password in PASSWORDS:
+        assert password not in redact(place.format(password))
 
 
 def test_basic_credentials_and_a_password_with_spaces():

@@ -48,6 +48,7 @@ class Script:
         self.agent, self.folder, self.remote, self.here = agent, str(folder), remote, str(folder)
         self.start = Event("start")
         self.id, self.events, self.children, self.origin = self.start.id, [], [], None
+        self.inherited = 0
 
     def add(self, *facts, **more):
         self.events.append(Event(*facts, folder=self.here, **more))
@@ -78,6 +79,7 @@ class Script:
         """As the agents do, it names the new folder in every record."""
         fork = Script(self.agent, folder)
         fork.origin, fork.events = self, [replace(event, folder=fork.folder) for event in self.events]
+        fork.inherited = len(self.events)
         return fork
 
     def write(self, home, parent=None):
@@ -114,7 +116,7 @@ def _codex(home, script, parent):
         meta = {"id": script.id, "cwd": script.folder, "git": {"repository_url": script.remote}}
         meta |= {"thread_source": "subagent"} if parent else {"forked_from_id": script.origin and script.origin.id}
         yield "session_meta", meta, script.start
-        for event in script.events[len(script.origin.events) if script.origin else 0 :]:
+        for event in script.events[script.inherited :]:
             yield "turn_context", {"cwd": event.folder}, event
             if event.role != "call":
                 kind = "user_message" if event.role == "user" else "agent_message"

@@ -1,0 +1,66 @@
+"""A fork keeps its origin's verdict and its forgets."""
+
+import pytest
+
+from support.chats import stored_bytes, texts
+from support.devices import sync
+from support.five_agents import Script
+from support.sessions import checkout
+
+pytestmark = pytest.mark.remote("memory")
+
+
+@pytest.fixture(params=["claude-code", "codex", "opencode", "pi"])
+def origin(request, scratch_home):
+    script = Script(request.param, checkout(scratch_home / "payroll")).ask("plan the next quarter")
+    return script.reply("Which team?").ask("the qwertzu team").run("make qwertzu").reply("Planned.").write(scratch_home)
+
+
+@pytest.fixture
+def shop(scratch_home):
+    return checkout(scratch_home / "shop")
+
+
+@pytest.mark.parametrize("forked", ["before", "after"])
+@pytest.mark.parametrize("forgetting", ["matching", "elsewhere", "conversation"])
+def test_what_is_forgotten_is_in_no_fork(laptop, desktop, scratch_home, origin, shop, forked, forgetting):
+    fork = origin.fork(shop).ask("go on")
+    grandchild = fork.fork(shop).ask("and further")
+    for script in (fork, grandchild) if forked == "before" else ():
+        script.write(scratch_home)
+    laptop.imports.agents(all_future=True)
+    sync(laptop, desktop)
+    if forgetting == "matching":
+        laptop.removals.forget_matching("qwertzu")
+    elif forgetting == "elsewhere":
+        desktop.removals.forget_message(desktop.show(origin.id).messages[2].record_id)
+    else:
+        laptop.removals.forget_conversation(origin.id)
+    sync(desktop, laptop)
+    for script in (fork, grandchild):
+        script.reply("More.").write(scratch_home)
+    sync(laptop, desktop)
+
+    assert b"wertzu" not in stored_bytes(laptop) + stored_bytes(desktop)
+    assert texts(desktop, fork.id)[-2:] == ["go on", "More."]
+    assert texts(desktop, grandchild.id)[-2:] == ["and further", "More."]
+
+
+def test_a_rule_and_its_lifting_pass_to_the_fork_and_not_back(laptop, desktop, scratch_home, origin, shop):
+    fork = origin.fork(shop).ask("go on").write(scratch_home)
+    laptop.imports.agents(all_future=True)
+    for project, arriving in (("payroll", set()), ("shop", {origin.id})):
+        laptop.removals.set_local_only(project=project)
+        sync(laptop, desktop)
+        assert set(desktop.everything()) == arriving
+        laptop.removals.set_local_only(project=project, local=False)
+    sync(laptop, desktop)
+    assert set(desktop.everything()) == {origin.id, fork.id}
+
+
+def test_an_origin_counts_though_it_was_never_imported(laptop, scratch_home, origin, shop):
+    fork = origin.fork(shop).ask("go on").write(scratch_home)
+    laptop.removals.set_local_only(project="payroll")
+    laptop.imports.agents(choose=lambda offered: [project for project in offered if "shop" in project.name])
+    assert set(laptop.everything()) == {fork.id}
+    assert "continues a conversation that began in payroll" in laptop.show(fork.id).verdict.reason
