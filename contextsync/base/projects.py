@@ -49,7 +49,7 @@ def project_of(cwd: str) -> Project:
     shared = _SHARED_WORKTREE.match(cwd)
     main = shared[0] if shared else _OWN_WORKTREE.split(cwd)[0] or cwd
     main = cwd if is_home(main) else main
-    folder, remote = _repository_of(cwd) or _repository_of(main) or (main, "")
+    folder, remote = _repository_of(cwd) or (main != cwd and _repository_of(main)) or (main, "")
     return Project(name=storable(remote or _name_of(folder)), folder=storable(folder), remote=storable(remote))
 
 
@@ -67,7 +67,7 @@ def is_path(value: str) -> bool:
 
 def portable_path(path: str) -> str:
     """One spelling for a folder, on any system, without the user's name."""
-    path, home = (text.replace("\\", "/").rstrip("/") for text in (path, os.path.expanduser("~")))  # noqa: PTH111
+    path, home = path.replace("\\", "/").rstrip("/"), os.path.expanduser("~").replace("\\", "/").rstrip("/")
     return "~/" + path[len(home) + 1 :] if home and f"{path}/".startswith(f"{home}/") else path or "/"
 
 
@@ -75,7 +75,7 @@ def ancestors(*folders: str) -> list[str]:
     """List the folders and all above them, as named and with links followed."""
     found: dict[str, None] = {}
     for folder in filter(None, folders):
-        for path in {folder, os.path.realpath(folder) if os.path.isabs(folder) else folder}:  # noqa: PTH117
+        for path in {folder, os.path.realpath(folder) if os.path.isabs(folder) else folder}:
             parts = path.replace("\\", "/").rstrip("/").split("/")
             found |= dict.fromkeys(portable_path("/".join(parts[:end]) or "/") for end in range(1, len(parts) + 1))
     return list(found)
@@ -103,25 +103,18 @@ def _name_of(folder: str) -> str:
 
 
 def is_home(folder: str) -> bool:
-    if _HOME.fullmatch(_with_slashes(folder).rstrip("/")):
-        return True
-    try:
-        return Path(folder) == Path.home()
-    except RuntimeError:  # A service account may have no home.
-        return False
+    return bool(_HOME.fullmatch(_with_slashes(folder).rstrip("/"))) or portable_path(folder) == "~/"
 
 
-def _repository_of(cwd: str) -> tuple[str, str] | None:
+def _repository_of(folder: str) -> tuple[str, str] | None:
     """Return the root and the remote of the nearest repository around a folder."""
-    start = Path(cwd)
-    if not start.is_absolute():
-        return None
-    for folder in (start, *start.parents):
-        if is_home(str(folder)):
-            break  # A home folder may be a dotfiles repository, which is not the project.
-        root, git_folder = _locate_git(folder)
-        if config := _read(git_folder / "config"):
-            return str(root), remote_name(_remote_url(config))
+    # A home folder may be a dotfiles repository, which is not the project.
+    while os.path.isabs(folder) and not is_home(folder):
+        if os.path.lexists(f"{folder}/.git"):
+            root, git_folder = _locate_git(Path(folder))
+            if config := _read(git_folder / "config"):
+                return str(root), remote_name(_remote_url(config))
+        folder = "" if (parent := os.path.dirname(folder)) == folder else parent
     return None
 
 

@@ -3,12 +3,10 @@
 import hashlib
 import os
 import time
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import accumulate
 
 import msgspec
 
@@ -28,8 +26,6 @@ from contextsync.library.storage.database import Library, transaction
 from contextsync.results import Progress
 
 _WORTH_A_SECOND_PROCESS_BYTES = 32 << 20
-_MOSTLY_TOOL_OUTPUT_BYTES = 256 << 10
-"""Above this average file size, reading is slower than storing, so a second reader process pays off."""
 
 
 @dataclass
@@ -112,14 +108,9 @@ def _follow_other_profiles(db: Library, others: dict[str, list[Approval]]) -> No
 
 
 def _read(work: Batch, readings: list[_StoreImport]) -> Iterator[Event]:
-    unread = [0 if reading.job.state else reading.size for reading in readings]
-    cores = os.cpu_count() or 1
-    if sum(unread) <= _WORTH_A_SECOND_PROCESS_BYTES or cores == 1:
-        return read_here(work)
-    own_jobs = bisect_right(list(accumulate(unread)), _WORTH_A_SECOND_PROCESS_BYTES)
-    is_bound_by_reading = cores > 2 or sum(unread) > _MOSTLY_TOOL_OUTPUT_BYTES * len(readings)
-    readers = 2 if is_bound_by_reading and len(readings) - own_jobs > 1 else 1
-    return read_in_subprocesses(work, readers, own_jobs=own_jobs)
+    unread = sum(reading.size for reading in readings if not reading.job.state)
+    is_large = unread > _WORTH_A_SECOND_PROCESS_BYTES and len(readings) > 1 and os.cpu_count() != 1
+    return read_in_subprocesses(work) if is_large else read_here(work)
 
 
 def _attributed(

@@ -1,4 +1,4 @@
-"""Read and redact stores. A large batch is read in a second process, while this one writes."""
+"""Read and redact stores. A large batch is read in subprocesses, while this one writes."""
 
 import gc
 import os
@@ -32,6 +32,8 @@ from contextsync.sources.logs import unreadable
 from contextsync.sources.model import Conversation, Tally
 from sync_protocol.records import ConversationKey
 
+_READERS = 2
+"""Reading takes about twice as long as storing."""
 _PARCEL_BYTES = 512 << 10
 _QUEUED_PARCELS = 24
 
@@ -157,14 +159,13 @@ class _Reader:
         return Unapproved(conversation.key, evidence, conversation.lineage)
 
 
-def read_in_subprocesses(batch: Batch, count: int, *, own_jobs: int) -> Iterator[Event]:
-    """Distribute the jobs round-robin, and yield events in job order. The first jobs run here during start-up."""
-    own, dealt = batch.jobs[:own_jobs], batch.jobs[own_jobs:]
+def read_in_subprocesses(batch: Batch) -> Iterator[Event]:
+    """Distribute the jobs round-robin, and yield events in job order."""
+    count = min(_READERS, len(batch.jobs))
     with ExitStack() as running:
-        shares = [replace(batch, jobs=dealt[first::count]) for first in range(count)]
+        shares = [replace(batch, jobs=batch.jobs[first::count]) for first in range(count)]
         streams = [running.enter_context(_subprocess(share)) for share in shares]
-        yield from read_here(replace(batch, jobs=own))
-        for place in range(len(dealt)):
+        for place in range(len(batch.jobs)):
             for event in streams[place % count]:
                 yield event
                 if isinstance(event, Finished):
@@ -200,6 +201,8 @@ def _subprocess(batch: Batch) -> Iterator[Iterator[Event]]:
 
 
 def serve() -> None:
+    if sys.platform != "win32":
+        os.nice(5)  # The writer goes first, or it would be left to finish alone.
     gc.freeze()
     gc.set_threshold(50_000)
     batch = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=Batch)

@@ -6,7 +6,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -22,8 +22,9 @@ _USUAL_BRANCHES = ("", "HEAD", "main", "master", "trunk", "develop")
 _FILE_NAME = re.compile(r"/[^/]*\.\w{1,6}$")
 _SYSTEM_FOLDER = re.compile(
     r"(?:/(?:dev|proc|sys|usr|s?bin|lib\w*|etc|opt|tmp|var|private|run|nix|System|Library|Applications)"
-    r"|~/(?:\.[^/]*|Library|AppData)|[A-Z]:/(?:Windows|Program Files[^/]*))(?:/|$)"
+    r"|[A-Z]:/(?:Windows|Program Files[^/]*))(?:/|$)"
 )
+_SETTINGS_FOLDER = re.compile(r"(?:~|(?:[A-Z]:)?/(?:home|Users)/[^/]+)/(?:\.[^/]*|Library|AppData)(?:/|$)")
 _FORGE = re.compile(r"git|bitbucket|codeberg|azure")
 _LONGEST_PATH, _MOST_MATCHES = 1000, 200
 
@@ -39,9 +40,15 @@ class Placer:
         self.home, self._place = cache(self._home), cache(self._plain_place)
         self._touched, self._identity, self._entries = cache(self._touched_place), cache(_identity), cache(_entries)
         self._project, self._remote = cache(project_of), cache(self._remote_place)
+        self._at_path = lru_cache(20_000)(self._places_at)
 
     def touched(self, traces: Traces, folder: str) -> frozenset[Place]:
-        found = {self._touched(path, folder) for path in self._folders(traces, folder)}
+        paths = set(traces.paths)
+        mentioned = (_absolute(path, folder) for path in traces.mentions)
+        paths.update(path for path in mentioned if os.path.lexists(path) or os.path.isdir(_FILE_NAME.sub("", path)))
+        for start, words in traces.words.items():
+            paths.update(posixpath.join(start, name) for name in words & self._entries(_absolute(start, folder)))
+        found = {place for path in paths for place in self._at_path(path, folder)}
         return frozenset(found.union(map(self._remote, traces.remotes)) - {Place()})
 
     def checkouts_in(self, folder: str) -> list[Place]:
@@ -84,29 +91,23 @@ class Placer:
             hints.append(key("worktree", name))
         return Place((project.name, folder and portable_path(folder)), _sorted(names), _sorted(hints))
 
-    def _folders(self, traces: Traces, home: str) -> Iterator[str]:
-        """Yield the folder of each path, or the path itself unless it is known to be a file."""
-        paths = {_absolute(path, home) for path in traces.paths}
-        mentioned = {_absolute(path, home) for path in traces.mentions}
-        paths.update(path for path in mentioned if os.path.lexists(path) or os.path.isdir(_FILE_NAME.sub("", path)))
-        for folder, words in traces.words.items():
-            start = _absolute(folder, home)
-            paths.update(f"{start}/{name}" for name in words & self._entries(start))
-        for pattern in [path for path in paths if WILDCARD.search(posixpath.dirname(path)) or path.endswith("*")]:
+    def _places_at(self, path: str, home: str) -> list[Place]:
+        paths = [path := _absolute(path, home)]
+        if WILDCARD.search(posixpath.dirname(path)) or path.endswith("*"):
             with suppress(OSError, ValueError, re.error):
-                paths.update(islice(glob.iglob(_FILE_NAME.sub("", pattern)), _MOST_MATCHES))
-        for path in filter(is_path, paths):
-            folder, name = posixpath.split(path)
-            if name in self._entries(folder):
-                yield path if os.path.isdir(path) else folder
-                if os.path.islink(path):
-                    yield posixpath.dirname(os.path.realpath(path))
-            else:
-                yield (
-                    folder
-                    if _FILE_NAME.search(path) and (path.startswith(f"{home}/") or self._entries(folder))
-                    else path
-                )
+                paths += islice(glob.iglob(_FILE_NAME.sub("", path)), _MOST_MATCHES)
+        return [self._touched(folder, home) for path in filter(is_path, paths) for folder in self._folders(path, home)]
+
+    def _folders(self, path: str, home: str) -> Iterator[str]:
+        """Yield a path's folder, or the path itself unless it is known to be a file."""
+        folder, name = posixpath.split(path)
+        if name in self._entries(folder):
+            yield path if os.path.isdir(path) else folder
+            if os.path.islink(path):
+                yield posixpath.dirname(os.path.realpath(path))
+        else:
+            is_file = _FILE_NAME.search(path) and (path.startswith(f"{home}/") or self._entries(folder))
+            yield folder if is_file else path
 
     def _touched_place(self, folder: str, home: str) -> Place:
         place, own, root = self._place(folder), self._place(home), self._project(folder).folder
@@ -172,9 +173,10 @@ def _is_within(path: str, folder: str) -> bool:
 def _is_personal(folder: str, home: str) -> bool:
     """Tell a person's own folders from the system's, and from what only looks like a path, such as /api/users."""
     path, top = portable_path(folder), "/".join(folder.split("/")[:2])
-    if path.startswith("~/"):
-        return not _SYSTEM_FOLDER.match(path)
-    return home.replace("\\", "/").startswith(f"{top}/") or (os.path.isdir(top) and not _SYSTEM_FOLDER.match(path))
+    if _SETTINGS_FOLDER.match(path):
+        return False
+    is_beside_home = path.startswith("~/") or home.replace("\\", "/").startswith(f"{top}/")
+    return is_beside_home or (os.path.isdir(top) and not _SYSTEM_FOLDER.match(path))
 
 
 def _entries(folder: str) -> frozenset[str]:

@@ -6,8 +6,9 @@ An argument with an unfamiliar name is read as a shell command, so a new tool ca
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import msgspec
 
@@ -15,9 +16,13 @@ from contextsync.base.kinds import COMMAND, PATH
 from contextsync.base.projects import is_path
 from sync_protocol.records import Message
 
-_PATH_FIELD = re.compile(r"(?:path|file|filename|cwd|dir|directory|directorie|folder|root)s?$", re.IGNORECASE)
-_FOLDER_FIELD = re.compile(r"(?:^path|cwd|dir|directory|folder|root|dir_?path)$", re.IGNORECASE)
-_PROSE_FIELD = re.compile(r"(?:old|new)_?(?:str|string|text|source)|contents?|file_text|plan|prompt|description", re.I)
+_FIELDS = {
+    "folder": re.compile(r"(?i)(?:^path|cwd|dir|directory|folder|root|dir_?path)$"),
+    "path": re.compile(r"(?i)(?:path|file|filename|cwd|dir|directory|directorie|folder|root)s?$"),
+    "prose": re.compile(
+        r"(?i)^(?:(?:old|new)_?(?:str|string|text|source)|contents?|file_text|plan|prompt|description)$"
+    ),
+}
 
 _URL = re.compile(r"(?:[a-z+]{2,12}://|\bgit@)[^\s\"'`<>()]+")
 _HOME = re.compile(r"\"?(?:\$\{?(?:env:)?(?:HOME|USERPROFILE)\b\}?|%USERPROFILE%)(?:\"(?=[/\\]))?", re.IGNORECASE)
@@ -38,7 +43,7 @@ _COLON = re.compile(r"(?<!^[A-Za-z]):")
 _ATTACHED_FLAG = re.compile(r"^(?:-[A-Za-z]|@)(?=[~./])|^@")
 _ROOTED = re.compile(r"(?<![\w./:<*~-])(?:~|\.\.|[A-Za-z]:)?/[\w.@+/-]+")
 _ATTACHED_FILE = re.compile(r"(?<!\S)@(\"[^\"\n]+\"|\S+)")
-_SEARCH = re.compile(r"grep|glob|search|find|\b(?:rg|ag|ack|fd|Select-String)\b", re.IGNORECASE)
+_SEARCH = re.compile(r"grep|glob|search|find|\b(?:rg|ag|ack|fd|select-string)\b")
 _LISTED_FOLDER = re.compile(r"^(?:File: )?((?:[A-Za-z]:)?[^\n:]{1,300}[/\\])", re.MULTILINE)
 
 
@@ -66,17 +71,19 @@ class Traces:
 
     def note_path(self, path: object, here: str = "") -> None:
         if isinstance(path, str) and path:
-            self.paths.add(_joined(here, _HOME.sub("~", path.removeprefix("file://"))))
+            self.paths.add(_joined(here, _with_tilde(path.removeprefix("file://"))))
 
     def note_call(self, arguments: object, here: str = "") -> list[str]:
         """Return the folders that the call's relative paths may start from."""
-        strings = list(_strings("", arguments))
-        folders = [here, *(_joined(here, text) for name, text in strings if _FOLDER_FIELD.search(name))]
-        for name, text in strings:
-            if _PROSE_FIELD.fullmatch(name):
+        strings, folders = _strings("", arguments), [here]
+        for held, text in strings:
+            if held == "folder":
+                folders.append(_joined(here, text))
+        for held, text in strings:
+            if held == "prose":
                 self._note_prose(text, here)
-            elif _PATH_FIELD.search(name) and "\n" not in text and "://" not in text:
-                for folder in [here] if _FOLDER_FIELD.search(name) else folders:
+            elif held and "\n" not in text and "://" not in text:
+                for folder in [here] if held == "folder" else folders:
                     self.note_path(text, folder)
             else:
                 folders += self._note_command(text, folders)
@@ -84,7 +91,8 @@ class Traces:
 
     def note_result(self, tool: str, arguments: object, folders: Sequence[str], output: str) -> None:
         """A search from above a private folder reads it without naming it, but its results do."""
-        if _SEARCH.search(tool) or any(_SEARCH.search(text[:2000]) for _, text in _strings("", arguments)):
+        commands = (text[:2000] for held, text in _strings("", arguments) if not held)
+        if any(_SEARCH.search(text.lower()) for text in (tool, *commands)):
             listed = set(_LISTED_FOLDER.findall(output))
             self.mentions.update(_joined(folder, path) for path in listed for folder in folders)
 
@@ -94,8 +102,9 @@ class Traces:
             self.mentions.add(_joined(here, path.strip('"').rstrip(",;:?!)")))
 
     def _note_prose(self, text: str, here: str) -> None:
-        for word in (word for word in text.split() if "/" in word) if "/" in text else ():
-            self.mentions.update(_joined(here, path) for path in _ROOTED.findall(_HOME.sub("~", word)))
+        for word in text.split() if "/" in text else ():
+            if "/" in word:
+                self.mentions.update(_joined(here, path) for path in _ROOTED.findall(_with_tilde(word)))
 
     def _note_command(self, command: str, folders: Sequence[str]) -> list[str]:
         """Return the folders that it moves to."""
@@ -137,18 +146,26 @@ def traces_in(messages: Iterable[Message]) -> Traces:
     return traces
 
 
-def _strings(name: str, value: object) -> Iterator[tuple[str, str]]:
-    """Yield every string in a JSON value, with the name of the field that holds it."""
+@lru_cache(1024)
+def _holds(field_name: str) -> str:
+    """Guess from an argument's name what it holds."""
+    return next((kind for kind, pattern in _FIELDS.items() if pattern.search(field_name)), "")
+
+
+def _strings(name: str, value: object) -> list[tuple[str, str]]:
+    """List every string in a JSON value, after what its field seems to hold."""
     if isinstance(value, str):
-        yield name, value
-    elif isinstance(value, dict):
+        return [(_holds(name), value)]
+    found = []
+    if isinstance(value, dict):
         for inner_name, inner in value.items():
+            found += _strings(inner_name, inner)
             if "/" in inner_name:
-                yield "path_as_name", inner_name
-            yield from _strings(inner_name, inner)
+                found.append(("path", inner_name))
     elif isinstance(value, list):
         for inner in value:
-            yield from _strings(name, inner)
+            found += _strings(name, inner)
+    return found
 
 
 def _expanded(command: str) -> str:
@@ -162,6 +179,10 @@ def _expanded(command: str) -> str:
     if "/{" in command:
         command = _ALTERNATIVES.sub(lambda m: " ".join(m[1] + choice + m[3] for choice in m[2].split(",")), command)
     return command
+
+
+def _with_tilde(path: str) -> str:
+    return _HOME.sub("~", path) if "$" in path or "%" in path else path
 
 
 def _unquoted(word: str) -> str:

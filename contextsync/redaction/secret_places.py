@@ -1,6 +1,7 @@
 """Files and commands that exist to hold secrets. What comes from or goes to one is withheld whole."""
 
 import re
+from functools import lru_cache
 
 WITHHELD = "[REDACTED:withheld]"
 
@@ -70,10 +71,12 @@ _ATTRIBUTE = re.compile(r"(?<![\w./\\\"'-])(?:\w+\.)+(?:key|env)\b(?![\"'])")
 _SOURCING_ERROR = re.compile(r"^(?:\S*sh: )([^\n:]{1,300}): line \d", re.MULTILINE)
 
 
+@lru_cache(4096)
 def is_secret_file(path: str) -> bool:
     return _IN_PATH.search(path[-400:]) is not None
 
 
+@lru_cache(256)
 def may_print_secrets(command: str) -> bool:
     return bool(place_read_by(command) or _WRITES.search(_without_attributes(command)))
 

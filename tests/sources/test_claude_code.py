@@ -121,19 +121,5 @@ def test_reading_in_a_second_process_gives_the_same_library_even_if_that_dies(
     assert exported(fast) == exported(plain)
 
 
-def test_the_first_stores_are_read_here_and_the_rest_by_the_second_process(tmp_path, scratch_home, monkeypatch):
-    size = max(append_turns(scratch_home, f"s{n}", f"turn {n}").stat().st_size for n in range(5))
-    plain, fast = History(home=tmp_path / "plain"), History(home=tmp_path / "fast")
-    plain.imports.agents()
-    monkeypatch.setattr("contextsync.importing.agent_import._WORTH_A_SECOND_PROCESS_BYTES", 2 * size)
-    monkeypatch.setattr("os.cpu_count", lambda: 4)
-    here, read = [], reader._Reader.read
-    monkeypatch.setattr(reader._Reader, "read", lambda *given: here.append(given[2].stem) or read(*given))
-
-    assert fast.imports.agents().added == 5
-    assert here == ["s0", "s1"]
-    assert exported(fast) == exported(plain)
-
-
 def exported(history):
     return [json.loads(line) for line in history.export(history.conversations())]

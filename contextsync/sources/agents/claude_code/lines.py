@@ -78,6 +78,10 @@ class Speech(msgspec.Struct, gc=False):
     def is_readable(self) -> bool:
         return isinstance(self.content, (str, list, Block))
 
+    def is_one_result(self) -> bool:
+        only = self.content[0] if isinstance(self.content, list) and len(self.content) == 1 else None
+        return isinstance(only, Block) and only.type == "tool_result" and only.text is None and self.role == "user"
+
     def text(self, skipped: Counter[str]) -> str:
         texts = []
         for block in self.content if isinstance(self.content, list) else (self.content,):

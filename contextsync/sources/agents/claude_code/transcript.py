@@ -81,17 +81,21 @@ class Transcript:
             lineage.roots.add(f"{uuid} {text_of(record.timestamp)}")
         if isinstance(attached := record.attachment, Attachment):
             chat.traces.note_path(attached.filename or attached.path, chat.here)
-        elif record.type == "user" and isinstance(record.message, Body) and isinstance(record.message.content, str):
-            chat.traces.note_call(inside(record.message.content, "bash-input"), chat.here)
+        elif isinstance(body := record.message, Body) and isinstance(text := body.content, str) and "<bash-" in text:
+            chat.traces.note_call(inside(text, "bash-input"), chat.here)
 
     def _take_speech(self, speech: Speech, record: Record, uuid: str) -> None:
-        chat, time = self._chat, time_of(record.timestamp)
+        chat = self._chat
         if not speech.is_readable():
             chat.skip("message without content")
             return
+        answered = self._take_results(record) if speech.role == "user" else []
+        if speech.is_one_result() and not answered:  # A third of all lines.
+            return
+        time = time_of(record.timestamp)
         key, text = uuid or f"line-{self._log.line_number}-{time or 0}", speech.text(chat.skipped)
         if speech.role == "user":
-            for place, typed in enumerate(self._take_results(record)):
+            for place, typed in enumerate(answered):
                 chat.add_turn(f"typed:{key}:{place}", "user", typed, time, is_numbered=False)
             if not text and isinstance(speech.content, str):
                 self._take_notification(key, time, text_of(speech.content))
