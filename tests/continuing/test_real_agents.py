@@ -41,8 +41,8 @@ def shop(laptop, desktop):
     return checkout(desktop.folder / "my code" / "shop")
 
 
-def run(agent, model, device, folder, prompt, resume=None):
-    done = run_agent(agent, model, device.folder, folder, prompt, resume, CONTEXTSYNC_HOME=str(device.paths.home))
+def run(agent, model, device, folder, prompt, resume=None, fork=False):
+    done = run_agent(agent, model, device.folder, folder, prompt, resume, fork, CONTEXTSYNC_HOME=str(device.paths.home))
     assert done.returncode == 0, done.stdout + done.stderr
     return model.seen()
 
@@ -90,3 +90,59 @@ def test_hooks_brief_the_agent_point_to_a_fix_and_push_its_work(agent, model, la
     assert texts(laptop, name) == ["hello", "noted"]
     assert work(laptop, name) == [("command", FAILING), ("error", ERROR), ("edit", "tax.py", "rate = 19")]
     eventually(lambda: not is_locked(desktop.paths.folder / "hook.lock"))
+
+
+@pytest.fixture
+def payroll(desktop):
+    folder = checkout(desktop.folder / "work" / "payroll")
+    desktop.cli("local-only", "--project", folder)
+    desktop.cli("import", "--all-future", "--yes")
+    return folder
+
+
+def arrived(laptop, desktop):
+    """Return the requests that have reached the laptop."""
+    desktop.cli("sync")
+    sync(laptop)
+    return {turn for name, turns in laptop.everything().items() if name != "s1" for turn in turns} - {"noted"}
+
+
+def only_session(device, *others):
+    device.cli("sync")
+    [name] = device.everything().keys() - {"s1", *others}
+    return name
+
+
+def test_a_session_that_reaches_into_a_private_folder_is_withdrawn(agent, model, laptop, desktop, shop, payroll):
+    run(agent, model, desktop, shop, "hello")
+    assert arrived(laptop, desktop) == {"hello"}
+    model.script = [shell(agent, "cd ~/work/payroll && ls")]
+    run(agent, model, desktop, shop, "compare", only_session(desktop))
+    assert arrived(laptop, desktop) == set()
+
+
+def test_a_fork_keeps_its_origins_forgets_and_verdict(agent, model, laptop, desktop, shop, payroll):
+    if agent == "gemini-cli":
+        pytest.skip("Gemini CLI cannot fork")
+    run(agent, model, desktop, shop, "qwertzu")
+    origin = only_session(desktop)
+    desktop.cli("remove", "--matching", "qwertzu", "--yes")
+    run(agent, model, desktop, shop, "forked", origin, fork=True)
+    assert arrived(laptop, desktop) == {"forked"}
+    model.script = [shell(agent, "ls ~/work/payroll")]
+    run(agent, model, desktop, shop, "compare", origin)
+    assert arrived(laptop, desktop) == set()
+
+
+def test_what_a_sub_agent_touches_counts(agent, model, laptop, desktop, shop, payroll):
+    delegations = {
+        "claude-code": [("Agent", {"description": "look", "prompt": "look", "subagent_type": "general-purpose"})],
+        "opencode": [("task", {"description": "look", "prompt": "look", "subagent_type": "general"})],
+        "gemini-cli": [("invoke_agent", {"agent_name": "generalist", "prompt": "look"})],
+    }
+    if agent not in delegations:
+        pytest.skip("the stand-in cannot start this agent's sub-agents")
+    model.script = [*delegations[agent], shell(agent, "ls ~/work/payroll")]
+    run(agent, model, desktop, shop, "hello")
+    assert arrived(laptop, desktop) == set()
+    assert "touched ~/work/payroll" in desktop.show(only_session(desktop)).verdict.reason
