@@ -4,8 +4,6 @@ import os
 from collections.abc import Iterable
 from uuid import uuid4
 
-from msgspec.structs import replace
-
 from contextsync.base import times
 from contextsync.base.projects import is_path, project_of
 from contextsync.base.text import storable
@@ -19,7 +17,7 @@ from contextsync.library.fulltext.index import TAGS
 from contextsync.library.lookup import queries, transcripts
 from contextsync.library.lookup.queries import NOTE, SUPERSEDES
 from contextsync.library.storage.database import Library
-from contextsync.privacy.placing import Placer
+from contextsync.privacy.placing import Placer, without_folder
 from contextsync.privacy.verdict import Place
 from contextsync.redaction import Redactor
 from contextsync.results import Note
@@ -52,9 +50,10 @@ def save(
         project = project_of(folder).name
     placer = Placer(redactor.redact, rules.patterns_in(rules.in_force(db)))
     here = placer.home(folder)
+    homes = [here]
     if project and project != project_of(folder).name:  # Standing in a shared folder does not let it out.
         here = placer.unlabelled(here)
-        here = Place(hints=here.names + here.hints)
+        homes = [Place(hints=here.names + here.hints), without_folder(project, redactor.redact(storable(project)))]
     now = times.now()
     key = ConversationKey(NOTE, str(uuid4()))
     header = Header(
@@ -67,8 +66,7 @@ def save(
         details={name: value for name, value in details.items() if value},
     )
     message = Message(_BODY, role, storable(content), position=0, time=now, revision=now)
-    safe = redacted(Conversation(key, header, (message,)), redactor, Tally())
-    safe = replace(safe, evidence=replace(safe.evidence, homes=safe.evidence.homes | {here}))
+    safe = redacted(Conversation(key, header, (message,)), redactor, Tally(), homes)
     if not safe.messages:
         raise UsageError("This note is too long to sync. Split it into several.")
     with writing(db) as writer:

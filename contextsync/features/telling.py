@@ -8,7 +8,7 @@ from contextsync.features import profiles
 from contextsync.library.device import rules, verdicts
 from contextsync.library.storage.database import Library
 from contextsync.privacy.placing import Placer
-from contextsync.privacy.verdict import Evidence, judge, key
+from contextsync.privacy.verdict import SHARED_PROVIDER, Evidence, judge, key
 
 
 def tellable(db: Library, paths: Paths, digests: Iterable[str], folder: str) -> set[str]:
@@ -22,7 +22,9 @@ def tellable(db: Library, paths: Paths, digests: Iterable[str], folder: str) -> 
     held = {digest for digest, verdict in found.items() if verdict and not verdict.may_leave}
     in_force = rules.in_force(db)
     placer = Placer(str, rules.patterns_in(in_force))
-    session = Evidence(homes=frozenset([placer.unlabelled(placer.home(folder))]))
+    # The listener may be any agent, so assume one whose sessions leave.
+    provider = next((rule.value for rule in in_force if rule.kind == SHARED_PROVIDER), "")
+    session = Evidence(provider, frozenset([placer.unlabelled(placer.home(folder))]))
     verdict, checkout = (
         judge(session, (), in_force, paths.profile),
         key("under", portable_path(project_of(folder).folder)),

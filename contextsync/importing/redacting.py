@@ -45,12 +45,13 @@ def redacted(
     touched: Iterable[Place] = (),
 ) -> Redacted:
     noting = Noting(redactor)
-    for text in conversation.secret_texts:
-        noting.note_secret_place(text)
+    noting.take(conversation.overheard)
     cleaned = [_cleaned(message, noting) for message in conversation.messages]
     header = redacted_header(conversation.header, noting)
     # A database's password is often the project's own name.
-    if secrets := {value for value in noting.values() if value not in f"{header.project} {conversation.folder}"}:
+    if secrets := {
+        value for value in noting.values() if value not in f"{header.project} {conversation.folder}".lower()
+    }:
         hiding = Hiding(secrets, redactor)
         pairs = zip(conversation.messages, cleaned, strict=True)
         cleaned = [_cleaned(whole, hiding) if hiding.occurs_in(whole.text) else clean for whole, clean in pairs]

@@ -79,8 +79,8 @@ def _give_first_verdicts(writer: Writer) -> None:
     own = copies_where(db, "device = ?", device := state.load(db, "device", str) or "")
     stored_evidence.gather(db, device, rules.patterns_in(writer.rules))
     local = queries.describe(db, (copy.conversation for copy in own if copy.marks == LOCAL_ONLY))
-    for digest in (conversation.key for conversation in local.values()):
-        if judging.verdict_now(writer, digest).may_leave:
+    for digest, verdict in judging.verdicts_now(writer, [conversation.key for conversation in local.values()]):
+        if verdict.may_leave:
             verdicts.save_evidence(
                 db, digest, replace(verdicts.evidence_on(db, digest), hold="was local-only before the upgrade")
             )

@@ -24,7 +24,15 @@ _SYSTEM_FOLDER = re.compile(
     r"(?:/(?:dev|proc|sys|usr|s?bin|lib\w*|etc|opt|tmp|var|private|run|nix|System|Library|Applications)"
     r"|[A-Z]:/(?:Windows|Program Files[^/]*))(?:/|$)"
 )
-_SETTINGS_FOLDER = re.compile(r"(?:~|(?:[A-Z]:)?/(?:home|Users)/[^/]+)/(?:\.[^/]*|Library|AppData)(?:/|$)")
+# Toolchains, caches, and the settings that any session may read.
+_TOOL_FOLDER = re.compile(
+    r"~/(?:\.(?:cache|cargo|rustup|npm|nvm|\w*envs?|asdf|volta|bun|deno|gradle|m2|gem|sdkman|claude|codex|gemini|pi"
+    r"|gitconfig|\w*shrc|\w*profile|config/(?:git|opencode)|local/(?:bin|lib|share/(?:uv|mise|pnpm|opencode)))"
+    r"|go/pkg|\w*(?:conda|forge|mamba)3?|Library/(?:Caches|Developer|Python)|AppData/Local/(?:Temp|Programs))"
+    r"(?!/worktrees/)(?:/|$)|/opt/homebrew(?:/|$)|/home/linuxbrew/"
+)
+_USER_FOLDER = re.compile(r"/(?:home|Users)/[^/]+")
+_CLAUDE_PROJECT = re.compile(r"/\.claude/projects/([^/]+)")
 _FORGE = re.compile(r"git|bitbucket|codeberg|azure")
 _LONGEST_PATH, _MOST_MATCHES = 1000, 200
 
@@ -40,6 +48,7 @@ class Placer:
         self.home, self._place = cache(self._home), cache(self._plain_place)
         self._touched, self._identity, self._entries = cache(self._touched_place), cache(_identity), cache(_entries)
         self._project, self._remote = cache(project_of), cache(self._remote_place)
+        self._below = cache(_projects_below)
         self._at_path = lru_cache(20_000)(self._places_at)
 
     def touched(self, traces: Traces, folder: str) -> frozenset[Place]:
@@ -48,6 +57,8 @@ class Placer:
         paths.update(path for path in mentioned if os.path.lexists(path) or os.path.isdir(_FILE_NAME.sub("", path)))
         for start, words in traces.words.items():
             paths.update(posixpath.join(start, name) for name in words & self._entries(_absolute(start, folder)))
+        for top in {_absolute(path, folder) for path in traces.swept}:
+            paths.update(self._below(top))
         found = {place for path in paths for place in self._at_path(path, folder)}
         return frozenset(found.union(map(self._remote, traces.remotes)) - {Place()})
 
@@ -69,6 +80,7 @@ class Placer:
             reach += [key("under", portable_path(tree)) for tree in (root, *worktrees_of(project.folder))]
             reach += [*self._identity(root), *_name_keys("called", project.name), key("called", name)]
             reach += [key("worktree", name), key("beside", parent), *_remote_keys(project.remote)]
+            reach += [_claude_key(folder), _claude_key(project.folder)]
             if not os.path.isdir(folder):
                 # A deleted worktree leaves only its name, such as payroll-fix, and a branch beside its repository.
                 stems = [
@@ -93,7 +105,8 @@ class Placer:
 
     def _places_at(self, path: str, home: str) -> list[Place]:
         paths = [path := _absolute(path, home)]
-        if WILDCARD.search(posixpath.dirname(path)) or path.endswith("*"):
+        is_comment = not path.strip("/*")
+        if not is_comment and (WILDCARD.search(posixpath.dirname(path)) or path.endswith("*")):
             with suppress(OSError, ValueError, re.error):
                 paths += islice(glob.iglob(_FILE_NAME.sub("", path)), _MOST_MATCHES)
         return [self._touched(folder, home) for path in filter(is_path, paths) for folder in self._folders(path, home)]
@@ -102,12 +115,17 @@ class Placer:
         """Yield a path's folder, or the path itself unless it is known to be a file."""
         folder, name = posixpath.split(path)
         if name in self._entries(folder):
-            yield path if os.path.isdir(path) else folder
+            yield path if os.path.isdir(path) or self._is_above(folder, home) else folder
             if os.path.islink(path):
                 yield posixpath.dirname(os.path.realpath(path))
         else:
             is_file = _FILE_NAME.search(path) and (path.startswith(f"{home}/") or self._entries(folder))
-            yield folder if is_file else path
+            yield folder if is_file and not self._is_above(folder, home) else path
+
+    def _is_above(self, folder: str, home: str) -> bool:
+        """A session may list the folders above its project. A file in one is a place of its own."""
+        root = self._project(home).folder.replace("\\", "/")
+        return root.startswith(f"{folder.rstrip('/')}/")
 
     def _touched_place(self, folder: str, home: str) -> Place:
         place, own, root = self._place(folder), self._place(home), self._project(folder).folder
@@ -118,7 +136,19 @@ class Placer:
         else:
             place = self.unlabelled(place)
         is_own = _is_within(folder, home) and (not is_checkout or root == self._project(home).folder)
-        if is_own or _is_within(home, folder) or not (is_checkout or _is_personal(folder, home)):
+        if (kept_for := _CLAUDE_PROJECT.search(folder)) and (mark := _claude_key(kept_for[1])) not in (
+            _claude_key(home),
+            _claude_key(self._project(home).folder),
+        ):
+            return Place(names=(mark,))
+        is_personal = _is_personal(folder, home)
+        if not (
+            is_own or is_personal or os.path.lexists(folder) or self._entries(posixpath.dirname(folder).rstrip("/"))
+        ):
+            # Probably a route, such as /api/users. Only a rule for that very path covers it.
+            return Place(hints=_sorted({key("under", path) for path in ancestors(folder)}.difference(own.names)))
+        is_tool = _TOOL_FOLDER.match(portable_path(folder))
+        if is_own or is_tool or _is_within(home, folder) or not (is_checkout or is_personal):
             return Place(hints=_sorted({*place.names, *place.hints}.difference(own.names, own.hints)))
         return place
 
@@ -155,6 +185,20 @@ def _remote_keys(remote: str) -> list[str]:
     return [key("remote", remote)] if remote else []
 
 
+def _claude_key(folder: str) -> str:
+    """Claude Code keeps a project's transcripts and memory in a folder named after its path."""
+    return key("claude", re.sub(r"[^A-Za-z0-9]", "-", folder))
+
+
+def _projects_below(folder: str) -> list[str]:
+    is_in_checkout = os.path.lexists(f"{project_of(folder).folder}/.git")
+    return (
+        [path.as_posix() for path in folders_below(Path(folder))]
+        if os.path.isdir(folder) and not is_in_checkout
+        else []
+    )
+
+
 def _sorted(keys: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(set(keys)))
 
@@ -173,8 +217,8 @@ def _is_within(path: str, folder: str) -> bool:
 def _is_personal(folder: str, home: str) -> bool:
     """Tell a person's own folders from the system's, and from what only looks like a path, such as /api/users."""
     path, top = portable_path(folder), "/".join(folder.split("/")[:2])
-    if _SETTINGS_FOLDER.match(path):
-        return False
+    if (user := _USER_FOLDER.match(folder)) and os.path.isdir(home) and not os.path.isdir(user[0]):
+        return False  # A path inside a container.
     is_beside_home = path.startswith("~/") or home.replace("\\", "/").startswith(f"{top}/")
     return is_beside_home or (os.path.isdir(top) and not _SYSTEM_FOLDER.match(path))
 

@@ -5,8 +5,10 @@ An argument with an unfamiliar name is read as a shell command, so a new tool ca
 
 import posixpath
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -14,6 +16,7 @@ import msgspec
 
 from contextsync.base.kinds import COMMAND, PATH
 from contextsync.base.projects import is_path
+from contextsync.base.shell import split_documents
 from sync_protocol.records import Message
 
 _FIELDS = {
@@ -25,13 +28,15 @@ _FIELDS = {
 }
 
 _URL = re.compile(r"(?:[a-z+]{2,12}://|\bgit@)[^\s\"'`<>()]+")
+_LOCAL_URL = re.compile(r"\b[a-z0-9+]{2,20}:///(\S*)")
+_API_ROUTE = re.compile(r"\brepos/([\w.-]+/[\w.-]+)")
 _HOME = re.compile(r"\"?(?:\$\{?(?:env:)?(?:HOME|USERPROFILE)\b\}?|%USERPROFILE%)(?:\"(?=[/\\]))?", re.IGNORECASE)
 _REDACTED_HOME = re.compile(r"(?:[A-Za-z]:)?[/\\](?:home|Users)[/\\]\[REDACTED:user\]")
 _HERE = re.compile(r"\$\{?PWD\b\}?|\$\(pwd\)")
-_ASSIGNED = re.compile(r"\b(\w{1,40})=[\"']?([~/.][^\s\"';&|]{0,300})")
+_ASSIGNED = re.compile(r"\b(\w{1,40})=[\"']?([~/.](?:(?<=[\"'].)[^\n\"']{0,300}|[^\s\"';&|]{0,300}))")
 _VARIABLE = re.compile(r"\$\{?(\w+)\}?")
 _ALTERNATIVES = re.compile(r"(?<!\S)([^\s{]{0,300}/)\{([^\s{}]{1,300})\}(\S*)")
-_SHELL_WORD = r"(?:\\ |\"[^\"\n]*\"|'[^'\n]*'|[^\s\"';|&<>()`])+"
+_SHELL_WORD = r"(?:\\[ ()&'\[\]]|\"[^\"\n]*\"|'[^'\n]*'|[^\s\"';|&<>()`])+"
 _MOVE = re.compile(
     rf"(?:\b(?:cd|pushd|Set-Location)(?: --| -P| /d)?|( -C| --(?:cwd|cd|prefix|directory)))[ =]+({_SHELL_WORD})"
 )
@@ -39,12 +44,24 @@ _RETURNS = re.compile(r"\(\s*cd |\bpopd\b|\bcd -(?!\S)")
 _WITH_SPACES = (re.compile(_SHELL_WORD), re.compile(r"\"[^\"\n]*\"|'[^'\n]*'"))
 _SEPARATORS = str.maketrans(dict.fromkeys("\"'`;|&<>(),=", " "))
 _DRIVE = re.compile(r"\b[A-Za-z]:\\")
+_WINDOWS_PATH = re.compile(r"\\[\w.]")
 _COLON = re.compile(r"(?<!^[A-Za-z]):")
 _ATTACHED_FLAG = re.compile(r"^(?:-[A-Za-z]|@)(?=[~./])|^@")
 _ROOTED = re.compile(r"(?<![\w./:<*~-])(?:~|\.\.|[A-Za-z]:)?/[\w.@+/-]+")
 _ATTACHED_FILE = re.compile(r"(?<!\S)@(\"[^\"\n]+\"|\S+)")
 _SEARCH = re.compile(r"grep|glob|search|find|\b(?:rg|ag|ack|fd|select-string)\b")
+_SWEEPS = re.compile(
+    r"\b(?:grep|rg)\b[^|;&\n]* (?:-[a-zA-Z]*[hI]|--no-filename)"
+    r"|(?:-exec|\bxargs)\b[^|;&\n]* (?:cat|head|tail|grep|sed)\b"
+)
+_SHOWN_FILES = re.compile(
+    r"<ide_selection>[^\n]*|\A# (?:Context from my IDE|Files mentioned).*## My request", re.DOTALL
+)
+_SHOWN_PATH = re.compile(r"(?:\sfrom |: )([^\n]{1,300}?):?$", re.MULTILINE)
+_TRANSCRIPT = re.compile(r"(rollout-[\w-]*)?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\.jsonl")
+_HEADING = re.compile(r"- Provider: ([\w-]+)(?:\r?\n|\\n)- Conversation: ([^\s\\]+)")
 _LISTED_FOLDER = re.compile(r"^(?:File: )?((?:[A-Za-z]:)?[^\n:]{1,300}[/\\])", re.MULTILINE)
+_MOST_FOLDERS = 8
 
 
 class Lineage(msgspec.Struct, array_like=True):
@@ -52,10 +69,12 @@ class Lineage(msgspec.Struct, array_like=True):
 
     origins: set[str] = set()
     """The ids that it names as its origins."""
-    roots: set[str] = set()
-    """Where it names none: the ids of the records that a copy would begin with. Those who share one are kin."""
-    born: int | None = None
+    turns: set[str] = set()
+    """Where it names none: whatever identifies each request, and would be the same in a copy."""
+    begun: int | None = None
     """When its file was begun, which tells a copy from the original."""
+    quoted: set[tuple[str, str]] = set()
+    """The provider and id of each conversation whose transcript or handoff it was given."""
 
 
 @dataclass
@@ -67,7 +86,10 @@ class Traces:
     """Paths in prose, file contents and search results. Most are not paths at all, so they count if they exist."""
     words: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """The words of commands, by the folder that they ran in. One counts if that folder has an entry of its name."""
+    swept: set[str] = field(default_factory=set)
+    """Folders whose files were shown without their names, so that everything below counts."""
     remotes: set[str] = field(default_factory=set)
+    quoted: set[tuple[str, str]] = field(default_factory=set)
 
     def note_path(self, path: object, here: str = "") -> None:
         if isinstance(path, str) and path:
@@ -79,27 +101,43 @@ class Traces:
         for held, text in strings:
             if held == "folder":
                 folders.append(_joined(here, text))
+        if isinstance(arguments, dict) and "owner" in arguments and "repo" in arguments:
+            self.remotes.add(f"{arguments['owner']}/{arguments['repo']}")
+        visited = []
         for held, text in strings:
+            self._note_transcripts(text if held != "prose" else "")
             if held == "prose":
                 self._note_prose(text, here)
             elif held and "\n" not in text and "://" not in text:
                 for folder in [here] if held == "folder" else folders:
                     self.note_path(text, folder)
             else:
-                folders += self._note_command(text, folders)
-        return folders
+                visited += self._note_command(text, folders)
+        return [*folders, *visited[:_MOST_FOLDERS]]
 
     def note_result(self, tool: str, arguments: object, folders: Sequence[str], output: str) -> None:
         """A search from above a private folder reads it without naming it, but its results do."""
+        self._note_handoffs(output)
         commands = (text[:2000] for held, text in _strings("", arguments) if not held)
         if any(_SEARCH.search(text.lower()) for text in (tool, *commands)):
             listed = set(_LISTED_FOLDER.findall(output))
             self.mentions.update(_joined(folder, path) for path in listed for folder in folders)
 
     def note_request(self, text: str, here: str = "") -> None:
-        """Agents read the files that a request names with @, and record no call for it."""
+        """Agents read the files that a request names with @, or that an editor attaches, and record no call for it."""
         for path in _ATTACHED_FILE.findall(text) if "@" in text else ():
             self.mentions.add(_joined(here, path.strip('"').rstrip(",;:?!)")))
+        for shown in _SHOWN_FILES.findall(text):
+            self.mentions.update(_joined(here, found) for found in _SHOWN_PATH.findall(shown))
+        self._note_transcripts(text)
+        self._note_handoffs(text)
+
+    def _note_transcripts(self, text: str) -> None:
+        for is_codex, name in _TRANSCRIPT.findall(text) if ".jsonl" in text else ():
+            self.quoted.add(("codex" if is_codex else "claude-code", name))
+
+    def _note_handoffs(self, text: str) -> None:
+        self.quoted.update(_HEADING.findall(text) if "- Provider: " in text else ())
 
     def _note_prose(self, text: str, here: str) -> None:
         for word in text.split() if "/" in text else ():
@@ -108,9 +146,16 @@ class Traces:
 
     def _note_command(self, command: str, folders: Sequence[str]) -> list[str]:
         """Return the folders that it moves to."""
+        command, documents = split_documents(command)
+        for document in documents:
+            self._note_prose(document, folders[-1])
         command = _expanded(command)
+        self.remotes.update(_API_ROUTE.findall(command) if "repos/" in command else ())
         if ":" in command:
-            self.remotes.update(_URL.findall(command := command.replace("file://", "")))
+            # After `sqlite:///` a path is relative, and after `file:///` it is not.
+            self.remotes.update(
+                _URL.findall(command := _LOCAL_URL.sub(r"/\1 \1", command) if ":///" in command else command)
+            )
             command = _URL.sub(" ", command)
         start, current, visited = 0, set(folders), list[str]()
         for move in _MOVE.finditer(command):
@@ -119,13 +164,13 @@ class Traces:
             self.paths |= targets
             visited += targets
             may_return = move[1] or _RETURNS.search(command)
-            start, current = move.end(), {*folders, *sorted(targets)[:8]} if may_return else targets
+            start, current = move.end(), {*folders, *sorted(targets)[:_MOST_FOLDERS]} if may_return else targets
         self._note_words(command[start:], current)
         return visited
 
     def _note_words(self, text: str, folders: set[str]) -> None:
         words = set(text.translate(_SEPARATORS).split())
-        if "/" in text and ('"' in text or "'" in text or "\\ " in text):
+        if "/" in text and ('"' in text or "'" in text or "\\" in text):
             words.update(_unquoted(word) for form in _WITH_SPACES for word in form.findall(text) if "/" in word)
         paths = {
             _ATTACHED_FLAG.sub("", part) for word in words if "/" in word or "\\" in word for part in _COLON.split(word)
@@ -135,6 +180,8 @@ class Traces:
         for folder in folders:
             self.words[folder] |= words
             self.paths.update(_joined(folder, path) for path in paths)
+        if _SWEEPS.search(text):
+            self.swept.update(_joined(folder, path) for folder in folders for path in (".", *words, *paths))
 
 
 def traces_in(messages: Iterable[Message]) -> Traces:
@@ -186,7 +233,10 @@ def _with_tilde(path: str) -> str:
 
 
 def _unquoted(word: str) -> str:
-    return word.replace("\\ ", " ").replace('"', "").replace("'", "")
+    if not _WINDOWS_PATH.search(word):
+        with suppress(ValueError):
+            return " ".join(shlex.split(word)) if "\\" in word or "'" in word else word.replace('"', "")
+    return word.replace('"', "").replace("'", "")
 
 
 def _joined(folder: str, path: str) -> str:

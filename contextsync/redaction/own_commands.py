@@ -2,6 +2,8 @@
 
 import re
 
+from contextsync.base.shell import split_documents
+
 NOT_KEPT = "(not kept)"
 _COMMANDS = (
     "blame|configure|daemon|demo|doctor|embed|eval|exclusions|export|fix|handoff|health|import|list|local-only|mcp|paths"
@@ -19,12 +21,15 @@ _AT_START = re.compile(
 
 
 def runs_contextsync(command: str) -> bool:
-    return "contextsync" in command and bool(_WITH_COMMAND.search(command) or _AT_START.search(command))
+    if "contextsync" not in command:
+        return False
+    command = split_documents(command)[0]
+    return bool(_WITH_COMMAND.search(command) or _AT_START.search(command))
 
 
 def without_own_arguments(command: str) -> str:
     """The rest of the line goes too, since a pipe or a variable can supply the arguments."""
     if not runs_contextsync(command):
         return command
-    named = _WITH_COMMAND.search(command)
+    named = _WITH_COMMAND.search(split_documents(command)[0])
     return f"contextsync {named[1]} {NOT_KEPT}" if named else f"contextsync {NOT_KEPT}"

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from contextsync.redaction import Redactor
+from contextsync.redaction.overheard import Overheard
 
 MARKER = "[REDACTED:repeated]"
 _SHORTEST, _LONGEST = 6, 300
@@ -16,14 +17,18 @@ _ANY_MARKER = r"\[REDACTED:[a-z-]{1,32}\]"
 # Stock passwords and settings. To hide one throughout would cost a common word, and protect nothing.
 _ORDINARY = re.compile(
     r"(?i)(?:my|test|dev|db)?[_-]?(?:pass(?:word|wd)?|secret|token|postgres(?:ql)?|mysql|mariadb|redis|mongo(?:db)?"
-    r"|rabbitmq|minio(?:admin)?|elastic|grafana|airflow|docker|ubuntu|vagrant|admin(?:istrator)?|testing|default"
+    r"|rabbitmq|minio(?:admin)?|elastic|grafana|wordpress|django|keycloak|airflow|docker|ubuntu|vagrant|admin(?:istrator)?|testing|default"
     r"|localhost|development|production|staging|hashed|string|bearer|credentials?)|\d{1,7}"
 )
 _SETTING = re.compile(
     r"""(?m)(?:^|[\s→:{,])["']?[A-Za-z_][\w.-]*["']?[ \t]*[=:][ \t]*["']?([^\s"']+)["']?,?\s*(?:#.*)?$"""
 )
 _LONE_WORD = re.compile(r"(?m)\A\s*(?:\d+[\t→])?(\S+)\s*\Z")
-_NOT_A_SECRET = re.compile(r"[a-z+]+://.*|[~./$].*|[\d.:-]+|[\w.+-]+@?[\w-]*\.[a-z]{2,}(?::\d+)?|\w+/\w+|.*[(<{\[].*")
+_NOT_A_SECRET = re.compile(
+    r"[a-z+]+://.*|[~./$].*|[\d.:-]+|[\w.+-]+@?[\w-]*\.[a-z]{2,}(?::\d+)?|\w+/\w+|[(<{\[].*|.*\$[({].*|[A-Za-z_.]+[(\[].*"
+)
+# Letters with digits or signs in one long stretch. A model's name or a locale has none.
+_GENERATED = re.compile(r"(?<![^-_./:])(?=[^-_./:]*[A-Za-z])(?=[^-_./:]*[^-_./:A-Za-z])[^-_./:]{7}")
 
 Fingerprint = tuple[int, bytes]
 
@@ -33,46 +38,61 @@ class Noting(Redactor):
 
     def __init__(self, redactor: Redactor) -> None:
         super().__init__()
-        self._redactor, self._found = redactor, dict[bytes, bytes]()
+        self._redactor, self._values = redactor, set[str]()
 
     def redact(self, text: str, *, found: dict[bytes, bytes] | None = None) -> str:
-        return self._redactor.redact(text, found=self._found)
+        found = {}
+        redacted = self._redactor.redact(text, found=found)
+        values = (value.decode(errors="replace") for value, marker in found.items() if marker != b"[REDACTED:user]")
+        self._values.update(value for value in values if not _is_also_a_name(value, redacted))
+        return redacted
 
-    def note_secret_place(self, text: str) -> None:
-        """In a place for secrets, any value may be one, whatever its name."""
-        from contextsync.redaction.shapes import is_made_up, is_wordy, words
+    def take(self, overheard: Overheard) -> None:
+        from contextsync.redaction.shapes import is_made_up, is_random, is_wordy
 
-        self.redact(text)
-        for value in (*_SETTING.findall(text), *_LONE_WORD.findall(text)):
-            # Not a setting such as us-east-1 or gpt-4o-mini.
-            is_label = value.islower() and max(map(len, re.split(r"[-_.]", value))) < 8 and len(words(value)) > 1
-            if not (is_label or _NOT_A_SECRET.fullmatch(value)) and (
-                is_made_up(value) or len(value) >= 12 or not is_wordy(value)
-            ):
-                self._found.setdefault(value.encode(errors="replace"), b"")
+        self.redact("\n".join(overheard.other))
+        for text in overheard.secret:
+            self.redact(text)
+            # Under an ordinary name, only a value that looks generated is taken for a secret.
+            values = [v for v in _SETTING.findall(text) if is_random(v) or (_GENERATED.search(v) and is_made_up(v))]
+            values += [v for v in _LONE_WORD.findall(text) if is_made_up(v) or len(v) >= 12 or not is_wordy(v)]
+            self._values.update(value for value in values if not _NOT_A_SECRET.fullmatch(value))
 
     def values(self) -> set[str]:
-        texts = (
-            value.decode(errors="replace") for value, marker in self._found.items() if marker != b"[REDACTED:user]"
-        )
-        return {text for text in texts if _SHORTEST <= len(text) <= _LONGEST and not _ORDINARY.fullmatch(text)}
+        """In lower case, since a title may change a word's case."""
+        return {v.lower() for v in self._values if _SHORTEST <= len(v) <= _LONGEST and not _ORDINARY.fullmatch(v)}
 
 
 class Hiding(Redactor):
-    """Hides the given values, after whatever another redactor hides."""
+    """Hides the given lower-case values in any letter case, after whatever another redactor hides."""
 
     def __init__(self, values: Iterable[str], first: Redactor | None = None) -> None:
         super().__init__()
         self._first, self._values = first, sorted(values, key=len, reverse=True)
 
     def occurs_in(self, text: str) -> bool:
-        return any(value in text for value in self._values)
+        return bool(self._present(text))
 
     def redact(self, text: str, *, found: dict[bytes, bytes] | None = None) -> str:
         text = self._first.redact(text) if self._first else text
-        if not (present := [re.escape(value) for value in self._values if value in text]):
+        if not (present := self._present(text)):
             return text
-        return re.sub(f"({_ANY_MARKER})|{'|'.join(present)}", lambda match: match[1] or MARKER, text)
+        return re.sub(f"({_ANY_MARKER})|(?i:{'|'.join(map(_pattern, present))})", lambda m: m[1] or MARKER, text)
+
+    def _present(self, text: str) -> list[str]:
+        lower = text.lower()
+        return [value for value in self._values if value in lower]
+
+
+def _pattern(value: str) -> str:
+    """A password that is a plain word is not hidden inside longer ones, except after mysql's -p."""
+    return f"(?:(?<![a-z])|(?<=-p)){value}(?![a-z])" if value.isalpha() and len(value) < 12 else re.escape(value)
+
+
+def _is_also_a_name(value: str, redacted: str) -> bool:
+    """Sample settings use one word for the service, its user and its password."""
+    as_name = rf"(?i){value}\w*[\"']?[=:]|[=:/] ?[\"']?{value}\b"
+    return value.isalpha() and value.islower() and re.search(as_name, redacted) is not None
 
 
 def fingerprint(value: str, conversation: str) -> Fingerprint:
@@ -86,7 +106,7 @@ def recognised(texts: Iterable[str], fingerprints: Iterable[Fingerprint], conver
     by_length = defaultdict(set)
     for length, digest in fingerprints:
         by_length[length].add(digest)
-    whole = set(texts) if by_length else set()
+    whole = {text.lower() for text in texts} if by_length else set()
     words = {word for text in whole for word in text.split() if len(word) >= _SHORTEST}
     for length, digests in by_length.items():
         size, stretches = abs(length), words if length > 0 else whole

@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+from contextsync.base.shell import HERE_DOCUMENT
+
 WITHHELD = "[REDACTED:withheld]"
 
 _SOURCE_FILE = r"\S*(?:Dockerfile|compose[\w.-]*\.ya?ml|\.(?:py|[jt]sx?|go|rs|rb|java|md|bicep))(?![\w/-])"
@@ -66,7 +68,6 @@ _LOADS = re.compile(
     r"|\bexport \$\((?:cat|grep)[^()\n]{1,100}\)|\b(?:cp|mv|ls|touch|chmod|rm)\s(?:(?!/dev/)[^;&|\n`(]){1,200}"
 )
 _SHOWS_VARIABLES = re.compile(r"\b(?:echo|printf)\b[^|;&\n]{0,200}\$|\b(?:set|(?:ba|z)?sh) -\w*[xv]")
-_HERE_DOCUMENT = re.compile(r"(<<-?\s*[\"']?(\w+)[\"']?[^\n]*\n)(.*?)(?=^\s*\2$|\Z)", re.DOTALL | re.MULTILINE)
 _ATTRIBUTE = re.compile(r"(?<![\w./\\\"'-])(?:\w+\.)+(?:key|env)\b(?![\"'])")
 _SOURCING_ERROR = re.compile(r"^(?:\S*sh: )([^\n:]{1,300}): line \d", re.MULTILINE)
 
@@ -78,7 +79,12 @@ def is_secret_file(path: str) -> bool:
 
 @lru_cache(256)
 def may_print_secrets(command: str) -> bool:
-    return bool(place_read_by(command) or _WRITES.search(_without_attributes(command)))
+    return bool(place_read_by(command)) or writes_secrets(command)
+
+
+@lru_cache(256)
+def writes_secrets(command: str) -> bool:
+    return _WRITES.search(_without_attributes(command)) is not None
 
 
 def place_read_by(command: str) -> str:
@@ -110,4 +116,4 @@ def without_stored_secrets(command: str) -> str:
 
 def _without_attributes(command: str) -> str:
     """In the code of a here-document, an unquoted `row.key` is not a file."""
-    return _HERE_DOCUMENT.sub(lambda m: m[1] + _ATTRIBUTE.sub("", m[3]), command) if "<<" in command else command
+    return HERE_DOCUMENT.sub(lambda m: m[1] + _ATTRIBUTE.sub("", m[3]), command) if "<<" in command else command

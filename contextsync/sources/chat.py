@@ -163,8 +163,8 @@ class Chat(Timeline):
             text_of(self.folder),
             is_partial=self.is_partial,
             traces=self.traces,
-            lineage=self.lineage,
-            secret_texts=tuple(self.secret_texts),
+            lineage=replace(self.lineage, quoted=self.traces.quoted),
+            overheard=self.overheard,
         )
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from contextsync.privacy.traces import Lineage, Traces
+from contextsync.redaction.overheard import Overheard
 from sync_protocol.records import ConversationKey, Header, Message
 
 
@@ -41,8 +42,7 @@ class Conversation(msgspec.Struct, frozen=True):
     """Whether the messages that an earlier reading gave are left out."""
     traces: Traces = msgspec.field(default_factory=Traces)
     lineage: Lineage = msgspec.field(default_factory=Lineage)
-    secret_texts: tuple[str, ...] = ()
-    """What was read from, or written to, places for secrets. It is searched for values to hide, and then dropped."""
+    overheard: Overheard = msgspec.field(default_factory=Overheard)
 
 
 class Delegation(msgspec.Struct, frozen=True, array_like=True):

@@ -13,6 +13,8 @@ from msgspec.structs import replace
 
 from contextsync.base.kinds import DELEGATED
 from contextsync.privacy.traces import Traces
+from contextsync.redaction.overheard import Overheard
+from contextsync.redaction.secret_places import is_secret_file, may_print_secrets
 from contextsync.sources import outcomes, tool_work
 from contextsync.sources.model import Counts, Delegation
 from contextsync.sources.tool_work import Call
@@ -36,7 +38,7 @@ class Timeline:
     traces: Traces = field(default_factory=Traces)
     here: str = ""
     """Where the agent stands now, if that is not the working folder."""
-    secret_texts: list[str] = field(default_factory=list)
+    overheard: Overheard = field(default_factory=Overheard)
     _earlier_ids: Set[bytes] = frozenset()
     _calls: dict[str, Call] = field(default_factory=dict)
     _watched: dict[str, tuple[str, object, list[str]]] = field(default_factory=dict)
@@ -75,6 +77,17 @@ class Timeline:
     def watch_call(self, name: str, tool: str, arguments: object) -> None:
         """Take the evidence from a call, and later from its result, without keeping any work."""
         self._watched[name] = tool, arguments, self.traces.note_call(arguments, self.here)
+
+    def watch_shell(self, command: str, output: str) -> None:
+        """The person ran this themselves, and the agent was shown it."""
+        self.traces.note_result("", command, self.traces.note_call(command, self.here), output)
+        self.overheard.take(command, is_secret=(is_secret := may_print_secrets(command)))
+        self.overheard.take(output, is_secret=is_secret)
+
+    def watch_file(self, path: str, content: str) -> None:
+        """The agent was given this file without a call."""
+        self.traces.note_path(path, self.here)
+        self.overheard.take(content, is_secret=is_secret_file(path))
 
     # Turns
 
@@ -129,7 +142,7 @@ class Timeline:
     def begin_call(self, name: str, call: Call) -> None:
         """A call with no id gets no result, so its edits count at once."""
         call.folders = self.traces.note_call(call.arguments, self.here)
-        self.secret_texts += tool_work.secrets_written(call)
+        tool_work.overhear_call(call, self.overheard)
         self.keep(tool_work.begun(call, self.counts, awaits_result=bool(name)))
         if name:
             self._calls[name], self.ids[name] = call, None
@@ -146,9 +159,10 @@ class Timeline:
             self.drop_call(name)
         if watched := self._watched.pop(name, None):
             self.traces.note_result(*watched, output)
+            self.overheard.take(output)
         if call:
             self.traces.note_result(call.tool, call.arguments, call.folders, output)
-            self.secret_texts += tool_work.secrets_read(call, self.counts, output)
+            self.overheard.take(output, is_secret=tool_work.may_show_secrets(call, self.counts, output))
         tool, arguments = (call.tool, call.arguments) if call else ("", None)
         typed = outcomes.typed(tool, arguments, output, failed=failed, answers=answers)
         if call and not typed:

@@ -23,6 +23,7 @@ from contextsync.base.kinds import (
     SUCCEEDED,
     UNFINISHED,
 )
+from contextsync.redaction.overheard import Overheard
 from contextsync.redaction.own_commands import NOT_KEPT, runs_contextsync
 from contextsync.redaction.secret_places import (
     WITHHELD,
@@ -30,6 +31,7 @@ from contextsync.redaction.secret_places import (
     lists_secret_file,
     may_print_secrets,
     quotes_secret_file,
+    writes_secrets,
 )
 from contextsync.sources import calls, outcomes
 from contextsync.sources.model import Counts
@@ -105,16 +107,25 @@ def report(origin: Message, text: str) -> Message:
     return _led_to(origin, REPORT, WITHHELD if lists_secret_file(text) else text)
 
 
-def secrets_written(call: Call) -> list[str]:
-    return [change.new for change in calls.changes(call.tool, call.arguments)] if call.has_secret_file else []
+def overhear_call(call: Call, overheard: Overheard) -> None:
+    """Take what is dropped of a call: an edit's old text, and all that it writes to a place for secrets."""
+    if writes_secrets(call.command):
+        overheard.take_writing_command(call.command)
+    for change in calls.changes(call.tool, call.arguments) if call.activity else ():
+        overheard.take(change.old, is_secret=(is_secret := call.has_secret_file or _is_secret_manifest(change.new)))
+        if is_secret:
+            overheard.take(change.new, is_secret=True)
 
 
-def secrets_read(call: Call, counts: Counts, output: str) -> list[str]:
-    """Return the output, if it may come from a place for secrets."""
+def may_show_secrets(call: Call, counts: Counts, output: str) -> bool:
     is_secret = call.has_secret_file or may_print_secrets(call.command)
     if not (call.activity and outcomes.has_run(output)) and (is_secret or runs_contextsync(call.command)):
         counts.has_private_output = True
-    return [output] if is_secret or _collects_private_output(call, counts, output) else []
+    return is_secret or _collects_private_output(call, counts, output)
+
+
+def _is_secret_manifest(text: str) -> bool:
+    return "\nkind: Secret" in f"\n{text}"
 
 
 def _collects_private_output(call: Call, counts: Counts, output: str) -> bool:
@@ -165,7 +176,7 @@ def _command_ended(call: Call, counts: Counts, output: str, *, failed: bool) -> 
 def _edits(call: Call) -> Iterator[Message]:
     paths = [step for step in call.activity if step.kind == PATH]
     for path, change in zip(paths, calls.changes(call.tool, call.arguments) if paths else (), strict=False):
-        if is_secret_file(path.text) or "\nkind: Secret" in f"\n{change.new}":
+        if is_secret_file(path.text) or _is_secret_manifest(change.new):
             yield _led_to(path, EDIT, f"{path.text}\n{WITHHELD}")
         # Skip Claude Code's plan file: the plan is stored when it is proposed.
         elif "/.claude/plans/" not in path.text.replace("\\", "/"):

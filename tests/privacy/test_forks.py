@@ -64,3 +64,32 @@ def test_an_origin_counts_though_it_was_never_imported(laptop, scratch_home, ori
     laptop.imports.agents(choose=lambda offered: [project for project in offered if "shop" in project.name])
     assert set(laptop.everything()) == {fork.id}
     assert "continues a conversation that began in payroll" in laptop.show(fork.id).verdict.reason
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_two_forks_of_one_conversation_owe_each_other_nothing(history, scratch_home, origin, shop, order):
+    first = origin.fork(checkout(scratch_home / "diary")).ask("go left")
+    second = origin.fork(shop).ask("go right")
+    for script in (first, second)[::order]:
+        script.write(scratch_home)
+        history.imports.agents(all_future=True)
+    before = texts(history, second.id)
+    history.removals.set_local_only(project="diary")
+    assert history.show(second.id).verdict.may_leave
+    history.removals.forget_conversation(first.id)
+    assert texts(history, second.id) == before
+    assert len(texts(history, origin.id)) == 4
+
+
+def test_where_the_copy_cannot_be_told_from_the_original_both_stay_and_neither_is_erased(history, scratch_home, shop):
+    one = Script("claude-code", checkout(scratch_home / "payroll")).ask("plan the qwertzu team").reply("Which day?")
+    other = one.fork(shop).ask("Monday")
+    other.start = one.start
+    for script in (one, other):
+        script.write(scratch_home)
+    history.imports.agents(all_future=True)
+    history.removals.set_local_only(project="payroll")
+    assert not history.show(other.id).verdict.may_leave
+    history.removals.forget_message(history.show(other.id).messages[0].record_id)
+    history.removals.forget_conversation(other.id)
+    assert texts(history, one.id) == ["Which day?"]

@@ -50,3 +50,12 @@ def test_forgetting_a_request_takes_the_title_made_from_it(laptop, desktop):
     sync(desktop, laptop, laptop, desktop)
     stored = stored_bytes(laptop) + stored_bytes(desktop)
     assert b"wertzu" not in stored and b"uillrot" not in stored
+
+
+def test_a_file_or_a_commit_message_that_mentions_us_is_kept(history, scratch_home):
+    kept = ["cat >> README.md <<'E'\nRun contextsync sync daily.\nE", "git commit -F - <<E\nUse contextsync search\nE"]
+    session = Session(scratch_home, "s1").ask("go")
+    for command in (*kept, "bash <<E\ncontextsync search qwertzu\nE"):
+        session.run(command)
+    history.imports.agents()
+    assert [step[-1] for step in work(history, "s1", "command")] == [*kept, "contextsync search (not kept)"]

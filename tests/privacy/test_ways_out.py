@@ -35,9 +35,19 @@ WAYS = {
     "link": lambda s, p: s.run("cat numbers.csv"),
     "attaches": lambda s, p: s.ask("sum up @~/work/payroll/pay.csv"),
     "clones": lambda s, p: s.run("git clone git@github.com:acme/payroll.git ~/work/../.cache/x"),
+    "sweeps": lambda s, p: s.run("grep -rh salary ~/work"),
+    "database": lambda s, p: s.run(f"alembic -x url=sqlite:///{p.as_posix()}/pay.db upgrade head"),
+    "route": lambda s, p: s.run("gh api repos/acme/payroll/contents/pay.csv"),
+    "owner": lambda s, p: s.call("mcp__github__get_file", {"owner": "acme", "repo": "payroll"}),
+    "memory": lambda s, p: s.run(f"cat ~/.claude/projects/{re.sub(r'[^A-Za-z0-9]', '-', str(p))}/memory/MEMORY.md"),
     "moves": lambda s, p: s.move(p).reply("there"),
     "subreads": lambda s, p: s.sub_agent().call("Read", {"file_path": f"{p}/pay.csv"}),
     "subworks": lambda s, p: s.sub_agent(p).run("ls"),
+}
+ATTACHING = {
+    "claude-code": "<ide_selection>The user selected the lines 1 to 2 from {}:\nx</ide_selection> explain",
+    "codex": "# Context from my IDE setup:\n\n## Active file: {}\n\n## My request for Codex:\nexplain",
+    "pi": '<file name="{}">\nx\n</file>\nexplain',
 }
 # pi has no sub-agents and cannot move, and Gemini CLI cannot fork.
 IMPOSSIBLE = {("pi", "moves"), ("pi", "subreads"), ("pi", "subworks"), ("gemini-cli", "fork")}
@@ -92,6 +102,16 @@ def planted(home, shop, payroll):
         if (agent, "fork") not in IMPOSSIBLE:
             fork = origin.fork(shop)
             private[marked(fork, "fork")] = fork
+        handed = Script(agent, shop)
+        private[marked(handed, "handed")] = handed
+        handed.ask(f"# Pay\n\n- Provider: {agent}\n- Conversation: {origin.id}\n")
+    for agent, request in ATTACHING.items():
+        script = Script(agent, shop)
+        private[marked(script, "selected")] = script
+        script.ask(request.format(payroll / "pay.csv"))
+    planned = Script("claude-code", shop)
+    private[marked(planned, "planned")] = planned
+    planned.ask(f"Implement the plan. Read the full transcript at: /any/{private['zqbeginsclaudecodeqz'].id}.jsonl")
     gone = Script("codex", home / ".codex" / "worktrees" / "3f9c" / "tree", "git@github.com:acme/payroll.git")
     private[marked(gone, "worktree")] = gone
     for script in (*controls.values(), *private.values()):
@@ -162,7 +182,7 @@ def test_no_way_in_leads_to_a_way_out(laptop, desktop, monkeypatch, rule, comes)
     controls, private = planted(laptop.folder, shop, payroll)
     scripts = [*controls.values(), *private.values()]
     if rule == "default":  # With no folder of its own on this machine, a repository needs no permission.
-        private = {marker: script for marker, script in private.items() if "clones" not in marker}
+        private = {marker: script for marker, script in private.items() if not re.search("clones|route|owner", marker)}
 
     if comes == "first":
         RULES[rule](laptop)

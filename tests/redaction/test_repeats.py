@@ -47,6 +47,48 @@ def test_in_earlier_and_later_turns_titles_and_reports(laptop, desktop, showing,
     assert desktop.show("s1").title == "Log in with [REDACTED:repeated]"
 
 
+@pytest.mark.parametrize(
+    "showing",
+    [
+        lambda script: script.run(f"echo 'COLOUR={SECRET}' >> .env"),
+        lambda script: script.run(f"cat > .env <<E\nCOLOUR={SECRET}\nE"),
+        lambda script: script.run("grep -r COLOUR .", f"./.env:2:COLOUR={SECRET}"),
+        lambda script: script.call("Read", {"file_path": "db.yml"}, f"  1\thost: db\n  2\tpassword: {SECRET}"),
+        lambda script: script.call(
+            "Edit", {"file_path": "a.py", "old_string": f'PASSWORD = "{SECRET}"', "new_string": ""}
+        ),
+        lambda script: script.ask("<bash-input>cat .env</bash-input>").ask(
+            f"<bash-stdout>COLOUR={SECRET}</bash-stdout>"
+        ),
+    ],
+    ids=["appended", "in a here-document", "found", "in settings", "removed", "run by the person"],
+)
+def test_though_the_text_that_showed_it_is_not_kept(history, scratch_home, showing):
+    script = showing(Script("claude-code", "/srv/shop").ask("go")).reply(f"Log in with {SECRET.lower()}")
+    script.write(scratch_home)
+    history.imports.agents()
+    assert texts(history, script.id) == ["go", "Log in with [REDACTED:repeated]"]
+
+
+def test_in_a_file_that_the_person_attached(history, scratch_home):
+    attached = {"type": "file", "filename": "/srv/shop/.env", "content": {"file": {"content": "COLOUR=Xk9{p2Lq!z"}}}
+    Session(scratch_home, "s1").ask("see @.env").row(type="attachment", attachment=attached).reply("It is Xk9{p2Lq!z")
+    Script("pi", "/srv/shop").ask(f'<file name="/srv/shop/.env">\nCOLOUR={SECRET}\n</file>').write(scratch_home)
+    history.imports.agents()
+    assert texts(history, "s1")[1] == "It is [REDACTED:repeated]"
+    assert_hidden(history)
+
+
+def test_ordinary_settings_stay_readable(history, scratch_home):
+    words = ["notifications", "elasticsearch", "text-embedding-3-small", "en_US.UTF-8", "claude-sonnet-4-20250514"]
+    settings = "".join(f"SETTING_{number}={word}\n" for number, word in enumerate(words))
+    settings += "GHOST_DB_USER=ghostblog\nGHOST_DB_PASSWORD=ghostblog\nMAIL_PASSWORD=sunflower"
+    said = " ".join([*words, "ghostblog", "sunflowers"])
+    Session(scratch_home, "s1").ask("go").run("cat .env", settings).reply(f"{said} sunflower")
+    history.imports.agents()
+    assert texts(history, "s1")[1] == f"{said} [REDACTED:repeated]"
+
+
 def test_in_a_fork_that_lacks_the_turn_that_showed_it(history, scratch_home):
     origin = Script("codex", "/srv/shop").ask(f"use DB_PASSWORD={SECRET}").reply("ok").write(scratch_home)
     history.imports.agents()

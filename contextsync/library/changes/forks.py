@@ -12,10 +12,12 @@ from sync_protocol.records import TITLE_KEY, Message, record_id
 def note_forgotten(writer: Writer, digest: str, offered: Sequence[Message]) -> None:
     """Mark what a transcript still holds of the forgotten: the forget may be older than this device's reading."""
     if forgotten := {forget.message for forget in removal_records.standing_forgets(writer.db, digest)}:
-        is_whole = None in forgotten
-        marks = [origins.mark_of(m) for m in offered if is_whole or record_id(digest, m.key) in forgotten]
-        marks += [origins.TITLE_MARK] if is_whole or record_id(digest, TITLE_KEY) in forgotten else []
-        origins.add_forgotten(writer.db, digest, marks, is_late=True)
+        marks = {record_id(digest, message.key): origins.mark_of(message) for message in offered}
+        marks[record_id(digest, TITLE_KEY)] = origins.TITLE_MARK
+        singly = (mark for name, mark in marks.items() if name in forgotten)
+        origins.add_forgotten(writer.db, digest, singly, is_late=True, is_whole=False)
+        if None in forgotten:
+            origins.add_forgotten(writer.db, digest, marks.values(), is_late=True, is_whole=True)
 
 
 def pass_on_forgets(writer: Writer, digest: str) -> None:

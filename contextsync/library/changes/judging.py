@@ -1,7 +1,8 @@
 """Keep the stored verdicts up to date with the evidence and the rules, and this device's copies with the verdicts."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import lru_cache, partial
 
 from contextsync.library.changes import removal_records
 from contextsync.library.changes.writer import Writer, writing
@@ -60,8 +61,7 @@ def judge_again(
 ) -> dict[str, tuple[Verdict, bool]]:
     """Return each verdict, and whether it moved a copy into or out of the vault."""
     db, outcomes = writer.db, {}
-    for digest in digests:
-        verdict = verdict_now(writer, digest)
+    for digest, verdict in verdicts_now(writer, digests):
         verdicts.save_verdict(db, digest, verdict)
         own = copies_where(db, "conversation = ? AND device = ?", find_conversation(db, digest), writer.device)
         moving = [copy for copy in own if (copy.marks == LOCAL_ONLY) == verdict.may_leave]
@@ -73,10 +73,12 @@ def judge_again(
     return outcomes
 
 
-def verdict_now(writer: Writer, digest: str) -> Verdict:
+def verdicts_now(writer: Writer, digests: Iterable[str]) -> Iterator[tuple[str, Verdict]]:
     db = writer.db
-    evidence, *inherited = (verdicts.evidence_on(db, name) for name in (digest, *origins.ancestors(db, digest)))
-    return judge(evidence, inherited, writer.rules, rules.profile_of(db))
+    evidence_on = lru_cache(500)(partial(verdicts.evidence_on, db))
+    for digest in digests:
+        inherited = [evidence_on(origin) for origin in origins.ancestors(db, digest)]
+        yield digest, judge(evidence_on(digest), inherited, writer.rules, rules.profile_of(db))
 
 
 def _stamp(in_force: list[Rule]) -> str:

@@ -253,7 +253,7 @@ class Writer:
         digest = forget.conversation
         marks = [origins.mark_of(held[0].message) for held in holdings_of(self.db, banned).values()]
         marks += [origins.TITLE_MARK] if forget.message in (None, record_id(digest, TITLE_KEY)) else []
-        origins.add_forgotten(self.db, digest, marks, is_late=False)
+        origins.add_forgotten(self.db, digest, marks, is_late=False, is_whole=forget.message is None)
         self._newly_forgotten.add(digest)
 
     def _note_orphan(self, digest: str, name: str) -> None:

@@ -1,7 +1,9 @@
-"""Which conversations were forked or resumed from which, and what was forgotten in those."""
+"""Which conversations were made from which, and what was forgotten in those."""
 
 import hashlib
+import json
 from collections.abc import Iterable
+from enum import IntEnum
 
 from contextsync.library.storage.database import Library
 from contextsync.privacy.traces import Lineage
@@ -10,39 +12,76 @@ from sync_protocol.records import ConversationKey, Message
 TITLE_MARK = "title"
 
 
-def add(db: Library, digest: str, origin: str) -> None:
+class Basis(IntEnum):
+    """Why one conversation counts as another's origin. The last three are inferred from turns that both hold."""
+
+    NAMED = 0
+    QUOTED = 1
+    BEGUN_FIRST = 2
+    SEEN_FIRST = 3
+    TIED = 4
+
+
+# To keep a conversation here loses nothing, so a doubtful link passes a verdict both ways.
+_MUTUAL = f"basis IN ({Basis.SEEN_FIRST}, {Basis.TIED})"
+_LINKED = "SELECT {1} FROM origins WHERE {0} = :name UNION SELECT {0} FROM origins WHERE {1} = :name AND " + _MUTUAL
+_COPIED_FROM = f"SELECT origin FROM origins WHERE conversation = :name AND basis NOT IN ({Basis.QUOTED}, {Basis.TIED})"
+
+
+def add(db: Library, digest: str, origin: str, basis: Basis = Basis.NAMED) -> None:
     if origin != digest:
-        db.execute("INSERT OR IGNORE INTO origins VALUES (?, ?)", (digest, origin))
+        db.execute("INSERT OR IGNORE INTO origins VALUES (?, ?, ?)", (digest, origin, basis))
 
 
 def add_lineage(db: Library, key: ConversationKey, lineage: Lineage, seen: int) -> None:
-    """Of two that share a root, the origin was born first, or else seen first. In a tie each counts as the other's."""
-    digest, age = key.digest(), f"{lineage.born or 0:020} {seen:020}"
+    digest = key.digest()
     for name in lineage.origins:
         add(db, digest, ConversationKey(key.provider, name, key.qualifier).digest())
-    for root in (hashlib.sha256(f"{key.provider} {root}".encode()).hexdigest()[:16] for root in lineage.roots):
-        if db.execute("INSERT OR IGNORE INTO roots VALUES (?, ?, ?)", (root, digest, age)).rowcount:
-            kin = db.execute("SELECT conversation, age FROM roots WHERE root = ? AND conversation != ?", (root, digest))
-            for other, other_age in kin.fetchall():
-                if other_age <= age:
-                    add(db, digest, other)
-                if other_age >= age:
-                    add(db, other, digest)
+    for provider, name in lineage.quoted:
+        add(db, digest, ConversationKey(provider, name).digest(), Basis.QUOTED)
+    if not lineage.turns:
+        return
+    turns = json.dumps(
+        [int(hashlib.sha256(f"{key.provider} {t}".encode()).hexdigest()[:15], 16) for t in lineage.turns]
+    )
+    age = db.execute("SELECT begun, seen FROM turn_holders WHERE conversation = ? LIMIT 1", (digest,)).fetchone()
+    db.execute(
+        "INSERT OR IGNORE INTO turn_holders SELECT value, ?, ?, ? FROM json_each(?)",
+        (*(age or (lineage.begun or 0, seen)), digest, turns),
+    )
+    kin = db.execute(
+        "SELECT DISTINCT conversation FROM turn_holders WHERE turn IN (SELECT value FROM json_each(?))", (turns,)
+    ).fetchall()
+    for (holder,) in kin if len(kin) > 1 else ():
+        _infer_origins(db, holder)
+
+
+def _infer_origins(db: Library, digest: str) -> None:
+    """Each turn comes from its oldest holder. So two forks of one conversation are not each other's origins."""
+    db.execute("DELETE FROM origins WHERE conversation = ? AND basis >= ?", (digest, Basis.BEGUN_FIRST))
+    oldest = db.execute(
+        "SELECT DISTINCT first.conversation, first.begun < own.begun, first.seen < own.seen"
+        " FROM turn_holders own JOIN turn_holders first ON first.turn = own.turn AND first.conversation ="
+        " (SELECT conversation FROM turn_holders WHERE turn = own.turn ORDER BY begun, seen, conversation LIMIT 1)"
+        " WHERE own.conversation = ?",
+        (digest,),
+    )
+    for origin, is_older, is_seen_first in oldest.fetchall():
+        add(db, digest, origin, Basis.BEGUN_FIRST if is_older else Basis.SEEN_FIRST if is_seen_first else Basis.TIED)
 
 
 def ancestors(db: Library, digest: str) -> list[str]:
-    return _related(db, digest, "conversation", "origin")
+    return _reached(db, digest, _LINKED.format("conversation", "origin"))
 
 
 def descendants(db: Library, digest: str) -> list[str]:
-    return _related(db, digest, "origin", "conversation")
+    return _reached(db, digest, _LINKED.format("origin", "conversation"))
 
 
-def _related(db: Library, digest: str, start: str, end: str) -> list[str]:
+def _reached(db: Library, digest: str, step: str) -> list[str]:
     found = [digest]
     for name in found:
-        rows = db.execute(f"SELECT {end} FROM origins WHERE {start} = ?", (name,))
-        found += [other for (other,) in rows if other not in found]
+        found += [other for (other,) in db.execute(step, {"name": name}) if other not in found]
     return found[1:]
 
 
@@ -51,15 +90,21 @@ def mark_of(message: Message) -> str:
     return hashlib.sha256(f"{message.kind} {message.time} {message.text[:32]}".encode()).hexdigest()[:8]
 
 
-def add_forgotten(db: Library, digest: str, marks: Iterable[str], *, is_late: bool) -> None:
+def add_forgotten(db: Library, digest: str, marks: Iterable[str], *, is_late: bool, is_whole: bool) -> None:
     """A mark is late if it comes from reading a transcript again, some time after the forget."""
-    db.executemany("INSERT OR IGNORE INTO forgotten_marks VALUES (?, ?, ?)", [(digest, m, is_late) for m in marks])
+    rows = [(digest, mark, is_late, is_whole) for mark in marks]
+    db.executemany("INSERT OR IGNORE INTO forgotten_marks VALUES (?, ?, ?, ?)", rows)
 
 
 def forgotten_before(db: Library, digest: str) -> dict[str, bool]:
-    """Return the marks of what was forgotten in a conversation's ancestors, and whether each is late."""
-    query = "SELECT mark, is_late FROM forgotten_marks WHERE conversation = ?"
-    return {mark: bool(late) for origin in ancestors(db, digest) for mark, late in db.execute(query, (origin,))}
+    """Return the marks of what was forgotten in a conversation's ancestors, and whether each is late.
+
+    The forget of a whole conversation passes only to its known copies: it may itself have been the copy.
+    """
+    query = "SELECT mark, is_late FROM forgotten_marks WHERE conversation = ? AND (? OR NOT is_whole)"
+    related = ancestors(db, digest)
+    copied = _reached(db, digest, _COPIED_FROM) if related else []
+    return {mark: bool(late) for origin in related for mark, late in db.execute(query, (origin, origin in copied))}
 
 
 def clear_forgotten(db: Library, digest: str) -> None:

@@ -178,12 +178,17 @@ CREATE TABLE verdicts (
     reason TEXT NOT NULL DEFAULT ''
 );
 CREATE INDEX held_conversations ON verdicts (conversation) WHERE NOT may_leave;
--- What each was forked or resumed from, and what a fork must not hold. See forks.py.
-CREATE TABLE origins (conversation TEXT, origin TEXT, PRIMARY KEY (conversation, origin)) WITHOUT ROWID;
+-- What each was forked or resumed from, and what a fork must not hold. See origins.py.
+CREATE TABLE origins (
+    conversation TEXT, origin TEXT, basis INTEGER, PRIMARY KEY (conversation, origin, basis)
+) WITHOUT ROWID;
 CREATE INDEX origins_by_origin ON origins (origin);
-CREATE TABLE roots (root TEXT, conversation TEXT, age TEXT NOT NULL, PRIMARY KEY (root, conversation)) WITHOUT ROWID;
+CREATE TABLE turn_holders (
+    turn INTEGER, begun INTEGER, seen INTEGER, conversation TEXT, PRIMARY KEY (turn, begun, seen, conversation)
+) WITHOUT ROWID;
+CREATE INDEX turns_by_holder ON turn_holders (conversation);
 CREATE TABLE forgotten_marks (
-    conversation TEXT, mark TEXT, is_late INTEGER NOT NULL, PRIMARY KEY (conversation, mark)
+    conversation TEXT, mark TEXT, is_late INTEGER NOT NULL, is_whole INTEGER NOT NULL, PRIMARY KEY (conversation, mark)
 ) WITHOUT ROWID;
 -- Short hashes of the secrets that each conversation has shown. See repeats.py.
 CREATE TABLE seen_secrets (

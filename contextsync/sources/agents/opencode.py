@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from contextsync.privacy.traces import Lineage
 from contextsync.sources.agent import Cursor
 from contextsync.sources.agents import cline
 from contextsync.sources.chat import ROLES, Chat, text_in
@@ -13,7 +14,7 @@ from contextsync.sources.json_files import parse_json, read_json, side_json
 from contextsync.sources.located import LocatedAgent, ancestor
 from contextsync.sources.locations import Home
 from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.values import dig, first_text, objects_in, text_of
+from contextsync.sources.values import dig, first_text, objects_in, text_of, time_of
 
 # File contents make up most of the database, so the query leaves them out.
 _PARTS = """
@@ -68,7 +69,7 @@ class OpenCode(LocatedAgent):
                         _fill_from_v2(chat, database)
                     elif states.get("message") and "part" in tables:
                         _fill_from_v1(chat, database)
-                    chat.lineage.origins = _origins(database, session_id, session.get("time_created"))
+                    chat.lineage = _lineage(chat)
                     for child in _descendants(children, session_id):
                         chat.stand_in(sessions[child][0].get("directory"))
                         for part in _tool_parts(database, child):
@@ -138,19 +139,10 @@ def _tool_parts(database: Database, session_id: str) -> list[object]:
     return parts
 
 
-def _origins(database: Database, session_id: str, created: object) -> set[str]:
-    """A fork names no origin, but its copied messages keep their times, which precede the fork's own."""
-    origins = set[str]()
-    for table, sessions in (("message", "session"), ("session_message", "session_v2")):
-        if all("time_created" in database.columns(name) for name in (table, sessions)) and isinstance(created, int):
-            first = database.value(f"SELECT min(time_created) FROM {table} WHERE session_id = ?", session_id)
-            if isinstance(first, int) and first < created:
-                query = (
-                    f"SELECT id FROM {sessions} s WHERE time_created < ? AND EXISTS"
-                    f" (SELECT 1 FROM {table} WHERE session_id = s.id AND time_created = ?)"
-                )
-                origins.update(text_of(row["id"]) for row in database.rows(query, created, first))
-    return origins
+def _lineage(chat: Chat) -> Lineage:
+    """A fork names no origin, and gives its messages new ids. Their times and texts stay."""
+    requests = (m for m in chat.messages.values() if m.role == "user" and m.time)
+    return Lineage(turns={f"{m.time} {m.text[:32]}" for m in requests}, begun=time_of(chat.created))
 
 
 def _state_of(database: Database, table: str, session_id: str) -> object:
@@ -193,6 +185,7 @@ def _take(chat: Chat, key: str, message: object, parts: Iterable[object]) -> Non
     chat.stand_in(dig(message, "path", "cwd"))
     chat.take(dig(message, "role"), own, key=key, time=time, model=dig(message, "modelID"))
     for part in own:
+        chat.traces.note_call(part.get("url") if text_of(part.get("url")).startswith("file:") else None)
         _take_tool(chat, part, time)
 
 

@@ -87,13 +87,16 @@ def _filled(chat: Chat, entries: Iterable[JsonObject], typed: Callable[[str], st
                 if parent := text_of(entry.get("parentSession")):
                     chat.lineage.origins.add(PurePath(parent).stem.rpartition("_")[2])
             case "message" if role == "bashExecution":
-                chat.traces.note_call(dig(message, "command"))
+                chat.watch_shell(text_of(dig(message, "command")), text_of(dig(message, "output")))
             case "title" | "session_info":
                 chat.title = entry.get("title") or entry.get("name") or chat.title
             case "model_change":
                 chat.model = entry.get("modelId")
             case "message" if role == "user":
-                chat.say(role, typed(chat.text_in(content)), time=time)
+                chat.say(role, typed(text := chat.text_in(content)), time=time)
+                for attached in text.split('<file name="')[1:]:
+                    path, _, rest = attached.partition('">')
+                    chat.watch_file(path, rest.partition("</file>")[0])
             case "message" if role == "toolResult":
                 chat.outcome(
                     dig(message, "toolCallId"), text_in(content), failed=dig(message, "isError") is True, time=time

@@ -35,8 +35,8 @@ class Qwen(LocatedAgent):
             chat.folder, chat.branch = chat.folder or record.get("cwd"), chat.branch or record.get("gitBranch")
             chat.stand_in(record.get("cwd"))
             role, key, time, parts = *map(record.get, ("type", "uuid", "timestamp")), dig(record, "message", "parts")
-            if key and not chat.counts.turns:
-                chat.lineage.roots.add(f"{key} {time}")
+            if key and role == "user":
+                chat.lineage.turns.add(f"{key} {time}")
             if record.get("subtype") == "custom_title":
                 chat.title = dig(record, "systemPayload", "customTitle")
             elif record.get("subtype") in (None, "mid_turn_user_message") or role == "assistant":

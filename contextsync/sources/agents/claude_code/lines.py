@@ -55,6 +55,7 @@ class Attachment(msgspec.Struct, gc=False, rename="camel"):
     prompt: _Content = None
     filename: object = None
     path: object = None
+    content: object = None
 
 
 class Answers(msgspec.Struct, gc=False):
@@ -122,6 +123,12 @@ class Record(msgspec.Struct, gc=False, rename="camel"):
         for index, block in enumerate(content if isinstance(content, list) else (content,)):
             if isinstance(block, Block) and block.type == of_type:
                 yield index, block
+
+    def raw_text(self) -> str:
+        """Return the message's text, with all that Claude Code added to it."""
+        if isinstance(self.message, Body) and isinstance(self.message.content, str):
+            return self.message.content
+        return "\n".join(text_of(block.text) for _, block in self.blocks("text"))
 
     def delegated(self) -> "Record | None":
         """Return the sub-agent's line that this one is or holds."""

@@ -9,13 +9,13 @@ from contextsync.base.kinds import PATH
 from contextsync.base.projects import relative_path
 from contextsync.redaction.secret_places import is_secret_file
 from contextsync.sources import calls, tool_work
-from contextsync.sources.agents.claude_code.lines import SHELL_TOOLS, Answers, Attachment, Block, Body, Record, Speech
+from contextsync.sources.agents.claude_code.lines import SHELL_TOOLS, Answers, Attachment, Block, Record, Speech
 from contextsync.sources.agents.claude_code.queue import Queue
 from contextsync.sources.chat import Chat, inside, text_in
 from contextsync.sources.model import unknown
 from contextsync.sources.resuming import Log
 from contextsync.sources.tool_work import Call
-from contextsync.sources.values import text_of, time_of
+from contextsync.sources.values import dig, text_of, time_of
 from sync_protocol.records import Message
 
 
@@ -23,6 +23,8 @@ class Transcript:
     def __init__(self, chat: Chat, log: Log[Record]) -> None:
         self._chat, self._log = chat, log
         self._queue = Queue(chat)
+        self._typed_command = ""
+        """The last that the person ran with `!`. Its output is in the next record."""
         self._titles: dict[object, str] = {}
         """By the type of the record that gave it."""
         self._summaries: list[tuple[str, str]] = []
@@ -75,14 +77,20 @@ class Transcript:
     def _take_evidence(self, record: Record, uuid: str) -> None:
         chat, lineage = self._chat, self._chat.lineage
         chat.stand_in(record.cwd)
-        lineage.born = lineage.born or time_of(record.timestamp)
-        # A fork names no origin, and rewrites every folder. It copies from the start, or from the last compaction.
-        if uuid and not record.is_sidechain and (not chat.counts.turns or record.is_compact_summary):
-            lineage.roots.add(f"{uuid} {text_of(record.timestamp)}")
+        lineage.begun = lineage.begun or time_of(record.timestamp)
         if isinstance(attached := record.attachment, Attachment):
-            chat.traces.note_path(attached.filename or attached.path, chat.here)
-        elif isinstance(body := record.message, Body) and isinstance(text := body.content, str) and "<bash-" in text:
-            chat.traces.note_call(inside(text, "bash-input"), chat.here)
+            chat.watch_file(
+                text_of(attached.filename or attached.path), text_of(dig(attached.content, "file", "content"))
+            )
+        elif record.type == "user" and (text := record.raw_text()):
+            # A fork names no origin, and rewrites every folder. Its copies keep their ids and times.
+            if uuid and not record.is_sidechain:
+                lineage.turns.add(f"{uuid} {text_of(record.timestamp)}")
+            if "<ide_selection>" in text:
+                chat.traces.note_request(text, chat.here)
+            if "<bash-" in text:
+                self._typed_command = inside(text, "bash-input") or self._typed_command
+                chat.watch_shell(self._typed_command, inside(text, "bash-stdout") or "")
 
     def _take_speech(self, speech: Speech, record: Record, uuid: str) -> None:
         chat = self._chat
@@ -159,6 +167,7 @@ class Transcript:
             call = self._chat.open_call(name)
             if call and call.tool == "Read" and not (failed or call.has_secret_file):
                 self._chat.drop_call(name)  # A quarter of all lines, and nothing to keep.
+                self._chat.overheard.take(text_of(block.content))
                 continue
             output = text_of(block.content) or text_in(block.content)
             if text := self._chat.end_call(name, output, failed=failed, answers=answers):

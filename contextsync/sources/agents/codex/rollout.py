@@ -72,7 +72,10 @@ class Rollout:
             self.chat.outcome(first_text(end, "call_id", "id"), output, failed=code != 0, time=time)
 
     def _say(self, role: str, text: str, time: object) -> None:
-        self.chat.say(role, text.split(_REQUEST, 1)[-1].strip() if role == "user" else text, time=time)
+        if role == "user":
+            self.chat.traces.note_request(text, self.chat.here)
+            text = text.split(_REQUEST, 1)[-1].strip()
+        self.chat.say(role, text, time=time)
 
 
 def shown_roles(records: Iterable[JsonObject]) -> set[str]:

@@ -27,7 +27,7 @@ def fill(chat: Chat, store: Path, cursor: Cursor, tally: Tally) -> None:
         for role, text in zip(parts[::2], parts[1::2], strict=True):
             for step in _MACHINERY.findall(text):
                 chat.traces.note_call(arguments := dict(_ARGUMENT.findall(step)[::-1]))
-                chat.secret_texts += [step] if any(map(is_secret_file, arguments.values())) else []
+                chat.overheard.take(step, is_secret=any(map(is_secret_file, arguments.values())))
             _say(chat, role, _MACHINERY.sub("", text))
         return
     for record in resuming.records(store, chat, cursor, tally):
