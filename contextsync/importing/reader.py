@@ -142,7 +142,7 @@ class _Reader:
         header, folder = conversation.header, conversation.folder
         # A plug-in or a reader of plain commands may give steps and no traces.
         traces = conversation.traces if conversation.traces != Traces() else traces_in(conversation.messages)
-        touched = self._placer.touched(traces, folder)
+        touched = self._placer.touched(traces, folder, header.branch)
         conversation = replace(
             conversation,
             header=replace(header, project=header.project or self._consent.project(folder).name),

@@ -10,8 +10,6 @@ from functools import cache, lru_cache
 from itertools import islice
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from contextsync.base.folders import folders_below
 from contextsync.base.projects import ancestors, is_home, is_path, portable_path, project_of, remote_name, worktrees_of
 from contextsync.privacy.matching import WILDCARD, fits, rule_key
@@ -26,7 +24,8 @@ _SYSTEM_FOLDER = re.compile(
 )
 # Toolchains, caches, and the settings that any session may read.
 _TOOL_FOLDER = re.compile(
-    r"~/(?:\.(?:cache|cargo|rustup|npm|nvm|\w*envs?|asdf|volta|bun|deno|gradle|m2|gem|sdkman|claude|codex|gemini|pi"
+    r"(?:~|(?:[A-Z]:)?/(?:home|Users)/[^/]+)/"
+    r"(?:\.(?:cache|cargo|rustup|npm|nvm|\w*envs?|asdf|volta|bun|deno|gradle|m2|gem|sdkman|claude|codex|gemini|pi"
     r"|gitconfig|\w*shrc|\w*profile|config/(?:git|opencode)|local/(?:bin|lib|share/(?:uv|mise|pnpm|opencode)))"
     r"|go/pkg|\w*(?:conda|forge|mamba)3?|Library/(?:Caches|Developer|Python)|AppData/Local/(?:Temp|Programs))"
     r"(?!/worktrees/)(?:/|$)|/opt/homebrew(?:/|$)|/home/linuxbrew/"
@@ -51,15 +50,16 @@ class Placer:
         self._below = cache(_projects_below)
         self._at_path = lru_cache(20_000)(self._places_at)
 
-    def touched(self, traces: Traces, folder: str) -> frozenset[Place]:
+    def touched(self, traces: Traces, folder: str, branch: str = "") -> frozenset[Place]:
         paths = set(traces.paths)
         mentioned = (_absolute(path, folder) for path in traces.mentions)
         paths.update(path for path in mentioned if os.path.lexists(path) or os.path.isdir(_FILE_NAME.sub("", path)))
         for start, words in traces.words.items():
             paths.update(posixpath.join(start, name) for name in words & self._entries(_absolute(start, folder)))
-        for top in {_absolute(path, folder) for path in traces.swept}:
+        for top in {_absolute(path, folder) for path in traces.swept} - {"/"}:
             paths.update(self._below(top))
-        found = {place for path in paths for place in self._at_path(path, folder)}
+        was_checkout = branch not in ("", "HEAD") and not os.path.isdir(folder)
+        found = {place for path in paths for place in self._at_path(path, folder, was_checkout)}
         return frozenset(found.union(map(self._remote, traces.remotes)) - {Place()})
 
     def checkouts_in(self, folder: str) -> list[Place]:
@@ -103,13 +103,18 @@ class Placer:
             hints.append(key("worktree", name))
         return Place((project.name, folder and portable_path(folder)), _sorted(names), _sorted(hints))
 
-    def _places_at(self, path: str, home: str) -> list[Place]:
+    def _places_at(self, path: str, home: str, was_checkout: bool) -> list[Place]:
         paths = [path := _absolute(path, home)]
-        is_comment = not path.strip("/*")
-        if not is_comment and (WILDCARD.search(posixpath.dirname(path)) or path.endswith("*")):
+        # A wildcard straight after the root is a comment's /* or a regular expression.
+        is_code = WILDCARD.search(path.lstrip("/").partition("/")[0])
+        if not is_code and (WILDCARD.search(posixpath.dirname(path)) or path.endswith("*")):
             with suppress(OSError, ValueError, re.error):
                 paths += islice(glob.iglob(_FILE_NAME.sub("", path)), _MOST_MATCHES)
-        return [self._touched(folder, home) for path in filter(is_path, paths) for folder in self._folders(path, home)]
+        return [
+            self._touched(folder, home, was_checkout)
+            for path in filter(is_path, paths)
+            for folder in self._folders(path, home)
+        ]
 
     def _folders(self, path: str, home: str) -> Iterator[str]:
         """Yield a path's folder, or the path itself unless it is known to be a file."""
@@ -127,28 +132,23 @@ class Placer:
         root = self._project(home).folder.replace("\\", "/")
         return root.startswith(f"{folder.rstrip('/')}/")
 
-    def _touched_place(self, folder: str, home: str) -> Place:
-        place, own, root = self._place(folder), self._place(home), self._project(folder).folder
-        is_checkout = os.path.lexists(f"{root}/.git")
-        if is_checkout and root == self._project(home).folder and _is_within(folder, root):
-            # Within the session's own repository, a folder named like another project is not that project.
-            place = self.unlabelled(replace(place, hints=tuple(self._identity(portable_path(folder)))), surely=True)
+    def _touched_place(self, folder: str, home: str, was_checkout: bool) -> Place:
+        own, own_root, root = self._place(home), self._project(home).folder, self._project(folder).folder
+        if (slug := _CLAUDE_PROJECT.search(folder)) and _claude_key(slug[1]) not in map(_claude_key, (home, own_root)):
+            return Place(names=(_claude_key(slug[1]),))
+        is_checkout, is_personal = os.path.lexists(f"{root}/.git"), _is_personal(folder, home)
+        is_own = _is_within(folder, home) and (not is_checkout or root == own_root)
+        is_in_own_checkout = _is_within(folder, own_root) and (root == own_root if is_checkout else was_checkout)
+        is_route = not (is_own or is_personal or self._entries(posixpath.dirname(folder).rstrip("/") or folder))
+        if is_in_own_checkout or is_route:
+            # Neither its own src/payroll nor the route /payroll/users is the project of that name.
+            paths = tuple(key("under", path) for path in ancestors(folder))
+            place = Place(self._place(folder).labels, paths, tuple(self._identity(portable_path(folder))))
+            place = self.unlabelled(place, surely=True) if not is_route else Place(hints=paths)
         else:
-            place = self.unlabelled(place)
-        is_own = _is_within(folder, home) and (not is_checkout or root == self._project(home).folder)
-        if (kept_for := _CLAUDE_PROJECT.search(folder)) and (mark := _claude_key(kept_for[1])) not in (
-            _claude_key(home),
-            _claude_key(self._project(home).folder),
-        ):
-            return Place(names=(mark,))
-        is_personal = _is_personal(folder, home)
-        if not (
-            is_own or is_personal or os.path.lexists(folder) or self._entries(posixpath.dirname(folder).rstrip("/"))
-        ):
-            # Probably a route, such as /api/users. Only a rule for that very path covers it.
-            return Place(hints=_sorted({key("under", path) for path in ancestors(folder)}.difference(own.names)))
-        is_tool = _TOOL_FOLDER.match(portable_path(folder))
-        if is_own or is_tool or _is_within(home, folder) or not (is_checkout or is_personal):
+            place = self.unlabelled(self._place(folder))
+        is_free = is_own or is_in_own_checkout or _is_within(home, folder) or _TOOL_FOLDER.match(portable_path(folder))
+        if is_free or not (is_checkout or is_personal):
             return Place(hints=_sorted({*place.names, *place.hints}.difference(own.names, own.hints)))
         return place
 

@@ -189,8 +189,13 @@ def traces_in(messages: Iterable[Message]) -> Traces:
     traces = Traces()
     for step in messages:
         if step.kind in (PATH, COMMAND):
-            traces.note_call({step.kind: _REDACTED_HOME.sub("~", step.text)})
+            traces.note_call({step.kind: with_own_home(step.text)})
     return traces
+
+
+def with_own_home(stored: str) -> str:
+    """Redaction hides whose home folder a path is in. Take it to be this user's."""
+    return _REDACTED_HOME.sub("~", stored)
 
 
 @lru_cache(1024)

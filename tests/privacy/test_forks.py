@@ -93,3 +93,13 @@ def test_where_the_copy_cannot_be_told_from_the_original_both_stay_and_neither_i
     history.removals.forget_message(history.show(other.id).messages[0].record_id)
     history.removals.forget_conversation(other.id)
     assert texts(history, one.id) == ["Which day?"]
+
+
+def test_by_default_a_shared_project_may_carry_on_from_another_device(laptop, desktop, scratch_home, shop):
+    desktop.chat("elsewhere", "plan the next quarter")
+    sync(desktop, laptop)
+    script = Script("codex", shop).ask(laptop.handoff("elsewhere")).write(scratch_home)
+    laptop.removals.set_local_by_default()
+    laptop.removals.set_local_only(project="shop", local=False)
+    laptop.imports.agents(all_future=True)
+    assert laptop.show(script.id).verdict.may_leave

@@ -4,7 +4,7 @@ import pytest
 
 from contextsync.hooks.briefing import Briefing
 from support.five_agents import Script
-from support.sessions import checkout
+from support.sessions import Session, checkout
 
 pytestmark = pytest.mark.remote("memory")
 
@@ -85,3 +85,11 @@ def test_an_agent_whose_sessions_leave_is_not_briefed_from_one_whose_sessions_st
     assert "qwertzu" in briefing.where_left()
     history.removals.set_local_only(provider="claude-code", local=False)
     assert "qwertzu" not in briefing.where_left()
+
+
+def test_a_folder_in_a_deleted_checkout_is_not_the_project_of_that_name(history, scratch_home):
+    for name, branch in (("checkout", "main"), ("parent", "")):
+        Session(scratch_home, name, f"/srv/{name}", branch).ask("go").edit("docs/a/index.md", "x")
+    history.imports.agents()
+    history.removals.set_local_only(project="docs")
+    assert [history.show(name).verdict.may_leave for name in ("checkout", "parent")] == [True, False]

@@ -77,7 +77,13 @@ def verdicts_now(writer: Writer, digests: Iterable[str]) -> Iterator[tuple[str, 
     db = writer.db
     evidence_on = lru_cache(500)(partial(verdicts.evidence_on, db))
     for digest in digests:
-        inherited = [evidence_on(origin) for origin in origins.ancestors(db, digest)]
+        # One that only other devices have read came through the vault, so it has nothing to keep here.
+        known = (
+            name
+            for name in origins.ancestors(db, digest)
+            if evidence_on(name).provider or not find_conversation(db, name)
+        )
+        inherited = [evidence_on(name) for name in known]
         yield digest, judge(evidence_on(digest), inherited, writer.rules, rules.profile_of(db))
 
 

@@ -10,7 +10,7 @@ from contextsync.library.device import origins, verdicts
 from contextsync.library.storage.database import Library
 from contextsync.library.storage.schema import rows_of
 from contextsync.privacy.placing import Placer, without_folder
-from contextsync.privacy.traces import traces_in
+from contextsync.privacy.traces import traces_in, with_own_home
 from sync_protocol.records import Message
 
 
@@ -18,11 +18,11 @@ def gather(db: Library, device: str, patterns: Sequence[str]) -> None:
     """Add what each of this device's conversations shows by its project, its origin, its paths and its commands."""
     placer = Placer(str, patterns)
     own = db.execute(
-        "SELECT id, digest, provider, project, continues FROM conversations"
+        "SELECT id, digest, provider, project, branch, continues FROM conversations"
         " WHERE id IN (SELECT conversation FROM copies WHERE device = ?)",
         (device,),
     )
-    for row, digest, provider, project, continues in own.fetchall():
+    for row, digest, provider, project, branch, continues in own.fetchall():
         evidence = verdicts.evidence_on(db, digest)
         if not evidence.homes:
             verdicts.add_places(db, digest, [without_folder(project, project)])
@@ -33,8 +33,8 @@ def gather(db: Library, device: str, patterns: Sequence[str]) -> None:
             (*rows_of(row), PATH, COMMAND),
         )
         traces = traces_in(Message("", "", text, 0, kind=kind) for kind, text in steps)
-        folders = [home.labels[1] for home in evidence.homes if home.names and len(home.labels) > 1]
-        touched = placer.touched(traces, os.path.expanduser(min(folders, default="")))  # noqa: PTH111
+        folders = [with_own_home(home.labels[1]) for home in evidence.homes if home.names and len(home.labels) > 1]
+        touched = placer.touched(traces, os.path.expanduser(min(folders, default="")), branch)  # noqa: PTH111
         is_upgraded = evidence.is_upgraded or not evidence.provider
         verdicts.save_evidence(
             db,
