@@ -2,7 +2,10 @@
 
 import re
 
-HERE_DOCUMENT = re.compile(r"(<<-?\s*[\"']?(\w+)[\"']?[^\n]*\n)(.*?)(?=^\s*\2$|\Z)", re.DOTALL | re.MULTILINE)
+HERE_DOCUMENT = re.compile(
+    r"((?<!<)<<-?[ \t]*[\"']?([\w.-]+)[\"']?[^\n]*\n)(.*?)(?=^[ \t]*\2\r?$)", re.DOTALL | re.MULTILINE
+)
+_TARGET = re.compile(r"(?:>|\btee(?: -a)?)\s*[\"']?\S*?([\w.-]+)[\"']?(?:\s|$)")
 _TAKES_TEXT = re.compile(r"\b(?:cat|tee|git|gh)\b")
 _MAY_RUN_IT = re.compile(r"sh\b|\b(?:python[\d.]*|node|ruby|perl|xargs|eval|source)\b")
 
@@ -14,7 +17,8 @@ def split_documents(command: str) -> tuple[str, list[str]]:
     def take(match: re.Match[str]) -> str:
         line = command[command.rfind("\n", 0, match.start()) + 1 : match.end(1)]
         is_expanded = "$(" in match[3] and not re.match(r"<<-?\s*[\"']", match[1])
-        if is_expanded or _MAY_RUN_IT.search(line) or not _TAKES_TEXT.search(line):
+        is_used_later = any(name in command[match.end() :] for name in _TARGET.findall(line))
+        if is_expanded or is_used_later or _MAY_RUN_IT.search(line) or not _TAKES_TEXT.search(line):
             return match[0]
         documents.append(match[3])
         return match[1]

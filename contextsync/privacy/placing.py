@@ -15,6 +15,7 @@ from contextsync.base.projects import ancestors, is_home, is_path, portable_path
 from contextsync.privacy.matching import WILDCARD, fits, rule_key
 from contextsync.privacy.traces import Traces
 from contextsync.privacy.verdict import Place, key
+from sync_protocol.merge import REDACTION_MARKER
 
 _USUAL_BRANCHES = ("", "HEAD", "main", "master", "trunk", "develop")
 _FILE_NAME = re.compile(r"/[^/]*\.\w{1,6}$")
@@ -22,14 +23,16 @@ _SYSTEM_FOLDER = re.compile(
     r"(?:/(?:dev|proc|sys|usr|s?bin|lib\w*|etc|opt|tmp|var|private|run|nix|System|Library|Applications)"
     r"|[A-Z]:/(?:Windows|Program Files[^/]*))(?:/|$)"
 )
-# Toolchains, caches, and the settings that any session may read.
-_TOOL_FOLDER = re.compile(
-    r"(?:~|(?:[A-Z]:)?/(?:home|Users)/[^/]+)/"
-    r"(?:\.(?:cache|cargo|rustup|npm|nvm|\w*envs?|asdf|volta|bun|deno|gradle|m2|gem|sdkman|claude|codex|gemini|pi"
-    r"|gitconfig|\w*shrc|\w*profile|config/(?:git|opencode)|local/(?:bin|lib|share/(?:uv|mise|pnpm|opencode)))"
-    r"|go/pkg|\w*(?:conda|forge|mamba)3?|Library/(?:Caches|Developer|Python)|AppData/Local/(?:Temp|Programs))"
-    r"(?!/worktrees/)(?:/|$)|/opt/homebrew(?:/|$)|/home/linuxbrew/"
+_ANY_HOME = r"(?:~|(?:[A-Z]:)?/(?:home|Users)/[^/]+)/"
+_TOOLCHAIN = re.compile(
+    rf"(?:{_ANY_HOME}(?:\.(?:cache|cargo|nvm|\w+env|asdf|oh-my-zsh|claude/plugins|config/(?:git|opencode)"
+    r"|local/share/(?:uv|mise|pnpm|virtualenvs|opencode))|go/(?:pkg|bin)|(?:miniconda|anaconda|miniforge|micromamba)3?"
+    r"|Library/(?:Caches|Developer|Python)|AppData/Local/(?:Temp|Programs))|/opt/homebrew|/home/linuxbrew)"
+    r"(?!/worktrees?/)(?:/|$)"
 )
+# Most hidden folders belong to tools. These hold what people write.
+_HIDDEN = re.compile(rf"{_ANY_HOME}\.(?!(?:config|local/share|ssh|gnupg|aws|password-store)(?:/|$))")
+_GEMINI_PROJECT = re.compile(r".*/\.gemini/tmp/[^/]+(?=/chats)")
 _USER_FOLDER = re.compile(r"/(?:home|Users)/[^/]+")
 _CLAUDE_PROJECT = re.compile(r"/\.claude/projects/([^/]+)")
 _FORGE = re.compile(r"git|bitbucket|codeberg|azure")
@@ -105,6 +108,9 @@ class Placer:
 
     def _places_at(self, path: str, home: str, was_checkout: bool) -> list[Place]:
         paths = [path := _absolute(path, home)]
+        if kept_for := _GEMINI_PROJECT.match(path):
+            with suppress(OSError, ValueError):
+                paths.append(Path(kept_for[0], ".project_root").read_text("utf-8").strip())
         # A wildcard straight after the root is a comment's /* or a regular expression.
         is_code = WILDCARD.search(path.lstrip("/").partition("/")[0])
         if not is_code and (WILDCARD.search(posixpath.dirname(path)) or path.endswith("*")):
@@ -134,22 +140,24 @@ class Placer:
 
     def _touched_place(self, folder: str, home: str, was_checkout: bool) -> Place:
         own, own_root, root = self._place(home), self._project(home).folder, self._project(folder).folder
-        if (slug := _CLAUDE_PROJECT.search(folder)) and _claude_key(slug[1]) not in map(_claude_key, (home, own_root)):
+        is_legible = (
+            REDACTION_MARKER.rstrip(":") not in folder
+        )  # A stored path may be the session's own, partly hidden.
+        slug = _CLAUDE_PROJECT.search(folder)
+        if slug and is_legible and _claude_key(slug[1]) not in map(_claude_key, (home, own_root)):
             return Place(names=(_claude_key(slug[1]),))
-        is_checkout, is_personal = os.path.lexists(f"{root}/.git"), _is_personal(folder, home)
+        is_checkout, is_personal = os.path.lexists(f"{root}/.git"), is_legible and _is_personal(folder, home)
         is_own = _is_within(folder, home) and (not is_checkout or root == own_root)
-        is_in_own_checkout = _is_within(folder, own_root) and (root == own_root if is_checkout else was_checkout)
-        is_route = not (is_own or is_personal or self._entries(posixpath.dirname(folder).rstrip("/") or folder))
-        if is_in_own_checkout or is_route:
-            # Neither its own src/payroll nor the route /payroll/users is the project of that name.
+        place, top = self._place(folder), folder.lstrip("/").partition("/")[0]
+        if is_in_own_checkout := _is_within(folder, own_root) and (root == own_root if is_checkout else was_checkout):
+            # Its own src/payroll is not the project of that name.
             paths = tuple(key("under", path) for path in ancestors(folder))
-            place = Place(self._place(folder).labels, paths, tuple(self._identity(portable_path(folder))))
-            place = self.unlabelled(place, surely=True) if not is_route else Place(hints=paths)
-        else:
-            place = self.unlabelled(self._place(folder))
-        is_free = is_own or is_in_own_checkout or _is_within(home, folder) or _TOOL_FOLDER.match(portable_path(folder))
+            place = Place(place.labels, paths, tuple(self._identity(portable_path(folder))))
+        place = self.unlabelled(place, surely=is_in_own_checkout)
+        is_free = is_own or is_in_own_checkout or _is_within(home, folder) or _TOOLCHAIN.match(portable_path(folder))
         if is_free or not (is_checkout or is_personal):
-            return Place(hints=_sorted({*place.names, *place.hints}.difference(own.names, own.hints)))
+            route = [] if os.path.lexists(f"/{top}") else [key("name", top)]  # As in /api/users.
+            return Place(hints=_sorted({*place.names, *place.hints}.difference(own.names, own.hints, route)))
         return place
 
     def _remote_place(self, address: str) -> Place:
@@ -217,6 +225,8 @@ def _is_within(path: str, folder: str) -> bool:
 def _is_personal(folder: str, home: str) -> bool:
     """Tell a person's own folders from the system's, and from what only looks like a path, such as /api/users."""
     path, top = portable_path(folder), "/".join(folder.split("/")[:2])
+    if _HIDDEN.match(path):
+        return False
     if (user := _USER_FOLDER.match(folder)) and os.path.isdir(home) and not os.path.isdir(user[0]):
         return False  # A path inside a container.
     is_beside_home = path.startswith("~/") or home.replace("\\", "/").startswith(f"{top}/")

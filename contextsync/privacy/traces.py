@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
+from pathlib import Path
 
 import msgspec
 
@@ -32,6 +33,7 @@ _LOCAL_URL = re.compile(r"\b[a-z0-9+]{2,20}:///(\S*)")
 _API_ROUTE = re.compile(r"\brepos/([\w.-]+/[\w.-]+)")
 _HOME = re.compile(r"\"?(?:\$\{?(?:env:)?(?:HOME|USERPROFILE)\b\}?|%USERPROFILE%)(?:\"(?=[/\\]))?", re.IGNORECASE)
 _REDACTED_HOME = re.compile(r"(?:[A-Za-z]:)?[/\\](?:home|Users)[/\\]\[REDACTED:user\]")
+_REDACTED_SLUG = re.compile(r"(?:[A-Za-z]-)?-(?:home|Users)-\[REDACTED:user\]")
 _HERE = re.compile(r"\$\{?PWD\b\}?|\$\(pwd\)")
 _ASSIGNED = re.compile(r"\b(\w{1,40})=[\"']?([~/.](?:(?<=[\"'].)[^\n\"']{0,300}|[^\s\"';&|]{0,300}))")
 _VARIABLE = re.compile(r"\$\{?(\w+)\}?")
@@ -51,7 +53,8 @@ _ROOTED = re.compile(r"(?<![\w./:<*~-])(?:~|\.\.|[A-Za-z]:)?/[\w.@+/-]+")
 _ATTACHED_FILE = re.compile(r"(?<!\S)@(\"[^\"\n]+\"|\S+)")
 _SEARCH = re.compile(r"grep|glob|search|find|\b(?:rg|ag|ack|fd|select-string)\b")
 _SWEEPS = re.compile(
-    r"\b(?:grep|rg)\b[^|;&\n]* (?:-[a-zA-Z]*[hI]|--no-filename)"
+    r"\bgrep\b(?=[^|]* -(?:[a-zA-Z]*[rR]|-recursive))[^|]* -(?:[a-zA-Z]*h|-no-filename)"
+    r"|\brg\b[^|]* -(?:[a-zA-Z]*I|-no-filename)"
     r"|(?:-exec|\bxargs)\b[^|;&\n]* (?:cat|head|tail|grep|sed)\b"
 )
 _SHOWN_FILES = re.compile(
@@ -61,7 +64,8 @@ _SHOWN_PATH = re.compile(r"(?:\sfrom |: )([^\n]{1,300}?):?$", re.MULTILINE)
 _TRANSCRIPT = re.compile(r"(rollout-[\w-]*)?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\.jsonl")
 _HEADING = re.compile(r"- Provider: ([\w-]+)(?:\r?\n|\\n)- Conversation: ([^\s\\]+)")
 _LISTED_FOLDER = re.compile(r"^(?:File: )?((?:[A-Za-z]:)?[^\n:]{1,300}[/\\])", re.MULTILINE)
-_MOST_FOLDERS = 8
+_NEXT_COMMAND = re.compile(r"&&|\|\||[;\n]")
+_MOST_FOLDERS, _LONGEST_PIPELINE = 8, 2000
 
 
 class Lineage(msgspec.Struct, array_like=True):
@@ -69,8 +73,8 @@ class Lineage(msgspec.Struct, array_like=True):
 
     origins: set[str] = set()
     """The ids that it names as its origins."""
-    turns: set[str] = set()
-    """Where it names none: whatever identifies each request, and would be the same in a copy."""
+    turns: set[tuple[str, int]] = set()
+    """Where it names none: the time of each request, after whatever else would be the same in a copy."""
     begun: int | None = None
     """When its file was begun, which tells a copy from the original."""
     quoted: set[tuple[str, str]] = set()
@@ -134,7 +138,7 @@ class Traces:
 
     def _note_transcripts(self, text: str) -> None:
         for is_codex, name in _TRANSCRIPT.findall(text) if ".jsonl" in text else ():
-            self.quoted.add(("codex" if is_codex else "claude-code", name))
+            self.quoted.update((agent, name) for agent in (["codex"] if is_codex else ["claude-code", "pi"]))
 
     def _note_handoffs(self, text: str) -> None:
         self.quoted.update(_HEADING.findall(text) if "- Provider: " in text else ())
@@ -149,6 +153,7 @@ class Traces:
         command, documents = split_documents(command)
         for document in documents:
             self._note_prose(document, folders[-1])
+            self.remotes.update(_URL.findall(document))
         command = _expanded(command)
         self.remotes.update(_API_ROUTE.findall(command) if "repos/" in command else ())
         if ":" in command:
@@ -180,8 +185,11 @@ class Traces:
         for folder in folders:
             self.words[folder] |= words
             self.paths.update(_joined(folder, path) for path in paths)
-        if _SWEEPS.search(text):
-            self.swept.update(_joined(folder, path) for folder in folders for path in (".", *words, *paths))
+        for pipeline in (
+            _NEXT_COMMAND.split(text) if "grep" in text or "rg " in text or "find" in text or "xargs" in text else ()
+        ):
+            if _SWEEPS.search(pipeline := pipeline[:_LONGEST_PIPELINE]):
+                self.swept.update(_joined(folder, path) for folder in folders for path in _operands(pipeline))
 
 
 def traces_in(messages: Iterable[Message]) -> Traces:
@@ -195,6 +203,7 @@ def traces_in(messages: Iterable[Message]) -> Traces:
 
 def with_own_home(stored: str) -> str:
     """Redaction hides whose home folder a path is in. Take it to be this user's."""
+    stored = _REDACTED_SLUG.sub(lambda _: re.sub(r"[^A-Za-z0-9]", "-", str(Path.home())), stored)
     return _REDACTED_HOME.sub("~", stored)
 
 
@@ -231,6 +240,12 @@ def _expanded(command: str) -> str:
     if "/{" in command:
         command = _ALTERNATIVES.sub(lambda m: " ".join(m[1] + choice + m[3] for choice in m[2].split(",")), command)
     return command
+
+
+def _operands(pipeline: str) -> list[str]:
+    """List where a search may look. With nothing after its program and its pattern, that is the current folder."""
+    words = [_unquoted(word) for word in _WITH_SPACES[0].findall(pipeline.partition("|")[0]) if word[0] != "-"]
+    return words if len(words) > 2 and (words[0] != "find" or " -" not in pipeline.lstrip()[:6]) else [*words, "."]
 
 
 def _with_tilde(path: str) -> str:

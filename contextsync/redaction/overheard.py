@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from contextsync.redaction.secret_places import quotes_secret_file
+from contextsync.redaction.secret_places import quotes_secret_file, writes_secrets
 
 _LONGEST_LINE = 1000
 _SHELL_BREAK = re.compile(r"\\n|[>|;&]+|/[gI]?['\"]")
@@ -34,7 +34,10 @@ class Overheard:
                 (self.secret if quotes_secret_file(line) else self.other).append(line)
 
     def take_writing_command(self, command: str) -> None:
-        self.secret += [command, _SHELL_BREAK.sub("\n", command)]
+        steps = [command] if "\n" in command else [step for step in re.split("&&|;", command) if writes_secrets(step)]
+        self.take(command)
+        for step in steps or [command]:
+            self.secret += [step, _SHELL_BREAK.sub("\n", step)]
 
 
 @cache

@@ -23,6 +23,7 @@ _ORDINARY = re.compile(
 _SETTING = re.compile(
     r"""(?m)(?:^|[\s→:{,])["']?[A-Za-z_][\w.-]*["']?[ \t]*[=:][ \t]*["']?([^\s"']+)["']?,?\s*(?:#.*)?$"""
 )
+_NAME_SETTING = re.compile(r"(?i:user|name|db|database|image|host)[\"']?[=:] ?[\"']?([a-z]+)\b")
 _LONE_WORD = re.compile(r"(?m)\A\s*(?:\d+[\t→])?(\S+)\s*\Z")
 _NOT_A_SECRET = re.compile(
     r"[a-z+]+://.*|[~./$].*|[\d.:-]+|[\w.+-]+@?[\w-]*\.[a-z]{2,}(?::\d+)?|\w+/\w+|[(<{\[].*|.*\$[({].*|[A-Za-z_.]+[(\[].*"
@@ -44,19 +45,24 @@ class Noting(Redactor):
         found = {}
         redacted = self._redactor.redact(text, found=found)
         values = (value.decode(errors="replace") for value, marker in found.items() if marker != b"[REDACTED:user]")
-        self._values.update(value for value in values if not _is_also_a_name(value, redacted))
+        # Sample settings use one word for the service, its user and its password.
+        self._values.update(set(values).difference(_NAME_SETTING.findall(redacted) if found else ()))
         return redacted
 
     def take(self, overheard: Overheard) -> None:
-        from contextsync.redaction.shapes import is_made_up, is_random, is_wordy
-
-        self.redact("\n".join(overheard.other))
+        """Outside a place for secrets, or under an ordinary name, only a value that looks generated counts."""
+        elsewhere = Noting(self._redactor)
+        elsewhere.redact("\n".join(overheard.other))
+        self._values.update(filter(_looks_generated, elsewhere._values))
         for text in overheard.secret:
             self.redact(text)
-            # Under an ordinary name, only a value that looks generated is taken for a secret.
-            values = [v for v in _SETTING.findall(text) if is_random(v) or (_GENERATED.search(v) and is_made_up(v))]
-            values += [v for v in _LONE_WORD.findall(text) if is_made_up(v) or len(v) >= 12 or not is_wordy(v)]
-            self._values.update(value for value in values if not _NOT_A_SECRET.fullmatch(value))
+            values = [value for value in _SETTING.findall(text) if _looks_generated(value)]
+            values += [
+                word
+                for word in _LONE_WORD.findall(text)
+                if _looks_generated(word) or (word.isalpha() and len(word) >= 16)
+            ]
+            self._values.update(value for value in values if not _NOT_A_SECRET.fullmatch(value[:_LONGEST]))
 
     def values(self) -> set[str]:
         """In lower case, since a title may change a word's case."""
@@ -84,15 +90,15 @@ class Hiding(Redactor):
         return [value for value in self._values if value in lower]
 
 
+def _looks_generated(value: str) -> bool:
+    from contextsync.redaction.shapes import is_made_up, is_random
+
+    return len(value) <= _LONGEST and (is_random(value) or bool(_GENERATED.search(value) and is_made_up(value)))
+
+
 def _pattern(value: str) -> str:
     """A password that is a plain word is not hidden inside longer ones, except after mysql's -p."""
     return f"(?:(?<![a-z])|(?<=-p)){value}(?![a-z])" if value.isalpha() and len(value) < 12 else re.escape(value)
-
-
-def _is_also_a_name(value: str, redacted: str) -> bool:
-    """Sample settings use one word for the service, its user and its password."""
-    as_name = rf"(?i){value}\w*[\"']?[=:]|[=:/] ?[\"']?{value}\b"
-    return value.isalpha() and value.islower() and re.search(as_name, redacted) is not None
 
 
 def fingerprint(value: str, conversation: str) -> Fingerprint:

@@ -5,7 +5,7 @@ import pytest
 from support.chats import stored_bytes, texts
 from support.devices import sync
 from support.five_agents import Script
-from support.sessions import checkout
+from support.sessions import Session, checkout
 
 pytestmark = pytest.mark.remote("memory")
 
@@ -103,3 +103,36 @@ def test_by_default_a_shared_project_may_carry_on_from_another_device(laptop, de
     laptop.removals.set_local_only(project="shop", local=False)
     laptop.imports.agents(all_future=True)
     assert laptop.show(script.id).verdict.may_leave
+
+
+@pytest.mark.parametrize("kin", ["original", "sibling"])
+def test_forgetting_a_fork_erases_nothing_that_was_stored_of_its_kin(history, scratch_home, shop, kin):
+    original = Script("claude-code", shop).ask("plan the next quarter").reply("Which team?")
+    fork = original.fork(shop).ask("go left")
+    other = original if kin == "original" else original.fork(shop)
+    fork.start = original.start if kin == "original" else fork.start
+    for script in (fork, other):
+        script.write(scratch_home)
+        history.imports.agents(all_future=True)
+    history.removals.forget_conversation(fork.id)
+    assert texts(history, other.id) == ["plan the next quarter", "Which team?"]
+
+
+def test_a_copy_made_after_a_forget_does_not_bring_it_back(history, scratch_home, shop):
+    original = Script("claude-code", shop).ask("plan the qwertzu team").reply("Which day?").write(scratch_home)
+    history.imports.agents(all_future=True)
+    history.removals.forget_conversation(original.id)
+    fork = original.fork(shop).ask("Monday")
+    fork.start = original.start
+    fork.write(scratch_home)
+    history.imports.agents()
+    assert texts(history, fork.id) == ["Monday"]
+
+
+def test_a_session_that_only_names_another_keeps_its_title(history, scratch_home):
+    named = "00000000-0000-0000-0000-00000000abcd"
+    Session(scratch_home, named).ask("the qwertzu team").row(type="ai-title", aiTitle="Plan for qwertzu")
+    Session(scratch_home, "s2").ask("count").run(f"wc -l {named}.jsonl").row(type="ai-title", aiTitle="Count lines")
+    history.imports.agents()
+    history.removals.forget_matching("qwertzu")
+    assert history.show("s2").title == "Count lines"

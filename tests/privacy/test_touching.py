@@ -32,11 +32,13 @@ def test_by_default_a_file_outside_the_project_needs_permission_and_a_tool_does_
         "cat > src/a.js <<'E'\n/* note */\nimport '../lib/x'\nE",
         "node -e '/* note */ 1'",
         "docker run -w /home/node/app node",
-        "grep -rh total .",
+        "grep -rh total .; ls ~/.nuget/packages ~/go/bin",
+        "head logs/00000000-0000-0000-0000-00000000abcd.jsonl",
     ]
     private = [
         "echo x >> ~/diary.md",
         "cat ../salaries.csv",
+        "ls ~/dataforge/src",
         "echo x > ~/.config/acme/clients.toml",
         "cat ~/Library/CloudStorage/Dropbox/tax.txt",
     ]
@@ -46,8 +48,19 @@ def test_by_default_a_file_outside_the_project_needs_permission_and_a_tool_does_
 def test_a_route_or_an_import_is_not_the_project_of_that_name(history, scratch_home, shop):
     checkout(scratch_home / "work" / "api")
     history.removals.set_local_only(project="api")
-    ordinary = ["grep -n '/api/users' src/app.js", "cat > src/a.js <<E\nimport x from '../api/client'\nE"]
-    assert leaving(history, scratch_home, shop, [*ordinary, "ls ~/work/api"]) == ordinary
+    ordinary = [
+        "grep -n '/api/users' src/app.js",
+        "cat > src/a.js <<E\nimport x from '../api/client'\nE",
+        "ls ~; grep -rnI total src",
+        "cd ~ && grep -h alias .bashrc .zshrc",
+    ]
+    private = [
+        "cat /workspace/api/src/a.py",
+        "git grep '<<<<<<< HEAD'\ncd ~ && cat work/api/a.py",
+        "cat > a <<'END-NOTE'\nx\nEND-NOTE\ncd ~ && cat work/api/a.py",
+        "cat > job <<E\ncd ~ && cat work/api/a.py\nE\n./job",
+    ]
+    assert leaving(history, scratch_home, shop, [*ordinary, *private]) == ordinary
 
 
 def test_a_folder_is_known_however_the_shell_quotes_it(history, scratch_home, shop):

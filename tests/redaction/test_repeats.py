@@ -89,6 +89,26 @@ def test_ordinary_settings_stay_readable(history, scratch_home):
     assert texts(history, "s1")[1] == f"{said} [REDACTED:repeated]"
 
 
+def test_what_only_stands_near_a_secret_stays_readable(history, scratch_home):
+    commit, said = "3f9c2ab7" * 5, "Something uses DATABASE_URL in us-east-1 at "
+    session = (
+        Session(scratch_home, "s1").ask("go").run("printenv REGION", "us-east-1").edit(".env", "", old="DATABASE_URL")
+    )
+    session.run(f"echo DEBUG=1 >> .env && make REV={commit}").run("cat a.js", 'login(user, password="something")')
+    session.reply(said + commit)
+    history.imports.agents()
+    assert texts(history, "s1")[1] == said + commit
+
+
+def test_in_a_fork_that_was_stored_before_its_origin_showed_it(history, scratch_home):
+    origin = Script("claude-code", "/srv/shop").ask(f"is it {SECRET}?").reply("Perhaps").write(scratch_home)
+    origin.fork("/srv/shop").ask("go on").write(scratch_home)
+    history.imports.agents()
+    origin.run("cat .env", f"COLOUR={SECRET}").write(scratch_home)
+    history.imports.agents()
+    assert_hidden(history)
+
+
 def test_in_a_fork_that_lacks_the_turn_that_showed_it(history, scratch_home):
     origin = Script("codex", "/srv/shop").ask(f"use DB_PASSWORD={SECRET}").reply("ok").write(scratch_home)
     history.imports.agents()

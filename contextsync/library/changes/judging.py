@@ -77,13 +77,13 @@ def verdicts_now(writer: Writer, digests: Iterable[str]) -> Iterator[tuple[str, 
     db = writer.db
     evidence_on = lru_cache(500)(partial(verdicts.evidence_on, db))
     for digest in digests:
-        # One that only other devices have read came through the vault, so it has nothing to keep here.
-        known = (
-            name
+        # An origin without evidence counts as unshared, unless it was only quoted or came through the vault.
+        inherited = [
+            evidence_on(name)
             for name in origins.ancestors(db, digest)
-            if evidence_on(name).provider or not find_conversation(db, name)
-        )
-        inherited = [evidence_on(name) for name in known]
+            if evidence_on(name).provider
+            or (name in origins.copied_from(db, digest) and not find_conversation(db, name))
+        ]
         yield digest, judge(evidence_on(digest), inherited, writer.rules, rules.profile_of(db))
 
 

@@ -15,7 +15,10 @@ def remember(writer: Writer, digest: str, values: Collection[str]) -> None:
     """A new one is also hidden in what is stored, which may have said it before anything showed it to be secret."""
     db, insert = writer.db, "INSERT OR IGNORE INTO seen_secrets VALUES (?, ?, ?)"
     new = [value for value in values if db.execute(insert, (digest, *fingerprint(value, digest))).rowcount]
-    for copy in copies_where(db, "conversation = ?", find_conversation(db, digest)) if new else ():
+    holders = (digest, *origins.descendants(db, digest)) if new else ()
+    for copy in [
+        copy for name in holders for copy in copies_where(db, "conversation = ?", find_conversation(db, name))
+    ]:
         for put in list(outbox.puts_of(db, copy)):
             if changed := redacted_again(put, Hiding(new))[1]:
                 writer.merge(changed, LOCAL_ONLY if copy.marks == LOCAL_ONLY else writer.unpublished)

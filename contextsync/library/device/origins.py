@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import time
 from collections.abc import Iterable
 from enum import IntEnum
 
@@ -13,19 +14,20 @@ TITLE_MARK = "title"
 
 
 class Basis(IntEnum):
-    """Why one conversation counts as another's origin. The last three are inferred from turns that both hold."""
+    """Why one conversation counts as another's origin. The last two are inferred from turns that both hold."""
 
     NAMED = 0
     QUOTED = 1
     BEGUN_FIRST = 2
-    SEEN_FIRST = 3
-    TIED = 4
+    TIED = 3
 
 
 # To keep a conversation here loses nothing, so a doubtful link passes a verdict both ways.
-_MUTUAL = f"basis IN ({Basis.SEEN_FIRST}, {Basis.TIED})"
-_LINKED = "SELECT {1} FROM origins WHERE {0} = :name UNION SELECT {0} FROM origins WHERE {1} = :name AND " + _MUTUAL
-_COPIED_FROM = f"SELECT origin FROM origins WHERE conversation = :name AND basis NOT IN ({Basis.QUOTED}, {Basis.TIED})"
+_MUTUAL = f"basis = {Basis.TIED}"
+_LINKED = "SELECT {1} FROM origins WHERE {0} = :name {2} UNION SELECT {0} FROM origins WHERE {1} = :name AND " + _MUTUAL
+_COPIED_FROM = (
+    f"SELECT origin FROM origins WHERE conversation = :name AND basis IN ({Basis.NAMED}, {Basis.BEGUN_FIRST})"
+)
 
 
 def add(db: Library, digest: str, origin: str, basis: Basis = Basis.NAMED) -> None:
@@ -41,14 +43,17 @@ def add_lineage(db: Library, key: ConversationKey, lineage: Lineage, seen: int) 
         add(db, digest, ConversationKey(provider, name).digest(), Basis.QUOTED)
     if not lineage.turns:
         return
-    turns = json.dumps(
-        [int(hashlib.sha256(f"{key.provider} {t}".encode()).hexdigest()[:15], 16) for t in lineage.turns]
-    )
     age = db.execute("SELECT begun, seen FROM turn_holders WHERE conversation = ? LIMIT 1", (digest,)).fetchone()
-    db.execute(
-        "INSERT OR IGNORE INTO turn_holders SELECT value, ?, ?, ? FROM json_each(?)",
-        (*(age or (lineage.begun or 0, seen)), digest, turns),
+    begun, seen = age or (lineage.begun or 0, seen)
+    times = {
+        int(hashlib.sha256(f"{key.provider} {name} {moment}".encode()).hexdigest()[:15], 16): moment
+        for name, moment in lineage.turns
+    }
+    db.executemany(
+        "INSERT OR IGNORE INTO turn_holders VALUES (?, ?, ?, ?, ?)",
+        [(turn, begun, seen, digest, moment < begun) for turn, moment in times.items()],
     )
+    turns = json.dumps(list(times))
     kin = db.execute(
         "SELECT DISTINCT conversation FROM turn_holders WHERE turn IN (SELECT value FROM json_each(?))", (turns,)
     ).fetchall()
@@ -60,22 +65,27 @@ def _infer_origins(db: Library, digest: str) -> None:
     """Each turn comes from its oldest holder. So two forks of one conversation are not each other's origins."""
     db.execute("DELETE FROM origins WHERE conversation = ? AND basis >= ?", (digest, Basis.BEGUN_FIRST))
     oldest = db.execute(
-        "SELECT DISTINCT first.conversation, first.begun < own.begun, first.seen < own.seen"
+        "SELECT DISTINCT first.conversation, first.begun < own.begun AND NOT first.is_copy"
         " FROM turn_holders own JOIN turn_holders first ON first.turn = own.turn AND first.conversation ="
         " (SELECT conversation FROM turn_holders WHERE turn = own.turn ORDER BY begun, seen, conversation LIMIT 1)"
         " WHERE own.conversation = ?",
         (digest,),
     )
-    for origin, is_older, is_seen_first in oldest.fetchall():
-        add(db, digest, origin, Basis.BEGUN_FIRST if is_older else Basis.SEEN_FIRST if is_seen_first else Basis.TIED)
+    for origin, is_original in oldest.fetchall():
+        add(db, digest, origin, Basis.BEGUN_FIRST if is_original else Basis.TIED)
 
 
 def ancestors(db: Library, digest: str) -> list[str]:
-    return _reached(db, digest, _LINKED.format("conversation", "origin"))
+    return _reached(db, digest, _LINKED.format("conversation", "origin", ""))
 
 
 def descendants(db: Library, digest: str) -> list[str]:
-    return _reached(db, digest, _LINKED.format("origin", "conversation"))
+    return _reached(db, digest, _LINKED.format("origin", "conversation", ""))
+
+
+def copied_from(db: Library, digest: str) -> list[str]:
+    """List the ancestors that are beyond doubt."""
+    return _reached(db, digest, _COPIED_FROM)
 
 
 def _reached(db: Library, digest: str, step: str) -> list[str]:
@@ -92,19 +102,23 @@ def mark_of(message: Message) -> str:
 
 def add_forgotten(db: Library, digest: str, marks: Iterable[str], *, is_late: bool, is_whole: bool) -> None:
     """A mark is late if it comes from reading a transcript again, some time after the forget."""
-    rows = [(digest, mark, is_late, is_whole) for mark in marks]
+    rows = [(digest, mark, is_late, time.time_ns() if is_whole else 0) for mark in marks]
     db.executemany("INSERT OR IGNORE INTO forgotten_marks VALUES (?, ?, ?, ?)", rows)
 
 
 def forgotten_before(db: Library, digest: str) -> dict[str, bool]:
-    """Return the marks of what was forgotten in a conversation's ancestors, and whether each is late.
+    """Return the marks of what was forgotten in a conversation's possible originals, and whether each is late.
 
-    The forget of a whole conversation passes only to its known copies: it may itself have been the copy.
+    Where it may as well be the original, the forget of a whole conversation does not erase what was stored before.
     """
-    query = "SELECT mark, is_late FROM forgotten_marks WHERE conversation = ? AND (? OR NOT is_whole)"
-    related = ancestors(db, digest)
-    copied = _reached(db, digest, _COPIED_FROM) if related else []
-    return {mark: bool(late) for origin in related for mark, late in db.execute(query, (origin, origin in copied))}
+    related = _reached(db, digest, _LINKED.format("conversation", "origin", f"AND basis != {Basis.QUOTED}"))
+    if not related:
+        return {}
+    [seen] = db.execute("SELECT min(seen) FROM turn_holders WHERE conversation = ?", (digest,)).fetchone()
+    query = "SELECT mark, is_late FROM forgotten_marks WHERE conversation = ? AND (? OR whole_since <= ?)"
+    copied = copied_from(db, digest)
+    rows = (row for origin in related for row in db.execute(query, (origin, origin in copied, seen or 0)))
+    return {mark: bool(is_late) for mark, is_late in rows}
 
 
 def clear_forgotten(db: Library, digest: str) -> None:

@@ -11,7 +11,7 @@ from contextsync.library.storage.database import Library
 from contextsync.library.storage.schema import rows_of
 from contextsync.privacy.placing import Placer, without_folder
 from contextsync.privacy.traces import traces_in, with_own_home
-from sync_protocol.records import Message
+from sync_protocol.records import ConversationKey, Message
 
 
 def gather(db: Library, device: str, patterns: Sequence[str]) -> None:
@@ -33,6 +33,8 @@ def gather(db: Library, device: str, patterns: Sequence[str]) -> None:
             (*rows_of(row), PATH, COMMAND),
         )
         traces = traces_in(Message("", "", text, 0, kind=kind) for kind, text in steps)
+        for named in traces.quoted:
+            origins.add(db, digest, ConversationKey(*named).digest(), origins.Basis.QUOTED)
         folders = [with_own_home(home.labels[1]) for home in evidence.homes if home.names and len(home.labels) > 1]
         touched = placer.touched(traces, os.path.expanduser(min(folders, default="")), branch)  # noqa: PTH111
         is_upgraded = evidence.is_upgraded or not evidence.provider

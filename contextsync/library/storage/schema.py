@@ -184,11 +184,14 @@ CREATE TABLE origins (
 ) WITHOUT ROWID;
 CREATE INDEX origins_by_origin ON origins (origin);
 CREATE TABLE turn_holders (
-    turn INTEGER, begun INTEGER, seen INTEGER, conversation TEXT, PRIMARY KEY (turn, begun, seen, conversation)
+    turn INTEGER, begun INTEGER, seen INTEGER, conversation TEXT, is_copy INTEGER NOT NULL,
+    PRIMARY KEY (turn, begun, seen, conversation)
 ) WITHOUT ROWID;
 CREATE INDEX turns_by_holder ON turn_holders (conversation);
 CREATE TABLE forgotten_marks (
-    conversation TEXT, mark TEXT, is_late INTEGER NOT NULL, is_whole INTEGER NOT NULL, PRIMARY KEY (conversation, mark)
+    conversation TEXT, mark TEXT, is_late INTEGER NOT NULL,
+    whole_since INTEGER NOT NULL,  -- When the whole conversation was forgotten, or else 0.
+    PRIMARY KEY (conversation, mark)
 ) WITHOUT ROWID;
 -- Short hashes of the secrets that each conversation has shown. See repeats.py.
 CREATE TABLE seen_secrets (

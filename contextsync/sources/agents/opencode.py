@@ -142,7 +142,7 @@ def _tool_parts(database: Database, session_id: str) -> list[object]:
 def _lineage(chat: Chat) -> Lineage:
     """A fork names no origin, and gives its messages new ids. Their times and texts stay."""
     requests = (m for m in chat.messages.values() if m.role == "user" and m.time)
-    return Lineage(turns={f"{m.time} {m.text[:32]}" for m in requests}, begun=time_of(chat.created))
+    return Lineage(turns={(m.text[:32], m.time or 0) for m in requests}, begun=time_of(chat.created))
 
 
 def _state_of(database: Database, table: str, session_id: str) -> object:

@@ -10,7 +10,7 @@ from contextsync.sources.chat import Chat
 from contextsync.sources.located import LocatedAgent
 from contextsync.sources.locations import Home
 from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.values import JsonObject, dig, objects_in, text_of
+from contextsync.sources.values import JsonObject, dig, objects_in, text_of, time_of
 
 
 class Qwen(LocatedAgent):
@@ -36,7 +36,7 @@ class Qwen(LocatedAgent):
             chat.stand_in(record.get("cwd"))
             role, key, time, parts = *map(record.get, ("type", "uuid", "timestamp")), dig(record, "message", "parts")
             if key and role == "user":
-                chat.lineage.turns.add(f"{key} {time}")
+                chat.lineage.turns.add((text_of(key), time_of(time) or 0))
             if record.get("subtype") == "custom_title":
                 chat.title = dig(record, "systemPayload", "customTitle")
             elif record.get("subtype") in (None, "mid_turn_user_message") or role == "assistant":

@@ -85,7 +85,7 @@ class Transcript:
         elif record.type == "user" and (text := record.raw_text()):
             # A fork names no origin, and rewrites every folder. Its copies keep their ids and times.
             if uuid and not record.is_sidechain:
-                lineage.turns.add(f"{uuid} {text_of(record.timestamp)}")
+                lineage.turns.add((uuid, time_of(record.timestamp) or 0))
             if "<ide_selection>" in text:
                 chat.traces.note_request(text, chat.here)
             if "<bash-" in text:
