@@ -1,0 +1,79 @@
+"""Use a real agent as a person does: on its interactive screen, with its default provider and model. Needs tmux.
+
+A run without a terminal cannot refuse a call or rewind, and an invented model name changes which tools are offered.
+"""
+
+import json
+import shlex
+import subprocess
+import time
+import uuid
+from pathlib import Path
+
+from support.agents import agent_command, agent_env, merge_json
+
+READY = {"claude-code": "❯", "codex": "›", "gemini-cli": "Type your message", "opencode": "ctrl+p", "pi": "mock"}
+"""What each screen shows once it takes a prompt."""
+
+
+def settle(agent, model, home, folder):
+    """Write the settings of a person who has used the agent before, so that it starts with no flags. Returns its environment."""
+    home, env = Path(home), agent_env(model, home) | {"TERM": "xterm-256color"}
+    agent_command(agent, model, home, "", None)
+    if agent == "claude-code":
+        merge_json(home / ".claude.json", {"hasCompletedOnboarding": True, "theme": "dark",
+                                           "customApiKeyResponses": {"approved": ["none"], "rejected": []},
+                                           "projects": {str(folder): {"hasTrustDialogAccepted": True}}})  # fmt: skip
+    elif agent == "codex":
+        (home / ".codex/config.toml").write_text(
+            f'openai_base_url = "{model.url}/v1"\ncheck_for_update_on_startup = false\nsandbox_mode = "danger-full-access"\n'
+            "[analytics]\nenabled = false\n[features]\ndaemon_auto_start = false\nenable_request_compression = false\n"
+            f'[projects.{json.dumps(str(folder))}]\ntrust_level = "trusted"\n'
+        )
+        merge_json(home / ".codex/auth.json", {"auth_mode": "apikey", "OPENAI_API_KEY": "none"})
+    elif agent == "gemini-cli":
+        merge_json(home / ".gemini/settings.json", {"model": {"name": "gemini-2.5-pro"}})
+    elif agent == "opencode":
+        merge_json(home / ".config/opencode/opencode.json", {"model": "mock/mock"})
+    elif agent == "pi":
+        merge_json(home / ".pi/agent/settings.json", {"defaultProvider": "mock", "defaultModel": "mock"})
+    return env
+
+
+class Screen:
+    """One program in a tmux server of its own."""
+
+    def __init__(self, command, env, folder):
+        self._tmux = ["tmux", "-u", "-f", "/dev/null", "-L", uuid.uuid4().hex]
+        line = shlex.join(["env", "-i", *(f"{name}={value}" for name, value in env.items()), *map(str, command)])
+        self._ask("new-session", "-d", "-x", "150", "-y", "50", "-c", str(folder), f"{line}; echo EXITED $?; sleep 300")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._ask("kill-server")
+
+    def _ask(self, *words):
+        return subprocess.run([*self._tmux, *words], capture_output=True, text=True, check=True).stdout
+
+    def text(self):
+        return "\n".join(line.rstrip() for line in self._ask("capture-pane", "-p").splitlines() if line.strip())
+
+    def wait_for(self, *texts, seconds=45):
+        """Return the screen once it shows one of the texts."""
+        deadline = time.monotonic() + seconds
+        while True:
+            shown = self.text()
+            if any(text in shown for text in texts):
+                return shown
+            assert time.monotonic() < deadline, f"never showed {texts}: {shown[-300:]}"
+            time.sleep(0.3)
+
+    def press(self, *keys):
+        self._ask("send-keys", *keys)
+
+    def type(self, text):
+        self.press("-l", text)
+        time.sleep(0.7)  # An Enter that comes sooner is taken for part of a paste.
+        self.press("Enter")
