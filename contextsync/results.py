@@ -51,7 +51,7 @@ class Message:
     text: str
     citation: str
     superseded: bool
-    """Whether an edit or a retry has left it off the conversation's current branch."""
+    """Whether an edit, a retry or a rewind has left it off the conversation's current branch."""
     assets: tuple[Attachment, ...]
 
 
@@ -61,14 +61,19 @@ class Work:
 
     record_id: str
     kind: str
-    """`command`, `path` (a file that was only read), `edit`, `error`, `plan`, `report` or `commit`."""
+    """`command`, `path` (a file that was only read), `edit`, `attempt` (an edit that was not made), `error`, `plan`,
+    `report` or `commit`."""
     after: str | None
     """The record id of the turn before it."""
     timestamp: datetime | None
     text: str
     path: str | None
-    """Of an edit, whose text is the lines that it added."""
+    """Of an edit or an attempt, whose text is the lines to add."""
     by_sub_agent: bool
+    outcome: str | None = None
+    """Of a call: `succeeded`, `failed`, `refused` or `unknown`."""
+    removed: str = ""
+    """The lines that an edit removed."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,6 +128,8 @@ class Hit:
     citation: str
     superseded: bool
     superseded_by: str | None
+    outcome: str | None = None
+    """As for Work, where it was recorded."""
 
 
 @dataclass(frozen=True, kw_only=True)

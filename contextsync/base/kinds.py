@@ -9,12 +9,19 @@ COMMAND = "command"
 ERROR = "error"
 EDIT = "edit"
 """The file's path on the first line, and then the lines that were added."""
+REMOVED = "removed"
+"""The same for the lines that an edit removed. Its key is the edit's, a slash and the kind."""
+ATTEMPT = "attempt"
+"""An edit that was not made. It has the key that the edit would have had."""
 PLAN = "plan"
 REPORT = "report"
 """A sub-agent's final answer."""
 COMMIT = "commit"
 """A commit that a command made: its hash, a space and its subject."""
-WORK = (ERROR, EDIT, PLAN, REPORT, COMMIT)
+WORK = (ERROR, EDIT, REMOVED, ATTEMPT, PLAN, REPORT, COMMIT)
+VOID = "void"
+"""An empty record that takes the place of one which an earlier release made by mistake. It is never shown."""
+
 
 # Details of a header
 PROMPTS_ONLY = "prompts_only"
@@ -29,13 +36,15 @@ CONTINUES_AFTER = "continues_after"
 ASSET = "asset:"
 """Followed by an asset's id. The value is the asset's file name."""
 UNFINISHED = "unfinished"
-"""The command was refused, or has not ended yet."""
+"""Marks a command that was refused or has no known outcome, for release 0.2, which does not read OUTCOME."""
+OUTCOME = "outcome"
+SUCCESS, FAILURE, REFUSAL, UNKNOWN = "succeeded", "failed", "refused", "unknown"
 DELEGATED = "delegated"
 """A sub-agent did this."""
 SUCCEEDED = "succeeded"
 """The command printed this error, but exited with status 0."""
 REPLACED = "replaced"
-"""The text that an edit replaced. It only serves to tell the added lines, and is never stored."""
+"""The other side of an edit. It only serves to tell which lines changed, and is never stored."""
 
 
 QUOTE_TAG = "contextsync-history"
@@ -46,3 +55,17 @@ PROMPT_KEY = "prompt@"
 """Begins the key of a turn that came from a prompt list."""
 QUEUED_KEY = "queued:"
 """Begins the key of a turn that was typed while Claude Code was busy, and has no row of its own."""
+
+
+def call_of(key: str) -> str:
+    """Return the key of the tool call that a piece of work belongs to."""
+    while (cut := key.rpartition("/"))[1] and cut[2] in WORK:
+        key = cut[0]
+    return key
+
+
+def label_of(kind: str, outcome: str | None) -> str:
+    """Name a step so that nothing but a known success reads as done."""
+    name = {PATH: "read", ATTEMPT: EDIT}.get(kind, kind)
+    state = {UNKNOWN: "outcome unknown"}.get(outcome or "", outcome)
+    return f"{name}, {state}" if state else name

@@ -27,6 +27,7 @@ _CONFIG_URL = re.compile(r'\s*url\s*=\s*(?:"(?P<quoted>[^"]*)"|(?P<bare>[^#;]*))
 _URL = re.compile(r"(?!file:)[a-z][a-z+]*://(?:.*@)?([\w.-]+|\[[\w:]+\])(?::\d*)?/([^?#]+)", re.IGNORECASE)
 # One letter before the colon is a Windows drive.
 _SCP_LIKE = re.compile(r"(?:[^/\\]*@)?([\w.-]{2,}|\[[\w:]+\]):(?!:|//)([^@]+)$")
+_FORGE = re.compile(r"(?:(?:alt)?ssh\.)?(?:github\.com|gitlab\.com|bitbucket\.org|codeberg\.org|dev\.azure\.com)")
 _SSH_HOSTS = {
     "ssh.github.com": "github.com",
     "altssh.gitlab.com": "gitlab.com",
@@ -42,15 +43,20 @@ class Project(NamedTuple):
     """The repository's root, or else the working folder itself."""
     remote: str
     """`host/owner/repo`, or nothing."""
+    alias: str = ""
+    """The remote as it is spelt, if its host is an SSH alias. Rules and approvals may know it by that name."""
 
 
-def project_of(cwd: str) -> Project:
+def project_of(cwd: str, recorded_url: str = "") -> Project:
+    """A transcript's `recorded_url` counts only if the folder is gone."""
     # A worktree may be deleted, or on another machine, but its path still names its repository.
     shared = _SHARED_WORKTREE.match(cwd)
     main = shared[0] if shared else _OWN_WORKTREE.split(cwd)[0] or cwd
     main = cwd if is_home(main) else main
-    folder, remote = _repository_of(cwd) or (main != cwd and _repository_of(main)) or (main, "")
-    return Project(name=storable(remote or _name_of(folder)), folder=storable(folder), remote=storable(remote))
+    folder, url = _repository_of(cwd) or (main != cwd and _repository_of(main)) or (main, "")
+    url = url or ("" if os.path.isdir(cwd) else recorded_url)
+    remote, spelt = storable(remote_name(url)), storable(remote_name(url, follows_alias=False))
+    return Project(remote or storable(_name_of(folder)), storable(folder), remote, "" if spelt == remote else spelt)
 
 
 def worktrees_of(root: str) -> list[str]:
@@ -107,13 +113,13 @@ def is_home(folder: str) -> bool:
 
 
 def _repository_of(folder: str) -> tuple[str, str] | None:
-    """Return the root and the remote of the nearest repository around a folder."""
+    """Return the root and the remote's URL of the nearest repository around a folder."""
     # A home folder may be a dotfiles repository, which is not the project.
     while os.path.isabs(folder) and not is_home(folder):
         if os.path.lexists(f"{folder}/.git"):
             root, git_folder = _locate_git(Path(folder))
             if config := _read(git_folder / "config"):
-                return str(root), remote_name(_remote_url(config))
+                return str(root), _remote_url(config)
         folder = "" if (parent := os.path.dirname(folder)) == folder else parent
     return None
 
@@ -154,12 +160,18 @@ def _remote_url(config: str) -> str:
     return urls.get("origin") or next(iter(urls.values()), "")
 
 
-def remote_name(url: str) -> str:
+def remote_name(url: str, *, follows_alias: bool = True) -> str:
     """Return `host/owner/repo` for any form of Git address, or nothing if it is not one."""
     address = _URL.match(url) or _SCP_LIKE.match(url)
     if not address:
         return ""
     host = address[1].lower()
+    if follows_alias and not url.lower().startswith(("http:", "https:", "git:")) and not _FORGE.fullmatch(host):
+        from contextsync.base.ssh_hosts import host_behind
+
+        # A full name may lead to an address or a gateway on this machine alone, and is then the better name.
+        real = host_behind(host)
+        host = real if _FORGE.fullmatch(real) or ("." not in host and re.search(r"\.[a-z]+$", real)) else host
     host = _SSH_HOSTS.get(host, host)
     path = address[2].strip("/").removesuffix(".git").rstrip("/")
     if host == "dev.azure.com":

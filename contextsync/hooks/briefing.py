@@ -49,6 +49,7 @@ class Briefing:
                     for what, role, size in said
                     if (text := continuations.last_turn(db, left.row, role))
                 ]
+                lines += [f"  Refused: > {_cut(text, 100)}" for text in continuations.refused_lately(db, left.row)]
         return _framed(lines, "To read more: context_conversation, or `contextsync show ID`.")
 
     def after_tool(self, event: dict[str, object]) -> str:

@@ -48,6 +48,7 @@ def import_stores(
     patterns: tuple[str, ...],
     report: ImportReport,
     progress: Progress,
+    max_picture_bytes: int,
 ) -> None:
     _follow_other_profiles(db, others)
     seen = seen_before(db, stores)
@@ -69,7 +70,9 @@ def import_stores(
 
     jobs, in_force = [reading.job for reading in readings], rules.in_force(db) if readings else []
     keeps_work, began = keeping.kept(db) == keeping.WORK, time.time_ns()
-    work = Batch(jobs, patterns, approvals, others, keeps_work, bool(in_force), rules.patterns_in(in_force))
+    work = Batch(
+        jobs, patterns, approvals, others, keeps_work, bool(in_force), rules.patterns_in(in_force), max_picture_bytes
+    )
     db.execute("PRAGMA synchronous = NORMAL")  # Safe, since an import that a power cut undoes is simply repeated.
     events = _attributed(_read(work, readings), readings, progress)
     for batch in batches(events, lambda item: item[1].size() if isinstance(item[1], Redacted) else 200):

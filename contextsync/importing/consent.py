@@ -24,6 +24,14 @@ class Consent:
             self._projects[folder] = project_of(folder)
         return self._projects[folder]
 
+    def learn(self, remotes: Mapping[str, str]) -> None:
+        """Take the remotes that a transcript names for its folders, which matter once a folder is gone."""
+        for folder, address in remotes.items():
+            if address and not self.project(folder).remote:
+                self._projects[folder] = project_of(folder, address)
+        for other in self._others.values():
+            other.learn(remotes)
+
     def allows(self, provider: str, folder: str) -> bool | None:
         """Return nothing if it waits for the user: they have not been asked, or two profiles claim it alike."""
         own = self._own_answer(provider, folder)
@@ -53,7 +61,9 @@ class Consent:
         under = [
             (name, FUTURE_UNDER + _hash("folder", above)) for above in self._above(folder) for name in (provider, ANY)
         ]
-        broader = [(ANY, _hash("name", self.project(folder).name)), (provider, ANY), *under, (ANY, ANY)]
+        project = self.project(folder)
+        names = [(ANY, _hash("name", name)) for name in (project.name, project.alias or project.name)]
+        broader = [*names, (provider, ANY), *under, (ANY, ANY)]
         return next((self._allowed[key] for key in broader if key in self._allowed), None)
 
     def _project_answer(self, provider: str, folder: str) -> bool | None:
@@ -87,7 +97,10 @@ def refusal_of(project_name: str) -> Approval:
 
 def _identities(project: Project) -> list[str]:
     """Approval covers a folder and every checkout of its remote, but not other folders of the same name."""
-    return [_hash("folder", project.folder), *([_hash("remote", project.remote)] if project.remote else [])]
+    return [
+        _hash("folder", project.folder),
+        *(_hash("remote", name) for name in (project.remote, project.alias) if name),
+    ]
 
 
 def _hash(kind: str, value: str) -> str:

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from contextsync.base.times import to_datetime
+from contextsync.importing import format_changes
 from contextsync.importing.agent_import import seen_before
 from contextsync.importing.consent import NO_PROJECT, Consent
 from contextsync.importing.reader import describe_failure
@@ -46,6 +47,7 @@ def _unapproved(db: Library, stores: Sequence[Store], consent: Consent) -> list[
             continue
         # An unreadable store is reported by the import that follows.
         with suppress(Exception):
+            consent.learn(store.agent.remotes(store.path))
             for folder in store.agent.working_folders(store.path):
                 if not verdict(store.agent.name, folder):
                     key = store.agent.name, consent.project(folder).name or NO_PROJECT
@@ -81,12 +83,15 @@ def survey(db: Library, agents: Sequence[Agent], roots_of: Callable[[Agent], lis
     for agent in agents:
         notices, roots = agent.notices(), list(dict.fromkeys(roots_of(agent)))
         stores = stores_in(agent, roots, notices)
-        keys = set()
+        keys, recent = set(), format_changes.Recent()
         for store in stores:
             try:
-                keys |= {conversation.key for conversation in agent.read(store.path, Cursor(), Tally())}
+                for conversation in agent.read(store.path, Cursor(), Tally()):
+                    keys.add(conversation.key)
+                    recent.take(conversation)
             except Exception as error:  # noqa: BLE001 - one reader's fault must not hide the other sources.
                 notices.append(describe_failure(store.path, error))
+        notices += [f"{notice} {format_changes.REMEDY}" for notice in recent.notices(agent)]
         if stores and not keys:
             notices.append(
                 f"{agent.product} has files here that yield no conversation. Unless they are empty, "
@@ -101,4 +106,6 @@ def survey(db: Library, agents: Sequence[Agent], roots_of: Callable[[Agent], lis
                 conversations=len(keys),
                 imported=imported[agent.name].conversations if agent.name in imported else 0,
                 notices=tuple(notices),
+                version=recent.version,
+                unfamiliar=recent.unfamiliar(),
             )

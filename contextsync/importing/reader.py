@@ -19,7 +19,7 @@ from contextsync.base.streams import batches, frame, unframe
 from contextsync.errors import SourceError
 from contextsync.importing.consent import NO_PROJECT, Consent
 from contextsync.importing.inherited import own_part
-from contextsync.importing.redacting import Redacted, redacted
+from contextsync.importing.redacting import Picture, Redacted, redacted
 from contextsync.importing.trimming import talk_only
 from contextsync.library.device.approvals import SESSION, Approval
 from contextsync.privacy.placing import Placer
@@ -53,6 +53,7 @@ class Batch(msgspec.Struct):
     keeps_work: bool
     has_rules: bool
     rule_patterns: list[str]
+    max_picture_bytes: int
 
 
 class Unapproved(msgspec.Struct, array_like=True, tag=True):
@@ -107,6 +108,7 @@ class _Reader:
     def __init__(self, batch: Batch) -> None:
         self._consent, self._redactor = Consent(batch.approvals, batch.others), Redactor(batch.patterns)
         self._keeps_work, self._has_rules = batch.keeps_work, batch.has_rules
+        self._max_picture_bytes = batch.max_picture_bytes
         self._resumed = {
             row.identity.removeprefix(SESSION)
             for row in batch.approvals
@@ -126,9 +128,11 @@ class _Reader:
         tally = Tally()
         may_skip = agent.previews_cheaply and not (cursor.state or self._has_rules)
         folders = agent.working_folders(path) if may_skip else []
+        self._consent.learn(agent.remotes(path) if folders else {})
         if not folders or any(session in path.name for session in self._resumed) or any(map(is_approved, folders)):
             must_start_over = False
             for conversation in map(own_part, agent.read(path, cursor, tally)):
+                self._consent.learn({conversation.folder: conversation.remote})
                 if not (conversation.messages or conversation.is_partial):
                     must_start_over = True  # Every turn so far is inherited, and only the first names the origin.
                 elif conversation.key.id in self._resumed or is_approved(conversation.folder):
@@ -148,9 +152,13 @@ class _Reader:
             header=replace(header, project=header.project or self._consent.project(folder).name),
             messages=conversation.messages if self._keeps_work else talk_only(conversation.messages),
         )
-        homes = [self._placer.home(folder, header.branch)] if folder else []
+        homes = [self._placer.home(folder, header.branch, conversation.remote)] if folder else []
         safe = redacted(conversation, self._redactor, tally, homes, touched)
-        return replace(safe, is_placed_by_guess=bool(folder) and not os.path.isdir(folder))  # noqa: PTH112
+        pictures = (
+            Picture(a.message, a.id, data) for a in conversation.assets if (data := a.read(self._max_picture_bytes))
+        )
+        is_gone = bool(folder) and not os.path.isdir(folder)  # noqa: PTH112
+        return replace(safe, is_placed_by_guess=is_gone, is_log=True, pictures=tuple(pictures))
 
     def _unapproved(self, conversation: Conversation) -> Unapproved:
         placer, folder = self._placer, conversation.folder

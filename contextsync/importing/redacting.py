@@ -19,6 +19,12 @@ from sync_protocol.shards import MAX_MESSAGE_BYTES
 _WORST_ESCAPING = 6
 
 
+class Picture(msgspec.Struct, array_like=True):
+    message: str
+    id: str
+    data: bytes
+
+
 class Redacted(msgspec.Struct, array_like=True, tag=True):
     """A conversation that may be stored."""
 
@@ -32,9 +38,12 @@ class Redacted(msgspec.Struct, array_like=True, tag=True):
     is_partial: bool = False
     is_placed_by_guess: bool = False
     """Whether the working folder is gone. The project name from an earlier import is then more reliable."""
+    is_log: bool = False
+    """Whether an agent wrote it. Unlike an older export, an older log holds no turn that a newer one lacks."""
+    pictures: tuple[Picture, ...] = ()
 
     def size(self) -> int:
-        return sum(len(message.text) + 200 for message in self.messages)
+        return sum(len(message.text) + 200 for message in self.messages) + sum(len(p.data) for p in self.pictures)
 
 
 def redacted(

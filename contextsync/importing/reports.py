@@ -25,6 +25,16 @@ class Project:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Unfamiliar:
+    """A kind of tool call or record, in an agent's recent sessions, that its reader does not understand."""
+
+    name: str
+    count: int
+    shape: str
+    """Its fields and their types, with no values."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Source:
     provider: str
     product: str
@@ -35,6 +45,9 @@ class Source:
     imported: int
     """How many the library has, from any device."""
     notices: tuple[str, ...]
+    version: str = ""
+    """The agent's, where its recent sessions state it."""
+    unfamiliar: tuple[Unfamiliar, ...] = ()
 
 
 @dataclass(kw_only=True)

@@ -201,7 +201,14 @@ class Imports:
         with self._profile.library() as db:
             others = {} if consent else approvals.of_other_profiles(self._profile.paths)
             import_stores(
-                db, stores, consent or approvals.load(db), others, patterns, report, progress or (lambda *_: None)
+                db,
+                stores,
+                consent or approvals.load(db),
+                others,
+                patterns,
+                report,
+                progress or (lambda *_: None),
+                self._profile.settings().assets.max_mib << 20,
             )
             erasure.purge(db)
         return report

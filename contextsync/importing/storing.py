@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from contextsync.base.kinds import CONTINUES, PROMPTS_ONLY
+from contextsync.base.kinds import CONTINUES, PROMPTS_ONLY, VOID
 from contextsync.importing.redacting import Redacted
 from contextsync.importing.reports import ImportReport
 from contextsync.library.changes import (
@@ -12,19 +12,21 @@ from contextsync.library.changes import (
     judging,
     own_copies,
     removal_records,
+    rereading,
     seen_secrets,
 )
 from contextsync.library.changes.own_copies import Outcome, Stored
 from contextsync.library.changes.writer import Writer
 from contextsync.library.device import origins, rules
 from contextsync.library.lookup import queries
+from contextsync.library.storage import assets
 from contextsync.library.storage.rows import find_conversation
 from contextsync.redaction import RULES_VERSION
 from contextsync.redaction.fields import redacted_header
 from contextsync.redaction.repeats import Hiding
 from contextsync.sources.model import Tally
 from sync_protocol.branches import Turn, path_to
-from sync_protocol.records import TURN, Message
+from sync_protocol.records import TURN, Message, record_id
 
 
 def store(writer: Writer, safe: Redacted, report: ImportReport, import_began: int = 0) -> Stored:
@@ -36,7 +38,8 @@ def store(writer: Writer, safe: Redacted, report: ImportReport, import_began: in
     is_local = not judging.take_evidence(writer, digest, evidence).may_leave
     safe = _without_repeats(writer, safe)
     forks.note_forgotten(writer, digest, safe.messages)
-    is_realigned = False
+    offered = rereading.without_forgotten_words(db, digest, safe.messages)
+    safe, is_realigned = replace(safe, messages=rereading.without_needless_voids(db, digest, offered)), False
     if row := find_conversation(db, digest):
         known = queries.describe(db, [row])[row]
         if PROMPTS_ONLY in safe.header.details and PROMPTS_ONLY not in known.labels:
@@ -46,7 +49,11 @@ def store(writer: Writer, safe: Redacted, report: ImportReport, import_began: in
         if not safe.is_partial and (messages := _aligned(writer, row, safe)) is not None:
             leaf = next((message.key for message in reversed(messages) if message.kind == TURN), None)
             safe, is_realigned = replace(safe, messages=messages, header=replace(safe.header, leaf=leaf)), True
-    stored = own_copies.store(writer, safe.key, safe.header, safe.messages, RULES_VERSION, is_local=is_local)
+    stored = own_copies.store(
+        writer, safe.key, safe.header, safe.messages, RULES_VERSION, is_local=is_local, is_log=safe.is_log
+    )
+    for picture in safe.pictures:
+        assets.save(db, record_id(digest, picture.message), picture.id, picture.data)
     forks.pass_on_forgets(writer, digest)
     setattr(report, stored.outcome.value, getattr(report, stored.outcome.value) + 1)
     report.messages += stored.turns
@@ -69,16 +76,19 @@ def _aligned(writer: Writer, row: int, safe: Redacted) -> tuple[Message, ...] | 
     """Align turns with the stored ones, or return None if not needed. Web chats have stable ids, so never need it."""
     digest, offered = safe.key.digest(), [message for message in safe.messages if message.kind == TURN]
     keys = [turn.key for turn in offered]
-    if safe.header.url or [turn.parent for turn in offered[1:]] != keys[:-1]:
+    if safe.header.url or [turn.parent for turn in offered[1:]] != keys[:-1] or [safe.header.leaf] != keys[-1:]:
         return None
     forgets = [forget for forget in removal_records.standing_forgets(writer.db, digest) if forget.message]
     _, header, messages = queries.everything_shown(writer.db, row)
     turns = {message.key: message for message in messages if message.kind == TURN}
+    voided = {message.key for message in safe.messages if message.kind == VOID}
     is_marked = any(fingerprints.is_fingerprint(forget.id) for forget in forgets)
     if not is_marked and not any(map(fingerprints.has_unstable_key, (*offered, *turns.values()))):
         return None
     branch = path_to([Turn(t.position, t.time or 0, t.key, t.parent) for t in turns.values()], header.leaf)
-    return alignment.aligned(digest, [turns[key] for key in branch], safe.messages, forgets, taken=set(turns))
+    return alignment.aligned(
+        digest, [turns[key] for key in branch if key not in voided], safe.messages, forgets, taken=set(turns)
+    )
 
 
 def add_tally(report: ImportReport, tally: Tally) -> None:

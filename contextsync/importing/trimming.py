@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from contextsync.base.error_lines import error_lines
-from contextsync.base.kinds import DELEGATED, EDIT, ERROR, REPLACED, SUCCEEDED, WORK
+from contextsync.base.kinds import ATTEMPT, DELEGATED, EDIT, ERROR, REMOVED, REPLACED, SUCCEEDED, WORK
 from contextsync.base.text import both_ends, utf8_prefix
 from contextsync.redaction import Redactor
 from contextsync.redaction.fields import redacted_message
-from sync_protocol.records import TURN, Message
+from sync_protocol.merge import REDACTION_MARKER
+from sync_protocol.records import Message
 
 _ERROR_BYTES = 4096
 _OTHER_BYTES = 32 << 10
@@ -26,16 +27,18 @@ def kept_of(work: Message, redactor: Redactor) -> Message:
     if work.kind == ERROR:
         text = "\n".join(error_lines(work.text)) if SUCCEEDED in details else work.text
         return replace(work, text=both_ends(text, _ERROR_BYTES, "\n[…]\n"))
-    if work.kind == EDIT and replaced:
+    if work.kind in (EDIT, ATTEMPT, REMOVED) and replaced:
         path, *lines = work.text.split("\n")
-        work = replace(work, text="\n".join([path, *_added(replaced.splitlines(), lines)]))
+        other = redactor.redact(replaced) if REDACTION_MARKER in work.text else replaced
+        changed = list(_missing_from(other.splitlines(), lines))
+        work = replace(work, text="\n".join([path, *changed]) if any(changed) or work.kind != REMOVED else "")
     return replace(work, text=utf8_prefix(work.text, _OTHER_BYTES).rstrip("\n"))
 
 
-def _added(old: list[str], new: list[str]) -> Iterator[str]:
-    """Return the lines that an edit added, leaving out the unchanged lines that it repeats as context."""
-    left = Counter(old)
-    for line in new:
+def _missing_from(other_side: list[str], lines: list[str]) -> Iterator[str]:
+    """Leave out the unchanged lines that an edit repeats as context."""
+    left = Counter(other_side)
+    for line in lines:
         left[line] -= 1
         if left[line] < 0:
             yield line
@@ -43,5 +46,4 @@ def _added(old: list[str], new: list[str]) -> Iterator[str]:
 
 def talk_only(messages: tuple[Message, ...]) -> tuple[Message, ...]:
     """Leave the turns, with the paths and commands of the main agent."""
-    kept = (message for message in messages if message.kind not in WORK and DELEGATED not in message.details)
-    return tuple(message if message.kind == TURN else replace(message, details={}) for message in kept)
+    return tuple(message for message in messages if message.kind not in WORK and DELEGATED not in message.details)

@@ -12,6 +12,7 @@ from typing import Literal
 from contextsync.base.checkout import ask_git
 from contextsync.daemon import process
 from contextsync.errors import ContextSyncError
+from contextsync.importing import format_changes
 from contextsync.importing.agent_import import seen_before
 from contextsync.importing.scan import watched_stores
 from contextsync.install.autostart import service
@@ -115,6 +116,8 @@ def _sources(profile: Profile) -> Iterator[Check]:
     failures += [f"Cannot read {store.path}." for store in stores if not os.access(store.path, os.R_OK)]
     for failure in failures[:5]:
         yield Check("sources", "fault", failure, "Check its permissions, then run `contextsync sources`.")
+    for notice in format_changes.notices(stores):
+        yield Check("sources", "notice", notice, format_changes.REMEDY)
     unread = sum(store.name not in seen or seen[store.name].stamp != store.stamp for store in stores)
     if not stores:
         yield Check("sources", "notice", "No agent's history is being imported.", "Run `contextsync import`.")

@@ -75,8 +75,8 @@ class Placer:
         hints = [rule_key(pattern) for pattern in self._patterns if fits(pattern, place, surely=surely)]
         return Place((), (*place.names, *names), (*place.hints, *hints), place.reach)
 
-    def _home(self, folder: str, branch: str = "") -> Place:
-        place, project = self._place(folder), self._project(folder)
+    def _home(self, folder: str, branch: str = "", remote: str = "") -> Place:
+        place, project = self._place(folder, remote), self._project(folder, remote)
         parent, _, name = (root := portable_path(project.folder)).rpartition("/")
         hints, reach = list(place.hints), list[str]()
         if folder and not is_home(project.folder) and root != "/":
@@ -93,15 +93,16 @@ class Placer:
                 hints += [] if branch in _USUAL_BRANCHES else [key("beside", parent)]
         return Place(tuple(map(self._redact, place.labels)), place.names, _sorted(hints), _sorted(reach))
 
-    def _plain_place(self, folder: str) -> Place:
-        project, above = self._project(folder), ancestors(folder)
+    def _plain_place(self, folder: str, remote: str = "") -> Place:
+        project, above = self._project(folder, remote), ancestors(folder)
         name = portable_path(project.folder).rpartition("/")[2] if folder else ""
-        names = [*_name_keys("name", project.name), *_name_keys("name", name)]
+        names = [*_name_keys("name", project.name), *_name_keys("name", project.alias)[:1], *_name_keys("name", name)]
         names += [
             key("under", path) for path in (above if project.folder == folder else above + ancestors(project.folder))
         ]
         hints = [*_part_keys(above), *(mark for path in above for mark in self._identity(path))]
-        hints += _remote_keys(project.remote)
+        hints += [*_remote_keys(project.remote), *_remote_keys(project.alias)]
+        hints += self.unlabelled(Place((project.alias,))).hints if project.alias else ()
         if re.search(r"worktrees/|workspaces/", project.folder.replace("\\", "/")) and not os.path.isdir(folder):
             hints.append(key("worktree", name))
         return Place((project.name, folder and portable_path(folder)), _sorted(names), _sorted(hints))

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from contextsync.base.kinds import COMMAND, PATH
+from contextsync.base.kinds import COMMAND, OUTCOME, PATH
 from contextsync.library.fulltext import matching
 from contextsync.library.fulltext.matching import Matcher
 from contextsync.library.lookup import queries, transcripts
@@ -147,6 +147,7 @@ def hits(
                 citation=transcripts.citation(conversation, passage.record_id),
                 superseded=bool(conversation.superseded_by) or transcripts.is_superseded(db, passage),
                 superseded_by=conversation.superseded_by,
+                outcome=passage.details.get(OUTCOME),
             )
         )
     return tuple(found)

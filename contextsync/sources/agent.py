@@ -60,6 +60,10 @@ class Agent(ABC):
         """Return each conversation's folder, for a preview. Override it where that needs no full reading."""
         return [conversation.folder for conversation in self.read(store, Cursor(), Tally())]
 
+    def remotes(self, store: Path) -> dict[str, str]:
+        """Return the address of each working folder's repository, where the store names it cheaply."""
+        return {}
+
     def recognises(self, path: Path) -> bool:
         """Tell whether a file or folder, given without a provider's name, is surely this provider's."""
         return False

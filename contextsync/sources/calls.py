@@ -17,6 +17,11 @@ _WRITING_TOOL = re.compile(r"edit|write|create|replace|patch|insert|diff|delete"
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.MULTILINE)
 _REPLACEMENT = re.compile(r"^[<-]{3,} SEARCH>?\n(.*?)^={3,}\n(.*?)^[>+]{3,} REPLACE", re.MULTILINE | re.DOTALL)
 _SUB_AGENT_TOOL = re.compile(r"task|agent|taskoutput|(?:\w+_agent|run_?subagent|wait|codebase_investigator)", re.I)
+_OTHER_TOOL = re.compile(
+    r"mcp|__|grep|glob|search|find|fetch|web|list|^ls$|read|view|skill|plan|todo|task|agent|workflow|ask|question|input|stdin"
+    r"|output|kill|lsp|lint|diagnos|topic|memory|message|sleep|schedule|monitor|think|intent|report|context_|^(?:exec|run_commands)$",
+    re.IGNORECASE,
+)
 _TICKS = {"completed": "x", "done": "x", "in_progress": "~", "cancelled": "-"}
 
 
@@ -43,7 +48,7 @@ def activity(arguments: object) -> Iterator[tuple[str, str]]:
 def changes(tool: str, arguments: object) -> list[Change]:
     """Return what is written to each of the call's files, or nothing if it only reads."""
     if patch := _patch(arguments):
-        return list(map(_from_diff, _PATCHED_FILE.split(patch)[2::2]))
+        return list(map(from_diff, _PATCHED_FILE.split(patch)[2::2]))
     tool = tool or text_of(dig(arguments, "tool"))
     parts = list_of(dig(arguments, "edits")) or list_of(dig(arguments, "replacements")) or [arguments]
     if any(isinstance(dig(part, name), str) for part in parts for name in (*_OLD_FIELDS, *_NEW_FIELDS)):
@@ -55,12 +60,10 @@ def changes(tool: str, arguments: object) -> list[Change]:
         return []
     if whole.lstrip().startswith(("<<<", "---")) and (blocks := _REPLACEMENT.findall(whole)):
         return [Change(*("".join(side) for side in zip(*blocks, strict=True)))]
-    return [_from_diff(whole) if dig(arguments, "diff") else Change("", whole)]
+    return [from_diff(whole) if dig(arguments, "diff") else Change("", whole)]
 
 
 def plan(tool: str, arguments: object) -> str:
-    if tool == "TaskCreate":
-        return "\n".join(filter(None, (text_of(dig(arguments, name)) for name in ("subject", "description"))))
     return text_of(dig(arguments, "plan")) if "plan" in tool.lower() or not tool else ""
 
 
@@ -70,6 +73,13 @@ def to_do_list(arguments: object) -> str:
         f"- [{_TICKS.get(text_of(item.get('status')).replace('-', '_'), ' ')}] {step}"
         for item in objects_in(stated)
         if (step := first_text(item, "content", "step", "title", "description"))
+    )
+
+
+def is_familiar(tool: str, arguments: object) -> bool:
+    """Whether a call that names no command and no file is known to have nothing more worth keeping."""
+    return bool(
+        not tool or _OTHER_TOOL.search(tool) or is_delegation(tool) or plan(tool, arguments) or to_do_list(arguments)
     )
 
 
@@ -89,6 +99,6 @@ def _patch(arguments: object) -> str:
     return patch if "*** Begin Patch" in patch else ""
 
 
-def _from_diff(diff: str) -> Change:
+def from_diff(diff: str) -> Change:
     lines = [line for line in diff.split("\n") if not line.startswith(("+++ ", "--- "))]
     return Change(*("\n".join(line[1:] for line in lines if line.startswith(sign)) for sign in "-+"))

@@ -1,6 +1,6 @@
 """Put an agent's conversation together, a message at a time, in the order of its file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from contextsync.base.kinds import DELEGATED, PATH, PROMPTS_ONLY
 from contextsync.base.projects import relative_path
 from contextsync.privacy.traces import Lineage
-from contextsync.sources import calls
+from contextsync.sources import calls, tool_work
 from contextsync.sources.model import MALFORMED_MESSAGE, Conversation, Tally, unknown
+from contextsync.sources.pictures import pictures_in
 from contextsync.sources.timeline import NeedsEverythingError, Timeline
 from contextsync.sources.tool_work import Call
 from contextsync.sources.values import dig, first_text, objects_in, text_of, time_of
@@ -39,27 +40,50 @@ class Chat(Timeline):
     updated: object = None
     qualifier: str = ""
     is_prompts_only: bool = False
+    remote: object = field(default="", kw_only=True)
+    revised: int = field(default=0, kw_only=True)
+    """When the file last changed, where the turns' own times do not tell a later version from an earlier one."""
     lineage: Lineage = field(default_factory=Lineage, kw_only=True)
 
-    def say(self, role: object, text: str, *, key: object = None, time: object = None, model: object = None) -> None:
+    def say(
+        self,
+        role: object,
+        text: str,
+        *,
+        key: object = None,
+        time: object = None,
+        model: object = None,
+        pictures: Sequence[bytes] = (),
+    ) -> None:
         """Add a turn. One with an earlier turn's key takes its place."""
-        if not text.strip() or role in _OTHER_ROLES:
+        if not (text.strip() or pictures) or role in _OTHER_ROLES:
             return
         if role not in ROLES:
             self.skip(unknown("role", role))
             return
         self.model = text_of(model) or self.model
-        name, text = text_of(key) or f"#{self.counts.numbered}@{time_of(time) or 0}", text.strip("\n").rstrip()
-        if earlier := self.turn(name):
+        # A turn that is only a picture is not numbered, so that the turns and calls after it keep their keys.
+        text, moment = text.strip("\n").rstrip(), time_of(time)
+        name = text_of(key) or (
+            f"#{self.counts.numbered}@{moment or 0}" if text else f"picture:{self.counts.turns}@{moment or 0}"
+        )
+        if not (earlier := self.turn(name)):
+            self.add_turn(name, str(role), text, moment, is_numbered=bool(text), pictures=pictures)
+        elif not pictures:
             self.keep([replace(earlier, text=text)])
-        else:
-            self.add_turn(name, str(role), text, time_of(time))
+
+    def pass_over(self, key: str) -> None:
+        """Take back a turn that an earlier release made of this record, and keep the keys that followed from it."""
+        self.keep([tool_work.void(key)])
+        counts = self.counts
+        counts.numbered, counts.anchor, counts.actions, counts.other_calls = counts.numbered + 1, key, 0, 0
 
     def take(
         self, role: object, content: object, *, key: object = None, time: object = None, model: object = None
     ) -> None:
         """Add a message in the common shape: a string, or a list of text and tool blocks."""
-        self.say(role, self.text_in(content) if role in ROLES else text_in(content), key=key, time=time, model=model)
+        text = self.text_in(content) if role in ROLES else text_in(content)
+        self.say(role, text, key=key, time=time, model=model, pictures=pictures_in(content) if role == "user" else ())
         for block in objects_in(content):
             call = first_text(block, "toolCallId", "tool_use_id", "toolUseID", "id")
             if role == "assistant" and block.get("type") in ("tool_use", "toolCall", "tool-call"):
@@ -81,21 +105,30 @@ class Chat(Timeline):
 
     def skip(self, reason: str) -> None:
         self.skipped[reason] += 1
+        if reason.startswith("unknown "):
+            self.coverage.unfamiliar[reason.removeprefix("unknown ")] += 1
 
     def act(
-        self, arguments: object, *, time: object = None, tool: object = "", call: object = "", delegated: bool = False
+        self,
+        arguments: object,
+        *,
+        time: object = None,
+        tool: object = "",
+        call: object = "",
+        delegated: bool = False,
+        is_numbered: bool = True,
     ) -> None:
         """Note a tool call. Given the call's id, its edits count only once `outcome` reports that it succeeded.
 
-        A sub-agent's call is `delegated`, and needs an id.
+        A sub-agent's call is `delegated`. That needs an id, as does one that must not shift the keys of numbered calls.
         """
         counts, arguments, moment, call = self.counts, calls.parsed(arguments), time_of(time), text_of(call)
         if not (arguments or call):
             return
         origin = self.delegated_origin("", moment) if delegated else self.origin("", moment)
         subjects = list(calls.activity(arguments))
-        if delegated:
-            keys = [f"agent:{call}:{n}" for n in range(len(subjects) or 1)]
+        if delegated or not is_numbered:
+            keys = [f"{'agent' if delegated else 'call'}:{call}:{n}" for n in range(len(subjects) or 1)]
         elif subjects:
             keys = [f"{counts.anchor}#{counts.actions + n}" for n in range(1, len(subjects) + 1)]
             counts.actions += len(subjects)
@@ -111,11 +144,18 @@ class Chat(Timeline):
         self.begin_call(call, Call(replace(origin, key=keys[0]), text_of(tool), arguments, activity))
 
     def outcome(
-        self, call: object, output: object, *, failed: bool = False, time: object = None, answers: object = None
+        self,
+        call: object,
+        output: object,
+        *,
+        failed: bool = False,
+        time: object = None,
+        answers: object = None,
+        stated: str = "",
     ) -> None:
         """Note a call's result, as the model saw it. What the person typed into it becomes their turn."""
         if begun := self.open_call(text_of(call)):
-            typed = self.end_call(text_of(call), text_of(output), failed=failed, answers=answers)
+            typed = self.end_call(text_of(call), text_of(output), failed=failed, answers=answers, outcome=stated)
             if DELEGATED not in begun.origin.details:
                 self.interject(typed, key=call, time=time)
 
@@ -152,7 +192,7 @@ class Chat(Timeline):
             created_at=created,
             updated_at=updated,
             leaf=counts.leaf,
-            revision=0 if self.is_prompts_only else updated or 0,
+            revision=0 if self.is_prompts_only else max(updated or 0, self.revised),
             details={PROMPTS_ONLY: "true"} if self.is_prompts_only else {},
         )
         key = ConversationKey(self.provider, text_of(self.id), self.qualifier)
@@ -161,7 +201,10 @@ class Chat(Timeline):
             header,
             tuple(self.messages.values()),
             text_of(self.folder),
+            tuple(self.assets),
             is_partial=self.is_partial,
+            coverage=self.coverage,
+            remote=text_of(self.remote),
             traces=self.traces,
             lineage=replace(self.lineage, quoted=self.traces.quoted),
             overheard=self.overheard,

@@ -47,6 +47,8 @@ class JsonLines(Generic[T]):
     def __init__(self, path: Path, file: BinaryIO, decoder: msgspec.json.Decoder[T]) -> None:
         self.skipped: Counter[str] = Counter()
         """Bad lines, by reason."""
+        self.has_gap = False
+        """Whether it has a run of NULs, as a network file system shows for what has yet to arrive."""
         self._path = path
         self._file = file
         self._decoder = decoder
@@ -96,6 +98,7 @@ class JsonLines(Generic[T]):
         return bookmark.fingerprint == fingerprint(self._file, bookmark.offset)
 
     def _salvaged_records(self, line: bytes) -> Iterator[tuple[int, int, T]]:
+        self.has_gap |= b"\0" in line
         for size, record in self._salvage(line):
             offset = self._offset
             self._offset += size

@@ -25,6 +25,24 @@ class Asset(msgspec.Struct, frozen=True):
     """
 
 
+@dataclass
+class Coverage:
+    """How much of a log its reader understood. It holds names of types and fields, and no values."""
+
+    understood: int = 0
+    unfamiliar: Counter[str] = field(default_factory=Counter)
+    """Tool calls and records, by name."""
+    shapes: dict[str, str] = field(default_factory=dict)
+    version: str = ""
+    """The agent's."""
+
+    def note(self, what: str, name: object, example: object) -> None:
+        label = unknown(what, name).removeprefix("unknown ")
+        self.unfamiliar[label] += 1
+        if label not in self.shapes:
+            self.shapes[label] = shape_of(example() if callable(example) else example)
+
+
 class Conversation(msgspec.Struct, frozen=True):
     """A whole header, with all messages or only those that are new. Not yet redacted."""
 
@@ -43,6 +61,9 @@ class Conversation(msgspec.Struct, frozen=True):
     traces: Traces = msgspec.field(default_factory=Traces)
     lineage: Lineage = msgspec.field(default_factory=Lineage)
     overheard: Overheard = msgspec.field(default_factory=Overheard)
+    coverage: Coverage = msgspec.field(default_factory=Coverage)
+    remote: str = ""
+    """The address of the folder's repository, where the transcript names it."""
 
 
 class Delegation(msgspec.Struct, frozen=True, array_like=True):
@@ -60,6 +81,8 @@ class Counts(msgspec.Struct, array_like=True, gc=False):
 
     turns: int = 0
     leaf: str | None = None
+    depth: int = 0
+    """How many turns lead to the leaf. After a rewind, that is fewer than there are."""
     numbered: int = 0
     """Turns that count for keys. Those found in tool results do not, so that finding more of them changes no key."""
     anchor: str = ""
@@ -72,6 +95,12 @@ class Counts(msgspec.Struct, array_like=True, gc=False):
     finished_lists: int = 0
     """A restated plan or to-do list replaces the last until that is approved or done. These two number the next key."""
     delegations: tuple[Delegation, ...] = ()
+    open_tasks: bool = False
+    """Whether a list that is kept one task at a time has yet to be finished."""
+    tip: str = ""
+    """In a log whose records name their parents: the id of the last, if it is on the current branch."""
+    is_linked: bool = False
+    """Whether any record has named its parent."""
     has_private_output: bool = False
     """Whether a command whose output must not be kept went on running, so that another call may collect it."""
 
@@ -99,9 +128,25 @@ class Tally:
 
 MALFORMED_MESSAGE = "malformed message"
 
-_TYPE_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_.]{0,47}")
+_FIELD_NAME = re.compile(r"\$?[a-z][A-Za-z_]{0,29}")
+_TYPE_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_.-]{0,47}")
 
 
 def unknown(what: str, name: object) -> str:
     """The name is shown only if it looks like an identifier."""
     return f"unknown {what} {name}" if isinstance(name, str) and _TYPE_NAME.fullmatch(name) else f"unknown {what}"
+
+
+def shape_of(value: object, depth: int = 3) -> str:
+    """Give the fields and types of a JSON value. A field's name may be data, so only plain ones are shown."""
+    if isinstance(value, dict) and depth:
+        fields = (
+            f"{name if _FIELD_NAME.fullmatch(name) else '*'}: {shape_of(inner, depth - 1)}"
+            for name, inner in value.items()
+        )
+        return "{" + ", ".join(list(dict.fromkeys(fields))[:20]) + "}"
+    if isinstance(value, list) and depth:
+        return f"[{shape_of(value[0], depth - 1) if value else ''}]"
+    return {str: "text", bool: "flag", int: "number", float: "number", dict: "object", list: "list"}.get(
+        type(value), "null"
+    )

@@ -2,7 +2,7 @@
 
 import re
 
-from contextsync.base.kinds import QUOTE_TAG
+from contextsync.base.kinds import FAILURE, QUOTE_TAG, REFUSAL, SUCCESS, UNKNOWN
 from contextsync.sources.json_files import parse_json
 from contextsync.sources.values import dig, first_text, integer_of, list_of, objects_in, text_of
 
@@ -12,15 +12,24 @@ _HEAD = re.compile(
     r"|Output: ?\n?)+"
 )
 _TAIL = re.compile(
-    r"(?:\s*(?:(?:Exit Code:|Command exited with code|<exited with exit code) (?P<code>-?\d+)>?"
-    r"|Process Group PGID: \d+|</untrusted_context>|</tool_use_error>))+\s*\Z"
+    r"(?:\s*(?:(?:Exit Code:|Command exited with code|<(?:exited|shellId: \w+ completed) with exit code)"
+    r" (?P<code>-?\d+)>?|Process Group PGID: \d+|</untrusted_context>|</tool_use_error>))+\s*\Z"
 )
 _REMINDER = "<system-reminder>"
-_NOT_RUN = re.compile(
-    r"The user (?:doesn't want to|rejected|denied|declined)|Permission for this tool use was denied"
-    r"|\[Request interrupted|Plan rejected|\[Operation Cancelled\]"
-    r"|Command running in background|Script running with cell|Async agent launched"
-    r"|(?:exec command )?(?:aborted|rejected) by user"
+_REFUSED = re.compile(
+    r"(?:<tool_use_error>)?(?:(?:The user|User) (?:doesn't want to|rejected|denied|declined|has specified a rule)"
+    r"|Permission (?:for this tool use was denied|to use (?s:.*) denied)|Tool execution denied|Plan rejected"
+    r"|\[Operation Cancelled\](?: Reason: User denied|\Z)|(?:exec command |patch )?rejected by user)"
+)
+_CUT_SHORT = re.compile(
+    r"\[Request interrupted|\[Operation Cancelled\]|(?:exec command )?aborted by user|Tool execution aborted"
+    r"|<tool_use_error>Sibling tool call errored"
+)
+_STARTED = re.compile(r"Script running with cell|Async agent launched")
+_IN_BACKGROUND = re.compile(
+    r"^(?:Output: )?Command (?:was manually backgrounded|.{0,60}(?:running in|moved to)(?: the)? background)"
+    r"|^<command with (?:id|shellId): \w+ is still running|^<command started in (?:detached )?background",
+    re.MULTILINE,
 )
 _FEEDBACK = re.compile(
     r"[^\n]*the user said:\n|Plan rejected\. User feedback: "
@@ -28,6 +37,7 @@ _FEEDBACK = re.compile(
 )
 _ASKING_TOOL = re.compile(r"ask_?user\w*|(?:ask_?)?question|request_user_input", re.IGNORECASE)
 _ANSWER_LEAD = re.compile(r"\AUser (?:has answered your questions|responded|selected): ?")
+_GEMINI_REPORT = re.compile(r"\ASubagent '.*' finished\.\nTermination Reason: \w+\nResult:\n")
 _ANSWER_TAIL = ". You can now continue with the user's answers in mind."
 
 
@@ -44,14 +54,27 @@ def printed(output: str) -> tuple[str, int | None]:
     return output[start : tail.start() if tail else None].strip("\n").rstrip(), int(code) if code else None
 
 
-def has_run(output: str) -> bool:
-    """Whether the call ran to its end, and was neither refused nor moved to the background."""
-    return not (_NOT_RUN.match(output) or ((head := _HEAD.match(output)) and head["running"]))
+def outcome_of(output: str, *, failed: bool) -> str:
+    if _REFUSED.match(output):
+        return REFUSAL
+    if _CUT_SHORT.match(output) or output.endswith("Command aborted") or goes_on(output):
+        return UNKNOWN
+    return FAILURE if failed else SUCCESS
+
+
+def goes_on(output: str) -> bool:
+    """Whether the call is still running, so that a later record may tell how it ended."""
+    if _STARTED.match(output) or ((head := _HEAD.match(output)) and head["running"]):
+        return True
+    return any(
+        ("background" in end or "running" in end) and _IN_BACKGROUND.search(end)
+        for end in (output[:300], output[-1200:])
+    )
 
 
 def typed(tool: str, arguments: object, output: str, *, failed: bool, answers: object = None) -> str:
     """Return what the person typed into this result: why they refused the call, or their answers to it."""
-    if (failed or not has_run(output) or "plan" in tool) and (feedback := _FEEDBACK.match(output)):
+    if (failed or _REFUSED.match(output) or "plan" in tool) and (feedback := _FEEDBACK.match(output)):
         return output[feedback.end() :].partition(_REMINDER)[0].strip()
     if failed or not (answers or _ASKING_TOOL.fullmatch(tool)):
         return ""
@@ -77,6 +100,7 @@ def report(text: str) -> str:
         return ""
     if inner := re.search(r"<(result|task_result|output)>(.*)</\1>", text, re.DOTALL):
         text = inner[2]
+    text = _GEMINI_REPORT.sub("", text)
     # Some agents append the sub-agent's whole log, or details for resuming it.
     return re.split(r"\nagentId: |<task_metadata>|<usage>", text.rpartition("--- RESULT ---")[2])[0].strip()
 

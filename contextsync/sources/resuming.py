@@ -27,7 +27,7 @@ from contextsync.sources.values import JsonObject
 
 T = TypeVar("T")
 
-_LABEL_NAMES = ("id", "folder", "here", "title", "branch", "model", "created", "updated")
+_LABEL_NAMES = ("id", "folder", "here", "title", "branch", "model", "created", "updated", "remote")
 _LABELS = attrgetter(*_LABEL_NAMES)
 _Line = tuple[int, int]
 """The number of a file of the log, and an offset in it."""
@@ -80,6 +80,12 @@ class Log(Generic[T]):
         """Have later readings replay the current line, instead of the last one kept for this purpose."""
         self._replayed[purpose] = self._file_number, self._offset
 
+    def whole_record(self) -> object:
+        """Read the current line again, with the fields that the decoder leaves out."""
+        with suppress(LookupError), open_lines(self.file, ANY_OBJECT) as lines:
+            return lines.record_at(self._offset)
+        return None
+
     def drop_checkpoint(self) -> None:
         """Have the next reading start from the beginning."""
         self._point.start = Bookmark()
@@ -94,6 +100,8 @@ class Log(Generic[T]):
             with self._open(number) as lines:
                 yield from self._read(lines)
             self._tally.skipped.update(lines.skipped)
+            if lines.has_gap:  # It may yet be filled, and no fingerprint would show that.
+                self._point.start = Bookmark()
         self._save()
 
     def sub_agent_logs(self, files: Iterable[Path]) -> Iterator[tuple[Path, Iterator[T]]]:
@@ -135,7 +143,7 @@ class Log(Generic[T]):
             before, ids_before = replace(counts), len(chat.ids)
             may_start_here, awaits_results = is_last_file and not chat.holds_state, chat.awaits_results
             yield record
-            is_later_turn = counts.numbered > before.numbered > 0
+            is_later_turn = counts.turns > before.turns and counts.numbered > before.numbered > 0
             if is_later_turn and may_start_here and self._is_settled(awaits_results=awaits_results):
                 point.start, point.counts = Bookmark(offset, number - 1), before
                 point.replayed, ids_before_start = dict(self._replayed), ids_before

@@ -6,17 +6,18 @@ hashes, and raises NeedsEverythingError when a record depends on one of them.
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Set
+from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass, field
+from functools import partial
 
 from msgspec.structs import replace
 
-from contextsync.base.kinds import DELEGATED
+from contextsync.base.kinds import ASSET, DELEGATED, REFUSAL
 from contextsync.privacy.traces import Traces
 from contextsync.redaction.overheard import Overheard
 from contextsync.redaction.secret_places import is_secret_file, may_print_secrets
-from contextsync.sources import outcomes, tool_work
-from contextsync.sources.model import Counts, Delegation
+from contextsync.sources import calls, outcomes, tool_work
+from contextsync.sources.model import Asset, Counts, Coverage, Delegation
 from contextsync.sources.tool_work import Call
 from sync_protocol.records import TURN, Message
 
@@ -39,6 +40,8 @@ class Timeline:
     here: str = ""
     """Where the agent stands now, if that is not the working folder."""
     overheard: Overheard = field(default_factory=Overheard)
+    coverage: Coverage = field(default_factory=Coverage)
+    assets: list[Asset] = field(default_factory=list)
     _earlier_ids: Set[bytes] = frozenset()
     _calls: dict[str, Call] = field(default_factory=dict)
     _watched: dict[str, tuple[str, object, list[str]]] = field(default_factory=dict)
@@ -47,7 +50,7 @@ class Timeline:
         """Begin at a checkpoint, dropping whatever has been added so far."""
         self.counts, self._earlier_ids = counts, earlier_ids
         self.messages, self.ids, self._calls, self.skipped = {}, {}, {}, Counter()
-        self.is_partial, self.holds_state = True, False
+        self.is_partial, self.holds_state, self.assets = True, False, []
 
     # Ids
 
@@ -91,13 +94,28 @@ class Timeline:
 
     # Turns
 
-    def add_turn(self, key: str, role: str, text: str, time: int | None, *, is_numbered: bool = True) -> None:
-        counts = self.counts
-        self.messages[key] = Message(key, role, text, counts.turns, counts.leaf, time, time or 0)
+    def add_turn(
+        self,
+        key: str,
+        role: str,
+        text: str,
+        time: int | None,
+        *,
+        is_numbered: bool = True,
+        pictures: Sequence[bytes] = (),
+    ) -> None:
+        counts, details = self.counts, {}
+        for data in pictures:
+            details[ASSET + (name := hashlib.sha256(data).hexdigest()[:16])] = "image"
+            self.assets.append(Asset(name, key, partial(_up_to, data)))
+        if pictures and "[Image" not in text:
+            text = f"{text}\n\n[Image]".lstrip()
+        self.messages[key] = Message(key, role, text, counts.depth, counts.leaf, time, time or 0, details=details)
+        self.coverage.understood += 1
         self.ids[key] = None
         if role == "user":
             self.traces.note_request(text, self.here)
-        counts.turns, counts.leaf = counts.turns + 1, key
+        counts.turns, counts.depth, counts.leaf = counts.turns + 1, counts.depth + 1, key
         if is_numbered:
             counts.numbered, counts.anchor, counts.actions, counts.other_calls = counts.numbered + 1, key, 0, 0
         if time:
@@ -106,6 +124,15 @@ class Timeline:
     def turn(self, key: str) -> Message | None:
         self.depend_on(key)
         return self.messages.get(key)
+
+    def rewind(self, is_undone: Callable[[Message], bool]) -> None:
+        """Go back over the latest turns. They are kept, and the next turn begins another branch."""
+        counts = self.counts
+        while (turn := self.turn(counts.leaf or "")) and is_undone(turn):
+            counts.leaf, counts.depth = turn.parent, turn.position
+
+    def rewind_to(self, depth: int) -> None:
+        self.rewind(lambda turn: turn.position >= depth)
 
     @property
     def last_role(self) -> str:
@@ -119,7 +146,7 @@ class Timeline:
 
     def origin(self, key: str, time: int | None) -> Message:
         """Return an empty message that follows the latest turn, for a call's work to be made from."""
-        return Message(key, "assistant", "", max(self.counts.turns - 1, 0), self.counts.leaf, time, time or 0)
+        return Message(key, "assistant", "", max(self.counts.depth - 1, 0), self.counts.leaf, time, time or 0)
 
     def delegate(self, time: int | None, thread: str = "") -> None:
         """Note that the latest turn starts a sub-agent."""
@@ -143,6 +170,10 @@ class Timeline:
         """A call with no id gets no result, so its edits count at once."""
         call.folders = self.traces.note_call(call.arguments, self.here)
         tool_work.overhear_call(call, self.overheard)
+        if call.activity or calls.is_familiar(call.tool, call.arguments):
+            self.coverage.understood += 1
+        else:
+            self.coverage.note("tool", call.tool, call.arguments)
         self.keep(tool_work.begun(call, self.counts, awaits_result=bool(name)))
         if name:
             self._calls[name], self.ids[name] = call, None
@@ -152,10 +183,10 @@ class Timeline:
             self.depend_on(name)
         return self._calls.get(name)
 
-    def end_call(self, name: str, output: str, *, failed: bool, answers: object = None) -> str:
-        """Return what the person typed into the result, if anything."""
+    def end_call(self, name: str, output: str, *, failed: bool, answers: object = None, outcome: str = "") -> str:
+        """Return what the person typed into the result, if anything. Give the `outcome` where the agent states it."""
         call = self.open_call(name)
-        if outcomes.has_run(output):
+        if not outcomes.goes_on(output):
             self.drop_call(name)
         if watched := self._watched.pop(name, None):
             self.traces.note_result(*watched, output)
@@ -165,8 +196,10 @@ class Timeline:
             self.overheard.take(output, is_secret=tool_work.may_show_secrets(call, self.counts, output))
         tool, arguments = (call.tool, call.arguments) if call else ("", None)
         typed = outcomes.typed(tool, arguments, output, failed=failed, answers=answers)
-        if call and not typed:
-            self.keep(tool_work.ended(call, self.counts, output, failed=failed))
+        if call:
+            outcome = outcome or outcomes.outcome_of(output, failed=failed)
+            is_objection = typed and (failed or call.plan)
+            self.keep(tool_work.ended(call, self.counts, output, REFUSAL if is_objection else outcome))
         return typed
 
     def drop_call(self, name: str) -> None:
@@ -179,6 +212,10 @@ class Timeline:
     def awaits_results(self) -> bool:
         """Whether a call of the latest turn is open. Earlier ones were abandoned, or run in the background."""
         return bool(self._calls) and next(reversed(self._calls.values())).origin.parent == self.counts.leaf
+
+
+def _up_to(data: bytes, limit: int) -> bytes | None:
+    return data if len(data) <= limit else None
 
 
 def id_hash(name: str) -> bytes:

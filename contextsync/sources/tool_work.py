@@ -11,17 +11,25 @@ from msgspec.structs import replace
 
 from contextsync.base.error_lines import has_error_line
 from contextsync.base.kinds import (
+    ATTEMPT,
     COMMAND,
     COMMIT,
     DELEGATED,
     EDIT,
     ERROR,
+    FAILURE,
+    OUTCOME,
     PATH,
     PLAN,
+    REFUSAL,
+    REMOVED,
     REPLACED,
     REPORT,
     SUCCEEDED,
+    SUCCESS,
     UNFINISHED,
+    UNKNOWN,
+    VOID,
 )
 from contextsync.redaction.overheard import Overheard
 from contextsync.redaction.own_commands import NOT_KEPT, runs_contextsync
@@ -60,6 +68,7 @@ class Call(msgspec.Struct):
     activity: list[Message]
     folders: list[str] = []
     """Where its relative paths may start."""
+    plan: Message | None = None
 
     @property
     def command(self) -> str:
@@ -74,33 +83,48 @@ class Call(msgspec.Struct):
 
 
 def begun(call: Call, counts: Counts, *, awaits_result: bool) -> Iterator[Message]:
-    for step in call.activity:
-        is_open = awaits_result and step.kind == COMMAND
-        yield replace(step, details=step.details | {UNFINISHED: "true"}) if is_open else step
+    yield from (with_outcome(step, UNKNOWN) for step in call.activity)
     if not call.activity and DELEGATED not in call.origin.details:
-        yield from _stated_plan(call, counts)
+        if text := calls.plan(call.tool, call.arguments):
+            call.plan = replace(call.origin, key=f"{PLAN}:{counts.approved_plans}", kind=PLAN, text=text)
+            yield with_outcome(call.plan, UNKNOWN)
+        elif text := calls.to_do_list(call.arguments):
+            yield replace(call.origin, key=f"todo:{counts.finished_lists}", kind=PLAN, text=text)
+            counts.finished_lists += "[ ]" not in text and "[~]" not in text
     if not awaits_result:
-        yield from _edits(call)
+        yield from _edits(call, UNKNOWN, EDIT)
 
 
-def ended(call: Call, counts: Counts, output: str, *, failed: bool) -> Iterator[Message]:
-    if not outcomes.has_run(output):
-        return
-    if call.activity and call.activity[0].kind == COMMAND:
-        yield from _command_ended(call, counts, output, failed=failed)
-    elif failed or (call.activity and output.startswith(("Exit code", "apply_patch")) and _patch_failed(output)):
-        text = outcomes.printed(output)[0]
+def ended(call: Call, counts: Counts, output: str, outcome: str) -> Iterator[Message]:
+    is_command = bool(call.activity) and call.activity[0].kind == COMMAND
+    states_status = is_command or (call.activity and output.startswith(("Exit code", "apply_patch")))
+    text, code = outcomes.printed(output) if states_status or outcome == FAILURE else ("", None)
+    if outcome == SUCCESS and (code or (states_status and output.startswith("apply_patch") and not is_command)):
+        outcome = FAILURE
+    yield from (with_outcome(step, outcome) for step in (*call.activity, call.plan) if step)
+    yield from _edits(call, outcome, EDIT if outcome == SUCCESS else ATTEMPT)
+    if outcome in (REFUSAL, UNKNOWN):
+        yield void(f"{call.origin.key}/{ERROR}")
+    elif is_command:
+        yield from _command_ended(call, counts, text, code, failed=outcome == FAILURE)
+    elif outcome == FAILURE:
         if text:
             yield _led_to(call.origin, ERROR, _stand_in(call, counts, text) or text)
-    elif call.activity:
-        yield from _edits(call)
-    elif calls.is_delegation(call.tool):
-        if (text := outcomes.report(outcomes.printed(output)[0])) and not _collects_private_output(
-            call, counts, output
-        ):
-            yield report(call.origin, text)
-    elif call.tool != "TaskCreate" and calls.plan(call.tool, call.arguments):
+    elif call.plan:
         counts.approved_plans += 1
+    elif calls.is_delegation(call.tool):
+        text = outcomes.report(outcomes.printed(output)[0])
+        if text and not _collects_private_output(call, counts, output):
+            yield report(call.origin, text)
+
+
+def void(key: str) -> Message:
+    return Message(key, "assistant", "", 0, kind=VOID)
+
+
+def with_outcome(step: Message, outcome: str) -> Message:
+    is_unfinished = step.kind == COMMAND and outcome in (REFUSAL, UNKNOWN)
+    return replace(step, details=step.details | {OUTCOME: outcome} | ({UNFINISHED: "true"} if is_unfinished else {}))
 
 
 def report(origin: Message, text: str) -> Message:
@@ -119,7 +143,7 @@ def overhear_call(call: Call, overheard: Overheard) -> None:
 
 def may_show_secrets(call: Call, counts: Counts, output: str) -> bool:
     is_secret = call.has_secret_file or may_print_secrets(call.command)
-    if not (call.activity and outcomes.has_run(output)) and (is_secret or runs_contextsync(call.command)):
+    if (not call.activity or outcomes.goes_on(output)) and (is_secret or runs_contextsync(call.command)):
         counts.has_private_output = True
     return is_secret or _collects_private_output(call, counts, output)
 
@@ -142,26 +166,10 @@ def _stand_in(call: Call, counts: Counts, error: str) -> str:
     return WITHHELD if is_secret or _collects_private_output(call, counts, error) else ""
 
 
-def _stated_plan(call: Call, counts: Counts) -> Iterator[Message]:
-    if text := calls.plan(call.tool, call.arguments):
-        key = f"{call.origin.key}/{PLAN}" if call.tool == "TaskCreate" else f"{PLAN}:{counts.approved_plans}"
-        yield replace(call.origin, key=key, kind=PLAN, text=text)
-    elif text := calls.to_do_list(call.arguments):
-        yield replace(call.origin, key=f"todo:{counts.finished_lists}", kind=PLAN, text=text)
-        if "[ ]" not in text and "[~]" not in text:
-            counts.finished_lists += 1
-
-
-def _patch_failed(output: str) -> bool:
-    return output.startswith("apply_patch") or bool(outcomes.printed(output)[1])
-
-
-def _command_ended(call: Call, counts: Counts, output: str, *, failed: bool) -> Iterator[Message]:
-    yield (command := call.activity[0])
-    text, code = outcomes.printed(output)
+def _command_ended(call: Call, counts: Counts, text: str, code: int | None, *, failed: bool) -> Iterator[Message]:
+    command = call.activity[0]
     if "git" in command.text and _COMMITS.search(command.text) and (made := _COMMITTED.findall(text)):
         yield _led_to(command, COMMIT, "\n".join(map(" ".join, made)))
-    failed = failed or bool(code)
     if not (failed or (not all(map(_SHOWS.match, _SEGMENT.split(command.text))) and has_error_line(text))):
         return
     if stand_in := _stand_in(call, counts, text):
@@ -173,14 +181,17 @@ def _command_ended(call: Call, counts: Counts, output: str, *, failed: bool) -> 
         yield _led_to(command, ERROR, text, {SUCCEEDED: "true"})
 
 
-def _edits(call: Call) -> Iterator[Message]:
+def _edits(call: Call, outcome: str, kind: str) -> Iterator[Message]:
     paths = [step for step in call.activity if step.kind == PATH]
-    for path, change in zip(paths, calls.changes(call.tool, call.arguments) if paths else (), strict=False):
-        if is_secret_file(path.text) or _is_secret_manifest(change.new):
-            yield _led_to(path, EDIT, f"{path.text}\n{WITHHELD}")
+    for path, (old, new) in zip(paths, calls.changes(call.tool, call.arguments) if paths else (), strict=False):
+        edit = replace(_led_to(path, EDIT, f"{path.text}\n{new}", {OUTCOME: outcome}), kind=kind)
+        if is_secret_file(path.text) or _is_secret_manifest(f"{old}\n{new}"):
+            yield replace(edit, text=f"{path.text}\n{WITHHELD}")
         # Skip Claude Code's plan file: the plan is stored when it is proposed.
         elif "/.claude/plans/" not in path.text.replace("\\", "/"):
-            yield _led_to(path, EDIT, f"{path.text}\n{change.new}", {REPLACED: change.old})
+            yield replace(edit, details=edit.details | {REPLACED: old})
+            if old and kind == EDIT:
+                yield _led_to(replace(path, key=edit.key), REMOVED, f"{path.text}\n{old}", {REPLACED: new})
 
 
 def _led_to(origin: Message, kind: str, text: str, details: dict[str, str] | None = None) -> Message:

@@ -43,7 +43,7 @@ def test_the_samples_yield_exactly_what_is_expected_and_are_left_as_they_were(ho
     words = Counter(everything.split())
     for entry in EXPECTED:
         for message in entry["messages"]:
-            assert everything.count(message["contains"]) == 1
+            assert everything.count(message["contains"]) == (0 if message.get("superseded") else 1)
         for phrase in entry["absent"]:
             [word] = [word for word in phrase.split() if word.startswith("zq")]
             assert not words[word]
@@ -67,8 +67,8 @@ def test_a_reader_gives_linked_turns_with_stable_keys_and_a_cursor_without_text(
         assert str(home).encode() not in cursor.state
         for conversation in conversations:
             turns = [message for message in conversation.messages if message.kind == "turn"]
-            assert [turn.parent for turn in turns] == [None, *(turn.key for turn in turns[:-1])]
-            assert [turn.position for turn in turns] == list(range(len(turns)))
+            depths = {None: -1} | {turn.key: turn.position for turn in turns}
+            assert [turn.position for turn in turns] == [depths[turn.parent] + 1 for turn in turns]
             assert conversation.header.leaf == turns[-1].key
             assert len({message.key for message in conversation.messages}) == len(conversation.messages)
             assert conversation.header.updated_at

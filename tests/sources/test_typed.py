@@ -73,7 +73,11 @@ def test_other_agents_results_hold_typed_text_too_and_later_keys_do_not_move(too
     chat.outcome("1", output)
     chat.say("assistant", "done")
     [conversation] = chat.finish(Tally())
-    assert [(m.key, m.text) for m in conversation.messages] == [("#0@0", "start"), ("typed:1", typed), ("#1@0", "done")]
+    assert [(m.key, m.text) for m in conversation.messages if m.text] == [
+        ("#0@0", "start"),
+        ("typed:1", typed),
+        ("#1@0", "done"),
+    ]
 
 
 @pytest.mark.parametrize("cut", [12, 30, 47, 60])

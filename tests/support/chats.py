@@ -104,6 +104,9 @@ def assert_matches(history, expected):
     messages, at = iter(transcript.messages), 0
     message = next(messages)
     for wanted in expected["messages"]:
+        if wanted.get("superseded"):
+            assert [hit.superseded for hit in history.search(f'"{wanted["contains"]}"').results] == [True]
+            continue
         while message.role != wanted["role"] or wanted["contains"] not in message.text[at:]:
             message, at = next(messages, None), 0
             assert message, f"{wanted} is missing or out of order"

@@ -6,6 +6,7 @@ from datetime import timedelta
 from support.chats import START
 
 MAIN, CHILD = (f"00000000-0000-4000-8000-00000000000{n}" for n in (1, 2))
+PICTURE_URL = "data:image/png;base64,iVBORw0KGgo="
 TOOLS = [
     ("Bash", {"command": "make"}),
     ("Read", {"file_path": "/srv/shop/cart.py"}),
@@ -13,10 +14,12 @@ TOOLS = [
     ("ExitPlanMode", {"plan": "first this"}),
     ("TodoWrite", {"todos": [{"content": "that", "status": "completed"}]}),
     ("Task", {"prompt": "look around"}),
+    ("TaskCreate", {"subject": "this"}),
+    ("TaskUpdate", {"taskId": "1", "status": "completed"}),
 ]
 RESULTS = [
     ("fine", False),
-    ("fine", False),
+    ("Task #1 created", False),
     ("Exit code 1\nno such file", True),
     ("Process running with session ID 7\n", False),
     ("The user doesn't want to proceed. To tell you how to proceed, the user said:\nnot that", True),
@@ -40,14 +43,26 @@ class Format:
     def oddity(self, rng, name):
         return []
 
+    def rewound(self, rng, name):
+        return []
+
 
 class ClaudeCode(Format):
     file = f".claude/projects/shop/{MAIN}.jsonl"
     sub_agent_file = f".claude/projects/shop/{MAIN}/subagents/agent-1.jsonl"
 
+    def __init__(self):
+        self._lines = [None]
+
+    def rewound(self, rng, name):
+        self._lines.append(rng.choice(self._lines[-12:]))
+        return []
+
     def said(self, name, role, content, reply=None):
         message = {"id": f"reply-{reply or name}", "model": f"m{len(name)}", "content": content}
-        return [{"type": role, "uuid": f"line-{name}", "cwd": "/srv/shop", "gitBranch": "main", "message": message}]
+        self._lines.append(f"line-{name}")
+        links = {"uuid": self._lines[-1], "parentUuid": self._lines[-2]}
+        return [{"type": role, **links, "cwd": "/srv/shop", "gitBranch": "main", "message": message}]
 
     def revised(self, name, text):
         return self.said(text, "assistant", text, reply=name)
@@ -103,6 +118,17 @@ class Codex(Format):
         named = {"type": "event_msg", "payload": {"type": "thread_name_updated", "thread_name": f"t{len(names)}"}}
         return [rng.choice([named, {"type": "turn_context", "payload": {"model": f"m{rng.randrange(2)}"}}])]
 
+    def rewound(self, rng, name):
+        return [{"type": "event_msg", "payload": {"type": "thread_rolled_back", "num_turns": rng.randrange(3)}}]
+
+    def oddity(self, rng, name):
+        item = {"type": "CommandExecution", "id": f"exec-{name}", "command": ["make"], "exit_code": rng.randrange(2)}
+        ran = {"type": "event_msg", "payload": {"type": "item_completed", "item": item}}
+        script = self._item(type="custom_tool_call", call_id=name, name="exec", input="await tools.exec_command()")
+        pasted = self._item(type="message", role="user", content=[{"type": "input_image", "image_url": PICTURE_URL}])
+        shown = {"type": "event_msg", "payload": {"type": "user_message", "message": "see"}}
+        return rng.choice([[*script, ran, *self.answered("", name, "Script completed", False)], [*pasted, shown]])
+
     def delegating(self):
         return self.called("start", "spawn_agent", {}) + self.answered("", "start", CHILD, False)
 
@@ -142,6 +168,9 @@ class GeminiCli(Format):
 
     def oddity(self, rng, name):
         return [{"$set": {"messages": [m | {"id": m["id"] + rng.choice(["", name])} for m in self._said[-3:]]}}]
+
+    def rewound(self, rng, name):
+        return [{"$rewindTo": rng.choice(self._said[-4:])["id"]}]
 
     def delegating(self):
         return []
@@ -271,6 +300,8 @@ def random_session(form, rng, events=60):
             new = form.labelled(rng, names)
         elif event == "oddity":
             new = form.oddity(rng, name)
+        elif event == "rewind":
+            new = form.rewound(rng, name)
         elif event == "repeat":
             new = [rng.choice([record for owner, record in records if owner == file])]
         elif event == "sub-agent" and form.sub_agent_file and delegated is None:
@@ -289,7 +320,7 @@ def random_session(form, rng, events=60):
     return [(file, _line(record, second)) for second, (file, record) in enumerate(records)]
 
 
-_RARER_EVENTS = ("revision", "label", "oddity", "repeat", "sub-agent", "sub-agent")
+_RARER_EVENTS = ("revision", "label", "oddity", "rewind", "repeat", "sub-agent", "sub-agent")
 
 
 def _line(record, second):

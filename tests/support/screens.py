@@ -17,7 +17,7 @@ READY = {"claude-code": "❯", "codex": "›", "gemini-cli": "Type your message"
 
 
 def settle(agent, model, home, folder):
-    """Write the settings of a person who has used the agent before, so that it starts with no flags. Returns its environment."""
+    """Write the settings of a person who has used the agent before, and return its environment."""
     home, env = Path(home), agent_env(model, home) | {"TERM": "xterm-256color"}
     agent_command(agent, model, home, "", None)
     if agent == "claude-code":
@@ -26,7 +26,8 @@ def settle(agent, model, home, folder):
                                            "projects": {str(folder): {"hasTrustDialogAccepted": True}}})  # fmt: skip
     elif agent == "codex":
         (home / ".codex/config.toml").write_text(
-            f'openai_base_url = "{model.url}/v1"\ncheck_for_update_on_startup = false\nsandbox_mode = "danger-full-access"\n'
+            f'openai_base_url = "{model.url}/v1"\ncheck_for_update_on_startup = false\n'
+            'sandbox_mode = "danger-full-access"\n'
             "[analytics]\nenabled = false\n[features]\ndaemon_auto_start = false\nenable_request_compression = false\n"
             f'[projects.{json.dumps(str(folder))}]\ntrust_level = "trusted"\n'
         )
@@ -36,7 +37,10 @@ def settle(agent, model, home, folder):
     elif agent == "opencode":
         merge_json(home / ".config/opencode/opencode.json", {"model": "mock/mock"})
     elif agent == "pi":
-        merge_json(home / ".pi/agent/settings.json", {"defaultProvider": "mock", "defaultModel": "mock"})
+        merge_json(
+            home / ".pi/agent/settings.json",
+            {"defaultProvider": "mock", "defaultModel": "mock", "compaction": {"keepRecentTokens": 1}},
+        )
     return env
 
 
@@ -77,3 +81,13 @@ class Screen:
         self.press("-l", text)
         time.sleep(0.7)  # An Enter that comes sooner is taken for part of a paste.
         self.press("Enter")
+
+    def paste(self, text):
+        self._ask("set-buffer", text)
+        self._ask("paste-buffer", "-p")
+
+    def keys(self, *keys):
+        """Leave time for each to be drawn."""
+        for key in keys:
+            self.press(key)
+            time.sleep(0.7)

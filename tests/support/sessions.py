@@ -34,7 +34,7 @@ class Session:
         return self.say("assistant", text)
 
     def call(self, tool, arguments, output="ok", failed=False, **fields):
-        name = f"toolu-{self._name}-{self._count}"
+        name = self.last_call = f"toolu-{self._name}-{self._count}"
         self.say("assistant", [{"type": "tool_use", "id": name, "name": tool, "input": arguments}], **fields)
         return self.say(
             "user", [{"type": "tool_result", "tool_use_id": name, "content": output, "is_error": failed}], **fields

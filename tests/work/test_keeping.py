@@ -21,7 +21,7 @@ def test_errors_edits_plans_reports_and_commits_are_kept_and_other_output_is_not
     session.call("Read", {"file_path": "/srv/shop/a.py"}, "qwertzu contents").run("cat log", "Error: qwertzu")
     session.fail("pytest", "AssertionError: total").run("go test | tail", "qwertzu\n--- FAIL: TestSum (0s)")
     session.edit("a.py", "def total():\n    return 2", "def total():\n    return 1").edit(
-        "b.py", "qwertzu", output="no", failed=True
+        "b.py", "x = 0", output="no", failed=True
     )
     for plan in ("qwertzu draft", "# Sum it"):
         session.call("ExitPlanMode", {"plan": plan}, "The user doesn't want to proceed", failed=True)

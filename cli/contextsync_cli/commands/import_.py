@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from contextsync import Conversation, SourceError, UsageError
-from contextsync.importing.reports import ImportReport
+from contextsync.importing.reports import ImportReport, Source
 from contextsync.sources import agents, exports
 from contextsync_cli import opening, output, prompts
 from contextsync_cli.importing import Chooser, summary, warn_about
@@ -101,13 +101,32 @@ def import_history(
 
 
 @app.command(epilog=examples("sources"))
-def sources(as_json: Json = False, _profile: Profile = None) -> None:
+def sources(
+    report: Annotated[
+        bool,
+        typer.Option("--report", help="Print the shapes of what is not understood, with no values, for a bug report."),
+    ] = False,
+    as_json: Json = False,
+    _profile: Profile = None,
+) -> None:
     """List the agents that have history on this machine."""
     found = opening.history().imports.sources()
+    if report:
+        _report_shapes(found, as_json=as_json)
+        return
     rows = [(s.provider, s.files, s.conversations, s.imported, ", ".join(s.roots)) for s in found]
     lines = output.table([("PROVIDER", "FILES", "CHATS", "IN LIBRARY", "WHERE"), *rows]) if rows else []
     lines += [notice for source in found for notice in source.notices]
     output.report({"sources": found}, *lines or ["No agent's history was found."], as_json=as_json)
+
+
+def _report_shapes(found: Sequence[Source], *, as_json: bool) -> None:
+    lines = []
+    for source in found:
+        lines.append(f"{source.product} {source.version}".strip() + ("" if source.unfamiliar else ": all understood"))
+        lines += [f"  {kind.count} × {kind.name} {kind.shape}" for kind in source.unfamiliar]
+    shapes = [{"provider": s.provider, "version": s.version, "unfamiliar": s.unfamiliar} for s in found]
+    output.report({"sources": shapes}, *lines or ["No agent's history was found."], as_json=as_json)
 
 
 def _import_live(*, accept_risk: bool, sign_in: bool, transport: str | None, limit: int) -> ImportReport:

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from contextsync import Hit
+from contextsync.base.kinds import label_of
 from contextsync_cli import opening, output
 from contextsync_cli.options import Branch, Device, Json, Profile, Project, Provider, Since, Until, examples
 from contextsync_cli.output import BOLD, DIM, MARK, line, safe, styled, when
@@ -42,7 +43,10 @@ def search(
     file: Annotated[str | None, typer.Option(metavar="PATH", help="Find the chats that touched this file.")] = None,
     commands: Annotated[bool, typer.Option("--commands", help="Search the shell commands that agents ran.")] = False,
     kind: Annotated[
-        str | None, typer.Option(metavar="KIND", help="Only turn, error, plan, report, commit, edit, command or path.")
+        str | None,
+        typer.Option(
+            metavar="KIND", help="Only turn, error, plan, report, commit, edit, removed, attempt, command or path."
+        ),
     ] = None,
     conversation: Annotated[str | None, typer.Option(metavar="ID", help="Only within this conversation.")] = None,
     as_json: Json = False,
@@ -92,7 +96,7 @@ def _hit(hit: Hit) -> str:
         snippet += safe(hit.snippet[position:start]) + styled(hit.snippet[start:end], MARK)
         position = end
     about = [
-        hit.role if hit.kind == "turn" else {"path": "read"}.get(hit.kind, hit.kind),
+        hit.role if hit.kind == "turn" else label_of(hit.kind, hit.outcome),
         when(hit.timestamp),
         hit.provider,
         hit.project,

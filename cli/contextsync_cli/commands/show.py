@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from contextsync import Transcript
+from contextsync.base.kinds import EDIT, label_of
 from contextsync.results import Work
 from contextsync_cli import opening, output
 from contextsync_cli.options import Json, Profile, examples
@@ -75,7 +76,8 @@ def _print_transcript(page: Transcript, *, as_json: bool, ways: Sequence[str] = 
 
 
 def _step(step: Work) -> str:
-    kind = {"path": "read"}.get(step.kind, step.kind) + (" (sub-agent)" if step.by_sub_agent else "")
+    kind = label_of(step.kind, step.outcome) + (" (sub-agent)" if step.by_sub_agent else "")
     first, _, rest = (f"{step.path}\n{step.text}" if step.path else step.text).partition("\n")
-    body = "".join(f"\n  {'+' if step.path else '│'} {safe(text)}" for text in rest.split("\n")) if rest else ""
-    return f"  {styled(kind, DIM)} {safe(first)}{body}"
+    sides = (("-", step.removed), ("+" if step.kind == EDIT else "│", rest))
+    body = "".join(f"\n  {sign} {safe(text)}" for sign, lines in sides if lines for text in lines.split("\n"))
+    return f"  {styled(f'{line(kind)}:', DIM)} {safe(first)}{body}"

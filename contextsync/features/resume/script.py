@@ -7,7 +7,21 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from contextsync.base.error_lines import error_lines
-from contextsync.base.kinds import COMMAND, COMMIT, CONTINUES_AFTER, EDIT, ERROR, PLAN, QUOTE_TAG, REPORT
+from contextsync.base.kinds import (
+    ATTEMPT,
+    COMMAND,
+    COMMIT,
+    CONTINUES_AFTER,
+    EDIT,
+    ERROR,
+    FAILURE,
+    PLAN,
+    QUOTE_TAG,
+    REFUSAL,
+    REPORT,
+    SUCCESS,
+    UNKNOWN,
+)
 from contextsync.base.text import both_ends, utf8_size
 from contextsync.library.lookup import continuations, transcripts
 from contextsync.library.storage.database import Library
@@ -17,6 +31,21 @@ _BUDGET_BYTES = 120_000
 """About 35,000 tokens, which leaves every current model most of its room."""
 _LONGEST_TURN_BYTES = 16_000
 _STEPS_PER_TURN = 12
+_VERBS: dict[tuple[str, str | None], str] = {
+    (COMMAND, SUCCESS): "Ran",
+    (COMMAND, FAILURE): "Ran, and it failed",
+    (COMMAND, REFUSAL): "Refused, and not run",
+    (COMMAND, UNKNOWN): "Started, outcome unknown",
+    (EDIT, SUCCESS): "Edited",
+    (EDIT, UNKNOWN): "Tried to edit, outcome unknown",
+    (ATTEMPT, UNKNOWN): "Tried to edit, outcome unknown",
+    (ATTEMPT, FAILURE): "Edit failed, and not made",
+    (ATTEMPT, REFUSAL): "Edit refused, and not made",
+    (ERROR, None): "Error",
+    (COMMIT, None): "Committed",
+    (REPORT, None): "A sub-agent reported",
+}
+_PLANS: dict[str | None, str] = {REFUSAL: "Plan that was refused", UNKNOWN: "Plan that was proposed"}
 
 
 class Said(NamedTuple):
@@ -51,7 +80,7 @@ def defused(text: str) -> str:
 def turns_of(thread: Sequence[Transcript]) -> list[Said]:
     """Roles alternate, from the user to the assistant, as every model's API accepts."""
     last, turns = thread[-1], [turn for page in thread for turn in _with_work(page)]
-    plans = [step.text for page in thread for step in page.work if step.kind == PLAN]
+    plans = [step.text for page in thread for step in page.work if step.kind == PLAN and step.outcome != REFUSAL]
     stated = [plan for plan in plans if not plan.startswith("- [")][-1:] + [
         p for p in plans[-1:] if p.startswith("- [")
     ]
@@ -82,11 +111,9 @@ def _with_work(page: Transcript) -> list[Said]:
 
 def _in_short(step: Work) -> str:
     if step.kind == PLAN:
-        return f"[Plan:\n{step.text}]"
+        return f"[{_PLANS.get(step.outcome, 'Plan')}:\n{step.text}]"
     text = "; ".join(error_lines(step.text)[:3]) or step.text if step.kind == ERROR else step.path or step.text
-    verb = {COMMAND: "Ran", EDIT: "Edited", ERROR: "Error", COMMIT: "Committed", REPORT: "A sub-agent reported"}.get(
-        step.kind
-    )
+    verb = _VERBS.get((step.kind, step.outcome))
     return f"[{verb}: {both_ends(' '.join(text.split()), 240)}]" if verb else ""
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from contextsync.base.checkout import ask_git, root_of
 from contextsync.base.folders import folders_below
+from contextsync.base.kinds import EDIT
 from contextsync.base.projects import project_of
 from contextsync.base.text import decode_any
 from contextsync.library.device import verdicts
@@ -46,7 +47,12 @@ def differences(thread: Sequence[Transcript], folder: Path) -> Iterator[str]:
         yield f"The session was on the branch {branch}, and this checkout is on {here or 'none'}."
     if last.project and not is_same_project(project_of(str(folder)).name, last.project):
         yield f"{folder} is not the session's project, {last.project}. Choose its checkout with --folder."
-    latest = {step.path: (step.text, page.devices) for page in thread for step in page.work if step.path and step.text}
+    latest = {
+        step.path: (step.text, page.devices)
+        for page in thread
+        for step in page.work
+        if step.kind == EDIT and step.path and step.text
+    }
     missing = {
         path: devices
         for path, (added, devices) in latest.items()

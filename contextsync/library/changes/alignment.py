@@ -25,6 +25,11 @@ def aligned(
 ) -> tuple[Message, ...] | None:
     """Return the messages to store, or nothing if the offered ones can be taken as they are."""
     pairs = list(_paired(stored, [message for message in offered if message.kind == TURN]))
+    # A log that was cut, and goes on from an earlier time, leaves its stored ending as a superseded branch.
+    ending = list(takewhile(lambda pair: not all(pair), reversed(pairs)))
+    cut_at = max((old.time or 0 for old, _ in ending if old), default=0)
+    if len(ending) < len(pairs) and any(new and 0 < (new.time or 0) < cut_at for _, new in ending):
+        pairs[-len(ending) :] = [pair for pair in pairs[-len(ending) :] if pair[1]]
     banned = {forget.message for forget in forgets}
     forgotten = _forgotten(digest, [new for old, new in pairs if new and not old], forgets)
     keys: dict[str, str] = {}
@@ -76,7 +81,8 @@ def _is_same_turn(old: Message, new: Message) -> bool:
     if REDACTION_MARKER in old.text or REDACTION_MARKER in new.text:
         before = [turn.text.partition(REDACTION_MARKER)[0] for turn in (old, new)]
         return max(before).startswith(min(before)) and bool(min(before) or old.key == new.key)
-    return old.key == new.key and new.text.startswith(old.text)
+    is_cut_down = old.role == "assistant" and "<think>" in old.text and new.text[:40] in old.text
+    return old.key == new.key and (new.text.startswith(old.text) or is_cut_down or old.text.endswith(f">\n{new.text}"))
 
 
 def _forgotten(digest: str, unknown: Sequence[Message], forgets: Sequence[Forget]) -> set[str]:

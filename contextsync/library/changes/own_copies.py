@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from contextsync.base.kinds import PLAN, PROMPTS_ONLY
+from contextsync.base.kinds import PLAN, PROMPTS_ONLY, VOID
 from contextsync.library.changes.editing import Holding, holdings_of, same_content
 from contextsync.library.changes.writer import Writer, needs, spare_key
 from contextsync.library.storage.rows import LOCAL_ONLY, Copy, copies_where, find_conversation
@@ -32,7 +32,14 @@ class Stored(NamedTuple):
 
 
 def store(
-    writer: Writer, key: ConversationKey, header: Header, messages: tuple[Message, ...], rules: int, *, is_local: bool
+    writer: Writer,
+    key: ConversationKey,
+    header: Header,
+    messages: tuple[Message, ...],
+    rules: int,
+    *,
+    is_local: bool,
+    is_log: bool = False,
 ) -> Stored:
     """Store redacted messages, all or only the latest, under their conversation's whole header."""
     db, digest = writer.db, key.digest()
@@ -57,6 +64,9 @@ def store(
     is_stale = False
     if copy and copy.header:
         is_stale = header.revision < _imported_revision(copy, copy.header)
+        if is_stale and is_log and _has_diverged(writer, digest, messages):
+            db.execute("UPDATE copies SET imported_revision = ? WHERE id = ?", (header.revision, copy.row))
+            is_stale = False
         put = replace(
             put,
             header=copy.header if is_stale else _next_header(copy.header, allowed_header),
@@ -72,6 +82,13 @@ def store(
     )
     turns = sum(message.kind == TURN for message in put.messages)
     return Stored(Outcome.UPDATED if own else Outcome.ADDED, turns, is_stale, is_local)
+
+
+def _has_diverged(writer: Writer, digest: str, messages: tuple[Message, ...]) -> bool:
+    """Whether a log that ends earlier than before was cut and carried on, or is read better, and is no backup."""
+    kinds = {record_id(digest, m.key): m.kind for m in messages if m.kind in (TURN, VOID)}
+    held = holdings_of(writer.db, kinds)
+    return any(name not in held or held[name][0].message.kind != kind for name, kind in kinds.items())
 
 
 def _cleared_forgets(writer: Writer, digest: str) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import msgspec
 
-from contextsync.base.kinds import PLAN
+from contextsync.base.kinds import EDIT, PLAN, call_of
 from contextsync.library.changes import erasure, fingerprints
 from contextsync.library.changes.editing import Editing, Holding, holdings_of
 from contextsync.library.device import cursors, origins, verdicts
@@ -271,8 +271,8 @@ class Writer:
                 self._consequences[forget.conversation, record_id(forget.conversation, spare_key(message))] = new_id()
             for (name,) in self.db.execute(
                 f"SELECT record_id FROM messages WHERE id BETWEEN ? AND ? AND kind != '{TURN}'"
-                " AND (parent = ? OR key = ? || '/' || kind)",
-                (*rows_of(copy.conversation), message.key, message.key),
+                " AND (parent = ? OR key IN (? || '/' || kind, ? || '/' || ?))",
+                (*rows_of(copy.conversation), message.key, message.key, message.key, EDIT),
             ):
                 self._consequences[forget.conversation, name] = new_id()
 
@@ -281,7 +281,12 @@ def needs(message: Message) -> set[str]:
     """Return the keys whose forgetting bans this message: its own and, for work, its turn's and its call's."""
     if message.kind == TURN:
         return {message.key}
-    return {message.key, message.parent or message.key, message.key.removesuffix(f"/{message.kind}")}
+    return {
+        message.key,
+        message.parent or message.key,
+        message.key.removesuffix(f"/{message.kind}"),
+        call_of(message.key),
+    }
 
 
 def spare_key(plan: Message) -> str:

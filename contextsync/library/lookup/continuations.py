@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 from collections import namedtuple
+from collections.abc import Iterator
 
 from contextsync.library.storage.schema import rows_of
 
@@ -24,12 +25,32 @@ def latest(db: sqlite3.Connection, project: str, limit: int, *, exclude: str = "
 
 
 def last_turn(db: sqlite3.Connection, conversation: int, role: str) -> str:
-    row = db.execute(
-        "SELECT substr(text, 1, 2000) FROM (SELECT text, position FROM messages WHERE id BETWEEN ? AND ? AND shown"
-        " AND kind = 'turn' AND role = ? ORDER BY id DESC LIMIT 50) ORDER BY position DESC",
-        (*rows_of(conversation), role),
-    ).fetchone()
-    return str(row[0]) if row else ""
+    [leaf] = db.execute("SELECT leaf FROM conversations WHERE id = ?", (conversation,)).fetchone()
+    return next((text for speaker, text in turns_up_to(db, conversation, leaf or "") if speaker == role), "")
+
+
+def turns_up_to(db: sqlite3.Connection, conversation: int, key: str | None) -> Iterator[tuple[str, str]]:
+    """Yield the role and text of a turn and of those before it, the latest first, without any that were rewound."""
+    rows = db.execute(
+        "SELECT key, id, role, parent FROM messages WHERE id BETWEEN ? AND ? AND shown AND kind = 'turn'"
+        " ORDER BY position DESC, time DESC",
+        rows_of(conversation),
+    ).fetchall()
+    known = {row[0] for row in rows}
+    for name, row, role, parent in rows:
+        if key is not None and (name == key or key not in known):  # The wanted one may have been forgotten.
+            key = parent
+            yield role, db.execute("SELECT text FROM messages WHERE id = ?", (row,)).fetchone()[0]
+
+
+def refused_lately(db: sqlite3.Connection, conversation: int) -> list[str]:
+    """List the last few commands that the person refused."""
+    rows = db.execute(
+        "SELECT substr(text, 1, 300) FROM messages WHERE id BETWEEN ? AND ? AND shown AND kind = 'command'"
+        " AND json_extract(details, '$.outcome') = 'refused' ORDER BY time DESC LIMIT 2",
+        rows_of(conversation),
+    )
+    return [text for (text,) in rows]
 
 
 def ancestry(db: sqlite3.Connection, conversation: int) -> list[int]:

@@ -11,7 +11,7 @@ import sqlite3
 from collections import namedtuple
 
 from contextsync.base.error_lines import error_lines
-from contextsync.base.kinds import COMMAND, EDIT, ERROR, UNFINISHED
+from contextsync.base.kinds import COMMAND, EDIT, ERROR, OUTCOME, SUCCESS, UNFINISHED
 from contextsync.library.storage.schema import SLOT_BITS, conversation_of, rows_of
 
 Met = namedtuple("Met", "row conversation_id record_id time error command files commands resolved likeness")
@@ -146,11 +146,14 @@ def _aftermath(steps: list[_Step], row: int, key: str) -> tuple[str, list[str], 
     files: dict[str, None] = {}
     commands: dict[str, None] = {}
     for step in steps[[step.row for step in steps].index(row) + 1 :] if call else ():
+        details = json.loads(step.details or "{}")
+        # Release 0.2 stored no outcome, and marked only what had not ended.
+        has_succeeded = details.get(OUTCOME, SUCCESS) == SUCCESS and UNFINISHED not in details
         if step.kind == EDIT:
             files[path := step.text.partition("\n")[0]] = None
-            if call and path == call.text:
+            if has_succeeded and call and path == call.text:
                 return command, list(files), list(commands), True
-        elif step.kind == COMMAND and UNFINISHED not in json.loads(step.details or "{}"):
+        elif step.kind == COMMAND and has_succeeded:
             has_worked = (conversation_of(step.row), f"{step.key}/{ERROR}") not in failed
             if has_worked and step.text != command:
                 commands[step.text] = None

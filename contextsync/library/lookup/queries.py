@@ -57,7 +57,8 @@ def edits_of(db: Library, paths: Iterable[Passage]) -> dict[int, Passage]:
     found = {}
     for path in paths:
         [digest] = db.execute("SELECT digest FROM conversations WHERE id = ?", (path.row >> SLOT_BITS,)).fetchone()
-        if row := find_record(db, name := record_id(digest, f"{path.key}/{EDIT}")):
+        row = find_record(db, name := record_id(digest, f"{path.key}/{EDIT}"))
+        if row and db.execute("SELECT kind FROM messages WHERE id = ?", (row,)).fetchone()[0] == EDIT:
             found[path.row] = path._replace(row=row, record_id=name, kind=EDIT)
     return found
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import datetime
 from urllib.parse import unquote
 
-from contextsync.base.kinds import ASSET
+from contextsync.base.kinds import ASSET, REMOVED
 from contextsync.base.text import storable
 from contextsync.base.times import to_datetime
 from contextsync.errors import NotFoundError, UsageError
@@ -17,7 +17,7 @@ from contextsync.library.storage.database import Library
 from contextsync.library.storage.schema import conversation_of
 from contextsync.results import Attachment, Conversation, Message, Transcript
 from sync_protocol.branches import path_through, path_to
-from sync_protocol.records import TURN, record_id
+from sync_protocol.records import TURN
 
 RECORD_URN = "urn:contextsync:record:"
 _SHORTEST_PREFIX = 3
@@ -90,15 +90,15 @@ def whole(db: Library, conversation: int, start: int, limit: int | None, expect:
     return _transcript(db, conversation, branch, range(len(branch))[start:][:limit], set(branch), expect)
 
 
-def with_work(db: Library, conversation: int, page: Transcript, *, only: int | None = None) -> Transcript:
-    """Add the work that followed the page's turns, or only the step in one row."""
+def with_work(db: Library, conversation: int, page: Transcript, *, only: queries.Passage | None = None) -> Transcript:
+    """Add the work that followed the page's turns, or only one step."""
+    steps = work_steps.steps(db, conversation)
+    if only:
+        key = only.key.removesuffix(f"/{REMOVED}")
+        wanted = [step for step in steps if step.key in (key, f"{key}/{REMOVED}")]
+        return replace(page, work=tuple(work_steps.described(wanted, page.key)))
     on_page = {message.record_id for message in page.messages} | ({None} if page.start == 0 else set())
-    placed = (
-        work_steps.described(step, step.parent and record_id(page.key, step.parent))
-        for step in work_steps.steps(db, conversation)
-        if only in (None, step.row)
-    )
-    return replace(page, work=tuple(step for step in placed if only or step.after in on_page))
+    return replace(page, work=tuple(step for step in work_steps.described(steps, page.key) if step.after in on_page))
 
 
 def around(db: Library, row: int, context: int, expect: str | None) -> Transcript:
@@ -111,14 +111,16 @@ def around(db: Library, row: int, context: int, expect: str | None) -> Transcrip
     place = branch.index(branches.rows[key]) if key in branches.rows else 0
     window = range(len(branch))[max(place - context, 0) : place + context + 1]
     page = _transcript(db, conversation, branch, window, set(branches.current), expect, context=context)
-    return page if passage.kind == TURN else with_work(db, conversation, page, only=row)
+    return page if passage.kind == TURN else with_work(db, conversation, page, only=passage)
 
 
 def is_superseded(db: Library, passage: queries.Passage) -> bool:
     conversation = conversation_of(passage.row)
-    if passage.kind != TURN or queries.has_one_branch(db, conversation):
+    if queries.has_one_branch(db, conversation):
         return False
-    return passage.row not in _Branches(db, conversation).current
+    branches = _Branches(db, conversation)
+    turn = passage.row if passage.kind == TURN else branches.rows.get(passage.parent or "")
+    return turn is not None and turn not in branches.current
 
 
 class _Branches:

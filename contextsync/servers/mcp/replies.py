@@ -164,9 +164,10 @@ class Replies:
 
     def _step(self, step: Work, offset: int) -> str:
         text = f"{step.path}\n{step.text}" if step.path else step.text
+        text += f"\nRemoved:\n{step.removed}" if step.removed else ""
         as_turn = Message(
             record_id=step.record_id,
-            role=step.kind,
+            role=f"{step.kind}, {step.outcome}" if step.outcome else step.kind,
             timestamp=step.timestamp,
             text=text,
             citation="",
@@ -180,6 +181,7 @@ class Replies:
         state = (
             f", superseded by {hit.superseded_by}" if hit.superseded_by else (", superseded" if hit.superseded else "")
         )
+        state += f", {self.label(hit.outcome, 12)}" if hit.outcome else ""
         head = (
             f"{number}. {self.label(hit.title or hit.opening, 40)} | "
             f"{self.label(hit.role if hit.kind == TURN else hit.kind, 12)}, "
@@ -225,7 +227,7 @@ class Replies:
     def _turn(self, message: Message, offset: int, room: int, lines: int) -> tuple[str, int]:
         """Also return the offset of what did not fit. Every quoted line begins with `>`, so none can pose as ours."""
         when = message.timestamp.strftime("%Y-%m-%d %H:%M UTC") if message.timestamp else "undated"
-        head = f"{self.label(message.role, 12)}, {when}, record_id={message.record_id}"
+        head = f"{self.label(message.role, 24)}, {when}, record_id={message.record_id}"
         head += ", superseded" if message.superseded else ""
         head += "".join(
             f"\nasset_id={self.label(a.asset_id, 120)} {self.label(a.name, 40)}" for a in message.assets[:5]

@@ -101,7 +101,7 @@ class Api:
         found += [
             (places.get(s.after or "", -1), s.record_id)
             for s in whole.work
-            if text in f"{s.path or ''} {s.text}".lower()
+            if text in f"{s.path or ''} {s.text} {s.removed}".lower()
         ]
         return {"records": [record for _, record in sorted(found, key=lambda entry: entry[0])]}
 

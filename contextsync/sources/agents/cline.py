@@ -15,7 +15,8 @@ from contextsync.sources.json_files import modified, parse_json, read_json, side
 from contextsync.sources.located import LocatedAgent, ancestor
 from contextsync.sources.locations import EDITORS, Home
 from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.values import JsonObject, dig, first_text, objects_in, text_of
+from contextsync.sources.pictures import pictures_in
+from contextsync.sources.values import JsonObject, dig, first_text, list_of, objects_in, text_of
 
 _SHOWN, _SENT = "ui_messages.json", "api_conversation_history.json"
 TASK_FILES = (f"tasks/*/{_SHOWN}", f"tasks/*/{_SENT}")
@@ -23,6 +24,7 @@ TASK_FILES = (f"tasks/*/{_SHOWN}", f"tasks/*/{_SENT}")
 _QUESTIONS = ("followup", "plan_mode_respond", "act_mode_respond")
 _AFTERMATH = ("command_output", "error", "diff_error", "checkpoint_created")
 _WRAPPER = re.compile(r"</?(?:task|feedback|answer|user_message)>")
+_USER_INPUT = re.compile(r"</?user_input\b[^>]*>")
 _TOOL_RESULT = re.compile(r"\[\w+[^\n]*\] Result:")
 _TOOL_CALL = re.compile(r"^<[a-z]+_[a-z_]+>$", re.MULTILINE)
 
@@ -50,7 +52,7 @@ class Cline(LocatedAgent):
         chat = Chat(self.name, session_id, dig(meta, "cwd"), dig(meta, "metadata", "title"), model=dig(meta, "model"))
         chat.created = dig(meta, "created_at")
         for message in objects_in(dig(document, "messages")):
-            chat.take(message.get("role"), message.get("content"), time=message.get("ts"))
+            _take_from_sdk(chat, message)
         return chat.finish(tally)
 
 
@@ -67,6 +69,48 @@ class Roo(LocatedAgent):
 
     def conversations(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         return read_task(self.name, store, tally)
+
+
+def _take_from_sdk(chat: Chat, message: JsonObject) -> None:
+    """One call may run several commands. Its result then lists each one's own."""
+    role, content, time = message.get("role"), message.get("content"), message.get("ts")
+    text = chat.text_in(content)
+    is_typed = role == "user"
+    chat.say(
+        role,
+        _USER_INPUT.sub("", text) if is_typed else text,
+        time=time,
+        pictures=pictures_in(content) if is_typed else (),
+    )
+    for block in objects_in(content):
+        call = first_text(block, "tool_use_id", "id")
+        if block.get("type") == "tool_use":
+            chat.act(block.get("input"), time=time, tool=block.get("name"), call=call)
+            for number, command in enumerate(list_of(dig(block, "input", "commands"))):
+                words = [first_text(command, "command"), *map(text_of, list_of(dig(command, "args")))]
+                chat.act(
+                    {"command": text_of(command) or " ".join(words)},
+                    time=time,
+                    call=f"{call}.{number}",
+                    is_numbered=False,
+                )
+        elif block.get("type") == "tool_result":
+            _take_sdk_result(chat, call, block)
+
+
+def _take_sdk_result(chat: Chat, call: str, block: JsonObject) -> None:
+    content, failed = block.get("content"), block.get("is_error") is True
+    whole = parse_json(text_in(content)) or content
+    results = [result for result in objects_in(whole if isinstance(whole, list) else [whole]) if "success" in result]
+    outputs = ["\n".join(filter(None, map(text_of, (result.get("result"), result.get("error"))))) for result in results]
+    for number, (result, output) in enumerate(zip(results, outputs, strict=True)):
+        chat.outcome(f"{call}.{number}", output, failed=result["success"] is False)
+    if not chat.has_seen(f"{call}.0"):
+        failed = failed or any(result["success"] is False for result in results)
+        chat.outcome(call, "\n".join(outputs) or text_in(content), failed=failed)
+    elif failed and not results:
+        for name in [name for name in chat.open_calls() if name.startswith(f"{call}.")]:
+            chat.outcome(name, text_in(content), failed=True)
 
 
 def extension_folders(home: Home, extension: str) -> list[Path]:

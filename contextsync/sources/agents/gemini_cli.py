@@ -15,10 +15,13 @@ from contextsync.sources.jsonl import ANY_OBJECT
 from contextsync.sources.located import SplitAgent, ancestor
 from contextsync.sources.locations import Home
 from contextsync.sources.model import MALFORMED_MESSAGE, Conversation, Tally
+from contextsync.sources.pictures import pictures_in
 from contextsync.sources.resuming import Log
 from contextsync.sources.values import JsonObject, dig, first_text, objects_in, text_of
 
 _ROLES = {"gemini": "assistant", "qwen": "assistant"}
+_KNOWN_FIELDS = ("id", "sessionId", "$set", "$rewindTo", "$patch")
+_OWN_PROMPTS = ("System: Please continue.", "System: Potential loop detected")
 _COMPACTION_REPLY = "Got it. Thanks for the additional context!"
 _REFERENCED_FILES = "--- Content from referenced files ---"
 
@@ -29,7 +32,8 @@ class GeminiCli(SplitAgent):
     patterns = ("*/chats/session-*.json", "*/chats/session-*.jsonl")
 
     def places(self, home: Home) -> list[Path]:
-        return [home.folder("GEMINI_CLI_HOME", "") / ".gemini" / "tmp"]
+        # Its sandbox on macOS cannot write to the first.
+        return [base / ".gemini" / "tmp" for base in (home.folder("GEMINI_CLI_HOME", ""), home.path / ".cache")]
 
     def resembles(self, record: JsonObject) -> bool:
         return record.keys() >= {"sessionId", "projectHash"}
@@ -95,6 +99,10 @@ def _fill(chat: Chat, file: Path, records: Iterable[JsonObject]) -> None:
             _take(chat, message)
         if snapshot := objects_in(dig(update, "messages")):
             _take_snapshot(chat, snapshot)
+        if first_undone := chat.turn(text_of(record.get("$rewindTo"))):
+            chat.rewind_to(first_undone.position)
+        if record.keys().isdisjoint(_KNOWN_FIELDS):
+            chat.coverage.note("record", record.get("type") or next(iter(record), "").lstrip("$"), record)
 
 
 def _sub_agent_files(chat: Chat, file: Path) -> list[Path]:
@@ -118,8 +126,18 @@ def _take(chat: Chat, message: JsonObject) -> None:
     time = message.get("timestamp")
     if message.get("content") is None and message.get("type") == "user":
         chat.skip(MALFORMED_MESSAGE)
-    chat.say(*_speech(message), key=message.get("id"), time=time, model=message.get("model"))
+    role, text = _speech(message)
+    if role == "user" and text.startswith(_OWN_PROMPTS) and not message.get("displayContent"):
+        if chat.is_new(key := text_of(message.get("id"))):
+            chat.pass_over(key)
+        return
+    pictures = pictures_in(message.get("content")) if role == "user" and not _is_result(message) else []
+    chat.say(role, text, key=message.get("id"), time=time, model=message.get("model"), pictures=pictures)
     _take_calls(chat, message)
+
+
+def _is_result(message: JsonObject) -> bool:
+    return any("functionResponse" in part for part in objects_in(message.get("content")))
 
 
 def _take_calls(chat: Chat, message: JsonObject, *, delegated: bool = False) -> None:

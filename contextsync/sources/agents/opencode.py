@@ -23,7 +23,7 @@ _PARTS = """
     FROM (SELECT id, message_id, CAST(data AS TEXT) AS data,
         CASE WHEN json_valid(CAST(data AS TEXT)) THEN json_extract(CAST(data AS TEXT), '$.type') END AS kind
         FROM part WHERE session_id = ?)
-    WHERE CASE WHEN kind IS NULL OR kind IN ('text', 'tool') THEN 1
+    WHERE CASE WHEN kind IS NULL OR kind IN ('text', 'tool', 'file') THEN 1
         ELSE kind != 'reasoning' AND json_type(data, '$.text') = 'text' END
     ORDER BY id
 """
@@ -63,13 +63,16 @@ class OpenCode(LocatedAgent):
             for session_id in children[None]:
                 session, is_v2 = sessions[session_id]
                 states = {table: _state_of(database, table, session_id) for table in tables}
-                if changes.is_new(session_id, session.get("title"), states):
+                if changes.is_new(session_id, session.get("title"), session.get("revert"), states):
                     chat = self._chat(session_id, session, session.get("time_created"))
                     if states.get("session_message") and (is_v2 or not states.get("message")):
                         _fill_from_v2(chat, database)
                     elif states.get("message") and "part" in tables:
                         _fill_from_v1(chat, database)
-                    chat.lineage = _lineage(chat)
+                    chat.lineage, chat.coverage.version = _lineage(chat), text_of(session.get("version"))
+                    # An undone request is deleted only when the next one is sent.
+                    if undone := chat.turn(text_of(dig(parse_json(session.get("revert")), "messageID"))):
+                        chat.rewind_to(undone.position)
                     for child in _descendants(children, session_id):
                         chat.stand_in(sessions[child][0].get("directory"))
                         for part in _tool_parts(database, child):

@@ -6,15 +6,21 @@ from pathlib import Path, PurePath
 
 from contextsync.sources import resuming
 from contextsync.sources.agent import Cursor
+from contextsync.sources.branching import Branching
 from contextsync.sources.chat import ROLES, Chat, text_in
 from contextsync.sources.databases import Changes, holds, open_database
 from contextsync.sources.json_files import is_log, parse_json, read_records
 from contextsync.sources.located import LocatedAgent, ancestor
 from contextsync.sources.locations import Home
 from contextsync.sources.model import Conversation, Tally, unknown
+from contextsync.sources.pictures import pictures_in
 from contextsync.sources.values import JsonObject, dig, objects_in, text_of
 
 _CHANNEL_STAMP = re.compile(r"\A\[\w{3}\s\d{4}-\d\d-\d\d\s\d\d:\d\d[^\]\n]{0,20}\]\s")
+_ENTRIES = (
+    *("session", "message", "title", "session_info", "model_change", "thinking_level_change", "compaction"),
+    *("branch_summary", "custom", "custom_message", "label"),
+)
 _OPENCLAW_TRANSCRIPT = re.compile(r"[^.]+\.jsonl(?:\.reset\..+|\.zst)?")
 _OPENCLAW_DATABASE = "agent/openclaw-agent.sqlite"
 
@@ -76,10 +82,17 @@ class OpenClaw(LocatedAgent):
 
 def _filled(chat: Chat, entries: Iterable[JsonObject], typed: Callable[[str], str]) -> Chat:
     """Entry ids are not used as keys: a version 1 file gains them when it is next opened."""
+    branching = Branching(chat)
     for entry in entries:
         message = entry.get("message")
         role, content = dig(message, "role"), dig(message, "content")
         time = entry.get("timestamp") or dig(message, "timestamp")
+        if (name := text_of(entry.get("id"))) and "parentId" in entry and chat.is_new(name):
+            branching.follow(
+                name, text_of(entry["parentId"]), is_request=role == "user", is_root=entry["parentId"] is None
+            )
+        if entry.get("type") not in _ENTRIES:
+            chat.coverage.note("record", entry.get("type"), entry)
         match entry.get("type"):
             case "session":
                 chat.id, chat.folder, chat.created = text_of(entry.get("id")) or chat.id, entry.get("cwd"), time
@@ -93,7 +106,7 @@ def _filled(chat: Chat, entries: Iterable[JsonObject], typed: Callable[[str], st
             case "model_change":
                 chat.model = entry.get("modelId")
             case "message" if role == "user":
-                chat.say(role, typed(text := chat.text_in(content)), time=time)
+                chat.say(role, typed(text := chat.text_in(content)), time=time, pictures=pictures_in(content))
                 for attached in text.split('<file name="')[1:]:
                     path, _, rest = attached.partition('">')
                     chat.watch_file(path, rest.partition("</file>")[0])
@@ -104,7 +117,7 @@ def _filled(chat: Chat, entries: Iterable[JsonObject], typed: Callable[[str], st
             case "message" if text_in(content) != "HEARTBEAT_OK":
                 chat.take(role, content, time=time, model=dig(message, "model"))
             case other if other != "message" and role in ROLES:
-                chat.skip(unknown("record type", other))
+                chat.skipped[unknown("record type", other)] += 1
     return chat
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from contextsync.sources import resuming
 from contextsync.sources.agent import Cursor
 from contextsync.sources.agents.gemini_cli import read_sessions, text_of_parts
+from contextsync.sources.branching import Branching
 from contextsync.sources.chat import Chat
 from contextsync.sources.located import LocatedAgent
 from contextsync.sources.locations import Home
@@ -30,11 +31,14 @@ class Qwen(LocatedAgent):
     def conversations(self, store: Path, cursor: Cursor, tally: Tally) -> Iterator[Conversation]:
         if store.suffix == ".json":
             return read_sessions(self.name, [store], tally)
-        chat = Chat(self.name, store.stem)
+        branching = Branching(chat := Chat(self.name, store.stem))
         for record in resuming.records(store, chat, cursor, tally, at_requests=True):
             chat.folder, chat.branch = chat.folder or record.get("cwd"), chat.branch or record.get("gitBranch")
             chat.stand_in(record.get("cwd"))
             role, key, time, parts = *map(record.get, ("type", "uuid", "timestamp")), dig(record, "message", "parts")
+            if text_of(key) and chat.is_new(f"record {key}"):
+                is_request = role == "user" and not record.get("subtype")
+                branching.follow(f"record {key}", f"record {record.get('parentUuid')}", is_request=is_request)
             if key and role == "user":
                 chat.lineage.turns.add((text_of(key), time_of(time) or 0))
             if record.get("subtype") == "custom_title":

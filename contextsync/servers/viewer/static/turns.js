@@ -4,7 +4,7 @@ import {linkTo} from "./address.js?token=TOKEN";
 import {count, element, moment} from "./dom.js?token=TOKEN";
 import {url} from "./server.js?token=TOKEN";
 
-const LABELS = {command: "ran", path: "read", edit: "changed"};
+const DONE = {command: "ran", path: "read", edit: "changed"}, TRIED = {path: "read", attempt: "edit"};
 const PICTURE = /\.(png|jpe?g|gif|webp)$|^image$/i;
 
 export function turnsOf(page) {
@@ -31,7 +31,8 @@ function attachment({asset_id: id, name}) {
 
 // Files that were only read are many, and say little.
 function workOf(steps, project) {
-  const reads = steps.filter(step => step.kind === "path"), rest = steps.filter(step => step.kind !== "path");
+  const isRead = step => step.kind === "path" && !["failed", "refused"].includes(step.outcome);
+  const reads = steps.filter(isRead), rest = steps.filter(step => !isRead(step));
   const files = reads.map(step => element("div", {id: step.record_id}, fileLink(step.text, project)));
   const summary = reads.length === 1 ? reads[0].text : count(reads.length, "file");
   return element("div", {className: "work"}, reads.length > 0 && fold({kind: "path"}, summary, files), rest.map(step => stepOf(step, project)));
@@ -40,15 +41,19 @@ function workOf(steps, project) {
 function stepOf(step, project) {
   const lines = step.text ? step.text.split("\n") : [];
   if (step.kind === "edit") {
-    const added = element("pre", {className: "added"}, lines.map(line => `+ ${line}`).join("\n") || "Only removed lines.");
-    return fold(step, `${step.path}  +${lines.length}`, [added, fileLink(step.path, project, "This file's history")]);
+    const removed = step.removed ? step.removed.split("\n") : [];
+    const side = (className, sign, own) => own.length > 0 && element("pre", {className}, own.map(line => `${sign} ${line}`).join("\n"));
+    const summary = `${step.path}  +${lines.length}${removed.length ? ` −${removed.length}` : ""}`;
+    return fold(step, summary, [side("removed", "-", removed), side("added", "+", lines), fileLink(step.path, project, "This file's history")]);
   }
   const body = step.html ? element("div", {className: "text", innerHTML: step.html}) : element("pre", {}, step.text);
-  return fold(step, lines.find(line => line.trim()) ?? "", body);
+  return fold(step, step.path ?? lines.find(line => line.trim()) ?? "", body);
 }
 
 function fold(step, summary, body) {
-  const label = (LABELS[step.kind] ?? step.kind) + (step.by_sub_agent ? " (sub-agent)" : "");
+  const state = step.outcome === "unknown" ? "outcome unknown" : step.outcome;
+  const name = state && state !== "succeeded" ? `${TRIED[step.kind] ?? step.kind}, ${state}` : DONE[step.kind] ?? step.kind;
+  const label = name + (step.by_sub_agent ? " (sub-agent)" : "");
   return element("details", {className: `step-${step.kind}`, ...step.record_id && {id: step.record_id}},
     element("summary", {}, element("b", {}, label), " ", summary.slice(0, 200)), body);
 }

@@ -4,6 +4,7 @@ Only the fields named here are decoded, which leaves out the second copy of ever
 Each field admits any JSON value: one of an unexpected type must not cost the message around it.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -14,9 +15,14 @@ from contextsync.base.kinds import COMMAND, PATH
 from contextsync.base.text import storable
 from contextsync.sources.agents.claude_code.typed_text import typed_text
 from contextsync.sources.chat import lost_text
+from contextsync.sources.pictures import pictures_in
 from contextsync.sources.values import dig, first_text, text_of
 
 _MESSAGE_TYPES = ("user", "assistant", "system", "progress")
+_BOOKKEEPING = re.compile(
+    r"attachment|summary|queue-operation|(?:custom|ai)-title|last-prompt|(?:permission-)?mode|tag|pr-link|tools-used"
+    r"|(?:file-history|api-request|agent|worktree|attribution|content|cost|atis|bridge)\b.*|call-started|declined-call"
+)
 SHELL_TOOLS = ("Bash", "PowerShell")
 
 _Scalar = str | int | float | bool | None
@@ -32,6 +38,7 @@ class Block(msgspec.Struct, gc=False):
     tool_use_id: object = None
     content: object = None
     is_error: object = None
+    source: object = None
 
     def activity(self) -> tuple[str, str] | None:
         """Return the kind and text of the shell command run, or of the file touched."""
@@ -83,6 +90,10 @@ class Speech(msgspec.Struct, gc=False):
         only = self.content[0] if isinstance(self.content, list) and len(self.content) == 1 else None
         return isinstance(only, Block) and only.type == "tool_result" and only.text is None and self.role == "user"
 
+    def pictures(self) -> list[bytes]:
+        blocks = self.content if isinstance(self.content, list) else ()
+        return pictures_in([{"source": b.source} for b in blocks if isinstance(b, Block) and b.type == "image"])
+
     def text(self, skipped: Counter[str]) -> str:
         texts = []
         for block in self.content if isinstance(self.content, list) else (self.content,):
@@ -99,6 +110,9 @@ class Speech(msgspec.Struct, gc=False):
 class Record(msgspec.Struct, gc=False, rename="camel"):
     type: object = None
     uuid: object = None
+    parent_uuid: object = ""
+    """None if the record says that it has no parent."""
+    version: object = None
     timestamp: object = None
     cwd: object = None
     git_branch: object = None
@@ -151,6 +165,9 @@ class Record(msgspec.Struct, gc=False, rename="camel"):
             case "attachment", Attachment(type="queued_command", command_mode="prompt", prompt=prompt):
                 return Speech("user", prompt)  # Typed while the agent was busy.
         return None
+
+    def is_familiar(self) -> bool:
+        return self.type in _MESSAGE_TYPES or _BOOKKEEPING.fullmatch(text_of(self.type)) is not None
 
     def has_unknown_speaker(self) -> bool:
         """Bookkeeping may quote a message too, but has no uuid."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from contextsync.base.kinds import QUEUED_KEY
 from contextsync.sources.agents.claude_code.lines import Record
-from contextsync.sources.agents.claude_code.typed_text import typed_text
+from contextsync.sources.agents.claude_code.typed_text import FROM_AN_AGENT, typed_text
 from contextsync.sources.chat import Chat, text_in
 from contextsync.sources.values import time_of
 
@@ -31,7 +31,7 @@ class Queue:
         """After `remove` the agent has the text. After `dequeue` an ordinary row follows. `popAll` takes all back."""
         text = typed_text(text_in(record.content))
         is_bare_command = text.startswith("/") and len(text.split()) == 1
-        queued = _Queued("" if is_bare_command else text, time_of(record.timestamp))
+        queued = _Queued("" if is_bare_command or FROM_AN_AGENT.match(text) else text, time_of(record.timestamp))
         if record.operation == "enqueue":
             self._waiting.append(queued)
         elif record.operation == "popAll":

@@ -1,16 +1,19 @@
 """Turn the records of a Claude Code transcript into a chat."""
 
+import re
 from collections import defaultdict
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from contextsync.base.kinds import PATH
+from contextsync.base.kinds import PATH, SUCCESS
 from contextsync.base.projects import relative_path
 from contextsync.redaction.secret_places import is_secret_file
-from contextsync.sources import calls, tool_work
+from contextsync.sources import calls, task_list, tool_work
 from contextsync.sources.agents.claude_code.lines import SHELL_TOOLS, Answers, Attachment, Block, Record, Speech
 from contextsync.sources.agents.claude_code.queue import Queue
+from contextsync.sources.agents.claude_code.typed_text import FROM_AN_AGENT, typed_text
+from contextsync.sources.branching import Branching
 from contextsync.sources.chat import Chat, inside, text_in
 from contextsync.sources.model import unknown
 from contextsync.sources.resuming import Log
@@ -18,11 +21,14 @@ from contextsync.sources.tool_work import Call
 from contextsync.sources.values import dig, text_of, time_of
 from sync_protocol.records import Message
 
+_AGENT_TAG = re.compile(r"</?(?:teammate|agent|cross-session)-message\b[^>]*>")
+_EXIT_CODE = re.compile(r"exit code (\d+)\)?$")
+
 
 class Transcript:
     def __init__(self, chat: Chat, log: Log[Record]) -> None:
         self._chat, self._log = chat, log
-        self._queue = Queue(chat)
+        self._queue, self._branching, self._tasks = Queue(chat), Branching(chat), task_list.TaskList(chat)
         self._typed_command = ""
         """The last that the person ran with `!`. Its output is in the next record."""
         self._titles: dict[object, str] = {}
@@ -37,7 +43,7 @@ class Transcript:
         for record in self._log:
             self._take(record)
             if self._log.is_replaying:  # A checkpoint is only made while the queue is empty.
-                self._queue = Queue(chat)
+                self._queue, self._tasks = Queue(chat), task_list.TaskList(chat)
         if self._queue.add_taken():
             # The transcript may yet repeat that text under another key. Only a whole reading can match the two.
             self._log.drop_checkpoint()
@@ -54,7 +60,16 @@ class Transcript:
             return
         chat.folder = chat.folder or text_of(record.cwd)
         chat.branch = chat.branch or text_of(record.git_branch)
+        chat.coverage.version = text_of(record.version) or chat.coverage.version
         self._take_evidence(record, uuid)
+        if uuid and record.is_sidechain is not True:
+            is_request = record.type == "user" and not (record.is_meta or record.is_compact_summary)
+            is_request = (
+                is_request and bool(typed_text(record.raw_text()).strip()) and not any(record.blocks("tool_result"))
+            )
+            self._branching.follow(
+                uuid, text_of(record.parent_uuid), is_request=is_request, is_root=record.parent_uuid is None
+            )
         if delegated := record.delegated():
             for typed in self._take_delegated(delegated):
                 key = f"typed:{uuid or self._log.line_number}"
@@ -72,7 +87,9 @@ class Transcript:
                 self._summaries.append((text_of(record.leaf_uuid), summary))
                 self._log.keep(f"summary {len(self._summaries)}")
         elif record.has_unknown_speaker():
-            chat.skip(unknown("role", record.type))
+            chat.skipped[unknown("role", record.type)] += 1
+        if not record.is_familiar():
+            chat.coverage.note("record", record.type, self._log.whole_record)
 
     def _take_evidence(self, record: Record, uuid: str) -> None:
         chat, lineage = self._chat, self._chat.lineage
@@ -107,15 +124,21 @@ class Transcript:
                 chat.add_turn(f"typed:{key}:{place}", "user", typed, time, is_numbered=False)
             if not text and isinstance(speech.content, str):
                 self._take_notification(key, time, text_of(speech.content))
-            elif text and not self._queue.repeats(text, is_attachment=record.type == "attachment"):
-                chat.add_turn(key, "user", text, time)
+            elif FROM_AN_AGENT.match(text):
+                chat.keep(
+                    [tool_work.void(key), tool_work.report(chat.origin(key, time), _AGENT_TAG.sub("", text).strip())]
+                )
+            elif (text or speech.pictures()) and not self._queue.repeats(
+                text, is_attachment=record.type == "attachment"
+            ):
+                chat.add_turn(key, "user", text, time, pictures=speech.pictures())
             return
         self._queue.end_exchange()
         chat.model = speech.model or chat.model
         if text:
             self._take_reply(key, speech.reply_id, text, time)
         for index, block in record.blocks("tool_use"):
-            if block.name in ("Task", "Agent"):
+            if block.name in ("Task", "Agent", "Workflow"):
                 chat.delegate(time)
             self._begin_call(block, chat.origin(f"{key}#{index}", time))
 
@@ -133,9 +156,13 @@ class Transcript:
         chat.add_turn(key, "assistant", text, time)
 
     def _take_notification(self, key: str, time: int | None, text: str) -> None:
-        """A background sub-agent's report arrives as a user message."""
-        if text.startswith("<task-notification>") and (result := inside(text, "result")):
+        """A background sub-agent's report arrives as a user message, as does the end of a background command."""
+        if not text.startswith("<task-notification>"):
+            return
+        if result := inside(text, "result"):
             self._chat.keep([tool_work.report(self._chat.origin(key, time), result)])
+        elif code := _EXIT_CODE.search(inside(text, "summary") or ""):
+            self._chat.outcome(inside(text, "tool-use-id"), f"Exit code {code[1]}")
 
     def _take_delegated(self, record: Record) -> list[str]:
         """A sub-agent's line may be both in the transcript and in its own log, so the key is the call's id."""
@@ -166,10 +193,13 @@ class Transcript:
             name, failed = text_of(block.tool_use_id), block.is_error is True
             call = self._chat.open_call(name)
             if call and call.tool == "Read" and not (failed or call.has_secret_file):
-                self._chat.drop_call(name)  # A quarter of all lines, and nothing to keep.
+                self._chat.drop_call(name)  # A quarter of all lines, and nothing more to keep.
+                self._chat.keep(tool_work.with_outcome(step, SUCCESS) for step in call.activity)
                 self._chat.overheard.take(text_of(block.content))
                 continue
             output = text_of(block.content) or text_in(block.content)
             if text := self._chat.end_call(name, output, failed=failed, answers=answers):
                 typed.append(text)
+            elif call and call.tool in task_list.TOOLS and not failed:
+                self._tasks.take(call, output)
         return typed

@@ -12,6 +12,9 @@ _NOTICES = (
     "This session is being continued from a previous conversation",
 )
 _OUTPUT_TAG = re.compile(r"<(local-command-|(?:task|agent|bash)-notification>|bash-(?:input|stdout|stderr)>)")
+FROM_AN_AGENT = re.compile(
+    r"\s*(?:[^\n<]{0,80}:\s*)?<((?:teammate|agent|cross-session)-message)\b[^>]*>.*</\1>", re.DOTALL
+)
 _INJECTED_TAG = re.compile(r"(</?(?:system-reminder|ide_opened_file|ide_selection)>)")
 
 

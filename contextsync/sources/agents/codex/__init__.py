@@ -18,7 +18,7 @@ from contextsync.sources.located import SplitAgent
 from contextsync.sources.locations import Home
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.resuming import Log
-from contextsync.sources.values import JsonObject, dig, objects_in, text_of, time_of
+from contextsync.sources.values import JsonObject, dig, integer_of, objects_in, text_of, time_of
 
 
 class Codex(SplitAgent):
@@ -53,6 +53,10 @@ class Codex(SplitAgent):
             return super().working_folders(store)
         return [] if is_sub_agent(dig(first, "payload")) else [text_of(dig(first, "payload", "cwd"))]
 
+    def remotes(self, store: Path) -> dict[str, str]:
+        meta = _first_record(store).get("payload")
+        return {text_of(dig(meta, "cwd")): text_of(dig(meta, "git", "repository_url"))}
+
     def resume_command(self, conversation_id: str) -> list[str]:
         return ["codex", "resume", conversation_id]
 
@@ -77,7 +81,7 @@ class Codex(SplitAgent):
         chat, is_copied = rollout.chat, False
         meta: object = None
         # Until both roles have had an event, a later line can still change how earlier ones are read.
-        chat.holds_state = len(rollout.shown) < len(ROLES)
+        chat.holds_state = is_unsettled = len(rollout.shown) < len(ROLES)
         for record in records:
             kind, payload = record.get("type"), record.get("payload", record)
             _take_evidence(chat, kind, payload, is_delegated=rollout.is_delegated)
@@ -86,17 +90,23 @@ class Codex(SplitAgent):
                 if not chat.id:
                     chat.id, chat.created = text_of(dig(meta, "id")), dig(meta, "timestamp")
                     chat.folder, chat.branch = dig(meta, "cwd"), dig(meta, "git", "branch")
+                    chat.remote = dig(meta, "git", "repository_url")
+                elif not rollout.is_delegated:
+                    rollout.revert(integer_of(dig(meta, "history_base", "end_ordinal_exclusive")))
+                chat.coverage.version = text_of(dig(meta, "cli_version"))
             elif dig(payload, "type") == "task_started":
                 is_copied = self._is_copied(payload, meta, part)
             elif not is_copied or kind == "turn_context":
                 rollout.take(kind, payload, record.get("timestamp"))
+                rollout.ordinals.setdefault(chat.counts.leaf, integer_of(record.get("ordinal")) or 0)
+                chat.holds_state = is_unsettled or bool(rollout.pictures)
                 if not chat.id and chat.counts.turns:
                     chat.id = self.group_of(Path(part.name))
 
     def _read_log(self, root: Path, parts: list[Path], chat: Chat, cursor: Cursor, tally: Tally) -> None:
-        log = Log(parts, chat, cursor, tally, ANY_OBJECT)
+        log, ordinals = Log(parts, chat, cursor, tally, ANY_OBJECT), dict[str | None, int]()
         for part, records in groupby(log, lambda _: log.file):
-            self._read_part(part, records, Rollout(chat, shown_roles(_records(part, Tally()))))
+            self._read_part(part, records, Rollout(chat, shown_roles(_records(part, Tally())), ordinals=ordinals))
         threads = sorted(start.thread for start in chat.counts.delegations)
         # The list grows while it is read, as sub-agents start their own.
         files = (file for thread in threads for file in self._groups.get(root, {}).get(thread, ()))

@@ -4,9 +4,13 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from contextsync.sources import calls
+from contextsync.base.kinds import UNKNOWN
+from contextsync.sources import calls, tool_work
+from contextsync.sources.agents.codex import items
 from contextsync.sources.chat import ROLES, Chat, text_in
-from contextsync.sources.values import JsonObject, dig, first_text, integer_of, text_of, time_of
+from contextsync.sources.pictures import pictures_in
+from contextsync.sources.tool_work import Call
+from contextsync.sources.values import JsonObject, dig, first_text, integer_of, list_of, text_of, time_of
 
 _INJECTED = (
     *("# AGENTS.md", "<environment_context>", "<user_instructions>", "<INSTRUCTIONS>", "<turn_aborted>", "<skill>"),
@@ -18,6 +22,23 @@ _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 THREAD = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _EVENT_ROLES = {"user_message": "user", "UserMessage": "user"}
 _EVENT_ROLES |= dict.fromkeys(("agent_message", "AgentMessage", "Plan"), "assistant")
+_RECORDS = (
+    "session_meta",
+    "turn_context",
+    "event_msg",
+    "response_item",
+    "compacted",
+    "world_state",
+    "token_usage_record",
+    "inter_agent_communication_metadata",
+)
+_ITEMS = re.compile(
+    r"(?:Command|File|User|Agent|SubAgent|Collab|Plan|Reasoning|Web|Image|Mcp|Dynamic|Context|Hook|Sleep|\w+Review)\w*"
+)
+_RESPONSES = re.compile(
+    r"(?:agent_)?message|reasoning|compaction\w*|additional_tools|ghost_snapshot|\w+_call|\w+_output"
+)
+_REPORT = re.compile(r"Message Type: FINAL_ANSWER\n.*?Payload:\n(.+)", re.DOTALL)
 
 
 @dataclass
@@ -30,52 +51,133 @@ class Rollout:
     """The sub-agents to read. One that starts another adds it here."""
     _delegations: dict[str, int | None] = field(default_factory=dict)
     """The time of each call that starts or awaits a sub-agent."""
+    pictures: list[bytes] = field(default_factory=list)
+    """From the model's copy of a request, which comes before the event."""
+    ordinals: dict[str | None, int] = field(default_factory=dict)
+    """The number of the record that gave each turn."""
+    _script: str = ""
+    """The id of the latest `exec` call."""
+    _items_since: list[str] = field(default_factory=list)
+    """The outcomes that have been reported since it began."""
 
     def take(self, kind: object, payload: object, time: object) -> None:
-        what, call = text_of(dig(payload, "type")), first_text(payload, "call_id", "id")
+        what, item = text_of(dig(payload, "type")), dig(payload, "item") or payload
+        self._note_coverage(kind, what, item)
         if what in _CALLS:
-            arguments = dig(payload, "arguments") or dig(payload, "input") or dig(payload, "action")
-            self.chat.act(arguments, time=time, tool=dig(payload, "name"), call=call, delegated=self.is_delegated)
-            if calls.is_delegation(text_of(dig(payload, "name"))):
-                self._delegations[call] = time_of(time)
+            self._take_call(payload, time)
         elif what.endswith("_call_output"):
-            output = text_in(dig(payload, "output", "content") or dig(payload, "output"), "input_text", "text")
-            self.chat.outcome(call, output, time=time)
-            if call in self._delegations and not self.is_delegated:
-                for thread in filter(self.chat.is_new, THREAD.findall(output)):
-                    self.chat.delegate(self._delegations[call], thread)
-            elif call in self._delegations:
-                self.threads += set(THREAD.findall(output)) - set(self.threads)
-        elif what == "exec_command_end" or dig(payload, "item", "type") == "CommandExecution":
-            self._take_end(dig(payload, "item") or payload, time)
-        elif self.is_delegated:
-            return
-        elif kind == "turn_context":
-            self.chat.model = dig(payload, "model") or self.chat.model
+            self._take_output(payload, time)
+        elif what != "item_started" and dig(item, "type") in (*items.COMMANDS, *items.PATCHES):
+            self._take_item(item, time)
+        elif dig(item, "type") in ("SubAgentActivity", "sub_agent_activity"):
+            self._delegate([text_of(dig(item, "agent_thread_id"))], time_of(time))
+        elif not self.is_delegated:
+            self._take_talk(kind, what, payload, time)
+
+    def revert(self, first_undone: int | None) -> None:
+        """A later file of the thread says how much of the earlier ones it goes on from."""
+        if first_undone is not None:
+            self.chat.rewind(lambda turn: self.ordinals.get(turn.key, 0) >= first_undone)
+
+    def _take_talk(self, kind: object, what: str, payload: object, time: object) -> None:
+        chat = self.chat
+        if kind == "turn_context":
+            chat.model = dig(payload, "model") or chat.model
         elif what == "thread_name_updated":
-            self.chat.title = dig(payload, "thread_name")
+            chat.title = dig(payload, "thread_name")
+        elif what == "thread_rolled_back":
+            self._roll_back(integer_of(dig(payload, "num_turns")) or 0)
         elif kind == "event_msg" and (role := _event_role(payload)):
             item = dig(payload, "item")
-            text = first_text(item or payload, "message", "text") or self.chat.text_in(
-                dig(item, "content"), "Text", "text"
-            )
+            text = first_text(item or payload, "message", "text") or chat.text_in(dig(item, "content"), "Text", "text")
+            inline = [{"url": url} for url in list_of(dig(payload, "images"))] or dig(item, "content")
+            self.pictures = self.pictures or pictures_in(inline)
             self._say(role, text, time)
-        elif what == "message" and (speaker := dig(payload, "role")) in ROLES and speaker not in self.shown:
-            texts = self.chat.texts_in(dig(payload, "content"), "input_text", "output_text")
-            typed = (text for text in texts if speaker != "user" or not text.lstrip().startswith(_INJECTED))
-            self._say(str(speaker), "\n\n".join(typed), time)
+        elif what == "agent_message" and (report := _REPORT.match(text_in(dig(payload, "content"), "input_text"))):
+            key = f"mail:{text_of(dig(payload, 'id')) or time_of(time)}"
+            chat.keep([tool_work.report(chat.origin(key, time_of(time)), report[1])])
+        elif what == "message" and (speaker := dig(payload, "role")) in ROLES:
+            self.pictures = pictures_in(dig(payload, "content"))
+            if speaker not in self.shown:
+                texts = chat.texts_in(dig(payload, "content"), "input_text", "output_text")
+                typed = (text for text in texts if speaker != "user" or not text.lstrip().startswith(_INJECTED))
+                self._say(str(speaker), "\n\n".join(typed), time)
 
-    def _take_end(self, end: object, time: object) -> None:
-        """Take a command's result from its end event, since a long command's own output only says "still running"."""
-        if (code := integer_of(dig(end, "exit_code"))) is not None:
-            output = first_text(end, "aggregated_output", "stderr", "stdout")
-            self.chat.outcome(first_text(end, "call_id", "id"), output, failed=code != 0, time=time)
+    def _take_call(self, payload: object, time: object) -> None:
+        call, tool = first_text(payload, "call_id", "id"), text_of(dig(payload, "name"))
+        arguments = dig(payload, "arguments") or dig(payload, "input") or dig(payload, "action")
+        self.chat.act(arguments, time=time, tool=tool, call=call, delegated=self.is_delegated)
+        if tool == "exec":
+            self._script, self._items_since = call, []
+        elif calls.is_delegation(tool):
+            self._delegations[call] = time_of(time)
+
+    def _take_output(self, payload: object, time: object) -> None:
+        chat, call = self.chat, first_text(payload, "call_id", "id")
+        output = text_in(dig(payload, "output", "content") or dig(payload, "output"), "input_text", "text")
+        if (script := chat.open_call(call)) and script.tool == "exec" and output.startswith("Script "):
+            self._end_script(call, script, output, time)
+        else:
+            chat.outcome(call, output, time=time)
+        if call in self._delegations:
+            self._delegate(THREAD.findall(output), self._delegations[call])
+
+    def _end_script(self, call: str, script: Call, output: str, time: object) -> None:
+        chat, reported = self.chat, self._items_since if call == self._script else []
+        has_failed, error = output.startswith("Script failed"), output.rpartition("Script error:\n")[2]
+        if has_failed and (patch := items.rejected_patch(script.command, error)):
+            chat.act(patch, time=time, call=f"{call}:patch", delegated=self.is_delegated, is_numbered=False)
+            chat.outcome(f"{call}:patch", error, failed=True)
+            has_failed = False
+        elif output.startswith("Script completed") and not reported and '"exit_code"' in output:
+            chat.coverage.note("tool", "exec", script.arguments)  # A command ran, and no known item told of it.
+        if script.activity and not has_failed:  # A patch is spelt out in the script, which says nothing of its fate.
+            chat.outcome(call, output, stated=next(iter(reported), UNKNOWN))
+        else:
+            chat.outcome(call, error if has_failed else output, failed=has_failed)
+
+    def _delegate(self, threads: list[str], time: int | None) -> None:
+        if self.is_delegated:
+            self.threads += set(threads) - set(self.threads)
+        else:
+            for thread in filter(self.chat.is_new, threads):
+                self.chat.delegate(time, thread)
+
+    def _roll_back(self, requests: int) -> None:
+        for _ in range(min(requests, self.chat.counts.depth)):
+            self.chat.rewind(lambda turn: turn.role != "user" or turn.key.startswith("typed:"))
+            self.chat.rewind_to(self.chat.counts.depth - 1)
+
+    def _note_coverage(self, kind: object, what: str, item: object) -> None:
+        if kind is not None and kind not in _RECORDS and kind != what:
+            self.chat.coverage.note("record", kind, item)
+        elif what == "item_completed" and not _ITEMS.fullmatch(text_of(dig(item, "type"))):
+            self.chat.coverage.note("item", dig(item, "type"), item)
+        elif kind == "response_item" and not _RESPONSES.fullmatch(what):
+            self.chat.coverage.note("record", what, item)
+
+    def _take_item(self, item: object, time: object) -> None:
+        """A long command's own output only says "still running", and one that a script ran has no call of its own."""
+        chat, name, outcome = self.chat, first_text(item, "call_id", "id"), items.outcome_of(item)
+        arguments, script = items.arguments_of(item), chat.open_call(self._script)
+        if dig(item, "source") == "user_shell":
+            chat.watch_shell(" ".join(map(text_of, list_of(dig(item, "command"))[-1:])), items.output_of(item))
+            return
+        if not chat.has_seen(name):
+            if script and script.activity and "patch" in arguments:
+                self._items_since.insert(0, outcome)
+                return
+            self._items_since.append(outcome if not (script and script.activity) else UNKNOWN)
+            chat.act(arguments, time=time, call=name, delegated=self.is_delegated, is_numbered=False)
+        if outcome != UNKNOWN:
+            chat.outcome(name, items.output_of(item), time=time, stated=outcome)
 
     def _say(self, role: str, text: str, time: object) -> None:
         if role == "user":
             self.chat.traces.note_request(text, self.chat.here)
             text = text.split(_REQUEST, 1)[-1].strip()
-        self.chat.say(role, text, time=time)
+        self.chat.say(role, text, time=time, pictures=self.pictures if role == "user" else ())
+        self.pictures = []
 
 
 def shown_roles(records: Iterable[JsonObject]) -> set[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from contextsync.base.kinds import REFUSAL
 from contextsync.errors import SourceError
 from contextsync.sources.agent import Cursor
 from contextsync.sources.chat import Chat
@@ -104,7 +105,9 @@ def _take(chat: Chat, bubble: JsonObject) -> None:
     status, result = dig(tool, "status"), parse_json(dig(tool, "result"))
     call = first_text(bubble, "bubbleId", "id") if status else ""
     chat.act(first_text(tool, "rawArgs", "params"), time=time, tool=dig(tool, "name"), call=call)
-    if status in ("completed", "error") and dig(tool, "userDecision") != "rejected" and not dig(result, "rejected"):
+    if dig(tool, "userDecision") == "rejected" or dig(result, "rejected"):
+        chat.outcome(call, "", stated=REFUSAL)
+    elif status in ("completed", "error"):
         error = first_text(parse_json(dig(tool, "error")), "modelVisibleErrorMessage", "clientVisibleErrorMessage")
         failed = status == "error" or bool(dig(result, "exitCodeV2") or dig(result, "exitCode"))
         chat.outcome(call, first_text(result, "output", "result") or error, failed=failed, time=time)
