@@ -32,8 +32,6 @@ def settle(agent, model, home, folder):
             f'[projects.{json.dumps(str(folder))}]\ntrust_level = "trusted"\n'
         )
         merge_json(home / ".codex/auth.json", {"auth_mode": "apikey", "OPENAI_API_KEY": "none"})
-    elif agent == "gemini-cli":
-        merge_json(home / ".gemini/settings.json", {"model": {"name": "gemini-2.5-pro"}})
     elif agent == "opencode":
         merge_json(home / ".config/opencode/opencode.json", {"model": "mock/mock"})
     elif agent == "pi":
