@@ -44,9 +44,11 @@ class Noting(Redactor):
     def redact(self, text: str, *, found: dict[bytes, bytes] | None = None) -> str:
         found = {}
         redacted = self._redactor.redact(text, found=found)
+        if not found:
+            return redacted
         values = (value.decode(errors="replace") for value, marker in found.items() if marker != b"[REDACTED:user]")
         # Sample settings use one word for the service, its user and its password.
-        self._values.update(set(values).difference(_NAME_SETTING.findall(redacted) if found else ()))
+        self._values.update(set(values).difference(_NAME_SETTING.findall(redacted)))
         return redacted
 
     def take(self, overheard: Overheard) -> None:

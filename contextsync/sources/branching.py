@@ -19,20 +19,20 @@ class Branching:
         self._ends: dict[str, tuple[str | None, int]] = {}
         """The leaf and the depth at which each request's exchange ended."""
 
-    def follow(self, name: str, parent: str, *, is_request: bool, is_root: bool = False) -> None:
-        """Call it before the record's turn is added. `is_root` says that the record states it has no parent."""
+    def follow(self, name: str, parent: object, *, is_request: bool) -> None:
+        """Call it before the record's turn is added. A parent of None means that the record says it has none."""
         timeline, counts = self._timeline, self._timeline.counts
         if timeline.is_partial and not self._is_resumed:  # What came so far was only replayed for its labels.
             self._latest, self._request_above, self._ends, self._is_resumed = _BEFORE_ANY, {}, {}, True
-        if is_root and is_request and counts.is_linked and counts.turns:
+        if parent is None and is_request and counts.is_linked and counts.turns:
             if timeline.is_partial:
                 raise NeedsEverythingError
             above = _BEFORE_ANY
         elif parent and parent == counts.tip:
             above = self._latest
         else:
-            timeline.depend_on(parent)
-            above = self._request_above.get(parent, self._latest)
+            timeline.depend_on(str(parent))
+            above = self._request_above.get(str(parent), self._latest)
         counts.is_linked |= bool(parent)
         if is_request:
             self._ends[self._latest] = counts.leaf, counts.depth

@@ -13,6 +13,7 @@ _PATH_FIELDS = ("file_path", "filePath", "path", "absolute_path", "target_file",
 _OLD_FIELDS = ("old_string", "oldString", "old_str", "oldText", "old_text")
 _NEW_FIELDS = ("new_string", "newString", "new_str", "newText", "new_text", "new_source", "code_edit", "insert_text")
 _WHOLE_FIELDS = ("diff", "content", "contents", "file_text", "streamingContent", "code")
+_READING_TOOLS = ("Read", "read", "read_file", "Grep", "grep", "Glob", "glob")
 _WRITING_TOOL = re.compile(r"edit|write|create|replace|patch|insert|diff|delete", re.IGNORECASE)
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.MULTILINE)
 _REPLACEMENT = re.compile(r"^[<-]{3,} SEARCH>?\n(.*?)^={3,}\n(.*?)^[>+]{3,} REPLACE", re.MULTILINE | re.DOTALL)
@@ -47,6 +48,8 @@ def activity(arguments: object) -> Iterator[tuple[str, str]]:
 
 def changes(tool: str, arguments: object) -> list[Change]:
     """Return what is written to each of the call's files, or nothing if it only reads."""
+    if tool in _READING_TOOLS:  # Most calls, so spare them the search below.
+        return []
     if patch := _patch(arguments):
         return list(map(from_diff, _PATCHED_FILE.split(patch)[2::2]))
     tool = tool or text_of(dig(arguments, "tool"))

@@ -88,9 +88,7 @@ def _filled(chat: Chat, entries: Iterable[JsonObject], typed: Callable[[str], st
         role, content = dig(message, "role"), dig(message, "content")
         time = entry.get("timestamp") or dig(message, "timestamp")
         if (name := text_of(entry.get("id"))) and "parentId" in entry and chat.is_new(name):
-            branching.follow(
-                name, text_of(entry["parentId"]), is_request=role == "user", is_root=entry["parentId"] is None
-            )
+            branching.follow(name, entry["parentId"], is_request=role == "user")
         if entry.get("type") not in _ENTRIES:
             chat.coverage.note("record", entry.get("type"), entry)
         match entry.get("type"):

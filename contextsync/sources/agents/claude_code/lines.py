@@ -91,8 +91,9 @@ class Speech(msgspec.Struct, gc=False):
         return isinstance(only, Block) and only.type == "tool_result" and only.text is None and self.role == "user"
 
     def pictures(self) -> list[bytes]:
-        blocks = self.content if isinstance(self.content, list) else ()
-        return pictures_in([{"source": b.source} for b in blocks if isinstance(b, Block) and b.type == "image"])
+        if not isinstance(self.content, list):
+            return []
+        return pictures_in([{"source": b.source} for b in self.content if isinstance(b, Block) and b.type == "image"])
 
     def text(self, skipped: Counter[str]) -> str:
         texts = []
@@ -138,11 +139,14 @@ class Record(msgspec.Struct, gc=False, rename="camel"):
             if isinstance(block, Block) and block.type == of_type:
                 yield index, block
 
-    def raw_text(self) -> str:
-        """Return the message's text, with all that Claude Code added to it."""
-        if isinstance(self.message, Body) and isinstance(self.message.content, str):
-            return self.message.content
-        return "\n".join(text_of(block.text) for _, block in self.blocks("text"))
+    def request(self) -> str:
+        """Return a user record's text with all that Claude Code added to it, or nothing for a tool's result."""
+        content = self.message.content if self.type == "user" and isinstance(self.message, Body) else None
+        if not isinstance(content, list):
+            return content if isinstance(content, str) else ""
+        if content and isinstance(content[0], Block) and content[0].type == "tool_result":
+            return ""
+        return "\n".join(text_of(block.text) for _, block in self.blocks("text")) or "[Image]"
 
     def delegated(self) -> "Record | None":
         """Return the sub-agent's line that this one is or holds."""

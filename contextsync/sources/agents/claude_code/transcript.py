@@ -29,6 +29,8 @@ class Transcript:
     def __init__(self, chat: Chat, log: Log[Record]) -> None:
         self._chat, self._log = chat, log
         self._queue, self._branching, self._tasks = Queue(chat), Branching(chat), task_list.TaskList(chat)
+        self._labels: object = None
+        """Those of the last record, which the next nearly always repeats."""
         self._typed_command = ""
         """The last that the person ran with `!`. Its output is in the next record."""
         self._titles: dict[object, str] = {}
@@ -58,25 +60,35 @@ class Transcript:
         chat, uuid = self._chat, text_of(record.uuid)
         if uuid and not chat.is_new(uuid):
             return
-        chat.folder = chat.folder or text_of(record.cwd)
-        chat.branch = chat.branch or text_of(record.git_branch)
-        chat.coverage.version = text_of(record.version) or chat.coverage.version
-        self._take_evidence(record, uuid)
+        labels = record.cwd, record.git_branch, record.version
+        if labels != self._labels:
+            self._labels = labels
+            self._take_labels(record)
+        chat.lineage.begun = chat.lineage.begun or time_of(record.timestamp)
+        request = record.request()
+        if request or record.attachment:
+            self._take_evidence(record, uuid, request)
         if uuid and record.is_sidechain is not True:
-            is_request = record.type == "user" and not (record.is_meta or record.is_compact_summary)
-            is_request = (
-                is_request and bool(typed_text(record.raw_text()).strip()) and not any(record.blocks("tool_result"))
-            )
-            self._branching.follow(
-                uuid, text_of(record.parent_uuid), is_request=is_request, is_root=record.parent_uuid is None
-            )
+            is_request = bool(request and not (record.is_meta or record.is_compact_summary) and typed_text(request))
+            self._branching.follow(uuid, record.parent_uuid, is_request=is_request)
         if delegated := record.delegated():
+            self._labels = None  # The sub-agent may stand elsewhere.
             for typed in self._take_delegated(delegated):
                 key = f"typed:{uuid or self._log.line_number}"
                 chat.add_turn(key, "user", typed, time_of(record.timestamp), is_numbered=False)
         elif speech := record.speech():
             self._take_speech(speech, record, uuid)
-        elif record.type == "queue-operation":
+        else:
+            self._take_bookkeeping(record)
+
+    def _take_labels(self, record: Record) -> None:
+        chat = self._chat
+        chat.folder, chat.branch = chat.folder or text_of(record.cwd), chat.branch or text_of(record.git_branch)
+        chat.coverage.version = text_of(record.version) or chat.coverage.version
+        chat.stand_in(record.cwd)
+
+    def _take_bookkeeping(self, record: Record) -> None:
+        if record.type == "queue-operation":
             self._queue.take(record)
         elif record.type in ("custom-title", "ai-title"):
             if title := text_of(record.custom_title if record.type == "custom-title" else record.ai_title).strip():
@@ -86,28 +98,24 @@ class Transcript:
             if summary := text_of(record.summary).strip():
                 self._summaries.append((text_of(record.leaf_uuid), summary))
                 self._log.keep(f"summary {len(self._summaries)}")
-        elif record.has_unknown_speaker():
-            chat.skipped[unknown("role", record.type)] += 1
-        if not record.is_familiar():
-            chat.coverage.note("record", record.type, self._log.whole_record)
+        elif not record.is_familiar():
+            self._chat.coverage.note("record", record.type, self._log.whole_record)
+        if record.has_unknown_speaker():
+            self._chat.skipped[unknown("role", record.type)] += 1
 
-    def _take_evidence(self, record: Record, uuid: str) -> None:
-        chat, lineage = self._chat, self._chat.lineage
-        chat.stand_in(record.cwd)
-        lineage.begun = lineage.begun or time_of(record.timestamp)
+    def _take_evidence(self, record: Record, uuid: str, request: str) -> None:
+        chat = self._chat
         if isinstance(attached := record.attachment, Attachment):
-            chat.watch_file(
-                text_of(attached.filename or attached.path), text_of(dig(attached.content, "file", "content"))
-            )
-        elif record.type == "user" and (text := record.raw_text()):
-            # A fork names no origin, and rewrites every folder. Its copies keep their ids and times.
-            if uuid and not record.is_sidechain:
-                lineage.turns.add((uuid, time_of(record.timestamp) or 0))
-            if "<ide_selection>" in text:
-                chat.traces.note_request(text, chat.here)
-            if "<bash-" in text:
-                self._typed_command = inside(text, "bash-input") or self._typed_command
-                chat.watch_shell(self._typed_command, inside(text, "bash-stdout") or "")
+            content = text_of(dig(attached.content, "file", "content"))
+            chat.watch_file(text_of(attached.filename or attached.path), content)
+        # A fork names no origin, and rewrites every folder. Its copies keep their ids and times.
+        if request and uuid and not record.is_sidechain:
+            chat.lineage.turns.add((uuid, time_of(record.timestamp) or 0))
+        if "<ide_selection>" in request:
+            chat.traces.note_request(request, chat.here)
+        if "<bash-" in request:
+            self._typed_command = inside(request, "bash-input") or self._typed_command
+            chat.watch_shell(self._typed_command, inside(request, "bash-stdout") or "")
 
     def _take_speech(self, speech: Speech, record: Record, uuid: str) -> None:
         chat = self._chat
@@ -125,13 +133,12 @@ class Transcript:
             if not text and isinstance(speech.content, str):
                 self._take_notification(key, time, text_of(speech.content))
             elif FROM_AN_AGENT.match(text):
-                chat.keep(
-                    [tool_work.void(key), tool_work.report(chat.origin(key, time), _AGENT_TAG.sub("", text).strip())]
-                )
-            elif (text or speech.pictures()) and not self._queue.repeats(
-                text, is_attachment=record.type == "attachment"
-            ):
-                chat.add_turn(key, "user", text, time, pictures=speech.pictures())
+                report = tool_work.report(chat.origin(key, time), _AGENT_TAG.sub("", text).strip())
+                chat.keep([tool_work.void(key), report])
+            elif not (text and self._queue.repeats(text, is_attachment=record.type == "attachment")):
+                pictures = speech.pictures()
+                if text or pictures:
+                    chat.add_turn(key, "user", text, time, pictures=pictures)
             return
         self._queue.end_exchange()
         chat.model = speech.model or chat.model
@@ -195,7 +202,7 @@ class Transcript:
             if call and call.tool == "Read" and not (failed or call.has_secret_file):
                 self._chat.drop_call(name)  # A quarter of all lines, and nothing more to keep.
                 self._chat.keep(tool_work.with_outcome(step, SUCCESS) for step in call.activity)
-                self._chat.overheard.take(text_of(block.content))
+                self._chat.overheard.take_file(call.activity[0].text if call.activity else "", text_of(block.content))
                 continue
             output = text_of(block.content) or text_in(block.content)
             if text := self._chat.end_call(name, output, failed=failed, answers=answers):
