@@ -9,6 +9,7 @@ from contextsync.features.export import markdown_heading
 from contextsync.library.lookup import work_steps
 from contextsync.library.lookup.queries import Passage
 from contextsync.results import Transcript
+from sync_protocol.records import record_id
 
 SMALLEST_BUDGET = 200
 
@@ -25,6 +26,8 @@ def brief(transcript: Transcript, steps: Sequence[Passage], budget: int) -> str:
     if budget < SMALLEST_BUDGET:
         raise UsageError(f"A brief needs a budget of at least {SMALLEST_BUDGET} tokens.")
     total = budget * _BYTES_PER_TOKEN
+    current = {message.record_id for message in transcript.messages}
+    steps = [step for step in steps if not step.parent or record_id(transcript.key, step.parent) in current]
     changed = work_steps.files(steps, EDIT)
     files = {"Changed": changed, "Files": [path for path in work_steps.files(steps, PATH) if path not in changed]}
     # Each call counts by its last outcome, so a command that failed and then passed is not listed.

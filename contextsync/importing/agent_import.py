@@ -4,9 +4,10 @@ import hashlib
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache, partial
 
 import msgspec
 
@@ -16,7 +17,7 @@ from contextsync.importing.reader import Batch, Event, Finished, Job, Unapproved
 from contextsync.importing.redacting import Redacted
 from contextsync.importing.reports import ImportReport
 from contextsync.importing.scan import Store, reader_mark
-from contextsync.library.changes import judging
+from contextsync.library.changes import judging, removal_records, rereading
 from contextsync.library.changes.writer import Writer, writing
 from contextsync.library.device import applied_patterns, cursors, keeping, origins, rules
 from contextsync.library.device.approvals import Approval
@@ -24,6 +25,8 @@ from contextsync.library.device.cursors import Seen
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, transaction
 from contextsync.results import Progress
+from contextsync.sources.agent import Cursor
+from contextsync.sources.model import Tally
 
 _WORTH_A_SECOND_PROCESS_BYTES = 32 << 20
 
@@ -75,10 +78,11 @@ def import_stores(
     )
     db.execute("PRAGMA synchronous = NORMAL")  # Safe, since an import that a power cut undoes is simply repeated.
     events = _attributed(_read(work, readings), readings, progress)
+    lost_anywhere = cache(partial(_phrases_forgotten, db, stores))
     for batch in batches(events, lambda item: item[1].size() if isinstance(item[1], Redacted) else 200):
         with writing(db) as writer:
             applied_patterns.keep_only(db, patterns)
-            _write(writer, batch, report, began)
+            _write(writer, batch, report, began, lost_anywhere)
 
     for reading in readings:
         waiting[reading.job.provider] |= reading.held_back
@@ -128,7 +132,13 @@ def _attributed(
             progress(done, total)
 
 
-def _write(writer: Writer, batch: list[tuple[_StoreImport, Event]], report: ImportReport, import_began: int) -> None:
+def _write(
+    writer: Writer,
+    batch: list[tuple[_StoreImport, Event]],
+    report: ImportReport,
+    import_began: int,
+    lost_anywhere: Callable[[], set[str]],
+) -> None:
     """A store's conversations and its cursor commit together."""
     for reading in {id(reading): reading for reading, _ in batch}.values():
         # Discard a partial reading if another process has moved or reset its cursor meanwhile.
@@ -138,7 +148,7 @@ def _write(writer: Writer, batch: list[tuple[_StoreImport, Event]], report: Impo
         if reading.overtaken:
             continue
         if isinstance(event, Redacted):
-            reading.is_realigned |= storing.store(writer, event, report, import_began).is_realigned
+            reading.is_realigned |= storing.store(writer, event, report, import_began, lost_anywhere).is_realigned
             reading.digests.append(event.key.digest())
         elif isinstance(event, Unapproved):
             origins.add_lineage(writer.db, event.key, event.lineage, import_began)
@@ -152,6 +162,17 @@ def _write(writer: Writer, batch: list[tuple[_StoreImport, Event]], report: Impo
             seen = Seen(reading.store.stamp, held_back)
             position = b"" if reading.is_realigned else event.state
             cursors.save(writer.db, reading.store.name, reading.job.provider, seen, position, reading.digests)
+
+
+def _phrases_forgotten(db: Library, stores: Sequence[Store]) -> set[str]:
+    """Read what was forgotten from the transcripts that still hold it. It is never stored."""
+    digests = {forget.conversation for forget in removal_records.standing_forgets(db) if forget.message}
+    holding, found = {name for digest in digests for name in cursors.stores_holding(db, digest)}, set[str]()
+    for store in (store for store in stores if store.name in holding):
+        with suppress(Exception):  # The import itself reports a store that cannot be read.
+            for conversation in store.agent.read(store.path, Cursor(), Tally()):
+                found |= rereading.phrases_forgotten(db, conversation.key.digest(), conversation.messages)
+    return found
 
 
 def _size(store: Store) -> int:

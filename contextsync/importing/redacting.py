@@ -38,6 +38,7 @@ class Redacted(msgspec.Struct, array_like=True, tag=True):
     is_partial: bool = False
     is_placed_by_guess: bool = False
     """Whether the working folder is gone. The project name from an earlier import is then more reliable."""
+    reworded: frozenset[str] = frozenset()
     is_log: bool = False
     """Whether an agent wrote it. Unlike an older export, an older log holds no turn that a newer one lacks."""
     pictures: tuple[Picture, ...] = ()
@@ -72,7 +73,14 @@ def redacted(
     homes = homes or [without_folder(conversation.header.project, header.project)]
     evidence = Evidence(conversation.key.provider, frozenset(homes), frozenset(touched))
     return Redacted(
-        conversation.key, header, messages, evidence, conversation.lineage, secrets, conversation.is_partial
+        conversation.key,
+        header,
+        messages,
+        evidence,
+        conversation.lineage,
+        secrets,
+        conversation.is_partial,
+        reworded=conversation.reworded,
     )
 
 

@@ -1,5 +1,7 @@
 """Store a redacted conversation, and account for it."""
 
+from collections.abc import Callable, Set
+
 from msgspec.structs import replace
 
 from contextsync.base.kinds import CONTINUES, PROMPTS_ONLY, VOID
@@ -29,7 +31,13 @@ from sync_protocol.branches import Turn, path_to
 from sync_protocol.records import TURN, Message, record_id
 
 
-def store(writer: Writer, safe: Redacted, report: ImportReport, import_began: int = 0) -> Stored:
+def store(
+    writer: Writer,
+    safe: Redacted,
+    report: ImportReport,
+    import_began: int = 0,
+    lost_anywhere: Callable[[], Set[str]] = frozenset,
+) -> Stored:
     db, digest, evidence = writer.db, safe.key.digest(), safe.evidence
     origins.add_lineage(db, safe.key, safe.lineage, import_began)
     if continued := safe.header.details.get(CONTINUES):
@@ -38,7 +46,7 @@ def store(writer: Writer, safe: Redacted, report: ImportReport, import_began: in
     is_local = not judging.take_evidence(writer, digest, evidence).may_leave
     safe = _without_repeats(writer, safe)
     forks.note_forgotten(writer, digest, safe.messages)
-    offered = rereading.without_forgotten_words(db, digest, safe.messages)
+    offered = rereading.without_forgotten_words(writer, digest, safe.messages, lost_anywhere)
     safe, is_realigned = replace(safe, messages=rereading.without_needless_voids(db, digest, offered)), False
     if row := find_conversation(db, digest):
         known = queries.describe(db, [row])[row]
@@ -85,10 +93,12 @@ def _aligned(writer: Writer, row: int, safe: Redacted) -> tuple[Message, ...] | 
     is_marked = any(fingerprints.is_fingerprint(forget.id) for forget in forgets)
     if not is_marked and not any(map(fingerprints.has_unstable_key, (*offered, *turns.values()))):
         return None
+    # A forgotten turn that is now worded differently would pass for a new one.
+    banned = {forget.message for forget in forgets}
+    gone = {key for key in safe.reworded if record_id(digest, key) in banned}
     branch = path_to([Turn(t.position, t.time or 0, t.key, t.parent) for t in turns.values()], header.leaf)
-    return alignment.aligned(
-        digest, [turns[key] for key in branch if key not in voided], safe.messages, forgets, taken=set(turns)
-    )
+    stored = [turns[key] for key in branch if key not in voided]
+    return alignment.aligned(digest, stored, safe.messages, forgets, taken=set(turns), gone=gone)
 
 
 def add_tally(report: ImportReport, tally: Tally) -> None:

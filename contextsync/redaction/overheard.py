@@ -8,8 +8,6 @@ from typing import Any
 from contextsync.redaction.secret_places import quotes_secret_file, writes_secrets
 
 _LONGEST_LINE = 1000
-_SOURCE_CODE = re.compile(r"\.(?:py|[jt]sx?|go|rs|rb|java|kt|swift|cs|c|h|cpp|css|html|vue)$")
-_SETTINGS = re.compile(r"(?i)conf|setting|const|secret|cred|env|auth|database|\bdb\b|seed|key")
 _SHELL_BREAK = re.compile(r"\\n|[>|;&]+|/[gI]?['\"]")
 # Whole files are too much to redact, so RE2 first picks the lines that assign something like a secret.
 _LIKELY = (
@@ -34,11 +32,6 @@ class Overheard:
                 end = found.end() + len(data[found.end() : found.end() + _LONGEST_LINE].partition(b"\n")[0])
                 line = data[start:end].decode(errors="replace")
                 (self.secret if quotes_secret_file(line) else self.other).append(line)
-
-    def take_file(self, path: str, content: str) -> None:
-        """Source code is most of what agents read, and is searched only if its name suggests settings."""
-        if not _SOURCE_CODE.search(path) or _SETTINGS.search(path):
-            self.take(content)
 
     def take_writing_command(self, command: str) -> None:
         steps = [command] if "\n" in command else [step for step in re.split("&&|;", command) if writes_secrets(step)]

@@ -36,7 +36,8 @@ class Branching:
         counts.is_linked |= bool(parent)
         if is_request:
             self._ends[self._latest] = counts.leaf, counts.depth
-            counts.leaf, counts.depth = self._ends[above]
+            if above != self._latest:
+                timeline.go_back_to(*self._ends[above])
             above = self._latest = name
         self._request_above[name] = above
         counts.tip = name if above == self._latest else ""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from contextsync.base.kinds import DELEGATED, PATH, PROMPTS_ONLY
+from contextsync.base.kinds import DELEGATED, EDIT, ERROR, PATH, PROMPTS_ONLY
 from contextsync.base.projects import relative_path
 from contextsync.privacy.traces import Lineage
 from contextsync.sources import calls, tool_work
@@ -43,6 +43,8 @@ class Chat(Timeline):
     remote: object = field(default="", kw_only=True)
     revised: int = field(default=0, kw_only=True)
     """When the file last changed, where the turns' own times do not tell a later version from an earlier one."""
+    reworded: set[str] = field(default_factory=set, kw_only=True)
+    spare_keys: list[str] = field(default_factory=list, kw_only=True)
     lineage: Lineage = field(default_factory=Lineage, kw_only=True)
 
     def say(
@@ -117,6 +119,7 @@ class Chat(Timeline):
         call: object = "",
         delegated: bool = False,
         is_numbered: bool = True,
+        uses_spare_keys: bool = False,
     ) -> None:
         """Note a tool call. Given the call's id, its edits count only once `outcome` reports that it succeeded.
 
@@ -135,6 +138,7 @@ class Chat(Timeline):
         else:
             counts.other_calls += 1
             keys = [f"{counts.anchor}#{counts.actions}.{counts.other_calls}"]
+        keys = [self.spare_keys.pop(0) if self.spare_keys and uses_spare_keys else key for key in keys]
         activity = [
             replace(
                 origin, key=key, kind=kind, text=relative_path(text, text_of(self.folder)) if kind == PATH else text
@@ -142,6 +146,15 @@ class Chat(Timeline):
             for key, (kind, text) in zip(keys, subjects, strict=False)
         ]
         self.begin_call(call, Call(replace(origin, key=keys[0]), text_of(tool), arguments, activity))
+
+    def set_keys_aside(self, count: int, *, delegated: str = "") -> None:
+        """Take back the edits that release 0.2 read out of a script, and keep their keys for the real ones."""
+        first = self.counts.actions + 1
+        self.spare_keys = [
+            f"agent:{delegated}:{n}" if delegated else f"{self.counts.anchor}#{first + n}" for n in range(count)
+        ]
+        self.counts.actions += 0 if delegated else count
+        self.keep(tool_work.void(key + ending) for key in self.spare_keys for ending in ("", f"/{EDIT}", f"/{ERROR}"))
 
     def outcome(
         self,
@@ -191,7 +204,7 @@ class Chat(Timeline):
             model=text_of(self.model),
             created_at=created,
             updated_at=updated,
-            leaf=counts.leaf,
+            leaf=self.settle_rewinds(),
             revision=0 if self.is_prompts_only else max(updated or 0, self.revised),
             details={PROMPTS_ONLY: "true"} if self.is_prompts_only else {},
         )
@@ -204,6 +217,7 @@ class Chat(Timeline):
             tuple(self.assets),
             is_partial=self.is_partial,
             coverage=self.coverage,
+            reworded=frozenset(self.reworded),
             remote=text_of(self.remote),
             traces=self.traces,
             lineage=replace(self.lineage, quoted=self.traces.quoted),

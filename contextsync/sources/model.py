@@ -62,6 +62,8 @@ class Conversation(msgspec.Struct, frozen=True):
     lineage: Lineage = msgspec.field(default_factory=Lineage)
     overheard: Overheard = msgspec.field(default_factory=Overheard)
     coverage: Coverage = msgspec.field(default_factory=Coverage)
+    reworded: frozenset[str] = frozenset()
+    """The keys of turns whose text an earlier release read differently, so its forgets do not match them."""
     remote: str = ""
     """The address of the folder's repository, where the transcript names it."""
 
@@ -129,6 +131,10 @@ class Tally:
 MALFORMED_MESSAGE = "malformed message"
 
 _FIELD_NAME = re.compile(r"\$?[a-z][A-Za-z_]{0,29}")
+_USUAL_FIELD = re.compile(
+    r"(?i)(?:_?(?:type|kind|id|name|role|text|content|message|data|tool|call|command|cmd|arguments|args|input|output|result"
+    r"|error|status|exit|code|file|path|line|old|new|string|diff|patch|change|edit|item|cwd|time)s?)+"
+)
 _TYPE_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_.-]{0,47}")
 
 
@@ -137,16 +143,17 @@ def unknown(what: str, name: object) -> str:
     return f"unknown {what} {name}" if isinstance(name, str) and _TYPE_NAME.fullmatch(name) else f"unknown {what}"
 
 
-def shape_of(value: object, depth: int = 3) -> str:
-    """Give the fields and types of a JSON value. A field's name may be data, so only plain ones are shown."""
+def shape_of(value: object, depth: int = 3, *, is_nested: bool = False) -> str:
+    """Give the fields and types of a JSON value. A nested object's names may be data, so only usual ones are shown."""
     if isinstance(value, dict) and depth:
+        allowed = _USUAL_FIELD if is_nested else _FIELD_NAME
         fields = (
-            f"{name if _FIELD_NAME.fullmatch(name) else '*'}: {shape_of(inner, depth - 1)}"
+            f"{name if allowed.fullmatch(name) else '*'}: {shape_of(inner, depth - 1, is_nested=True)}"
             for name, inner in value.items()
         )
         return "{" + ", ".join(list(dict.fromkeys(fields))[:20]) + "}"
     if isinstance(value, list) and depth:
-        return f"[{shape_of(value[0], depth - 1) if value else ''}]"
+        return f"[{shape_of(value[0], depth - 1, is_nested=True) if value else ''}]"
     return {str: "text", bool: "flag", int: "number", float: "number", dict: "object", list: "list"}.get(
         type(value), "null"
     )

@@ -17,7 +17,7 @@ _TAIL = re.compile(
 )
 _REMINDER = "<system-reminder>"
 _REFUSED = re.compile(
-    r"(?:<tool_use_error>)?(?:(?:The user|User) (?:doesn't want to|rejected|denied|declined|has specified a rule)"
+    r"(?:<tool_use_error>)?(?:The user (?:doesn't want to|rejected|denied|declined|has specified a rule)"
     r"|Permission (?:for this tool use was denied|to use (?s:.*) denied)|Tool execution denied|Plan rejected"
     r"|\[Operation Cancelled\](?: Reason: User denied|\Z)|(?:exec command |patch )?rejected by user)"
 )

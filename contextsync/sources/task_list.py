@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from contextsync.base.kinds import PLAN
+from contextsync.base.kinds import IN_LIST, PLAN
 from contextsync.sources import calls, tool_work
 from contextsync.sources.timeline import NeedsEverythingError, Timeline
 from contextsync.sources.tool_work import Call
@@ -21,8 +21,11 @@ class TaskList:
         self._lists: dict[str, dict[str, dict[str, str]]] = {}
         """Each list's tasks by their numbers, under the list's key."""
 
-    def take(self, call: Call, output: str) -> None:
-        """Take a call that has succeeded."""
+    def take(self, call: Call, output: str, *, failed: bool) -> None:
+        own_key = f"{call.origin.key}/{PLAN}"  # Release 0.2 stored each task under this key.
+        if failed:
+            self._timeline.keep([tool_work.void(own_key)])
+            return
         timeline, fields = (
             self._timeline,
             {n: text_of(dig(call.arguments, n)) for n in ("subject", "description", "status")},
@@ -31,9 +34,8 @@ class TaskList:
         if timeline.is_partial and timeline.counts.open_tasks and not self._key:
             raise NeedsEverythingError
         if call.tool == "TaskCreate":
-            # Release 0.2 stored each task under this key.
-            timeline.keep([tool_work.void(own_key := f"{call.origin.key}/{PLAN}")])
             key = self._key = self._key if timeline.counts.open_tasks else own_key
+            timeline.keep([replace(tool_work.void(own_key), details={IN_LIST: key})])
             number = found[1] if (found := _NUMBER.match(output)) else str(sum(map(len, self._lists.values())) + 1)
             self._lists.setdefault(key, {})[number] = fields
         else:
@@ -47,7 +49,13 @@ class TaskList:
         if key == self._key:
             timeline.counts.open_tasks = any(task["status"] != "completed" for task in tasks)
         text = calls.to_do_list({"todos": [task | {"content": _worded(task)} for task in tasks]})
-        timeline.keep([replace(call.origin, key=key, kind=PLAN, text=text) if text else tool_work.void(key)])
+        timeline.keep(
+            [
+                replace(call.origin, key=key, kind=PLAN, text=text, details={IN_LIST: key})
+                if text
+                else tool_work.void(key)
+            ]
+        )
 
 
 def _worded(task: dict[str, str]) -> str:

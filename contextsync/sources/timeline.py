@@ -12,7 +12,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from contextsync.base.kinds import ASSET, DELEGATED, REFUSAL
+from contextsync.base.kinds import ASSET, DELEGATED, PLAN, REFUSAL
 from contextsync.privacy.traces import Traces
 from contextsync.redaction.overheard import Overheard
 from contextsync.redaction.secret_places import is_secret_file, may_print_secrets
@@ -20,6 +20,8 @@ from contextsync.sources import calls, outcomes, tool_work
 from contextsync.sources.model import Asset, Counts, Coverage, Delegation
 from contextsync.sources.tool_work import Call
 from sync_protocol.records import TURN, Message
+
+_NOTHING_LEFT = "rewound"
 
 
 class NeedsEverythingError(Exception):
@@ -42,6 +44,8 @@ class Timeline:
     overheard: Overheard = field(default_factory=Overheard)
     coverage: Coverage = field(default_factory=Coverage)
     assets: list[Asset] = field(default_factory=list)
+    _has_rewound: bool = False
+    _plans: list[Message] = field(default_factory=list)
     _earlier_ids: Set[bytes] = frozenset()
     _calls: dict[str, Call] = field(default_factory=dict)
     _watched: dict[str, tuple[str, object, list[str]]] = field(default_factory=dict)
@@ -50,7 +54,7 @@ class Timeline:
         """Begin at a checkpoint, dropping whatever has been added so far."""
         self.counts, self._earlier_ids = counts, earlier_ids
         self.messages, self.ids, self._calls, self.skipped = {}, {}, {}, Counter()
-        self.is_partial, self.holds_state, self.assets = True, False, []
+        self.is_partial, self.holds_state, self.assets, self._has_rewound = True, False, [], False
 
     # Ids
 
@@ -129,7 +133,27 @@ class Timeline:
         """Go back over the latest turns. They are kept, and the next turn begins another branch."""
         counts = self.counts
         while (turn := self.turn(counts.leaf or "")) and is_undone(turn):
-            counts.leaf, counts.depth = turn.parent, turn.position
+            self.go_back_to(turn.parent, turn.position)
+
+    def go_back_to(self, leaf: str | None, depth: int) -> None:
+        if self.is_partial:
+            raise NeedsEverythingError
+        self.counts.leaf, self.counts.depth, self._has_rewound = leaf, depth, True
+
+    def settle_rewinds(self) -> str | None:
+        """Return the leaf, and give each plan the last version that was stated on the way to it."""
+        if not self._has_rewound:
+            return self.counts.leaf
+        path, key = set[str | None](), self.counts.leaf
+        while key:
+            path.add(key)
+            key = self.messages[key].parent
+        self.keep([plan for plan in self._plans if plan.parent in path])
+        # A header cannot say that no turn is current, so a notice stands in until the next request.
+        time = self.counts.last_time
+        notice = Message(_NOTHING_LEFT, "assistant", "[Every turn was rewound.]", 0, None, time, time or 0)
+        self.keep([tool_work.void(_NOTHING_LEFT) if path else notice])
+        return self.counts.leaf or _NOTHING_LEFT
 
     def rewind_to(self, depth: int) -> None:
         self.rewind(lambda turn: turn.position >= depth)
@@ -141,6 +165,8 @@ class Timeline:
     def keep(self, messages: Iterable[Message]) -> None:
         for message in messages:
             self.messages[message.key] = message
+            if message.kind == PLAN:
+                self._plans.append(message)
 
     # Tool calls
 

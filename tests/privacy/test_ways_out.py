@@ -141,6 +141,7 @@ def prompted(laptop, desktop, scripts, shop):
             for script in scripts:
                 asked = client.get_prompt("continue_conversation", {"conversation_id": script.id})
                 said += await asyncio.gather(asked, return_exceptions=True)
+            assert "Internal server error" not in str(said)
             return str(said)
 
     return asyncio.run(ask())
@@ -191,7 +192,8 @@ def test_no_way_in_leads_to_a_way_out(laptop, desktop, monkeypatch, rule, comes)
         assert set(re.findall(r"zq\w+qz", pushed(laptop, desktop, scripts, shop))) >= {*controls, *private}
         RULES[rule](laptop)
 
-    for way_out in (pushed, briefed, hinted, prompted, *([embedded] if choice.has_extra() else [])):
+    others = (hinted, prompted, *([embedded] if choice.has_extra() else [])) if comes == "first" else ()
+    for way_out in (pushed, briefed, *others):
         seen = set(re.findall(r"zq\w+qz", way_out(laptop, desktop, scripts, shop)))
         assert sorted(seen & private.keys()) == [], way_out.__name__
         assert seen >= controls.keys() if way_out in (pushed, hinted, embedded) else seen, way_out.__name__

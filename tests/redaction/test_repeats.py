@@ -53,7 +53,7 @@ def test_in_earlier_and_later_turns_titles_and_reports(laptop, desktop, showing,
         lambda script: script.run(f"echo 'COLOUR={SECRET}' >> .env"),
         lambda script: script.run(f"cat > .env <<E\nCOLOUR={SECRET}\nE"),
         lambda script: script.run("grep -r COLOUR .", f"./.env:2:COLOUR={SECRET}"),
-        lambda script: script.call("Read", {"file_path": "db.yml"}, f"  1\thost: db\n  2\tpassword: {SECRET}"),
+        lambda script: script.call("Read", {"file_path": "mailer.py"}, f"  1\timport os\n  2\tpassword = '{SECRET}'"),
         lambda script: script.call(
             "Edit", {"file_path": "a.py", "old_string": f'PASSWORD = "{SECRET}"', "new_string": ""}
         ),
@@ -61,7 +61,7 @@ def test_in_earlier_and_later_turns_titles_and_reports(laptop, desktop, showing,
             f"<bash-stdout>COLOUR={SECRET}</bash-stdout>"
         ),
     ],
-    ids=["appended", "in a here-document", "found", "in settings", "removed", "run by the person"],
+    ids=["appended", "in a here-document", "found", "in a file", "removed", "run by the person"],
 )
 def test_though_the_text_that_showed_it_is_not_kept(history, scratch_home, showing):
     script = showing(Script("claude-code", "/srv/shop").ask("go")).reply(f"Log in with {SECRET.lower()}")

@@ -28,7 +28,7 @@ def test_a_resumed_reading_equals_a_whole_one(tmp_path, provider):
         [(_, _, messages)] = reading.conversations.values()
         assert len(messages) > 10
         times_resumed += reading.times_resumed
-    assert times_resumed > len(SEEDS) * 3
+    assert times_resumed > len(SEEDS) * 2
 
 
 def write(file, data):

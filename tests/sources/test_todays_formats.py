@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from contextsync.base.projects import project_of
-from support.chats import texts
+from support.chats import stored_bytes, texts
 from support.devices import Device
 from support.five_agents import Script
 from support.logs import append
@@ -88,6 +88,39 @@ def test_codex_going_back(history, scratch_home, how):
     history.imports.agents()
     assert texts(history, THREAD) == ["look", "ok", "keep it", "ok"]
     assert [hit.superseded for hit in history.search("drop").results] == [True]
+
+
+def test_codex_going_back_to_the_very_start(history, scratch_home):
+    undoing = ("event_msg", {"type": "thread_rolled_back", "num_turns": 1})
+    rollout(scratch_home, THREAD, {}, *exchange("drop the table"), undoing)
+    history.imports.agents()
+    assert texts(history, THREAD) == ["[Every turn was rewound.]"]
+    rollout(scratch_home, f"{THREAD}_{CHILD}", {}, *exchange("keep the table"))
+    history.imports.agents()
+    assert (history.show(THREAD).title, history.stats().messages) == ("keep the table", 4)
+
+
+def test_only_codexs_own_report_says_what_a_script_changed_or_that_a_command_passed(history, scratch_home):
+    change = item("FileChange", id="f", status="completed", changes={".env": {"unified_diff": "-A=teal\n+A=plum"}})
+    call = {"type": "function_call", "call_id": "c", "name": "exec_command", "arguments": '{"cmd": "make"}'}
+    result = {"type": "function_call_output", "call_id": "c", "output": 'exec_command failed: "rejected by user"'}
+    code = "`*** Begin Patch\n*** Update File: ${f}\n-A=teal\n+A=plum\n*** End Patch`"
+    patching = script("1", code, change, output="Script failed\nScript error:\nlater")
+    rollout(scratch_home, THREAD, {}, *exchange("go"), *patching, ("response_item", call), ("response_item", result))
+    history.imports.agents()
+    assert [step for step in steps(history, THREAD) if step[2]] == [
+        ("edit", ".env", "succeeded"),
+        ("command", "make", "refused"),
+    ]
+    assert b"plum" not in stored_bytes(history)
+
+
+def test_a_turn_that_was_forgotten_stays_out_though_it_is_now_read_differently(scratch_home):
+    write_cursor_and_cline(scratch_home)
+    forgetting = "[history.removals.forget_matching(text) for text in ('Done.', 'the cart')]"
+    OldDevice(scratch_home, "0.2").do(f"history.imports.agents(all_future=True), {forgetting}")
+    (history := Device(scratch_home)).imports.agents()
+    assert [text for turns in history.everything().values() for text in turns] == ["go"]
 
 
 def test_geminis_sandbox_and_its_own_prompt(history, scratch_home):

@@ -123,7 +123,7 @@ def _codex(home, script, parent):
                 yield "event_msg", {"type": kind, "message": event.text}, event
                 continue
             call = {"call_id": event.id, "name": event.tool, "arguments": json.dumps(event.arguments)}
-            output = "Exit code 1\n" * event.failed + event.text
+            output = f"Exit code {event.failed:d}\n{event.text}" if event.tool == "exec_command" else event.text
             yield "response_item", {"type": "function_call", **call}, event
             yield "response_item", {"type": "function_call_output", "call_id": event.id, "output": output}, event
 

@@ -132,6 +132,47 @@ def test_tasks_made_one_at_a_time_are_one_list(history, session):
     assert work(history, "s1") == [("plan", "- [ ] Sum\n- [x] Round\n- [ ] Print")]
 
 
+def test_a_forgotten_list_is_not_put_together_again(history, session):
+    session.call("TaskCreate", {"subject": "qwertzu"}, "Task #1 created").call(
+        "TaskCreate", {"subject": "b"}, "Task #2 created"
+    )
+    history.imports.agents()
+    history.removals.forget_matching("qwertzu")
+    session.ask("go on").call("TaskUpdate", {"taskId": "2", "status": "completed"})
+    history.imports.agents()
+    assert b"wertzu" not in stored_bytes(history)
+
+
+@pytest.mark.parametrize(
+    ("going_on", "is_rewind"),
+    [
+        ({"type": "user", "parentUuid": "s1-2", "message": {"content": "<command-name>/review</command-name>"}}, True),
+        ({"type": "system", "parentUuid": None, "logicalParentUuid": "s1-2"}, True),
+        ({"type": "system", "logicalParentUuid": "s1-2", "compactMetadata": {"messagesSummarized": 3}}, False),
+    ],
+    ids=["a slash command", "a compaction", "a summary of the last part"],
+)
+def test_a_rewind_is_seen_whatever_follows_it_and_takes_its_to_do_list_back(history, scratch_home, going_on, is_rewind):
+    session = Session(scratch_home, "s1").ask("look").call("TodoWrite", {"todos": [{"content": "Sum"}]})
+    session.say("user", "drop it", parentUuid="s1-2").call("TodoWrite", {"todos": [{"content": "Drop"}]})
+    history.imports.agents()
+    session.row(uuid="next", **going_on).say("assistant", "Fine.", parentUuid="next")
+    history.imports.agents()
+    assert texts(history, "s1") == (["look", "Fine."] if is_rewind else ["look", "drop it", "Fine."])
+    assert work(history, "s1") == [("plan", "- [ ] Sum" if is_rewind else "- [ ] Drop")]
+
+
+def test_blame_gives_no_credit_to_a_command_that_did_not_run(history, scratch_home):
+    shop, line = checkout(scratch_home / "shop"), "total = round(sum(prices), 2)"
+    (shop / "cart.py").write_text(line)
+    session = Session(scratch_home, "s1", shop).ask("go").run(f"cat > cart.py <<E\n{line}\nE", **REFUSED)
+    history.imports.agents()
+    assert not history.blame("cart.py:1", folder=shop)
+    session.run(f"cat > cart.py <<E\n{line}\nE")
+    history.imports.agents()
+    assert history.blame("cart.py:1", folder=shop)
+
+
 def test_a_pasted_picture_is_an_asset_here_and_a_placeholder_elsewhere(laptop, desktop):
     block = {"type": "image", "source": {"type": "base64", "data": base64.b64encode(PICTURE).decode()}}
     Session(laptop.folder, "s1").say("user", [block]).say("user", [{"type": "text", "text": "and this"}, block])
@@ -159,6 +200,7 @@ def test_an_upgrade_corrects_the_record_and_brings_nothing_back(repo, tmp_path, 
     for number in (1, 2):
         session.call("TaskCreate", {"subject": f"Step {number}"}, f"Task #{number} created")
     session.reply("Done.").ask('<teammate-message teammate_id="t">All green</teammate-message>')
+    Session(old.folder, "s2").ask("and here").edit("d.py", "", "qwertzu = False")
     old.do("history.imports.agents(all_future=True), history.removals.forget_matching('qwertzu')")
     ids = old.join(repo).do(
         "[s.record_id for s in history.show('s1', work=True).work if s.kind in ('command', 'edit')]"
@@ -183,6 +225,6 @@ def test_an_upgrade_corrects_the_record_and_brings_nothing_back(repo, tmp_path, 
     for release in ("0.1", "0.2"):
         other = OldDevice(tmp_path / release, release).join(repo)
         other.do("history.sync.pull()")
-        assert other.everything() == upgraded.everything() == {"s1": ["tidy up", "Next.", "Done."]}
+        assert other.everything() == upgraded.everything() == {"s1": ["tidy up", "Next.", "Done."], "s2": ["and here"]}
     edits = other.do("[[s.path, s.text] for s in history.show('s1', work=True).work if s.kind == 'edit']")
     assert edits == [["a.py", "x = 1"], ["b.py", "y = 2"]]

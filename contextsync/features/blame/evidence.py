@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import NamedTuple
 
-from contextsync.base.kinds import COMMAND, COMMIT, EDIT, REPORT
+from contextsync.base.kinds import COMMAND, COMMIT, EDIT, FAILURE, OUTCOME, REFUSAL, REPORT
 from contextsync.base.times import DAY
 from contextsync.features.blame.code import Commit, Line, Subject
 from contextsync.library.fulltext.index_text import split_humps
@@ -175,7 +175,7 @@ def _nearness(step: Passage, commit: Commit) -> float:
 def _steps(db: Library, kind: str, term: Term, filters: Filters | None = None) -> list[Passage]:
     rows = Matcher(db, filters or Filters(), kind).newest(term.expression, _CANDIDATES) if term.words else []
     found = queries.passages(db, rows)
-    return [found[row] for row in rows]
+    return [found[row] for row in rows if found[row].details.get(OUTCOME) not in (REFUSAL, FAILURE)]
 
 
 def _path_likeness(path: str, step: Passage) -> float:

@@ -21,7 +21,12 @@ _SAME_MOMENT_MS = 5000
 
 
 def aligned(
-    digest: str, stored: Sequence[Message], offered: Sequence[Message], forgets: Sequence[Forget], taken: set[str]
+    digest: str,
+    stored: Sequence[Message],
+    offered: Sequence[Message],
+    forgets: Sequence[Forget],
+    taken: set[str],
+    gone: set[str],
 ) -> tuple[Message, ...] | None:
     """Return the messages to store, or nothing if the offered ones can be taken as they are."""
     pairs = list(_paired(stored, [message for message in offered if message.kind == TURN]))
@@ -32,6 +37,7 @@ def aligned(
         pairs[-len(ending) :] = [pair for pair in pairs[-len(ending) :] if pair[1]]
     banned = {forget.message for forget in forgets}
     forgotten = _forgotten(digest, [new for old, new in pairs if new and not old], forgets)
+    forgotten |= {new.key for old, new in pairs if new and not old and new.key in gone}
     keys: dict[str, str] = {}
     turns: list[Message] = []
     for old, new in pairs:

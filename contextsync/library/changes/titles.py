@@ -24,10 +24,14 @@ _SENTENCE_END = re.compile(r"(?<=[.?!。])\s|\n")
 
 def derived(db: Library, conversation: int) -> str:
     turns = db.execute(
-        f"SELECT role, substr(text, 1, {_CHARACTERS_READ}) FROM messages WHERE id BETWEEN ? AND ?"
+        f"SELECT role, substr(text, 1, {_CHARACTERS_READ}), position FROM messages WHERE id BETWEEN ? AND ?"
         f" AND shown AND kind = '{TURN}' LIMIT {_TURNS_READ}",
         rows_of(conversation),
     ).fetchall()
+    # A turn takes the place of those that were rewound for it.
+    turns = [
+        (role, text) for n, (role, text, at) in enumerate(turns) if all(later[2] != at for later in turns[n + 1 :])
+    ]
     return title_of(text for role, text in sorted(turns, key=lambda turn: turn[0] != "user"))
 
 

@@ -7,6 +7,7 @@ from collections import namedtuple
 from collections.abc import Iterator
 
 from contextsync.library.storage.schema import rows_of
+from sync_protocol.branches import Turn, path_to
 
 Left = namedtuple("Left", "row digest conversation_id provider title branch updated_at devices")
 
@@ -32,15 +33,13 @@ def last_turn(db: sqlite3.Connection, conversation: int, role: str) -> str:
 def turns_up_to(db: sqlite3.Connection, conversation: int, key: str | None) -> Iterator[tuple[str, str]]:
     """Yield the role and text of a turn and of those before it, the latest first, without any that were rewound."""
     rows = db.execute(
-        "SELECT key, id, role, parent FROM messages WHERE id BETWEEN ? AND ? AND shown AND kind = 'turn'"
-        " ORDER BY position DESC, time DESC",
+        "SELECT position, ifnull(time, 0), key, parent, id FROM messages"
+        " WHERE id BETWEEN ? AND ? AND shown AND kind = 'turn'",
         rows_of(conversation),
     ).fetchall()
-    known = {row[0] for row in rows}
-    for name, row, role, parent in rows:
-        if key is not None and (name == key or key not in known):  # The wanted one may have been forgotten.
-            key = parent
-            yield role, db.execute("SELECT text FROM messages WHERE id = ?", (row,)).fetchone()[0]
+    places = {row[2]: row[4] for row in rows}
+    for name in reversed(path_to([Turn(*row[:4]) for row in rows], key)) if key is not None else ():
+        yield db.execute("SELECT role, text FROM messages WHERE id = ?", (places[name],)).fetchone()
 
 
 def refused_lately(db: sqlite3.Connection, conversation: int) -> list[str]:

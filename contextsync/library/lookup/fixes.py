@@ -15,7 +15,7 @@ from contextsync.base.kinds import COMMAND, EDIT, ERROR, OUTCOME, SUCCESS, UNFIN
 from contextsync.library.storage.schema import SLOT_BITS, conversation_of, rows_of
 
 Met = namedtuple("Met", "row conversation_id record_id time error command files commands resolved likeness")
-_Step = namedtuple("_Step", "row kind key text details")
+_Step = namedtuple("_Step", "row kind key text details time")
 
 _CANDIDATES = 150
 _MOST_LINES, _MOST_WORDS, _LONG_LINE_WORDS = 12, 24, 12
@@ -121,7 +121,7 @@ def _thread(db: sqlite3.Connection, conversation: int) -> list[_Step]:
     steps: list[_Step] = []
     for _ in range(_LONGEST_THREAD):
         rows = db.execute(
-            f"SELECT id, kind, key, CASE kind WHEN '{COMMAND}' THEN text ELSE substr(text, 1, 400) END, details"
+            f"SELECT id, kind, key, CASE kind WHEN '{COMMAND}' THEN text ELSE substr(text, 1, 400) END, details, time"
             " FROM messages WHERE id BETWEEN ? AND ? AND shown AND kind IN (?, ?, ?, 'path') ORDER BY "
             "position, time, id",
             (*rows_of(conversation), COMMAND, EDIT, ERROR),
@@ -146,6 +146,8 @@ def _aftermath(steps: list[_Step], row: int, key: str) -> tuple[str, list[str], 
     files: dict[str, None] = {}
     commands: dict[str, None] = {}
     for step in steps[[step.row for step in steps].index(row) + 1 :] if call else ():
+        if step.time and call and step.time < (call.time or 0):  # On a branch that had been rewound by then.
+            continue
         details = json.loads(step.details or "{}")
         # Release 0.2 stored no outcome, and marked only what had not ended.
         has_succeeded = details.get(OUTCOME, SUCCESS) == SUCCESS and UNFINISHED not in details

@@ -162,9 +162,10 @@ def latest_of_each_project(db: Library, limit: int) -> list[int]:
 
 def describe(db: Library, conversations: Iterable[int]) -> dict[int, Conversation]:
     opening = f"SELECT substr(text, 1, 400) FROM messages m WHERE {_TURNS_OF_C}"
+    latest = " ORDER BY m.time DESC"  # The first request may have been rewound.
     rows = db.execute(
         "SELECT c.id, provider_id, digest, provider, title, project, branch, model, url, created_at, updated_at,"
-        f" turns, details, title_is_derived, ifnull(({opening} AND m.position <= 0), ({opening})),"
+        f" turns, details, title_is_derived, ifnull(({opening} AND m.position <= 0{latest}), ({opening})),"
         " (SELECT json_group_array(ifnull(name, device)) FROM copies LEFT JOIN devices ON devices.id = device"
         " WHERE conversation = c.id), (SELECT provider_id FROM conversations WHERE digest = c.continues),"
         " (SELECT json_group_array(provider_id) FROM conversations WHERE continues = c.digest AND turns)"

@@ -1,11 +1,13 @@
 """Assemble the MCP server: its tools, prompts and resources."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
+from mcp import MCPError
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ResourceNotFoundError, ToolError
-from mcp.types import Resource, Tool, ToolAnnotations
+from mcp.types import INVALID_PARAMS, Resource, Tool, ToolAnnotations
 
 from contextsync import __version__
 from contextsync.base.paths import DEFAULT_PROFILE, Paths
@@ -44,13 +46,15 @@ def build(history: History, *, read_only: bool = False, is_out_of_scope: bool = 
     @server.prompt(title="Catch me up on this project")
     def catch_me_up(project: str = "") -> str:
         """Say what was done lately in a project, on any device, and what is left."""
-        digest = tools.catching_up(project)
+        with _as_prompt_error():
+            digest = tools.catching_up(project)
         return f"Catch me up: say what was done, where it was left and what is open. Cite the chats.\n\n{digest}"
 
     @server.prompt(title="Continue this conversation")
     def continue_conversation(conversation_id: str) -> str:
         """Take up an earlier conversation, from any assistant or device."""
-        return f"Carry on from this conversation. First say where it stands.\n\n{tools.brief(conversation_id)}"
+        with _as_prompt_error():
+            return f"Carry on from this conversation. First say where it stands.\n\n{tools.brief(conversation_id)}"
 
     @server.resource(_RESOURCE + "{conversation_id}", mime_type="text/plain")
     def conversation(conversation_id: str) -> str:
@@ -61,6 +65,15 @@ def build(history: History, *, read_only: bool = False, is_out_of_scope: bool = 
             raise ResourceNotFoundError(str(error)) from error
 
     return server
+
+
+@contextmanager
+def _as_prompt_error() -> Iterator[None]:
+    """The SDK would show any other exception as "Internal server error"."""
+    try:
+        yield
+    except ToolError as error:
+        raise MCPError(INVALID_PARAMS, str(error)) from error
 
 
 class _Server(MCPServer):

@@ -82,6 +82,8 @@ def _take_from_sdk(chat: Chat, message: JsonObject) -> None:
         time=time,
         pictures=pictures_in(content) if is_typed else (),
     )
+    if is_typed and "<user_input" in text:
+        chat.reworded.add(chat.counts.anchor)
     for block in objects_in(content):
         call = first_text(block, "tool_use_id", "id")
         if block.get("type") == "tool_use":

@@ -21,6 +21,7 @@ _SESSION_FOLDERS = (
     "globalStorage/emptyWindowChatSessions",
     "globalStorage/transferredChatSessions",
 )
+_EVENT_FAMILIES = ("session", "user", "assistant", "tool", "system", "hook", "subagent", "skill", "permission", "abort")
 
 
 class Copilot(LocatedAgent):
@@ -76,6 +77,8 @@ def _fill_from_events(chat: Chat, events: Iterable[JsonObject], store: Path) -> 
     for event in events:
         data, key, time = event.get("data"), event.get("id"), event.get("timestamp")
         is_delegated = bool(event.get("agentId") or dig(data, "parentToolCallId"))
+        if text_of(event.get("type")).partition(".")[0] not in _EVENT_FAMILIES:
+            chat.coverage.note("record", event.get("type"), event)
         match event.get("type"):
             case "tool.execution_complete":
                 output = text_of(dig(data, "result", "content")) or text_of(dig(data, "error", "message"))

@@ -11,6 +11,7 @@ from contextsync.sources.chat import Chat
 from contextsync.sources.located import LocatedAgent
 from contextsync.sources.locations import Home
 from contextsync.sources.model import Conversation, Tally
+from contextsync.sources.pictures import pictures_in
 from contextsync.sources.values import JsonObject, dig, objects_in, text_of, time_of
 
 
@@ -46,7 +47,14 @@ class Qwen(LocatedAgent):
             elif record.get("subtype") in (None, "mid_turn_user_message") or role == "assistant":
                 typed = text_of(dig(record, "systemPayload", "displayText")) if role == "user" else ""
                 pieces = filter(None, [chat.text_of(key), typed or "".join(text_of_parts(parts))])
-                chat.say(role, "\n\n".join(pieces), key=key, time=time, model=record.get("model"))
+                chat.say(
+                    role,
+                    "\n\n".join(pieces),
+                    key=key,
+                    time=time,
+                    model=record.get("model"),
+                    pictures=pictures_in(parts) if role == "user" else (),
+                )
                 for part in objects_in(parts):
                     call, result = part.get("functionCall"), part.get("functionResponse")
                     chat.act(dig(call, "args"), time=time, tool=dig(call, "name"), call=dig(call, "id"))

@@ -113,6 +113,8 @@ class Record(msgspec.Struct, gc=False, rename="camel"):
     uuid: object = None
     parent_uuid: object = ""
     """None if the record says that it has no parent."""
+    logical_parent_uuid: object = None
+    compact_metadata: object = None
     version: object = None
     timestamp: object = None
     cwd: object = None
@@ -147,6 +149,10 @@ class Record(msgspec.Struct, gc=False, rename="camel"):
         if content and isinstance(content[0], Block) and content[0].type == "tool_result":
             return ""
         return "\n".join(text_of(block.text) for _, block in self.blocks("text")) or "[Image]"
+
+    def compacted_at(self) -> str:
+        """Return the record that a compaction follows. One that sums up only a part names where that part begins."""
+        return "" if dig(self.compact_metadata, "messagesSummarized") else text_of(self.logical_parent_uuid)
 
     def delegated(self) -> "Record | None":
         """Return the sub-agent's line that this one is or holds."""

@@ -69,8 +69,7 @@ class Transcript:
         if request or record.attachment:
             self._take_evidence(record, uuid, request)
         if uuid and record.is_sidechain is not True:
-            is_request = bool(request and not (record.is_meta or record.is_compact_summary) and typed_text(request))
-            self._branching.follow(uuid, record.parent_uuid, is_request=is_request)
+            self._follow(record, uuid, request)
         if delegated := record.delegated():
             self._labels = None  # The sub-agent may stand elsewhere.
             for typed in self._take_delegated(delegated):
@@ -80,6 +79,15 @@ class Transcript:
             self._take_speech(speech, record, uuid)
         else:
             self._take_bookkeeping(record)
+
+    def _follow(self, record: Record, uuid: str, request: str) -> None:
+        """After a rewind the person may also go on with a slash command, or compact."""
+        if record.logical_parent_uuid and (parent := record.compacted_at()):
+            self._branching.follow(uuid, parent, is_request=True)
+        else:
+            is_own = request and not (record.is_meta or record.is_compact_summary)
+            is_request = bool(is_own and (typed_text(request) or request.startswith("<command-")))
+            self._branching.follow(uuid, record.parent_uuid, is_request=is_request)
 
     def _take_labels(self, record: Record) -> None:
         chat = self._chat
@@ -202,11 +210,11 @@ class Transcript:
             if call and call.tool == "Read" and not (failed or call.has_secret_file):
                 self._chat.drop_call(name)  # A quarter of all lines, and nothing more to keep.
                 self._chat.keep(tool_work.with_outcome(step, SUCCESS) for step in call.activity)
-                self._chat.overheard.take_file(call.activity[0].text if call.activity else "", text_of(block.content))
+                self._chat.overheard.take(text_of(block.content))
                 continue
             output = text_of(block.content) or text_in(block.content)
             if text := self._chat.end_call(name, output, failed=failed, answers=answers):
                 typed.append(text)
-            elif call and call.tool in task_list.TOOLS and not failed:
-                self._tasks.take(call, output)
+            elif call and call.tool in task_list.TOOLS:
+                self._tasks.take(call, output, failed=failed)
         return typed

@@ -99,7 +99,7 @@ class Codex(SplitAgent):
             elif not is_copied or kind == "turn_context":
                 rollout.take(kind, payload, record.get("timestamp"))
                 rollout.ordinals.setdefault(chat.counts.leaf, integer_of(record.get("ordinal")) or 0)
-                chat.holds_state = is_unsettled or bool(rollout.pictures)
+                chat.holds_state = is_unsettled or bool(rollout.pictures or chat.spare_keys)
                 if not chat.id and chat.counts.turns:
                     chat.id = self.group_of(Path(part.name))
 

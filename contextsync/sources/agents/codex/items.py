@@ -6,12 +6,13 @@ Its current models call their tools from JavaScript, inside one `exec` call. The
 import re
 
 from contextsync.base.kinds import FAILURE, REFUSAL, SUCCESS, UNKNOWN
-from contextsync.sources import calls
+from contextsync.sources import calls, outcomes
 from contextsync.sources.json_files import parse_json
 from contextsync.sources.values import dig, first_text, integer_of, text_of
 
 COMMANDS, PATCHES = ("CommandExecution", "exec_command_end"), ("FileChange", "patch_apply_end")
-_QUOTED_PATCH = re.compile(r'"\*\*\* Begin Patch(?:[^"\\]|\\.)*"')
+_NOT_STARTED = re.compile(r"(?:\w+ )?failed\b")
+_QUOTED_PATCH = re.compile(r'"\*\*\* Begin Patch(?:[^"\\]|\\.)*"|`\*\*\* Begin Patch[^`$]*`')
 
 
 def arguments_of(item: object) -> dict[str, object]:
@@ -31,6 +32,13 @@ def outcome_of(item: object) -> str:
     return SUCCESS if code == 0 or dig(item, "success") or (status == "completed" and dig(item, "changes")) else UNKNOWN
 
 
+def outcome_without_status(output: str) -> str:
+    """Codex states the exit code of every command that has run to its end, so one without it has not succeeded."""
+    if outcomes.printed(output)[1] is not None or outcomes.outcome_of(output, failed=False) != SUCCESS:
+        return ""
+    return REFUSAL if "rejected by user" in output[:2000] else FAILURE if _NOT_STARTED.match(output) else UNKNOWN
+
+
 def output_of(item: object) -> str:
     text, code = first_text(item, "aggregated_output", "stderr", "stdout"), integer_of(dig(item, "exit_code"))
     return text or (f"Exit code {code}" if code else "")
@@ -40,7 +48,9 @@ def rejected_patch(script: str, output: str) -> dict[str, object] | None:
     """A patch that does not apply gets no item. The script holds it, and the error names its file."""
     if "apply_patch verification failed" not in output:
         return None
-    patches: list[dict[str, object]] = [{"patch": parse_json(text)} for text in _QUOTED_PATCH.findall(script)]
+    patches: list[dict[str, object]] = [
+        {"patch": parse_json(text) or text.strip("`")} for text in _QUOTED_PATCH.findall(script)
+    ]
     return next((p for p in reversed(patches) if any(path in output for _, path in calls.activity(p))), None)
 
 

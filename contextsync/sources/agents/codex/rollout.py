@@ -32,8 +32,19 @@ _RECORDS = (
     "token_usage_record",
     "inter_agent_communication_metadata",
 )
-_ITEMS = re.compile(
-    r"(?:Command|File|User|Agent|SubAgent|Collab|Plan|Reasoning|Web|Image|Mcp|Dynamic|Context|Hook|Sleep|\w+Review)\w*"
+_ITEMS = (
+    *(
+        "UserMessage",
+        "AgentMessage",
+        "Plan",
+        "Reasoning",
+        "CommandExecution",
+        "FileChange",
+        "SubAgentActivity",
+        "Sleep",
+    ),
+    *("CollabAgentToolCall", "McpToolCall", "DynamicToolCall", "WebSearch", "ImageView", "ImageGeneration"),
+    *("ContextCompaction", "HookPrompt", "EnteredReviewMode", "ExitedReviewMode"),
 )
 _RESPONSES = re.compile(
     r"(?:agent_)?message|reasoning|compaction\w*|additional_tools|ghost_snapshot|\w+_call|\w+_output"
@@ -55,10 +66,8 @@ class Rollout:
     """From the model's copy of a request, which comes before the event."""
     ordinals: dict[str | None, int] = field(default_factory=dict)
     """The number of the record that gave each turn."""
-    _script: str = ""
-    """The id of the latest `exec` call."""
-    _items_since: list[str] = field(default_factory=list)
-    """The outcomes that have been reported since it began."""
+    _has_items: bool = False
+    """Whether anything has been reported since the latest script began."""
 
     def take(self, kind: object, payload: object, time: object) -> None:
         what, item = text_of(dig(payload, "type")), dig(payload, "item") or payload
@@ -104,37 +113,59 @@ class Rollout:
                 self._say(str(speaker), "\n\n".join(typed), time)
 
     def _take_call(self, payload: object, time: object) -> None:
-        call, tool = first_text(payload, "call_id", "id"), text_of(dig(payload, "name"))
-        arguments = dig(payload, "arguments") or dig(payload, "input") or dig(payload, "action")
-        self.chat.act(arguments, time=time, tool=tool, call=call, delegated=self.is_delegated)
-        if tool == "exec":
-            self._script, self._items_since = call, []
+        chat, call, tool = self.chat, first_text(payload, "call_id", "id"), text_of(dig(payload, "name"))
+        arguments, patched = (
+            calls.parsed(dig(payload, "arguments") or dig(payload, "input") or dig(payload, "action")),
+            0,
+        )
+        if tool == "exec" and (script := first_text(arguments, "input")):
+            # A patch in a script may be a template, or never be applied. Only the items count.
+            arguments, patched = {"script": script}, len(list(calls.activity(arguments)))
+            chat.set_keys_aside(patched, delegated=call if self.is_delegated else "")
+            self._has_items = False
         elif calls.is_delegation(tool):
             self._delegations[call] = time_of(time)
+        chat.act(
+            arguments,
+            time=time,
+            tool=tool,
+            call=f"{call}:script" if patched else call,
+            delegated=self.is_delegated,
+            is_numbered=not patched,
+        )
 
     def _take_output(self, payload: object, time: object) -> None:
         chat, call = self.chat, first_text(payload, "call_id", "id")
         output = text_in(dig(payload, "output", "content") or dig(payload, "output"), "input_text", "text")
-        if (script := chat.open_call(call)) and script.tool == "exec" and output.startswith("Script "):
-            self._end_script(call, script, output, time)
+        name = f"{call}:script" if chat.has_seen(f"{call}:script") else call
+        if (begun := chat.open_call(name)) and begun.tool == "exec" and output.startswith("Script "):
+            self._end_script(name, begun, output, time)
         else:
-            chat.outcome(call, output, time=time)
+            is_command = begun and begun.activity and begun.command
+            chat.outcome(name, output, time=time, stated=items.outcome_without_status(output) if is_command else "")
         if call in self._delegations:
             self._delegate(THREAD.findall(output), self._delegations[call])
 
     def _end_script(self, call: str, script: Call, output: str, time: object) -> None:
-        chat, reported = self.chat, self._items_since if call == self._script else []
         has_failed, error = output.startswith("Script failed"), output.rpartition("Script error:\n")[2]
         if has_failed and (patch := items.rejected_patch(script.command, error)):
-            chat.act(patch, time=time, call=f"{call}:patch", delegated=self.is_delegated, is_numbered=False)
-            chat.outcome(f"{call}:patch", error, failed=True)
+            self._act_as_reported(f"{call}:patch", patch, time)
+            self.chat.outcome(f"{call}:patch", error, failed=True)
             has_failed = False
-        elif output.startswith("Script completed") and not reported and '"exit_code"' in output:
-            chat.coverage.note("tool", "exec", script.arguments)  # A command ran, and no known item told of it.
-        if script.activity and not has_failed:  # A patch is spelt out in the script, which says nothing of its fate.
-            chat.outcome(call, output, stated=next(iter(reported), UNKNOWN))
-        else:
-            chat.outcome(call, error if has_failed else output, failed=has_failed)
+        elif output.startswith("Script completed") and not self._has_items and '"exit_code"' in output:
+            self.chat.coverage.note("tool", "exec", script.arguments)  # A command ran, and no known item told of it.
+        self.chat.outcome(call, error if has_failed else output, failed=has_failed)
+
+    def _act_as_reported(self, name: str, arguments: dict[str, object], time: object) -> None:
+        self._has_items = True
+        self.chat.act(
+            arguments,
+            time=time,
+            call=name,
+            delegated=self.is_delegated,
+            is_numbered=False,
+            uses_spare_keys="patch" in arguments,
+        )
 
     def _delegate(self, threads: list[str], time: int | None) -> None:
         if self.is_delegated:
@@ -151,7 +182,7 @@ class Rollout:
     def _note_coverage(self, kind: object, what: str, item: object) -> None:
         if kind is not None and kind not in _RECORDS and kind != what:
             self.chat.coverage.note("record", kind, item)
-        elif what == "item_completed" and not _ITEMS.fullmatch(text_of(dig(item, "type"))):
+        elif what == "item_completed" and dig(item, "type") not in _ITEMS:
             self.chat.coverage.note("item", dig(item, "type"), item)
         elif kind == "response_item" and not _RESPONSES.fullmatch(what):
             self.chat.coverage.note("record", what, item)
@@ -159,16 +190,11 @@ class Rollout:
     def _take_item(self, item: object, time: object) -> None:
         """A long command's own output only says "still running", and one that a script ran has no call of its own."""
         chat, name, outcome = self.chat, first_text(item, "call_id", "id"), items.outcome_of(item)
-        arguments, script = items.arguments_of(item), chat.open_call(self._script)
         if dig(item, "source") == "user_shell":
             chat.watch_shell(" ".join(map(text_of, list_of(dig(item, "command"))[-1:])), items.output_of(item))
             return
         if not chat.has_seen(name):
-            if script and script.activity and "patch" in arguments:
-                self._items_since.insert(0, outcome)
-                return
-            self._items_since.append(outcome if not (script and script.activity) else UNKNOWN)
-            chat.act(arguments, time=time, call=name, delegated=self.is_delegated, is_numbered=False)
+            self._act_as_reported(name, items.arguments_of(item), time)
         if outcome != UNKNOWN:
             chat.outcome(name, items.output_of(item), time=time, stated=outcome)
 

@@ -68,6 +68,8 @@ def _say(chat: Chat, role: object, text: str) -> None:
         query = None
     if said.strip():
         chat.say(role, said, key=key, time=_time_in(text))
+        if query is None and said != text:
+            chat.reworded.add(key)
     elif query is None and text.strip():
         chat.pass_over(key)
 
