@@ -1,3 +1,4 @@
+import gc
 import os
 from types import SimpleNamespace
 
@@ -9,6 +10,7 @@ from contextsync.sources import jsonl
 from support.devices import Device, Repository
 from support.host import Host, MemoryRemote, MemoryRepository
 
+gc.set_threshold(50_000)  # With this many modules loaded, the default spends much of the run on collections.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -68,6 +68,24 @@ def test_the_library_of_format_2_keeps_its_work_and_its_rules(repo, tmp_path):
     assert list(other.everything()) == ["worked"]
 
 
+def test_the_library_of_format_3_keeps_its_outcomes_and_its_evidence(repo, tmp_path):
+    device = Device(tmp_path / "laptop")
+    device.paths.folder.mkdir(parents=True)
+    device.paths.library.write_bytes(zstandard.decompress((FIXTURES / "format-3" / "library.db.zst").read_bytes()))
+
+    assert device.everything() == {"worked": ["Round the total", "Rounded.", "[Image]"], "touched": ["only here"]}
+    worked = device.show("worked", work=True)
+    assert [(step.outcome, step.removed) for step in worked.work] == [("refused", ""), ("succeeded", "total = x")]
+    assert device.asset(worked.messages[-1].assets[0].asset_id).media_type == "image/png"
+    assert device.chat("origin", "never again").excluded == 1
+    device.removals.set_local_only(project="/srv/payroll", local=False)
+    device.removals.set_local_only(project="payroll")
+    device.join(repo).sync.push()
+    other = Device(tmp_path / "desktop").join(repo)
+    other.sync.pull()
+    assert list(other.everything()) == ["worked"]
+
+
 def test_a_library_that_a_recent_sqlite_erased_in_place_opens_with_any(tmp_path):
     device = Device(tmp_path / "laptop")
     device.paths.folder.mkdir(parents=True)
