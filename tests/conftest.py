@@ -1,4 +1,3 @@
-import gc
 import os
 from types import SimpleNamespace
 
@@ -10,7 +9,6 @@ from contextsync.sources import jsonl
 from support.devices import Device, Repository
 from support.host import Host, MemoryRemote, MemoryRepository
 
-gc.set_threshold(50_000)  # With this many modules loaded, the default spends much of the run on collections.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

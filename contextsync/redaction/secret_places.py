@@ -23,16 +23,17 @@ _FILES = (
 _FILE = rf"(?:{'|'.join(_FILES)})(?:~|\.(?:bak|old|orig))?"
 # process.env, import.meta.env and event.key are code.
 _NOT_CODE = r"(?!(?:process|import\.meta|os|Deno|Bun|self|this|[a-z]|ctx|event|item)\.(?:env|key)\b)"
-_IN_PATH = re.compile(rf"(?:^|[/\\]){_FILE}$", re.IGNORECASE)
+# The long patterns are compiled at first use, since a sync that finds nothing new needs none of them.
+_IN_PATH = rf"(?i)(?:^|[/\\]){_FILE}$"
 _NAMED = rf"(?<![\w.-]){_NOT_CODE}{_FILE}(?![\w./\\(-])"
-_IN_COMMAND = re.compile(_NAMED, re.IGNORECASE)
+_IN_COMMAND = f"(?i){_NAMED}"
 _QUOTED_FILE = re.compile(
     r"^(?:diff --git |\+\+\+ |==> )(.{1,300}?)(?: <==)?\s*$|^([^\n:]{1,300}?)(?::|-\d+-)", re.MULTILINE
 )
 _ASSIGNMENT = re.compile(r"(?:^\s{0,8}|:)(?:export )?[A-Z][A-Z0-9_]{2,80}=\S", re.MULTILINE)
 _OPTIONS = r"\b[^|;&\n]{0,200}?\s"
-_READS = re.compile(
-    r"(?:^|[;&|(`'\"]|\s--|\b(?:sudo|exec(?: -\w+)* \S+|run(?: -\S+)* \S+|ssh \S+))[ \t]*(?:/usr/bin/)?"
+_READS = (
+    r"(?m)(?:^|[;&|(`'\"]|\s--|\b(?:sudo|exec(?: -\w+)* \S+|run(?: -\S+)* \S+|ssh \S+))[ \t]*(?:/usr/bin/)?"
     r"(?:env(?: -0)?|set|export(?: -p)?|declare -[px]+)\s*(?:$|[;&|)`'\">]|\d>)"
     r"|\bprintenv\b|\b(?:Get-ChildItem|gci|dir|ls)\s+env:|\bGet-Secret\b|\bos\.environ\s*\)|\(process\.env\)"
     r"|\b(?:echo|printf)\b[^|;&\n]{0,200}\$\{?\w*(?:KEY|TOKEN|SECRET|PASS)"
@@ -45,11 +46,10 @@ _READS = re.compile(
     r"|\b(?:secret-tool|security (?:find|dump)-|git credential|gpg (?:-d|--decrypt|--export-secret)|age -d"
     r"|ansible-vault)"
     r"|\b(?:terraform (?:output|state)|vercel env|netlify env|railway variables|helm get|openssl (?:gen|rsa"
-    r"|pkey|rand))",
-    re.MULTILINE,
+    r"|pkey|rand))"
 )
-_WRITES = re.compile(
-    rf"(?<![=-])>\|?\s*(?:\"[^\"\n]{{0,300}}?|'[^'\n]{{0,300}}?|(?:\\ |[^\s>;|&]){{0,300}}?){_NAMED}"
+_WRITES = (
+    rf"(?im)(?<![=-])>\|?\s*(?:\"[^\"\n]{{0,300}}?|'[^'\n]{{0,300}}?|(?:\\ |[^\s>;|&]){{0,300}}?){_NAMED}"
     rf"|\b(?:tee|sponge|dd|Set-Content|Add-Content|Out-File)\s[^|;&\n]{{0,300}}?{_NAMED}"
     rf"|\b(?:(?:write|append)File\w*|File\.write|set_key)\(.{{0,300}}?{_NAMED}"
     rf"|\b(?:open|Path)\(.{{0,300}}?{_NAMED}.{{0,40}}?(?:write|[\"'][wa][b+]?[\"'])"
@@ -57,8 +57,7 @@ _WRITES = re.compile(
     rf"|Update) File: .{{0,300}}?{_NAMED}"
     rf"|\b(?:kubectl|oc){_OPTIONS}create secret|\bsecrets? (?:set|put|create)\b|\bvault (?:kv p|write)"
     r"|\b(?:put-secret-value|create-secret|put-parameter|add-generic-password|dotenv set)\b"
-    r"|\b(?:heroku config:set|vercel env add|netlify env:set)\b|^kind: Secret\b",
-    re.IGNORECASE | re.MULTILINE,
+    r"|\b(?:heroku config:set|vercel env add|netlify env:set)\b|^kind: Secret\b"
 )
 
 
@@ -74,7 +73,7 @@ _SOURCING_ERROR = re.compile(r"^(?:\S*sh: )([^\n:]{1,300}): line \d", re.MULTILI
 
 @lru_cache(4096)
 def is_secret_file(path: str) -> bool:
-    return _IN_PATH.search(path[-400:]) is not None
+    return re.search(_IN_PATH, path[-400:]) is not None
 
 
 @lru_cache(256)
@@ -84,14 +83,14 @@ def may_print_secrets(command: str) -> bool:
 
 @lru_cache(256)
 def writes_secrets(command: str) -> bool:
-    return _WRITES.search(_without_attributes(command)) is not None
+    return re.search(_WRITES, _without_attributes(command)) is not None
 
 
 def place_read_by(command: str) -> str:
     """Name the file or the program by which a command may show secrets."""
     command = _without_attributes(command)
     shown = command if _SHOWS_VARIABLES.search(command) else _LOADS.sub("", command)
-    found = _IN_COMMAND.search(shown) or _READS.search(command)
+    found = re.search(_IN_COMMAND, shown) or re.search(_READS, command)
     return found[0].strip(" \t\n;&|()`'\">") if found else ""
 
 
@@ -103,14 +102,14 @@ def quotes_secret_file(output: str) -> bool:
 
 def lists_secret_file(report: str) -> bool:
     """Prose may name such a file. It is withheld only if it also holds what looks like the file's lines."""
-    return bool(_ASSIGNMENT.search(report)) and any(_IN_COMMAND.search(line[:400]) for line in report.splitlines())
+    return bool(_ASSIGNMENT.search(report)) and any(re.search(_IN_COMMAND, line[:400]) for line in report.splitlines())
 
 
 def without_stored_secrets(command: str) -> str:
     """A command that fills such a place holds the secrets itself, under any name."""
-    if not (found := _WRITES.search(_without_attributes(command))) or WITHHELD in command:
+    if not (found := re.search(_WRITES, _without_attributes(command))) or WITHHELD in command:
         return command
-    place = _IN_COMMAND.search(found[0])
+    place = re.search(_IN_COMMAND, found[0])
     return f"{WITHHELD} > {place[0]}" if place else f"{WITHHELD} ({found[0].split()[-1]})"
 
 
