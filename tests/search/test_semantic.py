@@ -95,7 +95,7 @@ def test_the_real_reranker_lifts_the_answer_and_may_go_away(library, scratch_hom
         assert model.score("How many people live in Berlin?", passage) == pytest.approx(score, abs=0.01)
 
     (folder / "config.json").write_text("{")
-    answer = cli_json("search", question, "--mode", "hybrid")
+    answer = cli_json("search", question, "--mode", "hybrid", as_process=True)  # This one has the model loaded.
     assert answer["results"][0]["conversation_id"] == "asking"
     assert "embed --rerank" in answer["notes"][0]
     cli_json("embed", "--rerank", env=HUB_ACCESS, as_process=True)
