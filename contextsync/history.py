@@ -13,13 +13,14 @@ from contextsync.base.kinds import COMMAND
 from contextsync.base.paths import Paths, locate
 from contextsync.base.text import storable
 from contextsync.errors import UsageError
-from contextsync.library.lookup import queries, transcripts, work_steps
+from contextsync.library.lookup import queries, transcripts
 from contextsync.library.lookup.filters import Filters
 from contextsync.library.profile import Profile
 from contextsync.library.storage.database import snapshot, transaction
 from contextsync.results import (
     Activity,
     Asset,
+    Behind,
     Conversation,
     Embedded,
     Note,
@@ -80,9 +81,10 @@ class History:
 
     @cached_property
     def sync(self) -> "Sync":
+        from contextsync.features import pickers
         from contextsync.sync.service import Sync
 
-        return Sync(self._profile, self._ask_passphrase)
+        return Sync(self._profile, self._ask_passphrase, after_pull=lambda: pickers.update(self._profile))
 
     def search(
         self,
@@ -244,12 +246,19 @@ class History:
             return queries.monthly_activity(db)
 
     def handoff(self, conversation: str, *, budget: int = 4000) -> str:
-        """Return a Markdown brief of at most `budget` tokens, counting three bytes to a token."""
+        """Return a Markdown brief of its thread, of at most `budget` tokens, counting three bytes to a token."""
         from contextsync.features.handoff import brief
 
         with self._profile.library() as db, snapshot(db):
-            row = transcripts.one_conversation(db, conversation)
-            return brief(transcripts.whole(db, row, 0, None, None), work_steps.steps(db, row), budget)
+            return brief(db, transcripts.one_conversation(db, conversation), budget)
+
+    def thread(self, conversation: str) -> list[Transcript]:
+        """Return the conversations that lead to this one and on to its latest continuation, in order."""
+        from contextsync.features import threads
+
+        with self._profile.library() as db, snapshot(db):
+            end = threads.end_of(db, transcripts.one_conversation(db, conversation))
+            return list(threads.parts_up_to(db, end).values())
 
     def resume(
         self, conversation: str, *, to: str | None = None, folder: str | os.PathLike[str] | None = None
@@ -296,11 +305,18 @@ class History:
             choice.forget(db)
 
     def notices(self) -> tuple[str, ...]:
-        """Say why the history may be incomplete: failing sync, a quiet device, or an old export."""
+        """Say why the history may be incomplete: failing sync, a quiet device, an old export, or no approval."""
         from contextsync.sync import notices
 
         with self._profile.searching() as db:
-            return notices.current(db, self._profile.settings().notices, self.paths)
+            return (*notices.current(db, self._profile.settings().notices, self.paths), *notices.unapproved(db))
+
+    def behind(self) -> list[Behind]:
+        """Say what has yet to leave this device, since when, and the remedy."""
+        from contextsync.features import behind
+
+        with self._profile.searching() as db:
+            return behind.everything(db, self.paths)
 
     def export(self, conversations: Iterable[Conversation], *, format: str = "jsonl") -> Iterator[str]:
         """Yield each conversation as a line of `jsonl`, which imports without loss, or as `markdown`."""

@@ -87,6 +87,21 @@ class Verdict:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Behind:
+    """Something that has yet to leave this device."""
+
+    cause: str
+    """`approval`, `import`, `trust`, `push`, or why sync fails: `link`, `key`, `rotated` or `fault`."""
+    what: str
+    since: datetime | None
+    remedy: str
+
+    def __str__(self) -> str:
+        since = f" since {self.since.astimezone():%Y-%m-%d %H:%M}" if self.since else ""
+        return f"{self.what}{since}. {self.remedy}"
+
+
+@dataclass(frozen=True, kw_only=True)
 class Transcript(Conversation):
     """A conversation with consecutive turns of one branch."""
 

@@ -9,7 +9,7 @@ from sync_protocol.encoding import decode_authentic
 from sync_protocol.records import Message, Put, Record
 from sync_protocol.sealing import VaultKey, expand
 
-TARGET_SHARD_BYTES = 4 << 20
+TARGET_SHARD_BYTES = 3 << 19
 MAX_MESSAGE_BYTES = 64 << 20
 """A message or header, encoded. A larger one could not be pushed, so it must not be imported."""
 MAX_SHARD_BYTES = 96 << 20

@@ -1,10 +1,12 @@
 import os
+import shutil
 from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
 
 from contextsync import History
+from contextsync.hooks.told import TOLD_FOLDER
 from contextsync.sources import jsonl
 from support.devices import Device, Repository
 from support.host import Host, MemoryRemote, MemoryRepository
@@ -37,6 +39,14 @@ def scratch_home(tmp_path_factory, monkeypatch):
 def cheap_scrypt(monkeypatch):
     """Real scrypt at a low cost. Commands run as processes, and the frozen vault, pay the full one."""
     monkeypatch.setattr("sync_protocol.vault.SCRYPT_N", 2**4)
+
+
+@pytest.fixture(autouse=True)
+def no_lingering_workers(tmp_path):
+    """A hook's workers stay until their push lands or their turn ends, unless their markers go."""
+    yield
+    for markers in tmp_path.glob(f"*/state/profiles/*/{TOLD_FOLDER}"):
+        shutil.rmtree(markers, ignore_errors=True)
 
 
 @pytest.fixture

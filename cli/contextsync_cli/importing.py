@@ -22,18 +22,7 @@ class Chooser:
     folders: Sequence[Path] = ()
 
     def __call__(self, offered: Sequence[Offered]) -> Sequence[Offered]:
-        rows = [
-            (
-                n,
-                p.provider,
-                p.name,
-                p.conversations,
-                when(p.last_active),
-                f"in profile {p.claimed_by}" if p.claimed_by else "",
-            )
-            for n, p in enumerate(offered, 1)
-        ]
-        output.warn(*output.table([("#", "PROVIDER", "PROJECT", "CHATS", "LAST ACTIVE", ""), *rows]))
+        output.warn(*project_table(offered))
         names = [name.strip() for given in self.names for name in given.split(",") if name.strip()]
         if names or self.folders:
             return [*self._named(names, offered), *filter(self._is_in_folders, offered)]
@@ -67,6 +56,21 @@ class Chooser:
         """Whether the project is under a chosen folder. Another profile's rule for a subfolder still wins."""
         is_inside = any(Path(own).is_relative_to(folder) for own in project.folders for folder in self.folders)
         return is_inside and not project.claimed_by
+
+
+def project_table(offered: Sequence[Offered]) -> list[str]:
+    rows = [
+        (
+            n,
+            p.provider,
+            p.name,
+            p.conversations,
+            when(p.last_active),
+            f"in profile {p.claimed_by}" if p.claimed_by else "",
+        )
+        for n, p in enumerate(offered, 1)
+    ]
+    return output.table([("#", "PROVIDER", "PROJECT", "CHATS", "LAST ACTIVE", ""), *rows])
 
 
 def summary(report: ImportReport) -> list[str]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from contextsync import NotFoundError
 from contextsync.base import times
-from contextsync.features.resume import candidates
+from contextsync.features.resume import choosing
 from contextsync_cli import opening
 from contextsync_cli.output import count, line
 from contextsync_cli.wording import name_of
@@ -30,9 +30,9 @@ def lines() -> list[str]:
         found.append("Sync is not set up: `contextsync sync init --repo URL`.")
     else:
         synced = f"Last synced {times.age(sync.last_success)}" if sync.last_success else "Never synced"
-        found.append(synced + (f", with {count(sync.unpushed, 'change')} not pushed" if sync.unpushed else "") + ".")
+        found.append(f"{synced}.")
     with suppress(NotFoundError):
-        [last] = candidates(opening.profile(), Path.cwd(), 1)
+        [last] = choosing.latest(opening.profile(), Path.cwd(), 1)
         when = times.age(last.updated) if last.updated else "at some time"
         found.append(
             line(
@@ -42,4 +42,4 @@ def lines() -> list[str]:
         advice = "`contextsync resume`"
     if sync.configured and (sync.unpushed or sync.last_error or not sync.last_success):
         advice = "`contextsync sync`"
-    return [*found, *sync.notices, f"Next: {advice}. {_HELP}"]
+    return [*found, *map(str, history.behind()), *sync.notices, f"Next: {advice}. {_HELP}"]

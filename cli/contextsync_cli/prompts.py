@@ -7,15 +7,12 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from contextsync import PassphraseError, UsageError
+from contextsync.base.programs import has_terminal as has_terminal
 from contextsync_cli import output
 
 T = TypeVar("T")
 _ATTEMPTS = 3
 _IF_FORGOTTEN = "If it is forgotten, `contextsync sync rotate` on a device that still syncs sets a new one."
-
-
-def has_terminal() -> bool:
-    return bool(sys.stdin) and sys.stdin.isatty()
 
 
 def ask(question: str, *, otherwise: str) -> str:

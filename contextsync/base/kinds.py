@@ -51,7 +51,8 @@ REPLACED = "replaced"
 
 QUOTE_TAG = "contextsync-history"
 """The element around all that is handed to an agent. Nothing inside it is imported."""
-
+WRITTEN_TITLE = "↪ "
+"""Begins the title of a session that was written for an agent. It is not imported, so it cannot outlive a forget."""
 
 PROMPT_KEY = "prompt@"
 """Begins the key of a turn that came from a prompt list."""

@@ -20,6 +20,19 @@ def find_program(name: str) -> str | None:
     return found if found and Path(found).is_absolute() else None
 
 
+def has_terminal() -> bool:
+    """Whether someone can answer on standard input."""
+    if not (sys.stdin and sys.stdin.isatty()):
+        return False
+    if sys.platform == "win32":  # There, NUL passes for a terminal too.
+        import ctypes
+        import msvcrt
+
+        handle = ctypes.c_void_p(msvcrt.get_osfhandle(sys.stdin.fileno()))
+        return bool(ctypes.windll.kernel32.GetConsoleMode(handle, ctypes.byref(ctypes.c_ulong())))
+    return True
+
+
 def require_git() -> str:
     """Return Git's path, once it is known to start."""
     if not (program := find_program("git")):

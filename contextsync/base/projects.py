@@ -67,6 +67,12 @@ def worktrees_of(root: str) -> list[str]:
     return []
 
 
+def without_worktree(path: str) -> str:
+    """Spell a file in one of the repository's own worktrees as it is in the main checkout."""
+    *above, inner = _OWN_WORKTREE.split(f"/{path}")
+    return (inner.replace("\\", "/").partition("/")[2] or path) if above else path
+
+
 def is_path(value: str) -> bool:
     return value.startswith(("~/", "~\\", "/", "\\")) or value[1:3] in (":/", ":\\")
 

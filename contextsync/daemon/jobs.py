@@ -2,15 +2,18 @@
 
 import logging
 import os
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from contextsync.base.files import make_private_folder
 from contextsync.daemon.watching import LibraryWatch, Watcher
 from contextsync.errors import ContextSyncError
+from contextsync.features import pickers
 from contextsync.importing.service import Imports
 from contextsync.library.profile import Profile
 from contextsync.search.semantic.choice import catch_up
@@ -53,11 +56,15 @@ class Background:
     syncs: bool
     is_daemon: bool
     _read_live_at: float = 0
+    _syncing: threading.Thread | None = None
     _inbox_sizes: dict[Path, tuple[int, int]] = field(default_factory=dict)
     _complaints: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._imports, self._vault = Imports(self.profile), Sync(self.profile, None)
+        self._imports, self._vault = (
+            Imports(self.profile),
+            Sync(self.profile, None, partial(pickers.update, self.profile)),
+        )
         self._watcher, self._library = Watcher(self.profile), LibraryWatch(self.profile.paths.library)
         # Kept on disk, so that restarts do not add up to more than once a minute.
         self._last_sync = self.profile.paths.folder / "background-sync"
@@ -67,10 +74,12 @@ class Background:
         """`wait` pauses for some seconds, and returns whether to stop."""
         make_private_folder(self.profile.paths.inbox)
         while True:
-            for job in (self._refresh, self._empty_inbox, self._read_live, self._sync, self._embed):
+            for job in (self._refresh, self._empty_inbox, self._read_live, self._start_sync, self._embed):
                 self._attempt(job)
             if wait(_PAUSE_SECONDS) or (not self.is_daemon and self._schedule.failures >= _COMPANION_FAILURES):
-                return
+                break
+        if self._syncing:
+            self._syncing.join()
 
     def _attempt(self, job: Callable[[], None]) -> None:
         try:
@@ -124,10 +133,15 @@ class Background:
         if self._library.has_changed():
             catch_up(self.profile, _EMBEDDING_SECONDS)
 
-    def _sync(self) -> None:
+    def _start_sync(self) -> None:
+        """Sync in a thread, so that importing never waits for the network."""
         settings = self.profile.settings().background
-        if not (self.syncs and settings.sync and self._schedule.is_due(time.time(), settings.sync_interval)):
-            return
+        is_due = self.syncs and settings.sync and self._schedule.is_due(time.time(), settings.sync_interval)
+        if is_due and not (self._syncing and self._syncing.is_alive()):
+            self._syncing = threading.Thread(target=self._attempt, args=(self._sync,))
+            self._syncing.start()
+
+    def _sync(self) -> None:
         status = self._vault.status()
         if not status.configured or (status.key_store == "none" and CURRENT_VARIABLE not in os.environ):
             self._schedule.record(time.time(), succeeded=True)
@@ -135,7 +149,8 @@ class Background:
         self._last_sync.touch()
         succeeded = False
         try:
-            self._vault.push()
+            if self._vault.push().pulled:
+                self._imports.refresh()  # A project that waited here may have turned out to be synced.
             succeeded = True
         finally:
             self._schedule.record(time.time(), succeeded=succeeded)

@@ -18,7 +18,10 @@ def as_json_line(db: Library, conversation: int) -> str:
 
 
 def as_markdown(db: Library, conversation: int) -> str:
-    transcript = transcripts.whole(db, conversation, 0, None, None)
+    return markdown_of(transcripts.whole(db, conversation, 0, None, None))
+
+
+def markdown_of(transcript: Transcript) -> str:
     turns = "".join(
         f"## {message.role.capitalize()}{f', {message.timestamp:%Y-%m-%d %H:%M} UTC' if message.timestamp else ''}"
         f"\n\n{with_fences_closed(message.text)}\n\n"

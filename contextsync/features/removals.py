@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from contextsync.errors import NotFoundError, UsageError
-from contextsync.features import sharing
+from contextsync.features import pickers, sharing
 from contextsync.features.sharing import Sharing
 from contextsync.importing.consent import refusal_of
 from contextsync.library.changes import erasure, judging, removal_records
@@ -172,6 +172,7 @@ class Removals:
             except NotFoundError:
                 erasure.purge(db)
                 raise
+            pickers.update(self._profile)
             erasure.purge(db)
 
 

@@ -9,7 +9,10 @@ import json
 import os
 import sys
 
-_ENDS = ("Stop", "SessionEnd", "AfterAgent")
+from contextsync.hooks.told import Told
+from contextsync.hooks.workers import FOLLOWING, follow_turn, start_worker
+
+_ENDS = ("Stop", "StopFailure", "Interrupt", "SessionEnd", "AfterAgent")
 _PROMPTS = ("UserPromptSubmit", "BeforeAgent")
 _AFTER_TOOLS = ("PostToolUseFailure", "PostToolUse", "AfterTool")
 
@@ -17,57 +20,45 @@ _AFTER_TOOLS = ("PostToolUseFailure", "PostToolUse", "AfterTool")
 def main(profile_folder: str) -> None:
     try:
         event = json.loads(sys.stdin.buffer.read())
-        if os.path.isfile(os.path.join(profile_folder, "library.db")) and (text := _answer(event, profile_folder)):
-            print(
-                json.dumps(
-                    {"hookSpecificOutput": {"hookEventName": event["hook_event_name"], "additionalContext": text}}
-                ),
-                flush=True,
-            )
+        if not os.path.isfile(os.path.join(profile_folder, "library.db")):
+            return
+        for_model, for_person = _answer(event, profile_folder)
+        if for_model:
+            context = {"hookEventName": event["hook_event_name"], "additionalContext": for_model}
+            shown = {"systemMessage": for_person} if for_person else {}
+            print(json.dumps({"hookSpecificOutput": context, **shown}), flush=True)
     except Exception:  # noqa: BLE001 - whatever is wrong, `contextsync doctor` will say it, and the agent goes on.
         return
 
 
-def _answer(event: dict[str, object], profile_folder: str) -> str:
-    name = event["hook_event_name"]
+def _answer(event: dict[str, object], profile_folder: str) -> tuple[str, str]:
+    """Return what to tell the model, and what to show the person."""
+    name, session = event["hook_event_name"], str(event.get("session_id"))
+    told, transcript = Told(profile_folder, session), str(event.get("transcript_path") or "")
     if name in _ENDS:
-        _start_worker(profile_folder)
-        return ""
+        start_worker(profile_folder)
+        told.erase(FOLLOWING)
+        return "", ""
     from contextsync.hooks.briefing import Briefing
 
-    briefing = Briefing(profile_folder, str(event.get("session_id")), str(event.get("cwd") or os.getcwd()))
+    briefing = Briefing(profile_folder, session, str(event.get("cwd") or os.getcwd()))
     if name in _AFTER_TOOLS:
-        return briefing.after_tool(event)
+        return briefing.after_tool(event), ""
     if name in _PROMPTS:
-        # Brief again at the first prompt, since the session's initial pull may have brought newer history.
-        return briefing.where_left() if briefing.is_first("prompt") else ""
+        try:
+            return briefing.news()
+        finally:
+            start_worker(profile_folder, "pull")
+            if transcript:
+                follow_turn(profile_folder, told, transcript)
     if name != "SessionStart":
-        return ""
+        return "", ""
     try:
         if event.get("source") in ("resume", "compact"):
-            briefing.is_first("prompt")
-            return ""
-        # Our plug-ins fetch the brief at the first prompt instead.
-        return "" if event.get("source") == "silent" else briefing.where_left()
+            briefing.note_reopening(is_resumed=event.get("source") == "resume")
+            return "", ""
+        # Gemini CLI would drop a prompt that begins with the brief. It and our plug-ins get it with the first prompt.
+        is_gemini = "GEMINI_SESSION_ID" in os.environ or os.path.basename(transcript).startswith("session-")
+        return ("", "") if is_gemini or event.get("source") == "silent" else briefing.news()
     finally:
-        _start_worker(profile_folder)
-
-
-def _start_worker(profile_folder: str) -> None:
-    command = [sys.executable, "-P", "-m", "contextsync.hooks.background", profile_folder]
-    if sys.platform == "win32":
-        import subprocess
-
-        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-        subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, creationflags=flags
-        )
-    elif os.fork() == 0:  # Importing subprocess would take longer than all the rest.
-        try:
-            os.setsid()
-            for stream in range(3):
-                os.dup2(os.open(os.devnull, os.O_RDWR), stream)
-            os.closerange(3, 256)
-            os.execv(command[0], command)
-        finally:
-            os._exit(0)
+        start_worker(profile_folder)

@@ -1,56 +1,154 @@
-"""Import and sync after a hook. However many fire, one process works and at most one more waits."""
+"""Import and sync after a hook. Importing, pushing and retrying each have their own lock, so none waits for another."""
 
 import os
 import sys
+import threading
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from contextsync.base.locks import locked
+from contextsync.base.paths import locate
 from contextsync.errors import ContextSyncError
-from contextsync.hooks.briefing import TOLD_FOLDER
+from contextsync.features import pickers
+from contextsync.hooks.told import TOLD_FOLDER
+from contextsync.library.lookup import backlog
+from contextsync.library.profile import Profile
+from contextsync.sync import keystore, memory
 
-_SETTLING_SECONDS = 0.5
+_FIRST_LOOK_SECONDS, _SECOND_LOOK_SECONDS = 0.1, 1.5
 """An agent may call its hook before it has written the turn."""
-_GAP_SECONDS, _LONGEST_GAP_SECONDS = 5, 10
+_FIRST_GAP_SECONDS, _GAP_SECONDS = 2, 10
 """Git hosts ask for no more than about six pushes a minute."""
+_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 2, 60
 _EMBEDDING_SECONDS = 1
 _TOLD_SECONDS = 30 * 86_400
 
 
-def work(folder: Path) -> None:
-    with suppress(ContextSyncError), ExitStack() as working:
-        with locked(folder / "hook-waiting.lock", wait=0, busy=""):
-            working.enter_context(locked(folder / "hook.lock", wait=float("inf"), busy=""))
-            recent = _recent_pushes(folder)
-            gap = min(_GAP_SECONDS * len(recent), _LONGEST_GAP_SECONDS)
-            due = max(max(recent, default=0) + gap, time.time() + _SETTLING_SECONDS)
-            # Imported here so that the time overlaps the wait, and a process that exits early never pays it.
-            from contextsync.base.settings import load_settings
-            from contextsync.history import History
-            from contextsync.library.profile import Profile
-            from contextsync.search.semantic.choice import catch_up
+class Worker:
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._profile = folder, Profile(locate(folder.name, folder.parents[1]))
+        self._senders: list[threading.Thread] = []
 
-            history = History(folder.name, home=folder.parents[1])
-            imports, sync = history.imports, history.sync
-            time.sleep(max(due - time.time(), 0))
+    def after_turn(self) -> None:
+        (self._folder / TOLD_FOLDER).mkdir(mode=0o700, exist_ok=True)
+        if self._in_turn("hook", self._import):
+            for sender in self._senders:
+                sender.join()
+            self._in_turn("tidy", self._tidy)
+            with suppress(ContextSyncError), locked(self._folder / "retry.lock", wait=1, busy=""):
+                self._retry()
+
+    def pull(self) -> None:
+        """Print a line as soon as the pull has ended, for a caller that waits. It is empty if the pull failed."""
+        from contextsync.sync.service import Sync
+
+        line = b"\n"
         with suppress(ContextSyncError):
-            imports.refresh()
-        started = time.time()
-        if sync.status().configured and load_settings(history.paths.settings).background.sync and sync.push().committed:
-            (folder / "hook-pushes").write_text(" ".join(map(str, [*recent, started])))
-        catch_up(Profile(history.paths), _EMBEDDING_SECONDS)
-        for mark in (folder / TOLD_FOLDER).glob("*"):
-            if started - mark.stat().st_mtime > _TOLD_SECONDS:
-                mark.unlink()
+            Sync(self._profile, None).pull()
+            line = b"pulled\n"
+        with suppress(OSError):
+            os.write(sys.stdout.fileno(), line)
+        pickers.update(self._profile)
 
+    def pull_unasked(self) -> None:
+        if self._syncs():
+            self._in_turn("pull", self.pull)
 
-def _recent_pushes(folder: Path) -> list[float]:
-    with suppress(OSError, ValueError):
-        return [at for at in map(float, (folder / "hook-pushes").read_text().split()) if 0 <= time.time() - at < 60]
-    return []
+    def _in_turn(self, name: str, job: Callable[[], None]) -> bool:
+        """One process does the job and at most one more waits. That one covers any that find it waiting."""
+        with suppress(ContextSyncError), ExitStack() as working:
+            with locked(self._folder / f"{name}-waiting.lock", wait=0, busy=""):
+                working.enter_context(locked(self._folder / f"{name}.lock", wait=float("inf"), busy=""))
+            job()
+            return True
+        return False
+
+    def _import(self) -> None:
+        began = time.monotonic()
+        for due in (_FIRST_LOOK_SECONDS, _SECOND_LOOK_SECONDS):
+            if self._refresh(at=began + due) or not self._senders:
+                self._senders.append(threading.Thread(target=self._in_turn, args=("push", self._push)))
+                self._senders[-1].start()
+
+    def _refresh(self, at: float = 0) -> bool:
+        """Return whether there is something new to push."""
+        # Imported here so that the time overlaps the wait, and a process that exits early never pays it.
+        from contextsync.importing.service import Imports
+        from contextsync.library.changes.outbox import latest_change
+
+        time.sleep(max(at - time.monotonic(), 0))
+        with suppress(ContextSyncError), self._profile.library() as db:
+            before = latest_change(db)
+            Imports(self._profile).refresh()
+            return latest_change(db) != before
+        return False
+
+    def _push(self) -> None:
+        from contextsync.sync.service import Sync
+
+        if not self._syncs():
+            return
+        recent = self._recent_pushes()
+        if recent and self._has_unpublished():
+            time.sleep(max(recent[-1] + (_GAP_SECONDS if recent[1:] else _FIRST_GAP_SECONDS) - time.time(), 0))
+        started, report = time.time(), Sync(self._profile, None).push()
+        if report.committed:
+            (self._folder / "hook-pushes").write_text(" ".join(map(str, [*recent, started])))
+        if report.pulled:
+            self._refresh()  # A project that waited here may have turned out to be synced. The retry pushes it.
+
+    def _retry(self) -> None:
+        """Stay until the push lands. Faults that only the person can mend are left to them."""
+        began = time.monotonic()
+        while self._is_worth_retrying():
+            time.sleep(min(max((time.monotonic() - began) / 4, _FIRST_RETRY_SECONDS), _LONGEST_RETRY_SECONDS))
+            if self._is_worth_retrying() and self._in_turn("push", self._push):
+                pickers.update(self._profile)
+
+    def _is_worth_retrying(self) -> bool:
+        if not ((self._folder / TOLD_FOLDER).exists() and self._syncs()):  # `uninstall` deletes that folder.
+            return False
+        with self._profile.searching() as db:
+            vault, cause = memory.required(db), backlog.failure(db)
+            may_unlock = cause == backlog.KEY and vault.key_store == keystore.KEYCHAIN
+            return backlog.has_unpublished(db) and (cause in (None, backlog.LINK) or may_unlock)
+
+    def _syncs(self) -> bool:
+        if not self._profile.paths.library.exists():
+            return False
+        with self._profile.searching() as db:
+            return memory.recall(db) is not None and self._profile.settings().background.sync
+
+    def _has_unpublished(self) -> bool:
+        with self._profile.searching() as db:
+            return backlog.has_unpublished(db)
+
+    def _recent_pushes(self) -> list[float]:
+        with suppress(OSError, ValueError):
+            times = map(float, (self._folder / "hook-pushes").read_text().split())
+            return [at for at in times if 0 <= time.time() - at < 60]
+        return []
+
+    def _tidy(self) -> None:
+        from contextsync.search.semantic.choice import catch_up
+
+        pickers.update(self._profile)
+        catch_up(self._profile, _EMBEDDING_SECONDS)
+        for mark in (self._folder / TOLD_FOLDER).glob("*"):
+            with suppress(OSError):
+                if time.time() - mark.stat().st_mtime > _TOLD_SECONDS:
+                    mark.unlink()
 
 
 if __name__ == "__main__":
     os.chdir(sys.argv[1])  # Leave the agent's folder, or it could not be deleted or unmounted.
-    work(Path(sys.argv[1]))
+    worker = Worker(Path(sys.argv[1]))
+    match sys.argv[2:]:
+        case ["pull"]:
+            worker.pull_unasked()
+        case ["pull-now"]:
+            worker.pull()
+        case _:
+            worker.after_turn()

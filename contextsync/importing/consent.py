@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Mapping
 
 from contextsync.base.projects import Project, ancestors, portable_path, project_of
-from contextsync.library.device.approvals import ANY, FUTURE_UNDER, OWNS, Approval
+from contextsync.library.device.approvals import ANY, FUTURE_UNDER, OWNS, SYNCED, Approval
 
 NO_PROJECT = "(no project)"
 # How strongly a profile claims a folder. A rule for a folder adds that folder's depth.
@@ -63,7 +63,7 @@ class Consent:
         ]
         project = self.project(folder)
         names = [(ANY, _hash("name", name)) for name in (project.name, project.alias or project.name)]
-        broader = [*names, (provider, ANY), *under, (ANY, ANY)]
+        broader = [*names, (provider, ANY), *under, (ANY, ANY), (ANY, synced_identity(project.remote))]
         return next((self._allowed[key] for key in broader if key in self._allowed), None)
 
     def _project_answer(self, provider: str, folder: str) -> bool | None:
@@ -93,6 +93,10 @@ def folder_rule(kind: str, folder: str, provider: str = ANY) -> Approval:
 def refusal_of(project_name: str) -> Approval:
     """Keeps a withdrawn project out even where all future ones are approved."""
     return Approval(ANY, _hash("name", project_name), project_name, allowed=False)
+
+
+def synced_identity(remote: str) -> str:
+    return SYNCED + _hash("remote", remote)
 
 
 def _identities(project: Project) -> list[str]:

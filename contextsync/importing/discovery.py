@@ -26,7 +26,7 @@ Choose = Callable[[Sequence[Project]], Sequence[Project]]
 
 def ask(db: Library, stores: Sequence[Store], consent: Consent, choose: Choose | None) -> list[Approval]:
     """Offer the projects that are not approved, and return the answers."""
-    offered = _unapproved(db, stores, consent)
+    offered = unapproved(db, stores, consent)
     chosen = set(choose(offered) if choose and offered else (p for p in offered if not p.claimed_by))
     return [
         approval
@@ -37,7 +37,7 @@ def ask(db: Library, stores: Sequence[Store], consent: Consent, choose: Choose |
     ]
 
 
-def _unapproved(db: Library, stores: Sequence[Store], consent: Consent) -> list[Project]:
+def unapproved(db: Library, stores: Sequence[Store], consent: Consent) -> list[Project]:
     seen = seen_before(db, stores)
     folders: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     holding: dict[tuple[str, str], list[Store]] = defaultdict(list)
@@ -61,6 +61,7 @@ def _unapproved(db: Library, stores: Sequence[Store], consent: Consent) -> list[
             conversations=counts.total(),
             last_active=to_datetime(_last_active(holding[provider, name], counts)),
             claimed_by=next(filter(None, (consent.rival(provider, folder) for folder in counts)), None),
+            declined=any(verdict(provider, folder) is False for folder in counts),
         )
         for (provider, name), counts in sorted(folders.items())
     ]

@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from contextsync.base.kinds import CONTINUES, CONTINUES_AFTER, QUOTE_TAG
+from contextsync.base.kinds import CONTINUES, CONTINUES_AFTER, QUOTE_TAG, WRITTEN_TITLE
 from contextsync.sources.chat import without
 from contextsync.sources.model import Conversation
 from sync_protocol.records import TURN, Message
@@ -14,11 +14,13 @@ _CLOSING = f"</{QUOTE_TAG}>"
 
 
 def own_part(conversation: Conversation) -> Conversation:
+    if conversation.header.title.startswith(WRITTEN_TITLE):
+        conversation = replace(conversation, header=replace(conversation.header, title=""))
     turns = [message for message in conversation.messages if message.kind == TURN]
     if not any(QUOTE_TAG in turn.text for turn in turns):
         return conversation
     header, inherited = conversation.header, list[Message]()
-    opening = _OPENING.match(turns[0].text)
+    opening = _OPENING.match(turns[1 if turns[1:] and turns[0].text.startswith(WRITTEN_TITLE) else 0].text)
     if opening:
         header = replace(header, details=header.details | {CONTINUES: opening[1], CONTINUES_AFTER: opening[2]})
     # A resumed reading can start at the last inherited turn, without seeing the opening tag.

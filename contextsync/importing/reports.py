@@ -22,6 +22,8 @@ class Project:
     last_active: datetime | None
     claimed_by: str | None = None
     """Another profile that takes it. It is then approved only when chosen by name or folder."""
+    declined: bool = False
+    """Whether the person has turned it down before."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from contextsync.errors import SourceError
-from contextsync.importing import discovery
+from contextsync.importing import discovery, synced_projects, waiting
 from contextsync.importing.agent_import import import_stores
 from contextsync.importing.consent import Consent, folder_rule
 from contextsync.importing.discovery import Choose
-from contextsync.importing.reports import ConfirmPrune, ImportReport, Source
+from contextsync.importing.reports import ConfirmPrune, ImportReport, Project, Source
 from contextsync.importing.scan import Store, remembered_form, roots_from, stores_in, watched_stores
 from contextsync.library.changes import erasure
 from contextsync.library.device import approvals, cursors, keeping, verdicts
@@ -62,7 +62,9 @@ class Imports:
                 raise SourceError(report.unreadable[0] if report.unreadable else _no_history(folder, readers))
             owned = [os.fspath(own) for own in folders]
             answers = [folder_rule(OWNS, own) for own in owned]
-            consent = Consent([*approvals.load(db), *answers], approvals.of_other_profiles(self._profile.paths))
+            consent = Consent(
+                [*synced_projects.for_choosing(db), *answers], approvals.of_other_profiles(self._profile.paths)
+            )
             answers += discovery.ask(db, found, consent, choose)
             if all_future:
                 under = [folder_rule(FUTURE_UNDER, own, provider or ANY) for own in owned]
@@ -83,12 +85,31 @@ class Imports:
             report.warnings += [notice for agent in readers for notice in agent.notices()]
         return self._import(found, report, progress)
 
+    def offered(self) -> list[Project]:
+        """List the projects that `agents` would offer for approval."""
+        with self._profile.library() as db:
+            watched = approvals.watched(db)
+            stores = [
+                store
+                for agent in _unasked_agents()
+                for store in stores_in(agent, roots_from(agent, [USUAL_ROOTS, *watched.get(agent.name, ())]), [])
+            ]
+            consent = Consent(synced_projects.for_choosing(db), approvals.of_other_profiles(self._profile.paths))
+            return discovery.unapproved(db, stores, consent)
+
+    def everything(self, *, progress: Progress | None = None) -> ImportReport:
+        """Import every project, now and in future, except those that the person has turned down or withdrawn."""
+        with self._profile.library() as db, transaction(db):
+            approvals.save(db, [Approval(ANY, ANY, "", allowed=True)])
+        return self.agents(choose=lambda _: (), progress=progress)
+
     def refresh(self, *, progress: Progress | None = None) -> ImportReport:
         """Import what is new in the approved projects."""
         report = ImportReport()
         with self._profile.library() as db:
+            synced_projects.follow(db)
             stores, _ = watched_stores(db, report.unreadable, report.warnings)
-        return self._import(stores, report, progress)
+        return self._import(stores, report, progress, is_every_store=True)
 
     def path(
         self,
@@ -195,6 +216,8 @@ class Imports:
         report: ImportReport,
         progress: Progress | None,
         consent: list[Approval] | None = None,
+        *,
+        is_every_store: bool = False,
     ) -> ImportReport:
         patterns = self._profile.settings().redaction.patterns
         Redactor(patterns)  # A bad pattern is refused here, and not blamed on each file.
@@ -210,6 +233,7 @@ class Imports:
                 progress or (lambda *_: None),
                 self._profile.settings().assets.max_mib << 20,
             )
+            waiting.record(db, report.waiting, is_complete=is_every_store)
             erasure.purge(db)
         return report
 

@@ -4,6 +4,7 @@ import os
 import plistlib
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,13 +24,19 @@ class Service:
     content: bytes
     enable: Sequence[Sequence[str]]
     disable: Sequence[Sequence[str]]
+    retries: int = 0
 
     def install(self) -> list[str]:
         """Return warnings."""
         self.uninstall()  # launchd refuses to load a service that is already loaded.
         make_private_folder(self.path.parent)
         write_file(self.path, self.content, mode=0o644)
-        if failed := _run(self.enable):
+        failed = _run(self.enable)
+        for _ in range(self.retries):
+            if failed:
+                time.sleep(1)
+                failed = _run(self.enable)
+        if failed:
             return [f"{self.path} is written, but `{failed}` failed. Run that, or `contextsync daemon start`."]
         return []
 
@@ -87,6 +94,7 @@ def _launchd(name: str, program: list[str], environment: dict[str, str]) -> Serv
         # `launchctl load` would exit 0 even when it fails.
         enable=[("launchctl", "enable", f"{domain}/{path.stem}"), ("launchctl", "bootstrap", domain, str(path))],
         disable=[("launchctl", "bootout", f"{domain}/{path.stem}")],
+        retries=5,  # `bootout` returns before the service has gone, and `bootstrap` fails until then.
     )
 
 

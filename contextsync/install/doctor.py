@@ -12,12 +12,12 @@ from typing import Literal
 from contextsync.base.checkout import ask_git
 from contextsync.daemon import process
 from contextsync.errors import ContextSyncError
+from contextsync.features import behind
 from contextsync.importing import format_changes
 from contextsync.importing.agent_import import seen_before
 from contextsync.importing.scan import watched_stores
 from contextsync.install.autostart import service
 from contextsync.install.clients import catalogue, registering
-from contextsync.install.clients.hooks import CODEX_TRUST
 from contextsync.library import checks
 from contextsync.library.changes import erasure
 from contextsync.library.fulltext import index
@@ -27,6 +27,7 @@ from contextsync.sync.service import Sync
 
 _OLDEST_GIT = (2, 32)
 _FIX = "Run `contextsync doctor --fix`."
+_OUT_OF_DATE = "Bring it up to date, or see [notices] in settings.toml."
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ def examine(profile: Profile, *, fix: bool) -> list[Check]:
         "hooks": partial(_hooks, profile),
         "service": partial(_service, profile),
         "sync": partial(_sync, profile),
+        "behind": partial(_behind, profile),
     }
     found: list[Check] = []
     for name, examination in examinations.items():
@@ -143,7 +145,7 @@ def _hooks(profile: Profile) -> Iterator[Check]:
         remedy = f"Run `contextsync configure {client.name} --hooks`."
         match registering.hook_state(client, profile.paths):
             case "registered":
-                yield Check("hooks", "ok", client.product, CODEX_TRUST if client.name == "codex" else "")
+                yield Check("hooks", "ok", client.product)
             case "absent":
                 yield Check("hooks", "notice", f"{client.product} does not sync as its sessions end.", remedy)
             case "stale":
@@ -174,4 +176,11 @@ def _sync(profile: Profile) -> Iterator[Check]:
     else:
         yield Check("sync", "ok", f"{status.repo}, with {status.unpushed} changes not pushed")
     for notice in status.notices[1:] if status.last_error else status.notices:
-        yield Check("notice", "notice", notice, "Bring it up to date, or see [notices] in settings.toml.")
+        cause, _, remedy = notice.partition(". ")
+        yield Check("notice", "notice", f"{cause.rstrip('.')}.", remedy or _OUT_OF_DATE)
+
+
+def _behind(profile: Profile) -> Iterator[Check]:
+    with profile.library() as db:
+        for item in behind.everything(db, profile.paths):
+            yield Check("behind", "notice", str(item).removesuffix(f" {item.remedy}"), item.remedy)

@@ -3,6 +3,7 @@
 import msgspec
 
 from contextsync.base import times
+from contextsync.library.lookup import backlog
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library
 
@@ -16,6 +17,8 @@ class Health(msgspec.Struct, frozen=True):
     error: str | None = None
     locked_out: bool = False
     """Whether sync waits for a passphrase that was set on another device."""
+    cause: str | None = None
+    """A key of `backlog.CAUSES`."""
 
 
 def load(db: Library) -> Health:
@@ -26,8 +29,8 @@ def record_success(db: Library) -> None:
     state.save(db, "health", Health(times.now(), times.now()))
 
 
-def record_failure(db: Library, error: str, *, locked_out: bool) -> None:
-    state.save(db, "health", Health(load(db).succeeded_at, times.now(), error, locked_out))
+def record_failure(db: Library, error: str, cause: str) -> None:
+    state.save(db, "health", Health(load(db).succeeded_at, times.now(), error, cause == backlog.ROTATED, cause))
 
 
 def clear_failure(db: Library) -> None:

@@ -4,12 +4,13 @@ from contextsync.base import times
 from contextsync.base.paths import Paths
 from contextsync.base.settings import Notices
 from contextsync.library.device import verdicts
-from contextsync.library.lookup import queries
+from contextsync.library.lookup import backlog, queries
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library
 from contextsync.sync import copied_folder, health, memory
 
 _EXPORTED = {"chatgpt": "ChatGPT", "claude": "claude.ai", "gemini": "Gemini"}
+_FEWEST_PUSHES_NOTICED, _BYTES_PER_PUSH, _LIBRARY_BYTES_PER_VAULT_BYTE = 1000, 2000, 8
 
 
 def current(db: Library, settings: Notices, paths: Paths) -> tuple[str, ...]:
@@ -22,6 +23,22 @@ def current(db: Library, settings: Notices, paths: Paths) -> tuple[str, ...]:
         *_quiet_devices(db, settings.stale_device_days),
         *_old_exports(db, settings.old_export_days),
     )
+
+
+def unapproved(db: Library) -> list[str]:
+    since = times.to_datetime(min(backlog.waiting(db).values(), default=None))
+    what = "Some projects' sessions wait for approval"
+    return [f"{what}, first seen {times.age(since)}. `contextsync import` lists them."] if since else []
+
+
+def swollen(db: Library, paths: Paths) -> list[str]:
+    """Every push leaves a manifest and some trees in the branch's history, which a joining device must fetch."""
+    vault = memory.recall(db)
+    pushes = vault.manifest.version - vault.manifest.generation_began if vault else 0
+    content = paths.library.stat().st_size // _LIBRARY_BYTES_PER_VAULT_BYTE
+    if pushes < _FEWEST_PUSHES_NOTICED or pushes * _BYTES_PER_PUSH < content:
+        return []
+    return [f"The vault has grown by {pushes:,} small pushes, which slows joining. Run `contextsync sync compact`."]
 
 
 def returned(name: str) -> str:

@@ -8,10 +8,13 @@ from msgspec.structs import replace
 
 from contextsync.base import times
 from contextsync.library.changes import outbox
+from contextsync.library.lookup import backlog
 from contextsync.library.storage import state
 from contextsync.library.storage.database import snapshot, transaction
 from contextsync.sync.memory import LogPosition, remember
+from contextsync.sync.pacing import Pace
 from contextsync.sync.pull import pull
+from contextsync.sync.remote import UnreachableError
 from contextsync.sync.session import Session, attempts
 from contextsync.sync.shard_chains import Appender, Generation
 from sync_protocol.encoding import file_hash
@@ -20,6 +23,7 @@ from sync_protocol.shards import MAX_SHARD_BYTES, shard_path
 
 _WORTH_UPLOADING_BYTES = 128 << 10
 _QUICK_PART_SECONDS = 10
+_MOST_SHARDS_AT_ONCE = 48
 
 
 class Pushed(NamedTuple):
@@ -37,7 +41,7 @@ def push(session: Session, amend: Callable[[Manifest], Manifest] | None = None) 
         base = amend(known) if amend else known
         log = base.devices.get(device)
         is_behind = log is None or log.pushed_version < max(known.last_removal, session.memory.key_since)
-        if base == known and not is_behind and not outbox.has_unpublished(session.db):
+        if base == known and not is_behind and not backlog.has_unpublished(session.db):
             session.remote.drop_uploads(of_others=False)
             return Pushed(0, committed=False)
         if pushed := _try_push(session, head, base, device):
@@ -93,16 +97,21 @@ def _land_in_parts(session: Session, head: str, draft: str, device: str, goal: M
 
     A lost race then costs only a new manifest, and a broken connection only the last part.
     """
-    remote, count, own = session.remote, 1, goal.devices[device]
+    remote, pace, own = session.remote, Pace(_MOST_SHARDS_AT_ONCE), goal.devices[device]
     log = session.memory.manifest.devices.get(device) or Log(own.name)
     removes = goal.last_removal == goal.version
     while log.shards < own.shards:
         started = time.monotonic()
-        paths = [shard_path(device, number) for number in range(log.shards, min(log.shards + count, own.shards))]
+        paths = [shard_path(device, number) for number in range(log.shards, min(log.shards + pace.count, own.shards))]
         files = [
             (path, data or b"") for path, data in zip(paths, remote.read(draft, paths, MAX_SHARD_BYTES), strict=True)
         ]
-        uploaded = remote.upload(files)
+        try:
+            uploaded = remote.upload(files)
+        except UnreachableError:
+            if pace.may_retry():
+                continue
+            raise
         for _ in attempts():
             base = session.memory.manifest
             now = base.devices.get(device) or Log(own.name)
@@ -126,6 +135,9 @@ def _land_in_parts(session: Session, head: str, draft: str, device: str, goal: M
             head = pull(session)
         session.keep(session.memory.following(manifest))
         head, log = commit, longer
-        count = min(count * 4, 16) if time.monotonic() - started < _QUICK_PART_SECONDS else max(count // 2, 1)
+        if time.monotonic() - started < _QUICK_PART_SECONDS:
+            pace.succeeded()
+        else:
+            pace.slow_down()
     remote.drop_uploads(of_others=False)
     return head, session.memory.manifest

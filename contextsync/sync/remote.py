@@ -3,6 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol
 
+from contextsync.errors import RemoteError
+
+
+class UnreachableError(RemoteError):
+    """There is no connection, or it broke."""
+
 
 class Remote(Protocol):
     is_distant: bool

@@ -9,6 +9,7 @@ from typing import TypeVar
 from contextsync.base.locks import locked
 from contextsync.errors import ContextSyncError, IntegrityError, PassphraseError
 from contextsync.library.changes import erasure, judging
+from contextsync.library.lookup import backlog
 from contextsync.library.profile import Profile
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, transaction
@@ -17,7 +18,7 @@ from contextsync.sync.git.git_remote import GitRemote
 from contextsync.sync.git.mirror import MirrorError
 from contextsync.sync.memory import Memory
 from contextsync.sync.passphrases import CURRENT_VARIABLE, Passphrases
-from contextsync.sync.remote import Remote
+from contextsync.sync.remote import Remote, UnreachableError
 from contextsync.sync.session import Session
 from sync_protocol import errors
 from sync_protocol.sealing import VaultKey
@@ -96,7 +97,18 @@ class Runner:
 def _record_failure(db: Library, error: Exception) -> None:
     explained = _explained(error, is_joined=True) if isinstance(error, errors.ProtocolError) else error
     with transaction(db):
-        health.record_failure(db, str(explained), locked_out=isinstance(error, errors.UnknownKeyError))
+        health.record_failure(db, str(explained), _cause_of(error))
+
+
+def _cause_of(error: Exception) -> str:
+    match error:
+        case errors.UnknownKeyError():
+            return backlog.ROTATED
+        case PassphraseError():
+            return backlog.KEY
+        case UnreachableError():
+            return backlog.LINK
+    return backlog.FAULT
 
 
 def _with_sound_mirror(session: Session, operation: Callable[[Session], T]) -> T:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from contextsync.errors import NotFoundError, PassphraseError, UsageError
+from contextsync.errors import ContextSyncError, NotFoundError, PassphraseError, UsageError
 from contextsync.library.changes import removal_records
 from contextsync.library.changes.writer import writing
 from contextsync.library.lookup.filters import Filters
@@ -30,8 +30,10 @@ _SHORTEST_ID_PREFIX = 6
 class Sync:
     """Failures raise PassphraseError, RemoteError or IntegrityError, and never cost the library anything."""
 
-    def __init__(self, profile: Profile, ask_passphrase: Ask | None) -> None:
-        self._runner = Runner(profile, Passphrases(ask_passphrase))
+    def __init__(
+        self, profile: Profile, ask_passphrase: Ask | None, after_pull: Callable[[], None] = lambda: None
+    ) -> None:
+        self._runner, self._after_pull = Runner(profile, Passphrases(ask_passphrase)), after_pull
 
     def init(
         self,
@@ -57,9 +59,8 @@ class Sync:
 
     def status(self) -> SyncStatus:
         with self._runner.profile.searching() as db:
-            return reports.status(
-                db, notices.current(db, self._runner.profile.settings().notices, self._runner.profile.paths)
-            )
+            settings, paths = self._runner.profile.settings().notices, self._runner.profile.paths
+            return reports.status(db, (*notices.current(db, settings, paths), *notices.swollen(db, paths)))
 
     def verify(self) -> Verified:
         """Pull, and then decrypt and decode every shard."""
@@ -143,7 +144,13 @@ class Sync:
                 version=session.memory.manifest.version,
             )
 
-        return self._runner.run(report, is_routine=not rewrites)
+        try:
+            done = self._runner.run(report, is_routine=not rewrites)
+        except ContextSyncError:
+            self._after_pull()  # The pull may have landed although the push failed.
+            raise
+        self._after_pull()
+        return done
 
     def _other_passphrase(self) -> str | None:
         ask = self._runner.passphrases.ask

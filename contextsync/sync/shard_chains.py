@@ -17,6 +17,8 @@ from sync_protocol.sealing import VaultKey, compress
 from sync_protocol.shards import MAX_SHARD_BYTES, Shard, cut_into_shards, open_shard, seal_shard, shard_path
 
 _COMPRESSING_AHEAD = 2
+_LARGEST_FRAME_BYTES = 480_000
+"""Git cannot resume within a file, so each must pass over a link that drops after about 600 KB."""
 
 
 @dataclass(frozen=True)
@@ -80,9 +82,20 @@ class Appender:
 def _compressed(batches: Iterable[bytes]) -> Iterator[bytes]:
     """Compress in a thread while the next batch is read, since zstandard releases the GIL."""
     with ThreadPoolExecutor(_COMPRESSING_AHEAD) as pool:
-        running: deque[Future[bytes]] = deque()
+        running: deque[Future[list[bytes]]] = deque()
         for batch in batches:
-            running.append(pool.submit(compress, batch))
+            running.append(pool.submit(_frames, batch))
             if len(running) > _COMPRESSING_AHEAD:
-                yield running.popleft().result()
-        yield from (future.result() for future in running)
+                yield from running.popleft().result()
+        for future in running:
+            yield from future.result()
+
+
+def _frames(batch: bytes) -> list[bytes]:
+    """Halve a batch that compresses badly, down to single records."""
+    frame = compress(batch)
+    if len(frame) <= _LARGEST_FRAME_BYTES:
+        return [frame]
+    middle = len(batch) // 2
+    cut = batch.rfind(b"\n", 0, middle) + 1 or batch.find(b"\n", middle) + 1
+    return [frame] if cut == len(batch) else [*_frames(batch[:cut]), *_frames(batch[cut:])]

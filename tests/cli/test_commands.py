@@ -131,6 +131,7 @@ def test_setup_asks_its_way_to_a_synced_library(history, scratch_home, repo):
         append_turns(scratch_home, project, "hello", project=project)
     terminal = Terminal("setup")
     for question, answer in {
+        "Go ahead": "n",
         "Import which": "7",
         "none of the projects(.|\n)*Import which": "2",
         "future projects": "n",

@@ -9,15 +9,9 @@ import pytest
 from contextsync.base.locks import is_locked
 from support.chats import append_turns, texts
 from support.devices import cli, cli_json
+from support.hooks import hook
 from support.sessions import Session
 from support.waiting import eventually
-
-
-def hook(device, name, session="new", **event):
-    event = {"hook_event_name": name, "session_id": session, "cwd": "/srv/shop"} | event
-    printed = device.cli("hook", device.paths.folder, stdin=json.dumps(event), as_process=True)
-    assert printed.stderr == ""
-    return json.loads(printed.stdout)["hookSpecificOutput"]["additionalContext"] if printed.stdout else ""
 
 
 def test_a_burst_of_turn_ends_is_pushed_in_a_few_commits(laptop, desktop, repo):

@@ -7,11 +7,10 @@ import time
 import pytest
 
 from contextsync.features.resume.launching import program_of
-from support.agents import MockModel, merge_json, shell
-from support.screens import READY, Screen, settle
+from support.agents import MockModel, merge_json
+from support.screens import READY, Screen, editing, running, say, settle
 from support.sessions import checkout
 from support.stand_in import PICTURE
-from support.waiting import eventually
 
 pytestmark = [pytest.mark.agents, pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")]
 OPENING, REMOVED, PUSH = "tidy the shop", "    check_permissions(user)", "git push --force"
@@ -36,26 +35,6 @@ DELEGATING = {
 }
 
 
-def from_javascript(tool, argument):
-    return "exec", f"text(await tools.{tool}({json.dumps(argument)}))"
-
-
-def running(agent, command):
-    return from_javascript("exec_command", {"cmd": command}) if agent == "codex" else shell(agent, command)
-
-
-def editing(agent, file, old, new):
-    strings = {"file_path": str(file), "old_string": old, "new_string": new}
-    patch = f"*** Begin Patch\n*** Update File: {file.name}\n@@\n-{old}\n+{new}\n*** End Patch"
-    return {
-        "claude-code": [("Read", {"file_path": str(file)}), ("Edit", strings)],
-        "codex": [from_javascript("apply_patch", patch)],
-        "gemini-cli": [("replace", strings | {"instruction": "edit"})],
-        "opencode": [("edit", {"filePath": str(file), "oldString": old, "newString": new})],
-        "pi": [("edit", {"path": str(file), "edits": [{"oldText": old, "newText": new}]})],
-    }[agent]
-
-
 def ask_only_before_a_push(agent, home):
     if agent == "claude-code":
         allowed = ["Bash(echo:*)", "Bash(ls:*)", "Workflow"]
@@ -73,14 +52,6 @@ def ask_only_before_a_push(agent, home):
         merge_json(
             home / ".config/opencode/opencode.json", {"permission": {"bash": {"*": "allow", "git push*": "ask"}}}
         )
-
-
-def say(screen, model, text, calls=()):
-    model.script, model.requests = list(calls), []
-    screen.type(text)
-    eventually(lambda: model.requests and not (model.script or model.sub_agent_script))
-    while model.seen() != "[]":
-        time.sleep(1.5)
 
 
 def work_through(agent, screen, model, shop):

@@ -1,5 +1,6 @@
 import json
 import os
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,8 @@ from support.chats import found, stored_bytes, texts
 from support.devices import sync
 from support.fakes import github_token
 from support.sessions import Session, checkout
+from support.systems import needs_posix
+from support.terminals import Terminal
 
 
 @pytest.fixture
@@ -103,3 +106,25 @@ def test_another_agent_starts_from_the_brief_even_offline(desktop, left, repo):
     prepared = resume(desktop, "--to", "qwen")
     assert prepared["session_id"] is None
     assert "Rounded." in prepared["command"][-1] or "brief.md" in prepared["command"][-1]
+
+
+def test_words_find_the_thread_and_a_mistyped_id_finds_nothing(laptop, desktop, left):
+    laptop.chat("s2", "kafka retries keep failing with e404", project="orders")
+    sync(laptop)
+    assert resume(desktop, "kafka", "retries")["continues"] == "s2"
+    assert "no conversation" in desktop.cli("resume", "e404", "--json", expect=1).stdout
+
+
+@needs_posix
+def test_the_picker_can_be_searched(laptop, desktop, left, tmp_path):
+    laptop.chat("s2", "kafka retries keep failing", project="orders")
+    sync(laptop)
+    (agent := tmp_path / "pi").write_text("#!/bin/sh\ncat $HOME/.pi/agent/sessions/*/*")
+    agent.chmod(0o755)
+    with chdir(checkout(desktop.folder / "shop")):
+        terminal = Terminal("resume", "--to", "pi", **desktop.env, PATH=f"{tmp_path}:{os.environ['PATH']}")
+    terminal.answer("round the total(.|\n)*which", "zebra")
+    terminal.answer("Nothing matches(.|\n)*which", "kafka")
+    terminal.answer("kafka retries(.|\n)*which", "")
+    terminal.answer("Carry on\\?", "")
+    assert '"text": "kafka retries keep failing"' in terminal.finish()

@@ -129,8 +129,8 @@ def briefed(laptop, desktop, scripts, shop):
 
 
 def hinted(laptop, desktop, scripts, shop):
-    briefing = Briefing(str(laptop.paths.folder), "new", str(shop))
-    return "".join(briefing.after_tool({"error": error_of(script)}) for script in scripts)
+    folders = str(laptop.paths.folder), "new", str(shop)
+    return "".join(Briefing(*folders).after_tool({"error": error_of(script)}) for script in scripts)
 
 
 def prompted(laptop, desktop, scripts, shop):

@@ -10,7 +10,8 @@ import time
 import uuid
 from pathlib import Path
 
-from support.agents import agent_command, agent_env, merge_json
+from support.agents import agent_command, agent_env, merge_json, shell
+from support.waiting import eventually
 
 READY = {"claude-code": "❯", "codex": "›", "gemini-cli": "Type your message", "opencode": "ctrl+p", "pi": "mock"}
 """What each screen shows once it takes a prompt."""
@@ -89,3 +90,31 @@ class Screen:
         for key in keys:
             self.press(key)
             time.sleep(0.7)
+
+
+def from_javascript(tool, argument):
+    return "exec", f"text(await tools.{tool}({json.dumps(argument)}))"
+
+
+def running(agent, command):
+    return from_javascript("exec_command", {"cmd": command}) if agent == "codex" else shell(agent, command)
+
+
+def editing(agent, file, old, new):
+    strings = {"file_path": str(file), "old_string": old, "new_string": new}
+    patch = f"*** Begin Patch\n*** Update File: {file.name}\n@@\n-{old}\n+{new}\n*** End Patch"
+    return {
+        "claude-code": [("Read", {"file_path": str(file)}), ("Edit", strings)],
+        "codex": [from_javascript("apply_patch", patch)],
+        "gemini-cli": [("replace", strings | {"instruction": "edit"})],
+        "opencode": [("edit", {"filePath": str(file), "oldString": old, "newString": new})],
+        "pi": [("edit", {"path": str(file), "edits": [{"oldText": old, "newText": new}]})],
+    }[agent]
+
+
+def say(screen, model, text, calls=()):
+    model.script, model.requests = list(calls), []
+    screen.type(text)
+    eventually(lambda: model.requests and not (model.script or model.sub_agent_script))
+    while model.seen() != "[]":
+        time.sleep(1.5)

@@ -1,17 +1,11 @@
 """Real Git servers on loopback: OpenSSH with a key, and smart HTTP with a password."""
 
 import base64
-import getpass
 import os
 import re
-import shutil
-import socket
 import subprocess
 import threading
-import time
-from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -20,6 +14,7 @@ from contextsync import RemoteError
 from contextsync.sync.git.git_remote import GitRemote
 from support.devices import NEW_PASSPHRASE, Device
 from support.fakes import noise
+from support.links import ssh_command, ssh_url, sshd
 from support.systems import needs_posix
 from support.vaults import mirrored_bytes
 
@@ -33,34 +28,12 @@ class Server(NamedTuple):
 
 @pytest.fixture
 def ssh(repo, tmp_path, monkeypatch):
-    sshd = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
-    if not sshd or (os.geteuid() == 0 and not Path("/run/sshd").is_dir()):
-        pytest.skip("needs OpenSSH's sshd, and as root its folder /run/sshd")
-    for name in ("host", "user", "stranger"):
-        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / name], check=True)
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    (tmp_path / "sshd_config").write_text(
-        f"ListenAddress 127.0.0.1:{port}\nHostKey {tmp_path}/host\nAuthorizedKeysFile {tmp_path}/user.pub\n"
-        "PidFile none\nStrictModes no\nPasswordAuthentication no\nKbdInteractiveAuthentication no\nUsePAM no\n"
-        f"PermitUserRC no\nKexAlgorithms curve25519-sha256\nSetEnv HOME={tmp_path} ZDOTDIR={tmp_path}\n"
-    )
-
     def use_key(name):
-        monkeypatch.setenv(
-            "GIT_SSH_COMMAND",
-            f"ssh -F none -i {tmp_path / name} -o IdentitiesOnly=yes -o StrictHostKeyChecking=no "
-            f"-o UserKnownHostsFile={tmp_path}/known -o LogLevel=error",
-        )
+        monkeypatch.setenv("GIT_SSH_COMMAND", ssh_command(tmp_path, name))
 
     use_key("user")
-    with subprocess.Popen([sshd, "-D", "-e", "-f", tmp_path / "sshd_config"], stderr=subprocess.DEVNULL) as process:
-        for _ in range(100):
-            with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                break
-            time.sleep(0.05)
-        yield Server(f"ssh://{getpass.getuser()}@127.0.0.1:{port}{repo}", lambda: use_key("stranger"))
-        process.terminate()
+    with sshd(tmp_path) as port:
+        yield Server(ssh_url(port, repo), lambda: use_key("stranger"))
 
 
 class Backend(BaseHTTPRequestHandler):

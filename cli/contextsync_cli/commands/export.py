@@ -8,7 +8,8 @@ import typer
 
 from contextsync import Conversation, History, UsageError
 from contextsync.base.files import make_private_folder, write_file
-from contextsync.features.export import file_stem, write_assets
+from contextsync.features.export import file_stem, markdown_of, write_assets
+from contextsync.features.threads import joined
 from contextsync.library.storage import assets
 from contextsync_cli import opening, output, prompts
 from contextsync_cli.options import Device, Json, Profile, Project, Provider, Since, Until, Yes, examples
@@ -26,7 +27,7 @@ def export(
     form: Annotated[
         str | None, typer.Option("--format", metavar="jsonl|markdown", help="By default jsonl, or by a .md ending.")
     ] = None,
-    conversation: Annotated[str | None, typer.Option(metavar="ID", help="Only this conversation.")] = None,
+    conversation: Annotated[str | None, typer.Option(metavar="ID", help="Only this conversation's thread.")] = None,
     provider: Provider = None,
     device: Device = None,
     project: Project = None,
@@ -46,14 +47,15 @@ def export(
         raise UsageError("With --json the report takes standard output, so give --output FILE too.")
     form = form or ("markdown" if target and target.suffix.lower() == ".md" else "jsonl")
     history = opening.history()
-    if conversation:
-        chosen: Sequence[Conversation] = [history.show(conversation, limit=1)]
+    thread = history.thread(conversation) if conversation else []
+    if thread:
+        chosen: Sequence[Conversation] = thread
     else:
         chosen = history.conversations(provider=provider, device=device, project=project, since=since, until=until)
     if target and (target.is_dir() or target_text.endswith(("/", "\\"))):
         _to_folder(history, chosen, target, form, yes=yes, as_json=as_json)
         return
-    pieces = history.export(chosen, format=form)
+    pieces = [markdown_of(joined(thread))] if thread[1:] and form == "markdown" else history.export(chosen, format=form)
     with opening.profile().library() as db:
         if left_out := sum(len(assets.of_conversation(db, chat.key)) for chat in chosen):
             output.warn(f"Pictures and files ({left_out:,}) are left out. Export to a folder to get them too.")

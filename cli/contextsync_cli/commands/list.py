@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
@@ -38,7 +39,7 @@ def list_conversations(
         limit=limit, provider=provider, device=device, project=project, since=since, until=until, branch=branch
     )
     with opening.profile().library() as db:
-        rows = [_row(chat, partial(queries.short_id, db)) for chat in ([] if as_json else found)]
+        rows = [_row(chat, partial(queries.short_id, db)) for chat in ([] if as_json else _as_threads(found))]
     lines = (
         output.table([("UPDATED", "PROVIDER", "ID", "MESSAGES", "PROJECT", "BRANCH", "TITLE"), *rows]) if rows else []
     )
@@ -48,6 +49,20 @@ def list_conversations(
         as_json=as_json,
         is_long=True,
     )
+
+
+def _as_threads(found: list[Conversation]) -> list[Conversation]:
+    """Fold each conversation into the later one that continues it, if that is listed too."""
+    rows: dict[str, Conversation] = {}
+    folding: dict[str | None, str] = {}
+    for chat in found:
+        if key := folding.get(chat.conversation_id):
+            rows[key] = replace(rows[key], message_count=rows[key].message_count + chat.message_count)
+        else:
+            key = chat.key
+            rows[key] = chat
+        folding.setdefault(chat.continues, key)
+    return list(rows.values())
 
 
 def _row(chat: Conversation, short: Callable[[str], str]) -> tuple[object, ...]:

@@ -1,31 +1,34 @@
 """`resume`, `start` and `handoff`: carry on, in the same agent or another."""
 
 import os
+import queue
 import signal
 import subprocess
-from contextlib import suppress
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from contextsync import ContextSyncError, Conversation, History
-from contextsync.daemon.process import start_detached
-from contextsync.features.resume import candidates, launching
+from contextsync import ContextSyncError, History
+from contextsync.base.programs import NO_WINDOW
+from contextsync.features.resume import launching
+from contextsync.library.storage import state
 from contextsync_cli import opening, output, prompts
 from contextsync_cli.options import Id, Json, Profile, Yes, examples
-from contextsync_cli.output import when
-from contextsync_cli.wording import name_of
+from contextsync_cli.picking import Picker
 
 app = typer.Typer()
-_CHOICES = 9
 _PULL_SECONDS = 8
 
 
-@app.command(epilog=examples("resume", "resume 7c1d5e0a --to codex", "resume 7c1d5e0a --folder ~/code/shop"))
+@app.command(epilog=examples("resume", "resume kafka retries --to codex", "resume 7c1d5e0a --folder ~/code/shop"))
 def resume(
-    conversation: Annotated[
-        str | None, typer.Argument(metavar="[ID]", help="By default, choose among this project's latest.")
+    wanted: Annotated[
+        list[str] | None, typer.Argument(metavar="[ID|WORDS]", help="By default, choose among this project's latest.")
     ] = None,
     to: Annotated[
         str | None, typer.Option(metavar="AGENT", help="claude-code, codex, gemini-cli, opencode, pi or another.")
@@ -40,12 +43,10 @@ def resume(
     With --json, the session is prepared and nothing is launched.
     """
     history = opening.history()
-    with suppress(ContextSyncError):
+    with _pulling(history), suppress(ContextSyncError):
         history.imports.refresh()
-    if conversation is None:
-        _pull_briefly(history)
-        latest = candidates(opening.profile(), (folder or Path.cwd()).expanduser().absolute(), _CHOICES)
-        conversation = (_picked(latest) if prompts.has_terminal() and not (yes or as_json) else latest[0]).key
+    picker = Picker(history, (folder or Path.cwd()).expanduser().absolute())
+    conversation = picker.choose(" ".join(wanted or ()), asks=prompts.has_terminal() and not (yes or as_json))
     prepared = history.resume(conversation, to=to, folder=folder)
     output.warn(*prepared.warnings)
     if as_json:
@@ -82,10 +83,11 @@ def handoff(
     as_json: Json = False,
     _profile: Profile = None,
 ) -> None:
-    """Write a Markdown brief of a chat, for any agent on any machine."""
+    """Write a Markdown brief of a thread, for any agent on any machine."""
     history = opening.history()
     brief = history.handoff(conversation, budget=budget)
-    if (verdict := history.show(conversation, limit=1).verdict) and not verdict.may_leave:
+    verdicts = (part.verdict for part in history.thread(conversation))
+    if verdict := next((verdict for verdict in verdicts if verdict and not verdict.may_leave), None):
         output.warn(f"This conversation stays on this device, so mind where you paste it. {verdict.reason}")
     if as_json:
         output.emit({"markdown": brief})
@@ -93,28 +95,35 @@ def handoff(
         output.write_document(brief)
 
 
-def _pull_briefly(history: History) -> None:
-    """Wait a few seconds for a pull. A slower one finishes in the background."""
-    if history.sync.status().configured:
-        try:
-            failed = start_detached(history.paths, "sync", "pull").wait(_PULL_SECONDS)
-        except subprocess.TimeoutExpired:
-            failed = True
-        if failed:
-            output.warn("The vault could not be read just now, so the latest from other devices may be missing.")
+@contextmanager
+def _pulling(history: History) -> Iterator[None]:
+    """Pull during the block, and wait a few seconds for it. A slower pull finishes in the background."""
+    with opening.profile().searching() as db:
+        is_joined = state.has(db, "vault")
+    if not is_joined:
+        yield
+        return
+    worker = subprocess.Popen(
+        [sys.executable, "-P", "-m", "contextsync.hooks.background", history.paths.folder, "pull-now"],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        bufsize=0,
+        start_new_session=True,
+        creationflags=NO_WINDOW,
+    )
+    said: queue.Queue[bytes] = queue.Queue()
 
+    def listen() -> None:
+        with worker:
+            said.put(worker.stdout.readline().strip() if worker.stdout else b"")
 
-def _picked(latest: list[Conversation]) -> Conversation:
-    rows = [
-        (n, when(c.updated), c.provider, ", ".join(c.devices), c.branch, name_of(c, 60))
-        for n, c in enumerate(latest, 1)
-    ]
-    output.warn(*output.table([("#", "LEFT", "AGENT", "DEVICE", "BRANCH", "TITLE"), *rows]))
-    while True:
-        answer = prompts.ask("Carry on which? [1]", otherwise="Give its id.") or "1"
-        if answer.isdecimal() and 1 <= int(answer) <= len(latest):
-            return latest[int(answer) - 1]
-        output.warn(f"Give a number from 1 to {len(latest)}.")
+    threading.Thread(target=listen, daemon=True).start()
+    yield
+    with suppress(queue.Empty):
+        if said.get(timeout=_PULL_SECONDS):
+            return
+    output.warn("The vault could not be read just now, so the latest from other devices may be missing.")
 
 
 def _run_agent(history: History, command: list[str], folder: str) -> None:

@@ -12,22 +12,24 @@ import typer
 from contextsync import ContextSyncError, History, RemoteError, UsageError
 from contextsync.base.files import file_errors
 from contextsync.base.paths import Paths, locate
-from contextsync.base.settings import load_settings, prefer_hybrid
+from contextsync.base.settings import prefer_hybrid
 from contextsync.daemon import process
+from contextsync.features import pickers
+from contextsync.hooks.told import TOLD_FOLDER
 from contextsync.importing.reports import ImportReport, Project
 from contextsync.install.autostart import service
 from contextsync.install.clients import catalogue, registering
 from contextsync.install.clients.catalogue import Client
 from contextsync.install.clients.hooks import CODEX_TRUST
 from contextsync.install.clients.registering import Change
-from contextsync.search.semantic import choice
 from contextsync.servers.access import DEFAULT_PORT
 from contextsync.sync import keystore
 from contextsync.sync.reports import Joined
-from contextsync_cli import opening, output, prompts
+from contextsync_cli import opening, output, planning, prompts
 from contextsync_cli.commands.sync import welcome
 from contextsync_cli.importing import Chooser, summary, warn_about
 from contextsync_cli.options import DryRun, Instructions, Json, Profile, Yes, examples
+from contextsync_cli.planning import Plan
 
 app = typer.Typer()
 Hooks = Annotated[bool, typer.Option("--hooks", help="Also sync as turns end, and brief new sessions.")]
@@ -43,6 +45,10 @@ def setup(
     repo: Annotated[str | None, typer.Option(metavar="URL", help="Also sync through this private repository.")] = None,
     with_service: Annotated[bool, typer.Option("--service", help="Also start the daemon at every login.")] = False,
     hooks: Hooks = False,
+    with_pickers: Annotated[
+        bool | None,
+        typer.Option("--pickers/--no-pickers", help="List other devices' threads in Claude Code and Codex."),
+    ] = None,
     embed: Annotated[bool, typer.Option("--embed", help="Also search by meaning. Needs the semantic extra.")] = False,
     instructions: Instructions = False,
     dry_run: DryRun = False,
@@ -52,56 +58,42 @@ def setup(
 ) -> None:
     """Import your history, connect your agents and start syncing.
 
-    It is safe to run again.
+    It shows one plan, which Enter accepts. With --yes, it does only what the flags say. It is safe to run again.
     """
     asks = not (yes or dry_run)
     if asks and not prompts.has_terminal():
         raise UsageError("Setup asks questions, and there is no terminal. Pass --yes, or --dry-run to look first.")
     history, tell = opening.history(may_create=True), output.warn if as_json else output.say
-    imported = _preview(history) if dry_run else _import(history, yes=yes, all_future=all_future)
+    plan = Plan(catalogue.detected(), hooks, with_pickers, embed, with_service)
+    accepted = planning.recommended(history, plan) if asks else None
+    if dry_run:
+        imported = _preview(history)
+    else:
+        imported = _import(history, yes=yes, all_future=all_future, everything=bool(accepted))
     tell(*(["Nothing is changed in a dry run."] if dry_run else [*summary(imported), _KEPT[history.imports.keep()]]))
 
-    clients = catalogue.detected()
-    if asks and clients:
-        names = ", ".join(client.product for client in clients)
-        clients = clients if prompts.confirm(f"Register the MCP server with {names}?", yes=False, default=True) else []
-    if asks and not hooks and any(registering.hook_state(client, history.paths) == "absent" for client in clients):
-        hooks = prompts.confirm(
-            "Add hooks, which sync as each turn ends and brief new sessions?", yes=False, default=True
-        )
-    changes = _register(clients, history.paths, instructions=instructions, hooks=hooks, dry_run=dry_run)
+    plan = accepted or (planning.step_by_step(history, plan) if asks else plan)
+    changes = _register(plan.clients, history.paths, instructions=instructions, hooks=plan.hooks, dry_run=dry_run)
     tell(*_lines(changes) or ["No client was set up. `contextsync configure CLIENT` does a chosen one."])
-
     if not dry_run and (joined := _join(history, repo, asks=asks)):
         repo = joined.repo
         tell(*welcome(history, joined, asks=asks))
         history.sync.push()
-    is_quick = choice.Choice(choice.default_model()).is_static
-    if (
-        asks
-        and not embed
-        and choice.has_extra()
-        and is_quick
-        and load_settings(history.paths.settings).search.mode != "hybrid"
-    ):
-        embed = prompts.confirm("Search by meaning too? It runs on this machine.", yes=False, default=True)
-    if embed and not dry_run:
-        with output.progress_bar("Embedding") as progress:
-            history.embed(progress=progress)
-        prefer_hybrid(history.paths.settings)
-    own = service(history.paths)
-    if asks and not with_service and not own.path.exists():
-        with_service = prompts.confirm("Keep importing and syncing in the background, from login?", yes=False)
-    if with_service and not dry_run:
-        output.warn(*own.install())
-    if with_service:
-        tell(f"Service: {own.path}")
+    if asks and not accepted:
+        plan = planning.extras(history, plan)
+    if not dry_run:
+        _carry_out(history, plan)
+    if plan.service:
+        tell(f"Service: {service(history.paths).path}")
+    if asks and not history.sync.status().configured:
+        tell("Nothing is synced until you run `contextsync sync init --repo URL`.")
     outcome = {
         "imported": imported,
         "clients": changes,
         "sync": bool(repo),
-        "service": with_service,
-        "hooks": hooks,
+        "service": plan.service,
+        "hooks": plan.hooks,
+        "pickers": bool(plan.pickers),
         "dry_run": dry_run,
     }
     advice = ['Restart your assistant, and ask it "what did I decide about …?"'] if changes and not dry_run else []
@@ -165,6 +157,9 @@ def uninstall(
         service(paths).uninstall()
         if paths.folder.exists():
             process.stop(paths)
+            with suppress(ContextSyncError):  # A damaged library must not stand in the way.
+                pickers.turn_off(opening.profile())
+            shutil.rmtree(paths.folder / TOLD_FOLDER, ignore_errors=True)  # That ends the hooks' workers.
         if purge:
             _purge(paths)
     fate = "would be deleted" if purge and dry_run else "is deleted" if purge else "is kept"
@@ -172,13 +167,31 @@ def uninstall(
     _finish(outcome, [*_lines(changes), f"The library in {paths.folder} {fate}."], changes, as_json=as_json)
 
 
-def _import(history: History, *, yes: bool, all_future: bool) -> ImportReport:
+def _import(history: History, *, yes: bool, all_future: bool, everything: bool) -> ImportReport:
     with output.progress_bar("Importing") as progress:
-        report = history.imports.agents(choose=Chooser(yes), all_future=all_future, progress=progress)
+        if everything:
+            report = history.imports.everything(progress=progress)
+        else:
+            report = history.imports.agents(choose=Chooser(yes), all_future=all_future, progress=progress)
     warn_about(report)
-    if not (yes or all_future) and prompts.confirm("Also import future projects, without asking?", yes=False):
+    if not (yes or all_future or everything) and prompts.confirm(
+        "Also import future projects, without asking?", yes=False
+    ):
         history.imports.agents(choose=lambda _: (), all_future=True)
     return report
+
+
+def _carry_out(history: History, plan: Plan) -> None:
+    if plan.pickers:
+        pickers.turn_on(opening.profile())
+    elif plan.pickers is False:
+        pickers.turn_off(opening.profile())
+    if plan.embed:
+        with output.progress_bar("Embedding") as progress:
+            history.embed(progress=progress)
+        prefer_hybrid(history.paths.settings)
+    if plan.service:
+        output.warn(*service(history.paths).install())
 
 
 def _join(history: History, repo: str | None, *, asks: bool) -> Joined | None:

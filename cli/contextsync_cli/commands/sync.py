@@ -1,12 +1,15 @@
 """`sync` and its subcommands."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
 import typer
 
 from contextsync import History
+from contextsync.importing import synced_projects
+from contextsync.importing.reports import ImportReport
 from contextsync.sync.reports import Device, Joined, SyncReport
 from contextsync_cli import opening, output, prompts
 from contextsync_cli.importing import summary, warn_about
@@ -38,8 +41,14 @@ def sync_all(context: typer.Context, _yes: Yes = False, as_json: Json = False, _
     history = opening.history()
     with output.progress_bar("Importing") as progress:
         imported = history.imports.refresh(progress=progress)
-    warn_about(imported)
-    report = history.sync.push()
+    try:
+        report = history.sync.push()
+        if report.pulled and imported.waiting:  # The pull may have shown that another device syncs those projects.
+            imported = _joined(imported, history.imports.refresh())
+            again = history.sync.push() if history.sync.status().unpushed else None
+            report = _both(report, again) if again else report
+    finally:
+        warn_about(imported)
     lines = summary(imported) if imported.added or imported.updated else []
     output.report(vars(report) | {"imported": imported}, *lines, _outcome(report), as_json=as_json)
 
@@ -68,10 +77,12 @@ def init(
         confirm_switch=lambda: (yes or prompts.has_terminal()) and prompts.confirm(question, yes=yes),
     )
     joined = prompts.with_retries(join)
+    with opening.profile().library() as db:
+        synced_projects.watch_every_agent(db)
     output.report(
         joined,
         *welcome(history, joined, asks=prompts.has_terminal() and not yes),
-        "Next, run `contextsync sync`.",
+        "Next, run `contextsync sync`. It also imports the projects that your other devices sync.",
         as_json=as_json,
     )
 
@@ -103,7 +114,8 @@ def pull(_yes: Yes = False, as_json: Json = False, _profile: Profile = None) -> 
 @sync.command(epilog=examples("sync status"))
 def status(as_json: Json = False, _profile: Profile = None) -> None:
     """Say how sync stands, without contacting the remote."""
-    now = opening.history().sync.status()
+    history = opening.history()
+    now, behind = history.sync.status(), history.behind()
     lines = ["Sync is not set up. Run `contextsync sync init --repo URL`."]
     if now.configured:
         rows = {
@@ -117,7 +129,7 @@ def status(as_json: Json = False, _profile: Profile = None) -> None:
         lines = [*output.table(rows.items()), "", *_device_table(now.devices)]
     if now.last_error:
         lines += ["", f"The last attempt failed: {now.last_error}"]
-    output.report(now, *lines, *now.notices, as_json=as_json)
+    output.report(vars(now) | {"behind": behind}, *lines, *map(str, behind), *now.notices, as_json=as_json)
 
 
 sync.add_typer(devices, name="devices")
@@ -221,6 +233,15 @@ def _confirm(question: str, yes: bool) -> None:
     if not prompts.confirm(question, yes=yes):
         output.warn("Nothing was changed.")
         raise typer.Exit(1)
+
+
+def _joined(first: ImportReport, second: ImportReport) -> ImportReport:
+    counts = {name: vars(first)[name] + vars(second)[name] for name in ("added", "updated", "messages", "kept_local")}
+    return replace(first, waiting=second.waiting, **counts)
+
+
+def _both(first: SyncReport, second: SyncReport) -> SyncReport:
+    return replace(second, pulled=first.pulled + second.pulled, pushed=first.pushed + second.pushed)
 
 
 def _outcome(report: SyncReport) -> str:

@@ -1,35 +1,33 @@
 """Carry a conversation on: in its own transcript, in a session written for an agent, or from a brief."""
 
-import hashlib
 import os
 import re
 import sys
-import uuid
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from contextsync.base.files import write_file
 from contextsync.base.kinds import QUOTE_TAG
 from contextsync.base.programs import find_program
-from contextsync.base.projects import project_of
 from contextsync.errors import NotFoundError, UsageError
-from contextsync.features import handoff
-from contextsync.features.resume import launching, script, workplace
-from contextsync.features.resume.sessions import WRITERS, Session
-from contextsync.importing.scan import remembered_form, watched_stores
-from contextsync.library.device import approvals, cursors
-from contextsync.library.device.approvals import SESSION, USUAL_ROOTS, Approval
-from contextsync.library.lookup import continuations, queries, transcripts, work_steps
-from contextsync.library.lookup.filters import Filters
+from contextsync.features import handoff, threads
+from contextsync.features.resume import codex_index, launching, script, workplace, writing
+from contextsync.features.resume.differences import differences
+from contextsync.features.resume.sessions import WRITERS
+from contextsync.importing.scan import watched_stores
+from contextsync.library.device import cursors
+from contextsync.library.lookup import continuations, queries, transcripts
 from contextsync.library.profile import Profile
-from contextsync.library.storage import state
-from contextsync.library.storage.database import Library, transaction
-from contextsync.results import Conversation, Transcript
+from contextsync.library.storage.database import Library
+from contextsync.results import Conversation
 from contextsync.sources import agents, prompt_lists
 from contextsync.sources.agent import Cursor
 from contextsync.sources.model import Tally
 
 _BRIEF_TOKENS = 6000
+_FILED_BY_FOLDER = ("claude-code", "gemini-cli", "opencode", "pi")
+"""They keep sessions by folder, so one whose checkout has moved is written anew."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,67 +42,63 @@ class Resumption:
     warnings: list[str]
 
 
-def candidates(profile: Profile, folder: Path, limit: int) -> list[Conversation]:
-    """List the latest conversations of the folder's project, from all devices. A thread appears as its last part."""
-    here = project_of(str(folder)).name
-    with profile.library() as db:
-        names = [name for name in queries.counts_by(db, "project") if name and workplace.is_same_project(name, here)]
-        rows = [row for name in names for row in queries.newest_conversations(db, Filters(project=name), limit * 3, 0)]
-        found = queries.describe(db, (row for row in rows if continuations.descendants(db, row)[0] == row)).values()
-    chats = [chat for chat in found if chat.provider not in (queries.NOTE, "shell") and chat.project in names]
-    if not chats:
-        raise NotFoundError(
-            f"No conversation is known in the project {here}. Go to the project's folder, or give an id from "
-            "`contextsync list`."
-        )
-    return sorted(chats, key=lambda chat: chat.updated.timestamp() if chat.updated else 0, reverse=True)[:limit]
-
-
 def prepare(profile: Profile, name: str, to: str | None, folder: Path | None) -> Resumption:
     target = to and launching.provider_named(to)
     if folder and not folder.is_dir():
         raise UsageError(f"{folder} is not a folder. Give the checkout to carry on in.")
     with profile.library() as db:
         asked = transcripts.one_conversation(db, name)
-        row = continuations.descendants(db, asked)[0]
-        thread = script.thread_of(db, row)
+        row = threads.end_of(db, asked)
+        thread = list(threads.parts_up_to(db, row).values())
         last = thread[-1]
         if not last.messages:
             raise NotFoundError(f"Every turn of {name!r} has been forgotten, so there is nothing to carry on.")
-        warnings = []
+        warnings = forks = list(_forks(db, row))
         if row != asked:
             devices = ", ".join(last.devices)
-            warnings.append(f"It was continued as {last.conversation_id} on {devices}, and goes on from there.")
+            warnings = [f"It was continued as {last.conversation_id} on {devices}, and goes on from there.", *forks]
         if target in (None, last.provider) and (own := _own_transcript(db, last, folder)):
             command, place = own
-            warnings += workplace.differences(thread[-1:], place)
             return Resumption(
                 command=command,
                 folder=str(place),
                 provider=last.provider,
                 session_id=last.conversation_id,
                 continues=None,
-                warnings=warnings,
+                warnings=[*warnings, *map(str, differences(thread, place))],
             )
         place = (folder or (last.project and workplace.checkout_of(db, last.project)) or Path.cwd()).resolve()
-        warnings += workplace.differences(thread, place)
+        found = differences(thread, place)
+        warnings = [*warnings, *map(str, found)]
         target = target or _usual_target(db, last.provider)
         if target in WRITERS:
-            session = _write_session(db, target, thread, place)
+            session, new_file = writing.write(db, target, thread, place, found, forks=forks)
+            if target == "codex" and new_file:
+                codex_index.update({session: script.title_of(last)})
             command = agents.agent(target).resume_command(session) or []
         else:
-            brief = script.defused(handoff.brief(last, work_steps.steps(db, row), _BRIEF_TOKENS))
-            session, command = None, _with_brief(profile, target, f"{script.opening(last)}\n{brief}</{QUOTE_TAG}>")
+            brief = script.defused(handoff.brief(db, row, _BRIEF_TOKENS))
+            brief += script.noted([*forks, *(difference.fact for difference in found)])
+            session, command = "", _with_brief(profile, target, f"{script.opening(last)}\n{brief}</{QUOTE_TAG}>")
     if not (program := find_program(command[0])):
         warnings.append(f"The program {command[0]} was not found. Install it, or choose another agent with --to.")
     return Resumption(
         command=[program or command[0], *command[1:]],
         folder=str(place),
         provider=target,
-        session_id=session,
+        session_id=session or None,
         continues=last.conversation_id,
         warnings=warnings,
     )
+
+
+def _forks(db: Library, conversation: int) -> Iterator[str]:
+    for row in continuations.parts_unknown_to(db, conversation):
+        other = continuations.described(db, row)
+        yield (
+            f"This thread also went on in {other.provider} on {other.devices}, and those turns are not in this branch. "
+            f"`contextsync show {other.conversation_id}` has them."
+        )
 
 
 def _own_transcript(db: Library, conversation: Conversation, folder: Path | None) -> tuple[list[str], Path] | None:
@@ -120,7 +114,11 @@ def _own_transcript(db: Library, conversation: Conversation, folder: Path | None
                 is_there = os.path.isdir(found.folder)  # noqa: PTH112
                 if folder and not (is_there and folder.samefile(found.folder)):
                     return None
-                return [launching.installed(command[0]), *command[1:]], Path(found.folder) if is_there else Path.cwd()
+                moved = None if is_there else workplace.checkout_of(db, conversation.project)
+                if moved and conversation.provider in _FILED_BY_FOLDER:
+                    return None
+                place = Path(found.folder) if is_there else moved or Path.cwd()
+                return [launching.installed(command[0]), *command[1:]], place
     return None
 
 
@@ -132,20 +130,6 @@ def _usual_target(db: Library, provider: str) -> str:
     if not present:
         raise UsageError(f"No agent to carry on in was found. Install one, or name it with --to: {', '.join(WRITERS)}.")
     return max(present, key=lambda name: queries.latest_update(db, name) or 0)
-
-
-def _write_session(db: Library, target: str, thread: list[Transcript], folder: Path) -> str:
-    """Derive the id from the content and the device: asking twice reuses a session, but two devices get their own."""
-    turns = script.turns_of(thread)
-    with transaction(db):
-        device = state.this_device(db)
-    digest = hashlib.sha256(ascii((device, target, str(folder), turns)).encode()).digest()
-    session = WRITERS[target](Session(str(uuid.UUID(bytes=digest[:16], version=4)), folder, turns))
-    # Approve just this session for import, and not the agent's other history in the project.
-    with transaction(db):
-        approvals.save(db, [Approval(target, SESSION + session, "", allowed=True)])
-        approvals.watch(db, target, [USUAL_ROOTS, *map(remembered_form, agents.agent(target).roots())])
-    return session
 
 
 def _with_brief(profile: Profile, target: str, brief: str) -> list[str]:

@@ -1,5 +1,7 @@
 """The agents' programs, and how each is started."""
 
+import os
+import subprocess
 from pathlib import Path
 
 from contextsync.base.programs import find_program
@@ -8,6 +10,7 @@ from contextsync.sources import agents
 
 _PROGRAMS = {"claude-code": "claude", "gemini-cli": "gemini", "cursor": "cursor-agent", "factory": "droid"}
 _PROGRAMS |= {"continue": "cn", "deepseek": "dsh"}
+_OPENCODE_SECONDS = 120
 _WITHOUT_A_PROGRAM = ("shell", "roo", "accio", "windsurf")
 _PROMPT_FLAGS = {"copilot": ["-i"], "qwen": ["-i"], "kilo": ["--prompt"], "aider": ["--message"]}
 _PROMPT_FLAGS |= {"goose": ["run", "--interactive", "--text"]}
@@ -33,3 +36,19 @@ def installed(program: str) -> str:
     if path := program if Path(program).is_absolute() else find_program(program):
         return path
     raise ContextSyncError(f"The program {program} was not found. Install it, or add it to PATH.")
+
+
+def run_opencode(folder: Path, *arguments: str) -> "subprocess.CompletedProcess[str]":
+    try:
+        return subprocess.run(
+            [installed("opencode"), *arguments],
+            cwd=folder,
+            env=os.environ | {"PWD": str(folder)},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=_OPENCODE_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise ContextSyncError(f"Cannot run opencode: {error}. Check its installation.") from error

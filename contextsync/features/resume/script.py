@@ -11,7 +11,6 @@ from contextsync.base.kinds import (
     ATTEMPT,
     COMMAND,
     COMMIT,
-    CONTINUES_AFTER,
     EDIT,
     ERROR,
     FAILURE,
@@ -21,10 +20,9 @@ from contextsync.base.kinds import (
     REPORT,
     SUCCESS,
     UNKNOWN,
+    WRITTEN_TITLE,
 )
 from contextsync.base.text import both_ends, utf8_size
-from contextsync.library.lookup import continuations, transcripts
-from contextsync.library.storage.database import Library
 from contextsync.results import Transcript, Work
 
 _BUDGET_BYTES = 120_000
@@ -53,22 +51,6 @@ class Said(NamedTuple):
     text: str
 
 
-def thread_of(db: Library, conversation: int) -> list[Transcript]:
-    """Return each conversation of the thread, up to the turn from which the next went on."""
-    pages: list[Transcript] = []
-    for row in reversed(continuations.ancestry(db, conversation)):
-        page = transcripts.whole(db, row, 0, None, None)
-        if pages:
-            ids, later = [message.record_id for message in page.messages], pages[0]
-            if (after := later.labels.get(CONTINUES_AFTER)) in ids:
-                count = ids.index(str(after)) + 1
-            else:  # That turn has been forgotten.
-                count = sum(not (m.timestamp and later.created) or m.timestamp <= later.created for m in page.messages)
-            page = transcripts.whole(db, row, 0, count, None)
-        pages.insert(0, transcripts.with_work(db, row, page))
-    return pages
-
-
 def opening(last: Transcript) -> str:
     return f'<{QUOTE_TAG} continues="{last.key}" after="{last.messages[-1].record_id}">'
 
@@ -77,7 +59,16 @@ def defused(text: str) -> str:
     return text.replace(QUOTE_TAG, QUOTE_TAG.replace("-", " "))
 
 
-def turns_of(thread: Sequence[Transcript]) -> list[Said]:
+def title_of(last: Transcript) -> str:
+    topic = " ".join(defused(last.title or "Untitled").split())
+    return f"{WRITTEN_TITLE}{topic} ({defused(', '.join(last.devices))})"
+
+
+def noted(notes: Sequence[str]) -> str:
+    return "".join(f"[Note from contextsync: {defused(note)}]\n" for note in notes)
+
+
+def turns_of(thread: Sequence[Transcript], notes: Sequence[str] = ()) -> list[Said]:
     """Roles alternate, from the user to the assistant, as every model's API accepts."""
     last, turns = thread[-1], [turn for page in thread for turn in _with_work(page)]
     plans = [step.text for page in thread for step in page.work if step.kind == PLAN and step.outcome != REFUSAL]
@@ -92,7 +83,7 @@ def turns_of(thread: Sequence[Transcript]) -> list[Said]:
         "here on. Values marked REDACTED are not available. Check the files before relying on what it says of them."
     )
     turns = [Said("user", intro), Said("assistant", "Understood."), *(Said(t.role, defused(t.text)) for t in turns)]
-    turns.append(Said("assistant", f"</{QUOTE_TAG}>"))
+    turns.append(Said("assistant", f"{noted(notes)}</{QUOTE_TAG}>"))
     return [Said(role, "\n\n".join(turn.text for turn in same)) for role, same in groupby(turns, attrgetter("role"))]
 
 

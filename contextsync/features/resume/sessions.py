@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import re
-import subprocess
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -12,19 +11,21 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 from contextsync import __version__
 from contextsync.base.files import make_private_folder, write_file
 from contextsync.errors import ContextSyncError
-from contextsync.features.resume.launching import installed
+from contextsync.features.resume import own_models
+from contextsync.features.resume.launching import run_opencode
 from contextsync.features.resume.script import Said
+from contextsync.sources.agents.codex import settings as codex
 from contextsync.sources.json_files import side_json, side_text
 from contextsync.sources.locations import Home
 from contextsync.sources.values import dig
 
 Row = dict[str, object]
 _LONGEST_CLAUDE_SLUG = 200
-_OPENCODE_SECONDS = 120
 
 
 @dataclass
@@ -32,6 +33,7 @@ class Session:
     id: str
     folder: Path
     turns: Sequence[Said]
+    title: str
     began: datetime = field(default_factory=lambda: datetime.now(UTC) - timedelta(seconds=2))
 
     def each(self) -> Iterator[tuple[Said, str, str | None, datetime]]:
@@ -43,7 +45,13 @@ class Session:
             previous = name
 
 
-def _claude_code(session: Session) -> str:
+class Written(NamedTuple):
+    id: str
+    """As its agent knows it."""
+    new_file: Path | None = None
+
+
+def _claude_code(session: Session) -> Written:
     project = Home.own().folder("CLAUDE_CONFIG_DIR", ".claude") / "projects" / claude_slug(str(session.folder))
     rows: list[Row] = []
     for turn, name, previous, time in session.each():
@@ -52,6 +60,7 @@ def _claude_code(session: Session) -> str:
             message |= {"id": f"msg_{name}", "type": "message", "content": [{"type": "text", "text": turn.text}]}
         place = {"uuid": name, "parentUuid": previous, "sessionId": session.id, "cwd": str(session.folder)}
         rows.append({"type": turn.role, **place, "timestamp": _iso(time), "isSidechain": False, "message": message})
+    rows.append({"type": "custom-title", "customTitle": session.title, "sessionId": session.id})
     return _write(project, f"{session.id}.jsonl", f"{session.id}.jsonl", rows, session)
 
 
@@ -71,23 +80,35 @@ def claude_slug(folder: str) -> str:
     return f"{slug[:_LONGEST_CLAUDE_SLUG]}-{digits}"
 
 
-def _codex(session: Session) -> str:
+def _codex(session: Session) -> Written:
     meta = {"id": session.id, "timestamp": _iso(session.began), "cwd": str(session.folder), "source": "cli"}
-    meta |= {"originator": "contextsync", "cli_version": __version__}
-    rows: list[Row] = [{"timestamp": _iso(session.began), "type": "session_meta", "payload": meta}]
+    meta |= {"originator": "contextsync", "cli_version": __version__, "model_provider": codex.model_provider()}
+    # Codex previews a session by its first event. The model is given only the response items.
+    heading = {"type": "user_message", "message": session.title}
+    rows: list[Row] = [
+        {"timestamp": _iso(session.began), "type": kind, "payload": payload}
+        for kind, payload in (("session_meta", meta), ("event_msg", heading))
+    ]
     for turn, _, _, time in session.each():
         part, event = ("input_text", "user_message") if turn.role == "user" else ("output_text", "agent_message")
         message = {"type": "message", "role": turn.role, "content": [{"type": part, "text": turn.text}]}
         rows.append({"timestamp": _iso(time), "type": "response_item", "payload": message})
         rows.append({"timestamp": _iso(time), "type": "event_msg", "payload": {"type": event, "message": turn.text}})
     name = f"{session.began.astimezone():%Y/%m/%d/rollout-%Y-%m-%dT%H-%M-%S}-{session.id}.jsonl"
-    return _write(Home.own().folder("CODEX_HOME", ".codex") / "sessions", name, f"*/*/*/*{session.id}*", rows, session)
+    return _write(codex.folder() / "sessions", name, f"*/*/*/*{session.id}*", rows, session)
 
 
-def _gemini_cli(session: Session) -> str:
+def _gemini_cli(session: Session) -> Written:
     digest, began = hashlib.sha256(os.fsencode(session.folder)).hexdigest(), _iso(session.began)
     rows: list[Row] = [
-        {"sessionId": session.id, "projectHash": digest, "startTime": began, "lastUpdated": began, "kind": "main"}
+        {
+            "sessionId": session.id,
+            "projectHash": digest,
+            "startTime": began,
+            "lastUpdated": began,
+            "kind": "main",
+            "summary": session.title,
+        }
     ]
     for turn, name, _, time in session.each():
         # Gemini CLI would take a leading / or ? for a command, and leave the turn out.
@@ -120,7 +141,7 @@ def _gemini_project(folder: Path) -> Path:
     return marker.parent
 
 
-def _pi(session: Session) -> str:
+def _pi(session: Session) -> Written:
     rows: list[Row] = [
         {
             "type": "session",
@@ -130,12 +151,13 @@ def _pi(session: Session) -> str:
             "cwd": str(session.folder),
         }
     ]
+    provider, model = own_models.of_pi(session.folder)
     nothing = dict.fromkeys(("input", "output", "cacheRead", "cacheWrite"), 0)
     for turn, name, previous, time in session.each():
         message: Row = {"role": turn.role, "content": [{"type": "text", "text": turn.text}], "timestamp": _ms(time)}
         if turn.role == "assistant":
             usage = {**nothing, "totalTokens": 0, "cost": {**nothing, "total": 0}}
-            message |= {"api": "", "provider": "", "model": "", "usage": usage, "stopReason": "stop"}
+            message |= {"api": "", "provider": provider, "model": model, "usage": usage, "stopReason": "stop"}
         rows.append(
             {
                 "type": "message",
@@ -145,6 +167,8 @@ def _pi(session: Session) -> str:
                 "message": message,
             }
         )
+    place = {"id": session.id[:8], "parentId": rows[-1]["id"], "timestamp": rows[-1]["timestamp"]}
+    rows.append({"type": "session_info", **place, "name": session.title})
     slug = re.sub(r"[/\\:]", "-", re.sub(r"^[/\\]", "", str(session.folder)))
     folder = (
         Home.own().variable("PI_CODING_AGENT_SESSION_DIR")
@@ -154,9 +178,12 @@ def _pi(session: Session) -> str:
     return _write(folder, name, f"*_{session.id}.jsonl", rows, session)
 
 
-def _opencode(session: Session) -> str:
+def _opencode(session: Session) -> Written:
     """Write the session with `opencode import`, since only OpenCode may write to its database."""
     name, began = f"ses_{session.id.replace('-', '')[:26]}", _ms(session.began)
+    if not run_opencode(session.folder, "export", name).returncode:
+        return Written(name)
+    model = dict(zip(("providerID", "modelID"), own_models.of_opencode(session.folder), strict=True))
     folder, messages, request = str(session.folder), [], ""
     for turn, own, _, time in session.each():
         # OpenCode sorts by id, and an id begins with a timestamp in its own encoding.
@@ -168,7 +195,6 @@ def _opencode(session: Session) -> str:
             "time": {"created": _ms(time)},
             "agent": "build",
         }
-        model = {"providerID": "contextsync", "modelID": "history"}
         if turn.role == "user":
             request, info = f"msg_{order}", info | {"model": model}
         else:
@@ -181,43 +207,27 @@ def _opencode(session: Session) -> str:
     document = {
         "info": {
             **about,
-            "title": f"New session - {_iso(session.began)}",
+            "title": session.title,
             "time": {"created": began, "updated": began},
         },
         "messages": messages,
     }
-    if _run_opencode(session.folder, "export", name).returncode:
-        with tempfile.TemporaryDirectory() as scratch:
-            write_file(file := Path(scratch, "session.json"), json.dumps(document).encode())
-            if (done := _run_opencode(session.folder, "import", str(file))).returncode:
-                raise ContextSyncError(
-                    f"`opencode import` failed: {done.stderr.strip()[-300:]}. Upgrade OpenCode, or choose "
-                    f"another agent with --to."
-                )
-    return name
+    with tempfile.TemporaryDirectory() as scratch:
+        write_file(file := Path(scratch, "session.json"), json.dumps(document).encode())
+        if (done := run_opencode(session.folder, "import", str(file))).returncode:
+            raise ContextSyncError(
+                f"`opencode import` failed: {done.stderr.strip()[-300:]}. Upgrade OpenCode, or choose another agent "
+                "with --to."
+            )
+    return Written(name)
 
 
-def _run_opencode(folder: Path, *arguments: str) -> "subprocess.CompletedProcess[str]":
-    try:
-        return subprocess.run(
-            [installed("opencode"), *arguments],
-            cwd=folder,
-            env=os.environ | {"PWD": str(folder)},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=_OPENCODE_SECONDS,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise ContextSyncError(f"Cannot run opencode: {error}. Check its installation.") from error
-
-
-def _write(folder: Path, name: str, pattern: str, rows: list[Row], session: Session) -> str:
-    if not any(folder.glob(pattern)):
-        make_private_folder((folder / name).parent)
-        write_file(folder / name, (json.dumps(row).encode() + b"\n" for row in rows))
-    return session.id
+def _write(folder: Path, name: str, pattern: str, rows: list[Row], session: Session) -> Written:
+    if any(folder.glob(pattern)):
+        return Written(session.id)
+    make_private_folder((folder / name).parent)
+    write_file(folder / name, (json.dumps(row).encode() + b"\n" for row in rows))
+    return Written(session.id, folder / name)
 
 
 def _iso(time: datetime) -> str:
@@ -228,11 +238,10 @@ def _ms(time: datetime) -> int:
     return round(time.timestamp() * 1000)
 
 
-WRITERS: dict[str, Callable[[Session], str]] = {
+WRITERS: dict[str, Callable[[Session], Written]] = {
     "claude-code": _claude_code,
     "codex": _codex,
     "gemini-cli": _gemini_cli,
     "opencode": _opencode,
     "pi": _pi,
 }
-"""Each returns the session's id, as its agent knows it."""

@@ -1,6 +1,7 @@
 """Where each agent keeps its hooks, and ours in each."""
 
 import json
+import os
 import shlex
 import sys
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from contextsync.base.paths import Paths
+from contextsync.base.programs import find_program
 from contextsync.install.clients import jsonc
 from contextsync.install.clients.catalogue import Client, Entry
 from contextsync.install.clients.formats import Format
@@ -15,16 +17,24 @@ from contextsync.install.command import program, public_name
 from contextsync.sources.values import dig, list_of, text_of
 
 CODEX_TRUST = "Codex runs a hook only once you have trusted it: start `codex`, and review them under /hooks."
-_SECONDS = 10
+_SECONDS, _HURRIED_SECONDS = 10, 3
 _EVENTS = {
     "claude-code": {
         "SessionStart": "",
         "UserPromptSubmit": "",
         "PostToolUseFailure": "Bash|PowerShell",
         "Stop": "",
+        "StopFailure": "",
         "SessionEnd": "",
     },
-    "codex": {"SessionStart": "", "UserPromptSubmit": "", "PostToolUse": "Bash", "Stop": ""},
+    "codex": {
+        "SessionStart": "",
+        "UserPromptSubmit": "",
+        "PostToolUse": "Bash",
+        "Stop": "",
+        "Interrupt": "",
+        "SessionEnd": "",
+    },
     "gemini-cli": {
         "SessionStart": "",
         "BeforeAgent": "",
@@ -44,7 +54,12 @@ def hooks_of(client: Client, paths: Paths) -> tuple[Path, Format, Entry] | None:
         file = folder / ("hooks.json" if client.name == "codex" else "settings.json")
         timeout = _SECONDS * 1000 if client.name == "gemini-cli" else _SECONDS
         ending = _for_a_shell(command[-2:], client.name).removeprefix("& ")
-        return file, _Lists(_EVENTS[client.name], ending, timeout), {"command": _for_a_shell(command, client.name)}
+        hurried = ("Interrupt", "SessionEnd") if client.name == "codex" else ()
+        return (
+            file,
+            _Lists(_EVENTS[client.name], ending, timeout, hurried),
+            {"command": _for_a_shell(command, client.name)},
+        )
     for name, place in (("pi.ts", "extensions"), ("opencode.js", "plugins")):
         if client.name == Path(name).stem:
             source = (files(__package__) / "plugins" / name).read_text(encoding="utf-8")
@@ -54,10 +69,16 @@ def hooks_of(client: Client, paths: Paths) -> tuple[Path, Format, Entry] | None:
 
 
 def _for_a_shell(command: list[str], agent: str) -> str:
-    """On Windows, Claude Code runs hooks in Git's bash, and the others in PowerShell."""
-    if sys.platform != "win32" or agent == "claude-code":
+    """On Windows, hooks run in PowerShell, except that Claude Code prefers Git's bash."""
+    if sys.platform != "win32" or (agent == "claude-code" and _has_git_bash()):
         return shlex.join(command)
     return "& " + " ".join("'" + word.replace("'", "''") + "'" for word in command)
+
+
+def _has_git_bash() -> bool:
+    git = find_program("git")
+    beside_git = (folder / "bin" / "bash.exe" for folder in Path(git).parents[:3]) if git else ()
+    return "CLAUDE_CODE_GIT_BASH_PATH" in os.environ or any(map(Path.exists, beside_git))
 
 
 @dataclass
@@ -68,6 +89,8 @@ class _Lists:
     ending: str
     """The suffix that identifies this profile's hook commands."""
     timeout: int
+    hurried: tuple[str, ...]
+    """The events at which Codex warns of a longer time limit."""
 
     def read(self, text: str) -> object:
         found = [
@@ -76,8 +99,9 @@ class _Lists:
         return {"command": found[0] if len(found) == len(self.events) else ""} if found else None
 
     def write(self, text: str, entry: Entry) -> str:
-        hook = {"type": "command", "command": entry["command"], "timeout": self.timeout}
         for event, tools in self.events.items():
+            timeout = _HURRIED_SECONDS if event in self.hurried else self.timeout
+            hook = {"type": "command", "command": entry["command"], "timeout": timeout}
             own = {**({"matcher": tools} if tools else {}), "hooks": [hook]}
             text = jsonc.assign(text, ("hooks", event), [*self._others(text, event), own])
         return text

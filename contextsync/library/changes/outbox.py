@@ -19,10 +19,6 @@ def latest_change(db: Library) -> int:
     return state.load(db, "changes", int) or 0
 
 
-def has_unpublished(db: Library) -> bool:
-    return any(db.execute(f"SELECT 1 FROM {table} WHERE pending IS NOT NULL").fetchone() for table in _MARKED_TABLES)
-
-
 def count_unpublished(db: Library) -> int:
     """Count conversations and removals."""
     return int(

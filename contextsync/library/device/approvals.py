@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from contextsync.base.paths import Paths
 from contextsync.library.device import cursors
+from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, peeking
 
 ANY = "*"
@@ -17,6 +18,8 @@ FUTURE_UNDER = "under:"
 """Future projects in the folder are approved."""
 SESSION = "session:"
 """Followed by the id of a session that `resume` wrote."""
+SYNCED = "synced:"
+"""Followed by the hash of a remote whose project another device syncs. Any answer given here overrides it."""
 
 
 class Approval(NamedTuple):
@@ -74,3 +77,14 @@ def of_other_profiles(paths: Paths) -> dict[str, list[Approval]]:
 def release(db: Library, identities: Iterable[str]) -> int:
     cursors.reset_held_back(db)
     return db.executemany("DELETE FROM approvals WHERE identity = ?", [(name,) for name in identities]).rowcount
+
+
+def projects_synced(db: Library) -> dict[str, bool]:
+    """Map each remote that other devices push sessions from to whether this device has imported from it too."""
+    rows = db.execute(
+        "SELECT project, max(device = :own) FROM conversations c JOIN copies ON conversation = c.id"
+        " WHERE turns AND header IS NOT NULL AND instr(project, '/') AND provider != 'note' AND url = ''"
+        " GROUP BY project HAVING max(device != :own)",
+        {"own": state.load(db, "device", str) or ""},
+    )
+    return {project: bool(is_imported) for project, is_imported in rows}

@@ -17,6 +17,10 @@ def stamps(db: Library, provider: str) -> dict[str, Seen]:
     return {store: Seen(stamp, held_back) for store, stamp, held_back in rows}
 
 
+def held_back(db: Library) -> list[tuple[str, str]]:
+    return db.execute("SELECT DISTINCT provider, held_back FROM cursors WHERE held_back IS NOT NULL").fetchall()
+
+
 def reader_state(db: Library, store: str) -> bytes:
     row = db.execute("SELECT state FROM cursors WHERE store = ?", (store,)).fetchone()
     return bytes(row[0]) if row else b""

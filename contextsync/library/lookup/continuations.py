@@ -5,24 +5,39 @@ from __future__ import annotations
 import sqlite3
 from collections import namedtuple
 from collections.abc import Iterator
+from contextlib import closing
+from itertools import islice, pairwise, takewhile
 
 from contextsync.library.storage.schema import rows_of
 from sync_protocol.branches import Turn, path_to
 
-Left = namedtuple("Left", "row digest conversation_id provider title branch updated_at devices")
+Left = namedtuple("Left", "row digest conversation_id provider title branch updated_at devices is_own")
+_LEFT = (
+    "SELECT id, digest, provider_id, provider, title, branch, updated_at, (SELECT group_concat(DISTINCT name)"
+    " FROM copies JOIN devices ON devices.id = device WHERE conversation = c.id), EXISTS (SELECT 1 FROM copies"
+    " WHERE conversation = c.id AND device = (SELECT json_extract(value, '$') FROM state WHERE name = 'device'))"
+    " FROM conversations c"
+)
 
 
 def latest(db: sqlite3.Connection, project: str, limit: int, *, exclude: str = "") -> list[Left]:
-    """List a project's latest conversations. One that was resumed is represented by its continuation."""
+    """List a project's latest threads, each as its most recently active part."""
     rows = db.execute(
-        "SELECT id, digest, provider_id, provider, title, branch, updated_at, (SELECT group_concat(DISTINCT name)"
-        " FROM copies JOIN devices ON devices.id = device WHERE conversation = c.id) FROM conversations c"
-        " WHERE project = ? AND turns AND provider_id != ? AND provider != 'shell' AND NOT EXISTS"
-        " (SELECT 1 FROM conversations WHERE continues = c.digest AND updated_at > c.updated_at)"
-        " ORDER BY updated_at DESC LIMIT ?",
-        (project, exclude, limit),
+        f"{_LEFT} WHERE project = ? AND turns AND provider_id != ? AND provider != 'shell'"
+        " ORDER BY updated_at DESC, id DESC",
+        (project, exclude),
     )
-    return list(map(Left._make, rows))
+    threads: dict[int, Left] = {}
+    with closing(rows):
+        for left in map(Left._make, rows):
+            threads.setdefault(ancestry(db, left.row)[0], left._replace(title=topic_of(db, left.row)))
+            if len(threads) == limit:
+                break
+    return list(threads.values())
+
+
+def described(db: sqlite3.Connection, conversation: int) -> Left:
+    return Left._make(db.execute(f"{_LEFT} WHERE id = ?", (conversation,)).fetchone())
 
 
 def last_turn(db: sqlite3.Connection, conversation: int, role: str) -> str:
@@ -32,14 +47,24 @@ def last_turn(db: sqlite3.Connection, conversation: int, role: str) -> str:
 
 def turns_up_to(db: sqlite3.Connection, conversation: int, key: str | None) -> Iterator[tuple[str, str]]:
     """Yield the role and text of a turn and of those before it, the latest first, without any that were rewound."""
+    return (_said(db, row) for row, _ in _path_back_from(db, conversation, key))
+
+
+def _path_back_from(db: sqlite3.Connection, conversation: int, key: str | None) -> list[tuple[int, int]]:
+    """List the row and time of each turn."""
     rows = db.execute(
         "SELECT position, ifnull(time, 0), key, parent, id FROM messages"
         " WHERE id BETWEEN ? AND ? AND shown AND kind = 'turn'",
         rows_of(conversation),
     ).fetchall()
-    places = {row[2]: row[4] for row in rows}
-    for name in reversed(path_to([Turn(*row[:4]) for row in rows], key)) if key is not None else ():
-        yield db.execute("SELECT role, text FROM messages WHERE id = ?", (places[name],)).fetchone()
+    places = {row[2]: (row[4], row[1]) for row in rows}
+    path = path_to([Turn(*row[:4]) for row in rows], key) if key is not None else []
+    return [places[name] for name in reversed(path)]
+
+
+def _said(db: sqlite3.Connection, row: int) -> tuple[str, str]:
+    role, text = db.execute("SELECT role, text FROM messages WHERE id = ?", (row,)).fetchone()
+    return role, text
 
 
 def refused_lately(db: sqlite3.Connection, conversation: int) -> list[str]:
@@ -74,3 +99,48 @@ def descendants(db: sqlite3.Connection, conversation: int) -> list[int]:
         (conversation,),
     )
     return [row for (row,) in rows]
+
+
+def parts_unknown_to(db: sqlite3.Connection, conversation: int, known_until: int | None = None) -> dict[int, int]:
+    """Map each part of a thread that went on without this conversation to the last time that it knows of there.
+
+    With `known_until`, ask for a session that was written from the conversation when that had this time.
+    """
+    chain = ancestry(db, conversation)
+    known = dict.fromkeys(descendants(db, chain[0]), -1)
+    for earlier, later in pairwise(chain):
+        [known[earlier]] = db.execute(
+            "SELECT coalesce((SELECT time FROM messages WHERE record_id = json_extract(c.details,"
+            " '$.continues_after')), created_at, 0) FROM conversations c WHERE id = ?",
+            (later,),
+        ).fetchone()
+    if known_until is None:
+        del known[conversation]
+    else:
+        known[conversation] = known_until
+    return {row: time for row, time in known.items() if turns_after(db, row, time, 1)}
+
+
+def turns_after(db: sqlite3.Connection, conversation: int, time: int, limit: int) -> list[tuple[str, str, int]]:
+    """List the role, text and time of the last turns that are later than a time, in order."""
+    [leaf] = db.execute("SELECT leaf FROM conversations WHERE id = ?", (conversation,)).fetchone()
+    rows = islice(takewhile(lambda turn: turn[1] > time, _path_back_from(db, conversation, leaf or "")), limit)
+    return [(*_said(db, row), at) for row, at in rows][::-1]
+
+
+def files_changed_after(db: sqlite3.Connection, conversation: int, time: int) -> list[str]:
+    rows = db.execute(
+        "SELECT DISTINCT substr(text, 1, instr(text || char(10), char(10)) - 1) FROM messages"
+        " WHERE id BETWEEN ? AND ? AND shown AND kind = 'edit' AND ifnull(time, 0) > ?",
+        (*rows_of(conversation), time),
+    )
+    return [path for (path,) in rows]
+
+
+def topic_of(db: sqlite3.Connection, conversation: int) -> str:
+    """A thread goes by its first title, since a continuation often begins with "carry on"."""
+    titles = (
+        db.execute("SELECT title FROM conversations WHERE id = ?", (row,)).fetchone()[0]
+        for row in ancestry(db, conversation)
+    )
+    return next(filter(None, titles), "")

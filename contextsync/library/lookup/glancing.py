@@ -7,6 +7,8 @@ import time
 
 from contextsync.library.storage.schema import MIGRATIONS
 
+WRITTEN = "written:"
+"""Followed by a session's id, it names the state that `written_from` reads."""
 _PATIENCE_SECONDS = 1
 
 
@@ -27,3 +29,18 @@ def digest_of(db: sqlite3.Connection, conversation: int) -> str:
 
 def is_held(db: sqlite3.Connection, digest: str) -> bool:
     return bool(db.execute("SELECT 1 FROM verdicts WHERE conversation = ? AND NOT may_leave", (digest,)).fetchone())
+
+
+def own_conversation(db: sqlite3.Connection, session: str) -> int | None:
+    row = db.execute("SELECT id FROM conversations WHERE provider_id = ? AND turns", (session,)).fetchone()
+    return int(row[0]) if row else None
+
+
+def written_from(db: sqlite3.Connection, session: str) -> tuple[int, int, str] | None:
+    """For a session that `resume` wrote: its origin, the time of that one's last turn, and a hash of its notes."""
+    row = db.execute(
+        "SELECT c.id, json_extract(value, '$.until'), json_extract(value, '$.notes') FROM state"
+        " JOIN conversations c ON digest = json_extract(value, '$.origin') WHERE name = ?",
+        (WRITTEN + session,),
+    ).fetchone()
+    return (row[0], row[1], row[2]) if row else None

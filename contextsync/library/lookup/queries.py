@@ -1,12 +1,14 @@
 """Look conversations and turns up."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import msgspec
 
 from contextsync.base.kinds import EDIT
 from contextsync.base.times import to_datetime
+from contextsync.library.lookup import continuations
 from contextsync.library.lookup.filters import Filters, conversation_condition
 from contextsync.library.storage.database import Library
 from contextsync.library.storage.rows import (
@@ -173,7 +175,11 @@ def describe(db: Library, conversations: Iterable[int]) -> dict[int, Conversatio
         (encode_list(conversations),),
     ).fetchall()
     successors = superseding_notes(db) if any(row[3] == NOTE for row in rows) else {}
-    return {row[0]: _conversation(row[1:], successors) for row in rows}
+    found = {row[0]: _conversation(row[1:], successors) for row in rows}
+    for row, chat in found.items():
+        if chat.continues and (topic := continuations.topic_of(db, row)) != chat.title:
+            found[row] = replace(chat, title=topic, title_is_derived=True)
+    return found
 
 
 def _conversation(row: tuple[Any, ...], successors: dict[str, str]) -> Conversation:

@@ -15,6 +15,10 @@ def load(db: Library, name: str, kind: type[T]) -> T | None:
     return msgspec.json.decode(row[0], type=kind) if row else None
 
 
+def has(db: Library, name: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM state WHERE name = ?", (name,)).fetchone())
+
+
 def save(db: Library, name: str, value: object) -> None:
     db.execute("INSERT OR REPLACE INTO state VALUES (?, ?)", (name, msgspec.json.encode(value).decode()))
 

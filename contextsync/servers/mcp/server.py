@@ -1,5 +1,6 @@
 """Assemble the MCP server: its tools, prompts and resources."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -25,6 +26,8 @@ _INSTRUCTIONS = (
 _READING_TOOLS = ("search", "read", "conversation", "list", "digest", "blame", "fix", "asset", "status")
 _RESOURCE = "contextsync://conversation/"
 _LISTED_RESOURCES = 30
+_PLACEHOLDER = re.compile(r"\$\d")
+"""OpenCode fetches a prompt once, with $1 for its argument, and fills that in at each use."""
 
 
 def build(history: History, *, read_only: bool = False, is_out_of_scope: bool = False) -> MCPServer:
@@ -46,6 +49,11 @@ def build(history: History, *, read_only: bool = False, is_out_of_scope: bool = 
     @server.prompt(title="Catch me up on this project")
     def catch_me_up(project: str = "") -> str:
         """Say what was done lately in a project, on any device, and what is left."""
+        if _PLACEHOLDER.fullmatch(project):
+            return (
+                f"Catch me up on this project {project}: call context_digest for it, then say what was done, where "
+                "it was left and what is open. Cite the chats."
+            )
         with _as_prompt_error():
             digest = tools.catching_up(project)
         return f"Catch me up: say what was done, where it was left and what is open. Cite the chats.\n\n{digest}"
@@ -53,6 +61,8 @@ def build(history: History, *, read_only: bool = False, is_out_of_scope: bool = 
     @server.prompt(title="Continue this conversation")
     def continue_conversation(conversation_id: str) -> str:
         """Take up an earlier conversation, from any assistant or device."""
+        if _PLACEHOLDER.fullmatch(conversation_id):
+            return f"Read {conversation_id} with context_conversation, say where it stands, and carry on."
         with _as_prompt_error():
             return f"Carry on from this conversation. First say where it stands.\n\n{tools.brief(conversation_id)}"
 

@@ -194,7 +194,7 @@ class Tools:
                 lines.append(f"{name}: {replies.label(listed, 900) or 'none'}")
             synced = f"last succeeded {times.age(sync.last_success)}" if sync.last_success else "has not run yet"
             lines.append(f"Sync {synced}." if sync.configured else "Sync is not set up.")
-            return "\n".join([*lines, *(replies.label(notice, 200) for notice in sync.notices)])
+            return "\n".join([*lines, *(replies.label(notice, 200) for notice in self._history.notices())])
 
     def context_save(self, title: str, content: str, tags: Tags = "", project: str = "", supersedes: str = "") -> str:
         """Save a note, such as a decision, for all the user's assistants. tags: a,b. supersedes: a note's id."""
@@ -220,7 +220,7 @@ class Tools:
 
     def brief(self, conversation: str) -> str:
         with self._replying() as replies:
-            if not self._tellable([self._history.show(conversation, limit=1)]):
+            if not self._tellable(self._history.thread(conversation)[-1:]):
                 raise UsageError(
                     "That conversation is private, and one in this folder would not be. Carry it on with "
                     "`contextsync resume`, which keeps it so."

@@ -40,6 +40,7 @@ class Api:
             "stats": stats,
             "activity": history.activity(),
             "sync": history.sync.status(),
+            "behind": list(map(str, history.behind())),
             "projects": projects,
             "profile": history.paths.profile,
         }
@@ -48,7 +49,11 @@ class Api:
         """Cheap enough to ask every few seconds. `library` changes when the conversations do."""
         with self._profile.library() as db:
             library = [*matching.totals(db), queries.time_span(db)[1], state.load(db, "changes", int)]
-        return {"library": library, "sync": self._history.sync.status()}
+        return {
+            "library": library,
+            "sync": self._history.sync.status(),
+            "behind": list(map(str, self._history.behind())),
+        }
 
     def search(self, asked: Asked) -> object:
         filters: dict[str, Any] = {name: asked.get(name) for name in _FILTERS}

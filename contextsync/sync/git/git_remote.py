@@ -6,11 +6,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from contextsync.base.files import file_errors
+from contextsync.base.programs import has_terminal
 from contextsync.base.urls import without_credentials
 from contextsync.errors import RemoteError
 from contextsync.sync.git import address, transfer
 from contextsync.sync.git.mirror import FETCHED, Mirror
+from contextsync.sync.git.pieces import REMOTE, Pieces
 from contextsync.sync.git.transfer import quoted
+from contextsync.sync.remote import UnreachableError
 
 _UPLOADS = "refs/contextsync-uploads/"
 # Git reports no progress while the network drains its buffers, so allow extra time for that.
@@ -37,7 +40,7 @@ class GitRemote:
         self._url = url
         self._ref = f"refs/heads/{branch}"
         self._mirror = Mirror(mirror)
-        self._timeout = max(timeout, _TIME_TO_TYPE_SECONDS) if transfer.is_interactive() else timeout
+        self._timeout = max(timeout, _TIME_TO_TYPE_SECONDS) if has_terminal() else timeout
         # A remote on disk is used without the user's Git settings, or it would run their global hooks.
         self._as_user = not address.is_local(url)
         self.is_distant = not address.is_local(url)
@@ -52,21 +55,18 @@ class GitRemote:
         head = self._remote_head()
         if head is None or self._mirror.has_tip(head):
             return head
-        # Turn off delta compression in a repository on disk: it takes seconds, and ciphertext has no deltas.
-        packing = (
-            ["--upload-pack=git -c pack.window=0 -c pack.compression=0 upload-pack"]
-            if address.is_local(self._url)
-            else []
-        )
-        fetch = ("fetch", "--progress", "--no-tags", "--no-prune", "--no-recurse-submodules", *packing, "--", self._url)
-        outcome = self._network(*fetch, f"+{self._ref}:{FETCHED}")
-        if not outcome.ok and self.discard_if_broken():
-            outcome = self._network(*fetch, f"+{self._ref}:{FETCHED}")
-        if not outcome.ok:
-            raise RemoteError(
-                f"Fetching from {without_credentials(self._url)} failed:\n{quoted(outcome.complaint)}\n"
-                "Your library is safe. Check your connection and free disk space, then run `contextsync sync`."
+        pieces = Pieces(self._mirror, self._ref, self._fetch_into)
+        ways = [self._fetch_at_once, pieces.fetch] if self.is_distant else [self._fetch_at_once]
+        for fetch in reversed(ways) if pieces.were_needed() else ways:
+            if (outcome := fetch()).ok:
+                break
+        else:
+            kept = "What has arrived is kept. " if pieces.are_begun() else ""
+            raise UnreachableError(
+                f"Fetching from {without_credentials(self._url)} failed:\n{quoted(outcome.complaint)}\nYour library "
+                f"is safe. {kept}Check your connection and free disk space, then run the command again."
             )
+        pieces.discard()
         self._mirror.tidy()
         return self._mirror.fetched()
 
@@ -140,6 +140,22 @@ class GitRemote:
     def discard_if_broken(self) -> bool:
         return self._mirror.discard_if_broken()
 
+    def _fetch_at_once(self) -> transfer.Outcome:
+        # Turn off delta compression in a repository on disk: it takes seconds, and ciphertext has no deltas.
+        packing = [] if self.is_distant else ["--upload-pack=git -c pack.window=0 -c pack.compression=0 upload-pack"]
+        arguments = (*packing, "--", self._url, f"+{self._ref}:{FETCHED}")
+        outcome = self._fetch_into(self._mirror.path, *arguments)
+        if not outcome.ok and self.discard_if_broken():
+            outcome = self._fetch_into(self._mirror.path, *arguments)
+        return outcome
+
+    def _fetch_into(self, git_dir: Path, *arguments: str) -> transfer.Outcome:
+        options = ("--progress", "--no-tags", "--no-prune", "--no-recurse-submodules")
+        try:
+            return self._network("fetch", *options, *arguments, git_dir=git_dir)
+        except UnreachableError:  # A link that drops often just goes silent.
+            return transfer.Outcome(ok=False, output=b"", complaint=f"No answer for {self._timeout:g} seconds.")
+
     def _remote_head(self) -> str | None:
         uploads = self._upload_ref.rpartition("/")[0] + "/"
         outcome = self._network("ls-remote", "--", self._url, self._ref, f"{uploads}*")
@@ -166,21 +182,23 @@ class GitRemote:
         draining = min(self._sizes.get(commit, 0), _BUFFERED_BYTES) // _SLOWEST_BYTES_A_SECOND if self.is_distant else 0
         return self._network("push", *options, *storing, *arguments, patience=draining)
 
-    def _network(self, *arguments: str, patience: float = 0) -> transfer.Outcome:
+    def _network(self, *arguments: str, patience: float = 0, git_dir: Path | None = None) -> transfer.Outcome:
         # The user's settings may depend on a remote's address, as with `includeIf "hasconfig:remote.*.url:…"`.
-        remote, silence = ("-c", f"remote.contextsync-vault.url={self._url}"), self._timeout + patience
+        remote, silence = ("-c", f"remote.{REMOTE}.url={self._url}"), self._timeout + patience
         try:
             with file_errors(self._mirror.path):
-                outcome = transfer.run(self._mirror.path, *remote, *arguments, silence=silence, as_user=self._as_user)
+                outcome = transfer.run(
+                    git_dir or self._mirror.path, *remote, *arguments, silence=silence, as_user=self._as_user
+                )
         except transfer.StalledError:
             raise self._unreachable(f"No answer for {silence:g} seconds.") from None
         if not outcome.ok and not self._as_user and "dubious ownership" in outcome.complaint:
             self._as_user = True  # Only the user's safe.directory can allow it.
-            return self._network(*arguments, patience=patience)
+            return self._network(*arguments, patience=patience, git_dir=git_dir)
         return outcome
 
     def _broken_off(self, complaint: str) -> RemoteError:
-        return RemoteError(
+        return UnreachableError(
             f"The connection to {without_credentials(self._url)} broke during the push:\n{quoted(complaint)}\n"
             "Your library is safe. Check your connection, then run `contextsync sync`, which goes on from there."
         )
@@ -189,7 +207,7 @@ class GitRemote:
         advice = "your connection and Git credentials"
         if address.is_local(self._url):
             advice = "that it is mounted, and was made with `git init --bare`"
-        return RemoteError(
+        return UnreachableError(
             f"Cannot reach {without_credentials(self._url)}:\n{quoted(complaint)}\n"
             f"Your library is safe. Check the address and {advice}, then run the `contextsync sync` command again."
         )

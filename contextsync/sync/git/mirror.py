@@ -53,13 +53,40 @@ class Mirror:
             self.recreate(self.hash_name)
 
     def recreate(self, hash_name: str) -> None:
+        self.delete()
         with self._using() as git:
+            git.init(quiet=True, bare=True, template="", object_format=hash_name)
+        self.hash_name = hash_name
+
+    def delete(self) -> None:
+        with file_errors(self.path):
             if self.path.exists():
                 for path in self.path.rglob("*"):
                     path.chmod(stat.S_IRWXU)  # Windows will not delete Git's read-only objects.
                 shutil.rmtree(self.path)
-            git.init(quiet=True, bare=True, template="", object_format=hash_name)
-        self.hash_name = hash_name
+
+    def borrow_from(self, other: "Mirror") -> None:
+        """Prepare this repository so that the other's objects count as present."""
+        self.hash_name = other.hash_name
+        self.prepare()
+        with self._using() as git:
+            (self.path / "objects/info/alternates").write_bytes(f"../../{other.path.name}/objects\n".encode())
+            git.config("fetch.negotiationAlgorithm", "noop")
+
+    def missing(self) -> list[str]:
+        """List the objects that the fetched commit is known to lack. A missing tree may hide more."""
+        with self._using() as git:
+            listing = git.rev_list(FETCHED, "--", objects=True, no_walk=True, missing="print")
+        return [line[1:].decode() for line in listing.splitlines() if line.startswith(b"?")]
+
+    def take_head_of(self, other: "Mirror") -> None:
+        """Copy its fetched commit, without the history, which sync never reads."""
+        with self._using() as git:
+            git.fetch("--", str(other.path), f"+{FETCHED}:{FETCHED}", depth=1, quiet=True, no_tags=True)
+
+    def has_fetched(self) -> bool:
+        with self._using() as git:
+            return bool(git.for_each_ref(FETCHED).strip())
 
     def has_tip(self, commit: str) -> bool:
         """Whether a ref points to the commit, which shows that all of its objects are here."""

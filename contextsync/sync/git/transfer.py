@@ -15,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from contextsync.base.programs import NO_WINDOW, require_git
+from contextsync.base.programs import NO_WINDOW, has_terminal, require_git
 from contextsync.base.urls import without_credentials
 
 LONGEST_CALL_SECONDS = 3600
@@ -61,7 +61,7 @@ class StalledError(Exception):
 def run(git_dir: Path, *arguments: str, silence: float, as_user: bool) -> Outcome:
     """Raises StalledError once Git has reported nothing for `silence` seconds."""
     program = require_git()
-    can_prompt = as_user and is_interactive()
+    can_prompt = as_user and has_terminal()
     overrides = [part for setting in SETTINGS for part in ("-c", setting)]
     with tempfile.TemporaryFile(dir=git_dir.parent) as complaints:
         process = subprocess.Popen(
@@ -87,10 +87,6 @@ def run(git_dir: Path, *arguments: str, silence: float, as_user: bool) -> Outcom
 
 def quoted(complaint: str) -> str:
     return "\n".join(f"  {line}" for line in without_credentials(complaint).splitlines())
-
-
-def is_interactive() -> bool:
-    return bool(sys.stdin) and sys.stdin.isatty()
 
 
 def _environment(*, as_user: bool, can_prompt: bool) -> dict[str, str]:

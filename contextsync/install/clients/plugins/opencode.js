@@ -15,17 +15,24 @@ export const Contextsync = async ({ directory }) => {
     }
   }
 
-  const briefs = new Map();
+  const told = new Map(), subAgents = new Set();
   hook("SessionStart", "", { source: "silent" });
   return {
-    event: async ({ event }) => {
-      if (event.type === "session.created" && !event.properties.info.parentID) {
-        briefs.set(event.properties.info.id, hook("UserPromptSubmit", event.properties.info.id));
+    event: async ({ event: { type, properties } }) => {
+      if (type === "session.created") {
+        if (properties.info.parentID) subAgents.add(properties.info.id);
+        else if (!told.has(properties.info.id)) told.set(properties.info.id, []);
       }
-      if (event.type === "session.idle") hook("Stop", event.properties.sessionID);
+      if (type === "session.idle") hook("Stop", properties.sessionID);
     },
+    "chat.message": async ({ sessionID }) => {
+      if (subAgents.has(sessionID)) return;
+      if (!told.has(sessionID)) hook("SessionStart", sessionID, { source: "resume" });
+      told.set(sessionID, [...(told.get(sessionID) ?? []), hook("UserPromptSubmit", sessionID)].filter(Boolean));
+    },
+    // Some servers refuse a second system message, so the first one is extended.
     "experimental.chat.system.transform": async ({ sessionID }, { system }) => {
-      if (briefs.get(sessionID)) system.push(briefs.get(sessionID));
+      if (told.get(sessionID)?.length) system[0] = [system[0], ...told.get(sessionID)].filter(Boolean).join("\n\n");
     },
     "tool.execute.after": async ({ sessionID }, result) => {
       const note = result?.metadata?.exit && hook("PostToolUseFailure", sessionID, { error: result.output });

@@ -58,13 +58,21 @@ function search() {
   return showResults();
 }
 
+function standing(sync, behind) {
+  if (sync.last_error) return "Sync is failing";
+  if (!sync.configured) return "Not syncing";
+  if (sync.unpushed) return `${sync.unpushed} not pushed`;
+  if (behind.length) return "Behind";
+  return sync.last_success ? "Synced" : "Never synced";
+}
+
 async function pulse() {
   try {
-    const now = await ask("pulse"), {sync} = now;
-    health.className = sync.last_error ? "bad" : sync.configured ? "good" : "";
-    health.textContent = sync.last_error ? "Sync is failing" : !sync.configured ? "Not syncing" : sync.unpushed ? `${sync.unpushed} not pushed` : "Synced";
-    health.title = sync.last_error ?? "";
-    const seen = JSON.stringify([now.library, sync.last_error, sync.version]), {record, conversation, page} = current();
+    const now = await ask("pulse"), {sync, behind} = now;
+    health.className = sync.last_error ? "bad" : sync.last_success && !behind.length ? "good" : "";
+    health.textContent = standing(sync, behind);
+    health.title = [sync.last_error, ...behind].filter(Boolean).join("\n");
+    const seen = JSON.stringify([now.library, sync.last_error, sync.version, behind.length]), {record, conversation, page} = current();
     if (lastPulse && lastPulse !== seen) {
       overview = await loadOverview();
       showResults({again: true});

@@ -12,7 +12,8 @@ const note = (...parts) => element("p", {}, parts);
 
 export function home(overview) {
   const {stats, sync, projects, profile} = overview;
-  if (!stats.conversations) return page("Nothing here yet", note("Run ", code("contextsync setup"), " to import your history."));
+  const behind = element("div", {}, overview.behind.map(text => element("p", {className: "fault"}, text)));
+  if (!stats.conversations) return page("Nothing here yet", behind, note("Run ", code("contextsync setup"), " to import your history."));
   let figure = chart(overview, "provider");
   const buttons = ["provider", "device"].map(series => element("button", {ariaPressed: series === "provider", onclick() {
     figure.replaceWith(figure = chart(overview, series));
@@ -20,6 +21,7 @@ export function home(overview) {
   }}, `By ${series}`));
   return page("Where you left off",
     facts(count(stats.conversations, "conversation"), count(stats.messages, "message"), profile !== "default" && `profile ${profile}`),
+    behind,
     element("div", {className: "cards"}, projects.map(chat => element("section", {className: "card"},
       element("h3", {}, chat.project),
       element("a", {href: linkTo({conversation: chat.key, end: "1"})}, nameOf(chat)),

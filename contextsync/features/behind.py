@@ -1,0 +1,82 @@
+"""Say what has not left this device, since when, and what to do. Nothing here uses the network."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from contextsync.base.paths import Paths
+from contextsync.base.times import to_datetime
+from contextsync.importing.agent_import import seen_before
+from contextsync.importing.scan import watched_stores
+from contextsync.library.changes import outbox
+from contextsync.library.lookup import backlog
+from contextsync.library.storage import state
+from contextsync.library.storage.database import Library
+from contextsync.results import Behind
+from contextsync.sources.agents.codex import settings as codex
+
+_NAMED = 5
+_SYNC = "Run `contextsync sync`."
+
+
+def everything(db: Library, paths: Paths) -> list[Behind]:
+    return [*_unpushed(db), *_unapproved(db), *_unimported(db), *_untrusted(paths)]
+
+
+def _unpushed(db: Library) -> Iterator[Behind]:
+    if state.has(db, "vault") and (count := outbox.count_unpublished(db)):
+        cause = backlog.failure(db)
+        reason, remedy = backlog.CAUSES[cause] if cause else ("", _SYNC)
+        what = f"{count:,} {'change has' if count == 1 else 'changes have'} waited to be pushed"
+        yield Behind(
+            cause=cause or "push",
+            what=f"Because {reason}, {what}" if reason else what,
+            since=to_datetime(backlog.unpublished_since(db)),
+            remedy=remedy,
+        )
+
+
+def _unapproved(db: Library) -> Iterator[Behind]:
+    if waiting := backlog.waiting(db):
+        more = f" and {len(waiting) - _NAMED} more" if len(waiting) > _NAMED else ""
+        yield Behind(
+            cause="approval",
+            what=f"Sessions of {', '.join(list(waiting)[:_NAMED])}{more} have been waiting for approval",
+            since=to_datetime(min(waiting.values())),
+            remedy="Run `contextsync import` to approve or decline.",
+        )
+
+
+def _unimported(db: Library) -> Iterator[Behind]:
+    stores, _ = watched_stores(db, [], [])
+    seen = seen_before(db, stores)
+    changed = [
+        store
+        for store in stores
+        if (before := seen.get(store.name)) is None or (before.stamp != store.stamp and not before.held_back)
+    ]
+    if changed:
+        products = " and ".join(sorted({store.agent.product for store in changed}))
+        yield Behind(
+            cause="import",
+            what=f"New history of {products} has been waiting to be imported",
+            since=min(filter(None, (_modified(store.path) for store in changed)), default=None),
+            remedy=_SYNC,
+        )
+
+
+def _untrusted(paths: Paths) -> Iterator[Behind]:
+    if codex.has_untrusted_hooks(str(paths.folder)):
+        yield Behind(
+            cause="trust",
+            what="Codex's turns are not pushed as they end: its hooks have not been trusted",
+            since=_modified(codex.hooks_file()),
+            remedy="Start `codex`, and trust them when it asks or under /hooks.",
+        )
+
+
+def _modified(path: Path) -> datetime | None:
+    with suppress(OSError):
+        return datetime.fromtimestamp(path.stat().st_mtime, UTC)
+    return None

@@ -1,0 +1,159 @@
+"""The copies of threads that are offered in pickers. One that its agent has changed at all is no longer ours."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from contextsync.base.files import file_errors, write_file
+from contextsync.base.folders import folders_below
+from contextsync.base.paths import Paths
+from contextsync.base.projects import portable_path, project_of
+from contextsync.errors import ContextSyncError
+from contextsync.features import threads
+from contextsync.features.resume import codex_index, script, workplace, writing
+from contextsync.features.telling import tellable
+from contextsync.importing.consent import Consent
+from contextsync.library.device import approvals
+from contextsync.library.lookup import continuations, queries
+from contextsync.library.storage.database import Library
+from contextsync.library.storage.schema import rows_of
+from contextsync.sources.agents.codex import settings as codex
+from contextsync.sources.locations import Home
+
+_THREADS_PER_PROJECT, _MOST_PROJECTS = 3, 20
+
+
+class Copy(msgspec.Struct):
+    agent: str
+    session: str
+    file: str
+    digest: str
+
+
+class Ledger(msgspec.Struct):
+    copies: dict[str, Copy] = {}
+    """By the version of what each was made from."""
+    checkouts: list[str] = []
+    """Those that were found by searching the home folder."""
+    unindexed: list[str] = []
+    """Deleted sessions that Codex has yet to be told of."""
+
+
+class _Wanted(NamedTuple):
+    agent: str
+    conversation: int
+    folder: Path
+
+
+class Copies:
+    def __init__(self, db: Library, paths: Paths, ledger: Path) -> None:
+        self._db, self._paths, self._file = db, paths, ledger
+        try:
+            with file_errors(ledger):
+                self._ledger = msgspec.json.decode(ledger.read_bytes(), type=Ledger) if ledger.exists() else Ledger()
+        except msgspec.DecodeError as error:
+            raise ContextSyncError(f"{ledger} is damaged. Delete it, and run `contextsync setup --pickers`.") from error
+
+    def update(self, *, searches_home: bool) -> None:
+        wanted, ledger, titles = dict(self._wanted(searches_home=searches_home)), self._ledger, dict[str, str]()
+        try:
+            self._delete(ledger.copies.keys() - wanted.keys())
+            for version in (version for version in wanted if version not in ledger.copies):
+                titles |= self._write(version, wanted[version])
+                self._store()
+        finally:
+            self._save(titles)
+
+    def delete_all(self) -> None:
+        self._delete(list(self._ledger.copies))
+        self._save({})
+        self._file.unlink()
+
+    def _wanted(self, *, searches_home: bool) -> Iterator[tuple[str, _Wanted]]:
+        db, consent = self._db, Consent(approvals.load(self._db))
+        homes = {"claude-code": Home.own().folder("CLAUDE_CONFIG_DIR", ".claude"), "codex": codex.folder()}
+        for project, folder in self._checkouts(searches_home=searches_home).items():
+            latest = continuations.latest(db, project, _THREADS_PER_PROJECT * 3)
+            others = [left for left in latest if not left.is_own and left.provider != queries.NOTE]
+            allowed = tellable(db, self._paths, [left.digest for left in others], str(folder)) if others else set()
+            for left in [left for left in others if left.digest in allowed][:_THREADS_PER_PROJECT]:
+                for agent, home in homes.items():
+                    if home.is_dir() and consent.allows(agent, str(folder)) is not False:
+                        wanted = _Wanted(agent, left.row, folder)
+                        yield self._version_of(wanted), wanted
+
+    def _checkouts(self, *, searches_home: bool) -> dict[str, Path]:
+        latest = queries.describe(self._db, queries.latest_of_each_project(self._db, _MOST_PROJECTS)).values()
+        projects, found = {chat.project for chat in latest} - {"~"}, dict[str, Path]()
+        if searches_home:  # Remember them all, since a project may get its first thread later.
+            below = folders_below(Path.home())
+            self._ledger.checkouts = [portable_path(str(folder)) for folder in below if (folder / ".git").exists()]
+        remembered = (Path(folder).expanduser() for folder in self._ledger.checkouts)
+        for folder in (*workplace.known_folders(self._db), *remembered):
+            if os.path.isdir(folder) and (project := project_of(str(folder))).name in projects:  # noqa: PTH112
+                found.setdefault(project.name, Path(project.folder).resolve())
+        return found
+
+    def _version_of(self, wanted: _Wanted) -> str:
+        """Cheap to compute, and different whenever the thread has grown or lost anything."""
+        parts = [
+            self._db.execute(
+                "SELECT digest, title, leaf, (SELECT count(*) || ' ' || total(id - :first) || ' ' ||"
+                " total(length(text)) FROM messages WHERE id BETWEEN :first AND :last AND shown)"
+                " FROM conversations WHERE id = :row",
+                dict(zip(("first", "last"), rows_of(row), strict=True), row=row),
+            ).fetchone()
+            for row in continuations.ancestry(self._db, wanted.conversation)
+        ]
+        return _digest(ascii((wanted.agent, str(wanted.folder), parts)).encode())
+
+    def _write(self, version: str, wanted: _Wanted) -> dict[str, str]:
+        """Return the title for Codex's index, if the copy is for Codex."""
+        thread = list(threads.parts_up_to(self._db, wanted.conversation).values())
+        last = thread[-1]
+        if not (last.messages and last.updated):
+            return {}
+        session, file = writing.write(self._db, wanted.agent, thread, wanted.folder, dated=last.updated)
+        if file is None:
+            self._ledger.copies[version] = Copy(wanted.agent, session, "", "")  # It was touched before.
+            return {}
+        with file_errors(file):
+            os.utime(file, (last.updated.timestamp(),) * 2)  # Pickers and `claude --continue` go by a file's time.
+            digest = _digest(file.read_bytes())
+        self._ledger.copies[version] = Copy(wanted.agent, session, portable_path(str(file)), digest)
+        return {session: script.title_of(last)} if wanted.agent == "codex" else {}
+
+    def _delete(self, versions: Iterable[str]) -> None:
+        for version in versions:
+            copy = self._ledger.copies[version]
+            file = Path(copy.file).expanduser()
+            with file_errors(file), suppress(FileNotFoundError):
+                if copy.file and _digest(file.read_bytes()) == copy.digest:
+                    file.unlink()
+                    writing.forget(self._db, copy.session)
+                    self._ledger.unindexed += [copy.session] if copy.agent == "codex" else []
+            del self._ledger.copies[version]
+
+    def _save(self, titles: dict[str, str]) -> None:
+        ledger = self._ledger
+        # A session that was written again has the same id, and must not be deleted with the old one.
+        ledger.unindexed = [name for name in ledger.unindexed if all(c.session != name for c in ledger.copies.values())]
+        self._store()
+        if codex_index.update(titles, ledger.unindexed):
+            ledger.unindexed = []
+            self._store()
+
+    def _store(self) -> None:
+        data = msgspec.json.encode(self._ledger)
+        with file_errors(self._file):
+            if not self._file.exists() or self._file.read_bytes() != data:
+                write_file(self._file, data)
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]

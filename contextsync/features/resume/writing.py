@@ -1,0 +1,54 @@
+"""Write a thread as a session of an agent, and remember where it came from."""
+
+import hashlib
+import uuid
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+
+from contextsync.base.times import to_milliseconds
+from contextsync.features.resume import script
+from contextsync.features.resume.differences import Difference, fingerprint
+from contextsync.features.resume.sessions import WRITERS, Session, Written
+from contextsync.importing.scan import remembered_form
+from contextsync.library.device import approvals
+from contextsync.library.device.approvals import SESSION, USUAL_ROOTS, Approval
+from contextsync.library.lookup.glancing import WRITTEN
+from contextsync.library.storage import state
+from contextsync.library.storage.database import Library, transaction
+from contextsync.results import Transcript
+from contextsync.sources import agents
+
+
+def write(
+    db: Library,
+    target: str,
+    thread: Sequence[Transcript],
+    folder: Path,
+    found: Sequence[Difference] = (),
+    *,
+    forks: Sequence[str] = (),
+    dated: datetime | None = None,
+) -> Written:
+    """Derive the id from the content and the device: asking twice reuses a session, but two devices get their own."""
+    last, turns = thread[-1], script.turns_of(thread, [*forks, *(difference.fact for difference in found)])
+    with transaction(db):
+        device = state.this_device(db)
+    title = script.title_of(last)
+    digest = hashlib.sha256(ascii((device, target, str(folder), turns, title, dated)).encode()).digest()
+    session = Session(str(uuid.UUID(bytes=digest[:16], version=4)), folder, turns, title)
+    session.began = dated or session.began
+    written = WRITERS[target](session)
+    until = max((to_milliseconds(message.timestamp) for message in last.messages if message.timestamp), default=0)
+    # Approve just this session for import, and not the agent's other history in the project.
+    with transaction(db):
+        approvals.save(db, [Approval(target, SESSION + written.id, "", allowed=True)])
+        approvals.watch(db, target, [USUAL_ROOTS, *map(remembered_form, agents.agent(target).roots())])
+        state.save(db, WRITTEN + written.id, {"origin": last.key, "until": until, "notes": fingerprint(found)})
+    return written
+
+
+def forget(db: Library, session: str) -> None:
+    with transaction(db):
+        approvals.release(db, [SESSION + session])
+        state.erase(db, WRITTEN + session)

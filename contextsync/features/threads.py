@@ -1,0 +1,38 @@
+"""A thread is a conversation with those that carry it on. Read it as one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from contextsync.base.kinds import CONTINUES_AFTER
+from contextsync.library.lookup import continuations, transcripts
+from contextsync.library.storage.database import Library
+from contextsync.results import Transcript
+
+
+def end_of(db: Library, conversation: int) -> int:
+    return continuations.descendants(db, conversation)[0]
+
+
+def parts_up_to(db: Library, conversation: int) -> dict[int, Transcript]:
+    """Return each conversation of the thread by its row, up to the turn from which the next went on."""
+    pages: list[tuple[int, Transcript]] = []
+    for row in reversed(continuations.ancestry(db, conversation)):
+        page = transcripts.whole(db, row, 0, None, None)
+        if pages:
+            ids, later = [message.record_id for message in page.messages], pages[0][1]
+            if (after := later.labels.get(CONTINUES_AFTER)) in ids:
+                count = ids.index(str(after)) + 1
+            else:  # That turn has been forgotten.
+                count = sum(not (m.timestamp and later.created) or m.timestamp <= later.created for m in page.messages)
+            page = transcripts.whole(db, row, 0, count, None)
+        pages.insert(0, (row, transcripts.with_work(db, row, page)))
+    return dict(pages)
+
+
+def joined(parts: Sequence[Transcript]) -> Transcript:
+    """Return the last part, with every part's turns and devices."""
+    return replace(
+        parts[-1],
+        messages=tuple(message for part in parts for message in part.messages),
+        devices=tuple(dict.fromkeys(device for part in parts for device in part.devices)),
+    )

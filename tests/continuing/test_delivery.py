@@ -1,0 +1,159 @@
+"""A turn reaches the vault by itself, or everything says that it has not."""
+
+import json
+import shutil
+import time
+
+import pytest
+
+from contextsync.base.locks import is_locked, locked
+from contextsync.hooks.briefing import Briefing
+from contextsync.servers.viewer.api import Api
+from support.chats import append_turns
+from support.devices import PASSPHRASE, Device, sync
+from support.hooks import fire, hook
+from support.sessions import checkout
+from support.systems import needs_posix
+from support.terminals import Terminal
+from support.waiting import eventually
+
+
+def arrives(device, text):
+    return eventually(lambda: device.sync.pull() and text in str(device.everything()))
+
+
+def everywhere(device):
+    """Return what `sync status`, `doctor` and the viewer say is behind."""
+    doctor = json.loads(device.cli("doctor", "--json", expect=int(bool(device.sync.status().last_error))).stdout)
+    checks = [f"{check['detail']} {check['remedy']}" for check in doctor["checks"] if check["name"] == "behind"]
+    assert all(line in device.cli("sync", "status").stdout for line in checks)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", str(device.folder))
+        assert Api(device).pulse({})["behind"] == checks
+    return checks
+
+
+def test_a_turn_that_ends_offline_is_said_to_wait_and_lands_when_the_link_returns(laptop, desktop, repo):
+    laptop.chat("s1", "first")
+    away = repo.path.rename(repo.path.with_name("away"))
+    append_turns(laptop.folder, "s1", "on the train")
+    hook(laptop, "Stop")
+    eventually(lambda: is_locked(laptop.paths.folder / "retry.lock"))
+    [said] = everywhere(laptop)
+    assert "cannot be reached" in said and "since 2026-03-0" in said and "`contextsync sync`" in said
+    for_model, for_person = fire(laptop, "UserPromptSubmit")
+    assert "not been pushed since 2026-03-0" in for_person and for_person in for_model
+    assert fire(laptop, "UserPromptSubmit") == ("", "")
+    away.rename(repo.path)
+    arrives(desktop, "on the train")
+    eventually(lambda: not is_locked(laptop.paths.folder / "retry.lock"))
+    assert everywhere(laptop) == []
+
+
+def test_uninstalling_ends_the_retries(laptop, repo):
+    laptop.chat("s1", "first")
+    shutil.rmtree(repo.path)
+    hook(laptop, "StopFailure")
+    eventually(lambda: is_locked(laptop.paths.folder / "retry.lock"))
+    laptop.cli("uninstall", "--yes")
+    eventually(lambda: not is_locked(laptop.paths.folder / "retry.lock"))
+
+
+def test_importing_goes_on_while_a_push_is_stuck_and_takes_a_turn_that_is_written_late(laptop, desktop):
+    laptop.chat("s1", "first")
+    with locked(laptop.paths.folder / "sync.lock", wait=0, busy=""):
+        hook(laptop, "Stop")
+        eventually(lambda: is_locked(laptop.paths.folder / "push.lock"))
+        hook(laptop, "Interrupt")
+        time.sleep(0.45)
+        append_turns(laptop.folder, "s1", "written late")
+        eventually(lambda: "written late" in laptop.everything()["s1"])
+    arrives(desktop, "written late")
+
+
+def test_an_interruption_that_fires_no_hook_is_pushed(laptop, desktop):
+    laptop.chat("s1", "first", "reply")
+    hook(laptop, "UserPromptSubmit", "s1", transcript_path=append_turns(laptop.folder, "s1"))
+    append_turns(
+        laptop.folder, "s1", "stopped half way", "Working.", [{"type": "text", "text": "[Request interrupted by user]"}]
+    )
+    arrives(desktop, "stopped half way")
+    hook(laptop, "SessionEnd", "s1")
+
+
+@pytest.fixture
+def second(laptop, repo, tmp_path):
+    """A device that has only joined, with sessions in a project that the vault has, a namesake and a new one."""
+    laptop.chat("s1", "hello", project=checkout(laptop.folder / "shop", "acme/shop"))
+    laptop.chat("s2", "hello", project=checkout(laptop.folder / "api"))
+    sync(laptop)
+    second = Device(tmp_path / "second")
+    second.cli("sync", "init", "--repo", repo, env={"CONTEXTSYNC_PASSPHRASE": PASSPHRASE})
+    for name, remote in (("shop", "acme/shop"), ("api", None), ("blog", "acme/blog")):
+        append_turns(second.folder, name, "hi", project=checkout(second.folder / "code" / name, remote))
+    return second
+
+
+@pytest.mark.remote("memory")
+def test_a_project_that_another_device_syncs_needs_no_approval_and_the_rest_are_said_to_wait(laptop, second):
+    assert "waiting to be imported" in everywhere(second)[0]
+    second.cli("sync")
+    sync(laptop)
+    assert laptop.everything().keys() == {"s1", "s2", "shop"}
+    [said] = everywhere(second)
+    assert "claude-code: api, claude-code: github.com/acme/blog have been waiting for approval since 20" in said
+    for_model, for_person = Briefing(str(second.paths.folder), "new", "/srv/other").news()
+    assert "contextsync import" in for_person and "blog" not in for_model + "".join(second.notices())
+    second.cli("import", "--select", "blog")
+    second.cli("sync")
+    assert everywhere(second) == [] and not second.notices()
+
+
+@pytest.mark.remote("memory")
+@pytest.mark.parametrize("choice", [("local-only", "--project", "shop"), ("import", "--select", "blog")])
+def test_a_rule_or_a_choice_made_here_overrides_what_another_device_syncs(laptop, second, choice):
+    second.sync.pull()
+    second.cli(*choice)
+    second.cli("sync")
+    sync(laptop)
+    assert "shop" not in laptop.everything()
+
+
+@pytest.mark.remote("memory")
+def test_a_project_that_the_other_device_has_withdrawn_waits_again(laptop, second):
+    second.sync.pull()
+    second.imports.refresh()
+    laptop.removals.set_local_only(project="shop")
+    sync(laptop)
+    second.sync.pull()
+    assert "acme/shop" in second.cli("sync").stderr
+
+
+@pytest.mark.remote("memory")
+def test_hooks_that_codex_does_not_trust_are_noticed(laptop):
+    laptop.cli("configure", "codex", "--hooks")
+    [said] = everywhere(laptop)
+    assert "not been trusted since 20" in said and "/hooks" in said
+    with (laptop.folder / ".codex/config.toml").open("a") as settings:
+        for event in ("session_start", "user_prompt_submit", "post_tool_use", "stop", "interrupt", "session_end"):
+            assert everywhere(laptop) == [said]
+            print(f'\n[hooks.state."/any/hooks.json:{event}:0:0"]\ntrusted_hash = "x"', file=settings, flush=True)
+    assert everywhere(laptop) == []
+
+
+@needs_posix
+def test_pressing_enter_through_setup_syncs_later_projects_but_not_one_declined_before(laptop, repo, tmp_path):
+    second = Device(tmp_path / "second")
+    for name in ("secret", "shop"):
+        append_turns(second.folder, name, "hello", project=name)
+    second.cli("import", "--select", "shop")
+    terminal = Terminal("setup", **second.env, CONTEXTSYNC_PASSPHRASE=PASSPHRASE)
+    terminal.answer("declined before: secret(.|\n)*local-only(.|\n)*Go ahead", "")
+    terminal.answer("repository", repo)
+    terminal.answer("name for this device", "")
+    terminal.finish()
+    append_turns(second.folder, "later", "a new project", project="later")
+    hook(second, "Stop")
+    arrives(laptop, "a new project")
+    assert laptop.everything().keys() == {"shop", "later"}
+    assert "StopFailure" in (second.folder / ".claude/settings.json").read_text()
