@@ -10,7 +10,7 @@ _SECONDS = 60
 _SETTINGS = ["core.fsmonitor=false", "core.quotePath=false", "log.showSignature=false", "color.ui=false"]
 
 
-def ask_git(folder: Path, command: str, *arguments: str) -> str | None:
+def ask_git(folder: Path, command: str, *arguments: str, literal_paths: bool = True) -> str | None:
     """Return Git's output, or None if Git is missing, the folder is not a checkout, or the command fails."""
     try:
         program = require_git()
@@ -22,7 +22,7 @@ def ask_git(folder: Path, command: str, *arguments: str) -> str | None:
     if not os.access(folder, os.X_OK):
         return None
     git = Git(program, folder, _SECONDS)
-    git.set_persistent_git_options(c=_SETTINGS, no_optional_locks=True, literal_pathspecs=True)
+    git.set_persistent_git_options(c=_SETTINGS, no_optional_locks=True, literal_pathspecs=literal_paths)
     git.update_environment(GIT_NO_LAZY_FETCH="1")
     try:
         output: bytes = getattr(git, command)(*arguments)

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 from bench import peers, reference
@@ -27,6 +28,7 @@ from bench.measuring import (
 from support.chats import append_turns
 
 BARE_TYPER = "import typer\ndef main(word: str): print(word)\ntyper.run(main)"
+LATEST = datetime(2099, 1, 1, tzinfo=UTC)
 BARE_HOOK = "import sqlite3, json"
 
 
@@ -103,6 +105,10 @@ def main(workload, folder, with_peers):
     report("search for a rare word, whole process", search, f"{search.seconds / bare.seconds:.2f} × that program")
     for step, run_time, floor in hook_times(desktop):
         report(f"Hook: {step}", run_time, f"{run_time.seconds / floor.seconds:.2f} × python -c {BARE_HOOK!r}")
+    landings, resumes = zip(*switch_times(laptop, desktop, workload, vault), strict=True)
+    landing = statistics.median(landings)
+    print(f"A lone turn is in the vault after {landing:.2f} s, {landing / build:.3f} R; at worst {max(landings):.2f} s")
+    report("resume, with its pull", median_of(resumes), f"at worst {max(run.seconds for run in resumes):.2f} s")
     replies = ask_over_mcp(desktop, [*queries["needles"], *queries["questions"], *queries["keywords"]])
     assert all(session in reply for session, (_, reply) in zip(queries["needles"].values(), replies, strict=False))
     rare, questions, keywords = ([seconds for seconds, _ in replies[at : at + 50]] for at in (0, 50, 100))

@@ -1,4 +1,4 @@
-"""A day on two laptops, on the agents' real screens, over real SSH with a second of delay. Run with `pytest -m agents`."""
+"""A day on two laptops, on the agents' real screens, over real SSH with a second of delay."""
 
 import os
 import shutil

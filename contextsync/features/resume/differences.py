@@ -1,5 +1,6 @@
 """Say how a checkout differs from the one in which a thread was left. Nothing is said without evidence."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -18,6 +19,7 @@ from sync_protocol.merge import REDACTION_MARKER
 
 _FILES_NAMED = 5
 _MOST_FILES_LOOKED_UP = 200
+_FEWEST_TELLING_LETTERS = 40
 _CLOCK_SKEW_SECONDS = 86_400
 _OUTSIDE = re.compile(r"[/\\~]|[A-Za-z]:|\.\.")
 _UNDOING = re.compile(r"(?:^|[\s;&|(])(?:rm|mv|git\s+(?:restore|checkout))\s([^;&|\n]*)")
@@ -39,7 +41,9 @@ def fingerprint(found: Sequence[Difference]) -> str:
 def differences(thread: Sequence[Transcript], folder: Path) -> list[Difference]:
     last, checkout, found = thread[-1], _Checkout(folder), []
     edits = dict(_standing_edits(thread))
-    missing = checkout.lacking({path: step for path, (step, _) in edits.items()})
+    missing = checkout.lacking(
+        {path: step for path, (step, _) in edits.items()}, [s for page in thread for s in page.work if s.kind == EDIT]
+    )
     branch = next((page.branch for page in reversed(thread) if page.branch not in ("", "HEAD")), None)
     if branch and (here := ask_git(folder, "branch", "--show-current")) not in (None, branch):
         commits = [step for page in thread for step in page.work if step.kind == COMMIT]
@@ -78,26 +82,51 @@ def _standing_edits(thread: Sequence[Transcript]) -> Iterator[tuple[str, tuple[W
     return ((path, edit) for path, edit in edits.items() if edit[0].text)
 
 
+class _Commit(NamedTuple):
+    time: int
+    paths: set[str]
+    added: str
+
+
 class _Checkout:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def lacking(self, edits: dict[str, Work]) -> list[str]:
-        """An edit is here if the file holds it, or once did: later commits may have rewritten it."""
+    def lacking(self, edits: dict[str, Work], earlier: Sequence[Work]) -> list[str]:
+        """An edit is here if the file holds it or once did, or was committed later with the session's other work."""
         missing = [path for path, step in edits.items() if not _holds(_text_of(self._folder / path), step.text)]
-        places = {path: self._places_of(path) for path in missing}
-        missing = [
-            path
-            for path in missing
-            if not any(_holds(_text_of(self._root / place), edits[path].text) for place in places[path])
-        ]
         if not missing:
             return []
-        paths = [place for path in missing for place in places[path]][:_MOST_FILES_LOOKED_UP]
-        options = ("--patch", "--unified=0", "--format=", "--no-ext-diff", "--no-textconv", "--full-history")
-        patches = ask_git(self._root, "log", *options, *_since([edits[path] for path in missing]), "--", *paths) or ""
-        added = _letters_of("".join(line for line in patches.split("\n") if line.startswith("+")))
-        return [path for path in missing if not _holds(added, edits[path].text)]
+        places = {path: self._places_of(path) for path in [*missing, *edits][:_MOST_FILES_LOOKED_UP]}
+        commits = self._commits([place for path in places for place in places[path]], _since(list(edits.values())))
+        telling = [step.text for step in earlier if len(_letters_of(step.text)) >= _FEWEST_TELLING_LETTERS]
+        theirs = [commit for commit in commits if any(_holds(commit.added, text) for text in telling)]
+
+        def is_here(path: str, step: Work) -> bool:
+            own, made = set(places.get(path, ())), step.timestamp.timestamp() if step.timestamp else math.inf
+            touching = [commit for commit in commits if own & commit.paths]
+            return (
+                any(_holds(_text_of(self._root / place), step.text) for place in own)
+                or _holds("".join(commit.added for commit in touching), step.text)
+                or any(commit.time >= made for commit in theirs if commit in touching)
+            )
+
+        missing = [path for path in missing if not is_here(path, edits[path])]
+        # No push would bring an ignored file.
+        ignored = ask_git(self._root, "check_ignore", "--", *missing, literal_paths=False) if missing else ""
+        return [path for path in missing if path not in (ignored or "").split("\n")]
+
+    def _commits(self, paths: list[str], since: list[str]) -> list[_Commit]:
+        options = ("--patch", "--unified=0", "--no-prefix", "--no-ext-diff", "--no-textconv", "--full-history")
+        log = ask_git(self._root, "log", "--format=%x00%at", *options, *since, "--", *paths) or ""
+        return [
+            _Commit(
+                int(time),
+                {line[4:].rstrip("\t") for line in lines if line.startswith("+++ ")},
+                _letters_of("".join(line for line in lines if line.startswith("+"))),
+            )
+            for time, *lines in (entry.split("\n") for entry in f"\n{log}".split("\n\0")[1:])
+        ]
 
     def has(self, commit: Work) -> bool:
         """Go by the subject, which a rebase keeps."""

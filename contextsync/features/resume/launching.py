@@ -2,11 +2,13 @@
 
 import os
 import subprocess
+import tempfile
 from pathlib import Path
 
 from contextsync.base.programs import find_program
 from contextsync.errors import ContextSyncError, UsageError
 from contextsync.sources import agents
+from contextsync.sources.locations import Home
 
 _PROGRAMS = {"claude-code": "claude", "gemini-cli": "gemini", "cursor": "cursor-agent", "factory": "droid"}
 _PROGRAMS |= {"continue": "cn", "deepseek": "dsh"}
@@ -39,16 +41,25 @@ def installed(program: str) -> str:
 
 
 def run_opencode(folder: Path, *arguments: str) -> "subprocess.CompletedProcess[str]":
+    """Run a short command with the person's settings file, but scratch folders for settings and state.
+
+    OpenCode installs a package into its settings folder in the background. A command that ends first leaves a lock,
+    which delays the person's next start by a minute.
+    """
+    settings = (Home.own().config / "opencode" / name for name in ("opencode.jsonc", "opencode.json", "config.json"))
+    own = {"OPENCODE_CONFIG": str(file)} if (file := next(filter(Path.exists, settings), None)) else {}
     try:
-        return subprocess.run(
-            [installed("opencode"), *arguments],
-            cwd=folder,
-            env=os.environ | {"PWD": str(folder)},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=_OPENCODE_SECONDS,
-        )
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            places = {"XDG_CONFIG_HOME": scratch, "XDG_STATE_HOME": scratch, "PWD": str(folder)}
+            return subprocess.run(
+                [installed("opencode"), *arguments],
+                cwd=folder,
+                env=own | dict(os.environ) | places | {"OPENCODE_PURE": "1"},
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                timeout=_OPENCODE_SECONDS,
+            )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise ContextSyncError(f"Cannot run opencode: {error}. Check its installation.") from error

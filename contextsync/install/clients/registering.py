@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -39,6 +40,9 @@ _TRANSPORT_FIELDS = {
     "oauth",
 }
 _BLOCK = Block("<!-- contextsync: begin -->", "<!-- contextsync: end -->")
+_NPM_BLOCK = Block("# contextsync: begin", "# contextsync: end")
+_NO_RETRIES: Entry = {"text": "fetch-retries=0\n"}
+"""With any plug-in, OpenCode waits at each start until npm has installed a package, or given up after a minute."""
 _EMPTY = re.compile(r'[\s{}:]*(?:"\w+"[\s{}:]*)?')
 _FAULTS = (ValueError, RecursionError, TOMLKitError, OSError, ContextSyncError)
 
@@ -69,7 +73,12 @@ def instruct(client: Client, *, dry_run: bool = False) -> list[Change]:
 
 def hook(client: Client, paths: Paths, *, dry_run: bool = False) -> list[Change]:
     found = hooks_of(client, paths)
-    return [_guarded(client, found[0], lambda file: file.put(found[1], found[2], dry_run=dry_run))] if found else []
+    edits = [found] if found else []
+    edits += [(_npm_settings(client), _NPM_BLOCK, _NO_RETRIES)] if client.name == "opencode" else []
+    return [
+        _guarded(client, path, partial(_File.put, form=form, entry=entry, dry_run=dry_run))
+        for path, form, entry in edits
+    ]
 
 
 def hook_state(client: Client, paths: Paths) -> Literal["registered", "absent", "stale", "unreadable"] | None:
@@ -84,11 +93,12 @@ def hook_state(client: Client, paths: Paths) -> Literal["registered", "absent", 
 
 def unregister(client: Client, paths: Paths, *, dry_run: bool = False) -> list[Change]:
     form = format_of(client, public_name(paths))
-    changes = []
+    changes, others = [], [other for other in paths.all_profiles() if other != paths]
     if found := hooks_of(client, paths):
         changes.append(_guarded(client, found[0], lambda file: file.take_out(found[1], dry_run=dry_run)))
+    if client.name == "opencode" and not any(hook_state(client, other) == "registered" for other in others):
+        changes.append(_guarded(client, _npm_settings(client), lambda file: file.take_out(_NPM_BLOCK, dry_run=dry_run)))
     changes.append(_guarded(client, client.settings, lambda file: file.take_out(form, dry_run=dry_run)))
-    others = (other for other in paths.all_profiles() if other != paths)
     if client.instructions and not any(state(client, other) == "registered" for other in others):
         changes.append(_guarded(client, client.instructions, lambda file: file.take_out(_BLOCK, dry_run=dry_run)))
     return [change for change in changes if change.outcome != "unchanged"]
@@ -104,6 +114,10 @@ def state(client: Client, paths: Paths) -> Literal["registered", "absent", "stal
     program = entry.get("command")
     program = program[0] if program and isinstance(program, list) else program
     return "stale" if isinstance(program, str) and not shutil.which(program) else "registered"
+
+
+def _npm_settings(client: Client) -> Path:
+    return client.settings.with_name(".npmrc")
 
 
 def _guarded(
