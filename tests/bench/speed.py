@@ -52,6 +52,31 @@ def hook_times(env):
         yield step, *map(median_of, zip(*rounds, strict=True))
 
 
+def switch_times(laptop, desktop, workload, vault):
+    """Yield the seconds from a turn's end until it is in the vault, and the run of `resume` that then pulls it."""
+    profile, project = Path(laptop["CONTEXTSYNC_HOME"], "profiles", "default"), Path(desktop["HOME"], "billing")
+    branch = vault / "refs" / "heads" / "contextsync"
+    transcript = append_turns(workload, "switch", project="/home/dev/code/billing")
+    try:
+        for number in range(7):
+            (profile / "hook-pushes").unlink(missing_ok=True)  # Each is a lone turn.
+            append_turns(workload, "switch", f"Turn {number}", "Done.", project="/home/dev/code/billing", start=LATEST)
+            time.sleep(2)  # For earlier workers to end.
+            before, began = branch.read_text(), time.perf_counter()
+            timed([*CONTEXTSYNC, "hook", profile], laptop, json.dumps({"hook_event_name": "Stop"}))
+            while branch.read_text() == before:
+                assert time.perf_counter() - began < 60, "the turn was never pushed"
+                time.sleep(0.005)
+            landed = time.perf_counter() - began
+            time.sleep(2)
+            resumed = timed([*CONTEXTSYNC, "resume", "--to", "claude-code", "--folder", project, "--json"], desktop)
+            session = json.loads(resumed.output)["session_id"]
+            assert f"Turn {number}" in next(Path(desktop["HOME"], ".claude").rglob(f"{session}.jsonl")).read_text()
+            yield landed, resumed
+    finally:
+        transcript.unlink()
+
+
 def main(workload, folder, with_peers):
     queries = json.loads((workload / "queries.json").read_text())
     build, question = reference.measure(workload, folder / "reference.db", queries["questions"])
