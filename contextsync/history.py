@@ -13,7 +13,7 @@ from contextsync.base.kinds import COMMAND
 from contextsync.base.paths import Paths, locate
 from contextsync.base.text import storable
 from contextsync.errors import UsageError
-from contextsync.library.lookup import queries, transcripts
+from contextsync.library.lookup import continuations, queries, transcripts
 from contextsync.library.lookup.filters import Filters
 from contextsync.library.profile import Profile
 from contextsync.library.storage.database import snapshot, transaction
@@ -196,13 +196,16 @@ class History:
         since: Time | None = None,
         until: Time | None = None,
         branch: str | None = None,
+        threads: bool = False,
     ) -> list[Conversation]:
-        """List conversations, the most recently updated first."""
+        """List conversations, the most recently updated first. With `threads`, a thread is listed as its last part."""
         filters = _filters(provider, device, project, None, since, until, branch)
         limit = None if limit is None else _count(limit, "limit", 1)
         with self._profile.library() as db, snapshot(db):
-            rows = queries.newest_conversations(db, filters, limit, _count(offset, "offset"))
+            rows = queries.newest_conversations(db, filters, limit, _count(offset, "offset"), as_threads=threads)
             found = queries.describe(db, rows)
+            for row in (row for row in rows if threads and found[row].continues):
+                found[row] = replace(found[row], message_count=continuations.length_of(db, row))
         return [found[row] for row in rows]
 
     def digest(

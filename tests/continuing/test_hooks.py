@@ -6,10 +6,9 @@ from contextlib import closing
 
 import pytest
 
-from contextsync.base.locks import is_locked
 from support.chats import append_turns, texts
 from support.devices import cli, cli_json
-from support.hooks import hook
+from support.hooks import hook, wait_for_workers
 from support.sessions import Session
 from support.waiting import eventually
 
@@ -22,7 +21,7 @@ def test_a_burst_of_turn_ends_is_pushed_in_a_few_commits(laptop, desktop, repo):
         assert hook(laptop, "Stop") == ""
     eventually(lambda: desktop.sync.pull() and "turn 5" in desktop.everything().get("s1", ()))
     assert desktop.sync.pull().version - before <= 3
-    eventually(lambda: not is_locked(laptop.paths.folder / "hook.lock"))
+    wait_for_workers(laptop)
 
 
 def test_a_new_session_is_told_once_and_briefly_where_things_were_left(laptop):
@@ -35,6 +34,13 @@ def test_a_new_session_is_told_once_and_briefly_where_things_were_left(laptop):
     assert hook(laptop, "UserPromptSubmit") == hook(laptop, "UserPromptSubmit", "other", cwd="/srv/blog") == ""
     laptop.chat("new", f"{brief}\ngo on")
     assert texts(laptop, "new") == ["go on"]
+
+
+def test_gemini_is_briefed_with_its_first_prompt_and_not_before(laptop):
+    laptop.chat("s1", "hello")
+    transcript = laptop.folder / "chats" / "session-2026-03-02T09-00-0a1b2c3d.jsonl"
+    assert hook(laptop, "SessionStart", transcript_path=transcript, source="clear") == ""
+    assert "hello" in hook(laptop, "BeforeAgent", transcript_path=transcript)
 
 
 def test_a_known_error_gets_a_pointer_once(laptop):

@@ -2,14 +2,15 @@
 
 import json
 import shutil
+from datetime import UTC, datetime
 
 import pytest
 
-from contextsync.base.locks import is_locked
 from contextsync.features.resume.launching import program_of
 from support.agents import MockModel, agent_env, run_agent, shell
 from support.chats import texts
 from support.devices import sync
+from support.hooks import wait_for_workers
 from support.sessions import Session, checkout, work
 from support.waiting import eventually
 
@@ -60,6 +61,8 @@ def writing(agent, file, text):
 
 def test_a_session_from_another_device_is_resumed_and_comes_back_as_a_continuation(agent, model, laptop, desktop, shop):
     environment = agent_env(model, desktop.folder)
+    if agent == "codex":  # It mends what it finds at its first start, and never later.
+        run(agent, model, desktop, desktop.folder, "used before")
     prepared = json.loads(desktop.cli("resume", "--to", agent, "--json", cwd=shop, env=environment).stdout)
     assert json.loads(desktop.cli("resume", "--to", agent, "--json", cwd=shop, env=environment).stdout) == prepared
     seen = run(agent, model, desktop, shop, "continue", prepared["session_id"])
@@ -89,7 +92,14 @@ def test_hooks_brief_the_agent_point_to_a_fix_and_push_its_work(agent, model, la
     [name] = eventually(pushed)
     assert texts(laptop, name) == ["hello", "noted"]
     assert work(laptop, name) == [("command", FAILING), ("error", ERROR), ("edit", "tax.py", "rate = 19")]
-    eventually(lambda: not is_locked(desktop.paths.folder / "hook.lock"))
+
+    laptop.chat("s2", "meanwhile on the laptop", start=datetime.now(UTC))
+    sync(laptop, desktop)
+    seen = run(agent, model, desktop, shop, "more", name)
+    assert "hello" in seen and "meanwhile on the laptop" in seen
+    for request in json.loads(seen) if agent == "opencode" else ():
+        assert [message["role"] for message in request["messages"]].count("system") == 1
+    wait_for_workers(desktop)
 
 
 @pytest.fixture

@@ -98,6 +98,7 @@ def test_a_thread_is_one_thing_under_its_topic_which_a_forget_takes_everywhere(l
     go_on(desktop, there, "carry on")
     [row] = desktop.cli("list").stdout.splitlines()[1:]
     assert TOPIC in row and " 4 " in row
+    assert len(desktop.conversations()) == 2 and "s1" in desktop.cli("list", "--device", "laptop").stdout
     for name in ("s1", there):
         for text in (
             desktop.handoff(name),

@@ -233,6 +233,15 @@ def test_prompts_and_resources(history):
     assert all("Five attempts." in text for text in asyncio.run(ask()))
 
 
+def test_prompts_pass_on_opencodes_placeholders(history):
+    async def ask(name, argument):
+        async with Client(build(history)) as client:
+            return (await client.get_prompt(name, {argument: "$1"})).messages[0].content.text
+
+    assert "$1 with context_conversation" in asyncio.run(ask("continue_conversation", "conversation_id"))
+    assert "$1: call context_digest" in asyncio.run(ask("catch_me_up", "project"))
+
+
 def test_a_server_names_its_profile_and_can_keep_to_its_folders(scratch_home):
     work = History("work")
     work.imports.agents(folders=[scratch_home / "work"], choose=lambda _: ())

@@ -18,4 +18,10 @@ def hook(device, name, session="new", **event):
 
 
 def wait_for_workers(device):
-    eventually(lambda: not any(map(is_locked, device.paths.folder.glob("*.lock"))))
+    eventually(
+        lambda: (
+            not any(
+                map(is_locked, (device.paths.folder / f"{name}.lock" for name in ("hook", "push", "pull", "retry")))
+            )
+        )
+    )

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
@@ -36,10 +35,17 @@ def list_conversations(
     """List conversations, the latest first."""
     limit = limit or (30 if sys.stdout.isatty() and not as_json else None)
     found = opening.history().conversations(
-        limit=limit, provider=provider, device=device, project=project, since=since, until=until, branch=branch
+        limit=limit,
+        provider=provider,
+        device=device,
+        project=project,
+        since=since,
+        until=until,
+        branch=branch,
+        threads=not as_json,
     )
     with opening.profile().library() as db:
-        rows = [_row(chat, partial(queries.short_id, db)) for chat in ([] if as_json else _as_threads(found))]
+        rows = [_row(chat, partial(queries.short_id, db)) for chat in ([] if as_json else found)]
     lines = (
         output.table([("UPDATED", "PROVIDER", "ID", "MESSAGES", "PROJECT", "BRANCH", "TITLE"), *rows]) if rows else []
     )
@@ -49,20 +55,6 @@ def list_conversations(
         as_json=as_json,
         is_long=True,
     )
-
-
-def _as_threads(found: list[Conversation]) -> list[Conversation]:
-    """Fold each conversation into the later one that continues it, if that is listed too."""
-    rows: dict[str, Conversation] = {}
-    folding: dict[str | None, str] = {}
-    for chat in found:
-        if key := folding.get(chat.conversation_id):
-            rows[key] = replace(rows[key], message_count=rows[key].message_count + chat.message_count)
-        else:
-            key = chat.key
-            rows[key] = chat
-        folding.setdefault(chat.continues, key)
-    return list(rows.values())
 
 
 def _row(chat: Conversation, short: Callable[[str], str]) -> tuple[object, ...]:

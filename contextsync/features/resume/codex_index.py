@@ -14,8 +14,8 @@ _SECONDS = 20
 
 
 def update(titles: Mapping[str, str], deleted: Sequence[str] = ()) -> bool:
-    """Return whether Codex has been told. Until its first start it has no index, and then builds one from the files."""
-    if not ((titles or deleted) and any(settings.folder().glob("state_*.sqlite"))):
+    """Return whether Codex has been told."""
+    if not ((titles or deleted) and settings.has_index()):
         return True
     if not (program := find_program("codex")):
         return False

@@ -144,3 +144,9 @@ def topic_of(db: sqlite3.Connection, conversation: int) -> str:
         for row in ancestry(db, conversation)
     )
     return next(filter(None, titles), "")
+
+
+def length_of(db: sqlite3.Connection, conversation: int) -> int:
+    """Count the turns of a conversation and of those that it continues."""
+    counts = (db.execute("SELECT turns FROM conversations WHERE id = ?", (row,)) for row in ancestry(db, conversation))
+    return sum(count.fetchone()[0] for count in counts)

@@ -143,12 +143,25 @@ def short_id(db: Library, name: str) -> str:
     return next((name[:size] for size in sizes if len(conversations_starting(db, name[:size])) == 1), name)
 
 
-def newest_conversations(db: Library, filters: Filters, limit: int | None, offset: int) -> list[int]:
+def newest_conversations(
+    db: Library, filters: Filters, limit: int | None, offset: int, *, as_threads: bool = False
+) -> list[int]:
+    """With `as_threads`, leave out each one whose later continuation passes the filters too."""
     condition, values = conversation_condition(db, filters)
+    condition = (
+        f"turns AND {condition} AND (? IS NULL OR updated_at >= ?)"
+        " AND (? IS NULL OR ifnull(created_at, updated_at) < ?)"
+    )
+    bound = (*values, filters.since, filters.since, filters.until, filters.until)
+    if as_threads:
+        condition += (
+            f" AND digest NOT IN (SELECT continues FROM conversations c WHERE continues IS NOT NULL AND {condition}"
+            " AND updated_at >= (SELECT updated_at FROM conversations WHERE digest = c.continues))"
+        )
+        bound += bound
     rows = db.execute(
-        f"SELECT id FROM conversations c WHERE turns AND {condition} AND (? IS NULL OR updated_at >= ?)"
-        " AND (? IS NULL OR ifnull(created_at, updated_at) < ?) ORDER BY updated_at DESC, digest LIMIT ? OFFSET ?",
-        (*values, filters.since, filters.since, filters.until, filters.until, -1 if limit is None else limit, offset),
+        f"SELECT id FROM conversations c WHERE {condition} ORDER BY updated_at DESC, digest LIMIT ? OFFSET ?",
+        (*bound, -1 if limit is None else limit, offset),
     )
     return [row for (row,) in rows]
 

@@ -128,6 +128,7 @@ class Tools:
             found = self._history.conversations(
                 limit=limit + 1,
                 offset=offset,
+                threads=True,
                 provider=provider,
                 device=device,
                 project=project,

@@ -63,7 +63,9 @@ class Api:
             filters |= {"file": query} if is_file else {"kind": asked.get("kind")}
             return self._history.search("" if is_file else query, limit=limit, role=asked.get("role"), **filters)
         return {
-            "conversations": self._history.conversations(limit=limit, offset=_number(asked, "offset", 0), **filters)
+            "conversations": self._history.conversations(
+                limit=limit, offset=_number(asked, "offset", 0), threads=True, **filters
+            )
         }
 
     def read(self, asked: Asked) -> object:

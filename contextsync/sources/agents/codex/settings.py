@@ -1,13 +1,17 @@
 """Read the person's own Codex settings."""
 
+import json
 import re
 import tomllib
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from contextsync.sources.json_files import side_json, side_text
 from contextsync.sources.locations import Home
 from contextsync.sources.values import dig, list_of, text_of
+
+_RECENT_SESSIONS = 5
 
 
 def folder() -> Path:
@@ -18,10 +22,27 @@ def hooks_file() -> Path:
     return folder() / "hooks.json"
 
 
-def model_provider() -> str:
+def has_index() -> bool:
+    """Codex builds its index of sessions from the files at its first start, and fills in what they lack."""
+    return any(folder().glob("state_*.sqlite"))
+
+
+def model_provider() -> str | None:
+    """Codex refuses to resume a session under another provider. Someone may always name theirs on the command line."""
     config = _config()
     profile = dig(config, "profiles", text_of(config.get("profile")))
-    return text_of(dig(profile, "model_provider") or config.get("model_provider")) or "openai"
+    if configured := text_of(dig(profile, "model_provider") or config.get("model_provider")):
+        return configured
+    files = sorted(folder().glob("sessions/*/*/*/rollout-*.jsonl"), reverse=True)
+    used = set(islice(filter(None, map(_provider_in, files)), _RECENT_SESSIONS))
+    return used.pop() if len(used) == 1 else "openai" if used or has_index() else None
+
+
+def _provider_in(rollout: Path) -> str:
+    with suppress(OSError, ValueError), rollout.open("rb") as file:
+        meta = dig(json.loads(file.readline()), "payload")
+        return "" if dig(meta, "originator") == "contextsync" else text_of(dig(meta, "model_provider"))
+    return ""
 
 
 def has_untrusted_hooks(naming: str) -> bool:
