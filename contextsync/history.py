@@ -260,8 +260,7 @@ class History:
         from contextsync.features import threads
 
         with self._profile.library() as db, snapshot(db):
-            end = threads.end_of(db, transcripts.one_conversation(db, conversation))
-            return list(threads.parts_up_to(db, end).values())
+            return list(threads.through(db, transcripts.one_conversation(db, conversation)).values())
 
     def resume(
         self, conversation: str, *, to: str | None = None, folder: str | os.PathLike[str] | None = None
@@ -312,7 +311,10 @@ class History:
         from contextsync.sync import notices
 
         with self._profile.searching() as db:
-            return (*notices.current(db, self._profile.settings().notices, self.paths), *notices.unapproved(db))
+            return (
+                *notices.current(db, self._profile.settings().notices, self.paths),
+                *notices.held_up(db, self.paths),
+            )
 
     def behind(self) -> list[Behind]:
         """Say what has yet to leave this device, since when, and the remedy."""

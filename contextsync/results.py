@@ -91,7 +91,7 @@ class Behind:
     """Something that has yet to leave this device."""
 
     cause: str
-    """`approval`, `import`, `trust`, `push`, or why sync fails: `link`, `key`, `rotated` or `fault`."""
+    """`approval`, `import`, `trust`, `push`, or why sync fails: `link`, `key`, `refused`, `rotated` or `fault`."""
     what: str
     since: datetime | None
     remedy: str

@@ -26,6 +26,8 @@ VOID = "void"
 # Details of a header
 PROMPTS_ONLY = "prompts_only"
 """The conversation was rebuilt from a prompt list, and its transcript may yet complete it."""
+BY_ITSELF = "by_itself"
+"""Its file was imported by name, which approves no project."""
 CONTINUES = "continues"
 """The key of the conversation that this one was resumed from."""
 

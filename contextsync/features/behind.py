@@ -5,16 +5,16 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from contextsync.base import codex_trust
 from contextsync.base.paths import Paths
 from contextsync.base.times import to_datetime
 from contextsync.importing.agent_import import seen_before
 from contextsync.importing.scan import watched_stores
 from contextsync.library.changes import outbox
-from contextsync.library.lookup import backlog
+from contextsync.library.lookup import backlog, glancing
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library
 from contextsync.results import Behind
-from contextsync.sources.agents.codex import settings as codex
 
 _NAMED = 5
 _SYNC = "Run `contextsync sync`."
@@ -56,7 +56,8 @@ def _unimported(db: Library) -> Iterator[Behind]:
         for store in stores
         if (before := seen.get(store.name)) is None or (before.stamp != store.stamp and not before.held_back)
     ]
-    if changed:
+    written = glancing.written_sizes(db) if changed else {}
+    if changed := [store for store in changed if not _is_as_written(store.path, written)]:
         products = " and ".join(sorted({store.agent.product for store in changed}))
         yield Behind(
             cause="import",
@@ -67,13 +68,15 @@ def _unimported(db: Library) -> Iterator[Behind]:
 
 
 def _untrusted(paths: Paths) -> Iterator[Behind]:
-    if codex.has_untrusted_hooks(str(paths.folder)):
-        yield Behind(
-            cause="trust",
-            what="Codex's turns are not pushed as they end: its hooks have not been trusted",
-            since=_modified(codex.hooks_file()),
-            remedy="Start `codex`, and trust them when it asks or under /hooks.",
-        )
+    if since := codex_trust.untrusted_since(str(paths.folder)):
+        yield Behind(cause="trust", what=codex_trust.UNTRUSTED, since=to_datetime(since), remedy=codex_trust.REMEDY)
+
+
+def _is_as_written(file: Path, sizes: dict[str, int]) -> bool:
+    """Gemini CLI's file names hold only the start of the id."""
+    with suppress(OSError):
+        return any(session[:8] in file.name and size == file.stat().st_size for session, size in sizes.items())
+    return False
 
 
 def _modified(path: Path) -> datetime | None:

@@ -25,7 +25,7 @@ def brief(db: Library, conversation: int, budget: int) -> str:
     if budget < SMALLEST_BUDGET:
         raise UsageError(f"A brief needs a budget of at least {SMALLEST_BUDGET} tokens.")
     total = budget * _BYTES_PER_TOKEN
-    parts = threads.parts_up_to(db, threads.end_of(db, conversation))
+    parts = threads.through(db, conversation)
     transcript = threads.joined(list(parts.values()))
     current = {message.record_id for message in transcript.messages}
     steps = [

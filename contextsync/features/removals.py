@@ -14,7 +14,7 @@ from contextsync.library.changes.removal_records import Target
 from contextsync.library.changes.writer import writing
 from contextsync.library.device import approvals, rules, verdicts
 from contextsync.library.device.approvals import ANY, Approval
-from contextsync.library.lookup import queries, transcripts
+from contextsync.library.lookup import glancing, queries, transcripts
 from contextsync.library.lookup.filters import Filters, names_project
 from contextsync.library.profile import Profile
 from contextsync.library.storage import state
@@ -233,10 +233,12 @@ def _refusals(db: Library, provider: str | None, project: str | None, found: Ite
     if not project:
         return [row._replace(allowed=False) for row in given if row.provider == provider and row.allowed]
     resumed = {approvals.SESSION + conversation.conversation_id for conversation in found}
+    written = {session: name for session, name in glancing.written_projects(db) if names_project(project, name)}
+    resumed |= {approvals.SESSION + session for session in written}
     revoked = [
         row._replace(allowed=False) for row in given if names_project(project, row.project) or row.identity in resumed
     ]
-    return [*revoked, *(refusal_of(conversation.project) for conversation in found)]
+    return [*revoked, *map(refusal_of, {*written.values(), *(conversation.project for conversation in found)})]
 
 
 def _exclusions(forgets: Iterable[Forget]) -> list[Exclusion]:

@@ -4,13 +4,32 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from contextsync.base.kinds import CONTINUES_AFTER
-from contextsync.library.lookup import continuations, transcripts
+from contextsync.library.lookup import continuations, glancing, transcripts
 from contextsync.library.storage.database import Library
 from contextsync.results import Transcript
 
 
 def end_of(db: Library, conversation: int) -> int:
     return continuations.descendants(db, conversation)[0]
+
+
+def through(db: Library, conversation: int) -> dict[int, Transcript]:
+    """Return a thread with all of this conversation's turns, stopping short of a part that is more private than it."""
+    is_held = _is_held(db, conversation)
+    end = next(
+        row
+        for row in continuations.descendants(db, conversation)
+        if row == conversation
+        or (
+            conversation not in continuations.parts_unknown_to(db, row)
+            and (is_held or not any(_is_held(db, part) for part in continuations.ancestry(db, row)))
+        )
+    )
+    return parts_up_to(db, end)
+
+
+def _is_held(db: Library, conversation: int) -> bool:
+    return glancing.is_held(db, glancing.digest_of(db, conversation))
 
 
 def parts_up_to(db: Library, conversation: int) -> dict[int, Transcript]:

@@ -22,6 +22,7 @@ _FIRST_LOOK_SECONDS, _SECOND_LOOK_SECONDS = 0.1, 1.5
 _FIRST_GAP_SECONDS, _GAP_SECONDS = 2, 10
 """Git hosts ask for no more than about six pushes a minute."""
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 2, 60
+_PATIENCE_SECONDS = 3600
 _EMBEDDING_SECONDS = 1
 _TOLD_SECONDS = 30 * 86_400
 
@@ -100,20 +101,23 @@ class Worker:
             self._refresh()  # A project that waited here may have turned out to be synced. The retry pushes it.
 
     def _retry(self) -> None:
-        """Stay until the push lands. Faults that only the person can mend are left to them."""
         began = time.monotonic()
-        while self._is_worth_retrying():
-            time.sleep(min(max((time.monotonic() - began) / 4, _FIRST_RETRY_SECONDS), _LONGEST_RETRY_SECONDS))
-            if self._is_worth_retrying() and self._in_turn("push", self._push):
+        while self._is_worth_retrying(waited := time.monotonic() - began):
+            time.sleep(min(max(waited / 4, _FIRST_RETRY_SECONDS), _LONGEST_RETRY_SECONDS))
+            if self._is_worth_retrying(waited) and self._in_turn("push", self._push):
                 pickers.update(self._profile)
 
-    def _is_worth_retrying(self) -> bool:
+    def _is_worth_retrying(self, waited: float) -> bool:
+        """A link or a keychain comes back by itself. Other faults may pass too, but more often need the person."""
         if not ((self._folder / TOLD_FOLDER).exists() and self._syncs()):  # `uninstall` deletes that folder.
             return False
         with self._profile.searching() as db:
-            vault, cause = memory.required(db), backlog.failure(db)
-            may_unlock = cause == backlog.KEY and vault.key_store == keystore.KEYCHAIN
-            return backlog.has_unpublished(db) and (cause in (None, backlog.LINK) or may_unlock)
+            cause, has_keychain = backlog.failure(db), memory.required(db).key_store == keystore.KEYCHAIN
+            if not backlog.has_unpublished(db) or cause == backlog.ROTATED:
+                return False
+        if cause == backlog.KEY:
+            return has_keychain
+        return cause in (None, backlog.LINK) or waited < _PATIENCE_SECONDS
 
     def _syncs(self) -> bool:
         if not self._profile.paths.library.exists():

@@ -7,6 +7,7 @@ import re
 import sqlite3
 from functools import cached_property
 
+from contextsync.base import codex_trust
 from contextsync.hooks.quoting import cut, day, framed, tagged
 from contextsync.hooks.told import Told
 from contextsync.library.lookup import backlog, continuations, glancing
@@ -88,10 +89,12 @@ class Briefing:
         """Name no project: one that is not approved may be private."""
         db, lines = self._db, []
         cause = backlog.failure(db)
-        if cause and backlog.has_unpublished(db) and self._told.is_first(f"behind {cause}"):
+        since = day(backlog.unpublished_since(db)) if cause and backlog.has_unpublished(db) else None
+        if cause and since and self._told.is_first(f"{cause} since {since}"):
             reason, remedy = backlog.CAUSES[cause]
-            since = day(backlog.unpublished_since(db))
             lines.append(f"History on this device has not been pushed since {since}, because {reason}. {remedy}")
+        if self._told.is_first("trust") and (written := codex_trust.untrusted_since(self._profile)):
+            lines.append(f"{codex_trust.UNTRUSTED} since {day(written)}. {codex_trust.REMEDY}")
         if (waiting := backlog.waiting(db)) and self._told.is_first("waiting"):
             lines.append(
                 f"Some sessions have been waiting for approval since {day(min(waiting.values()))}, and are not "

@@ -14,7 +14,10 @@ _NO_CLAIM, _ALL_FUTURE, _APPROVED, _FOLDER_RULE = range(4)
 
 class Consent:
     def __init__(self, approvals: Iterable[Approval], others: Mapping[str, Iterable[Approval]] | None = None) -> None:
-        self._allowed = {(row.provider, row.identity): row.allowed for row in approvals}
+        given = list(approvals)
+        self._allowed = {(row.provider, row.identity): row.allowed for row in given}
+        self._refused = {row.project for row in given if not row.allowed}
+        self._has_folders = any(row.identity.startswith(OWNS) and row.allowed for row in given)
         self._others = {name: Consent(theirs) for name, theirs in (others or {}).items()}
         self._projects: dict[str, Project] = {}
         self._ancestors: dict[str, list[str]] = {}
@@ -63,8 +66,21 @@ class Consent:
         ]
         project = self.project(folder)
         names = [(ANY, _hash("name", name)) for name in (project.name, project.alias or project.name)]
-        broader = [*names, (provider, ANY), *under, (ANY, ANY), (ANY, synced_identity(project.remote))]
-        return next((self._allowed[key] for key in broader if key in self._allowed), None)
+        broader = [*names, (provider, ANY), *under, (ANY, ANY)]
+        answer = next((self._allowed[key] for key in broader if key in self._allowed), None)
+        return True if answer is None and self._is_synced_elsewhere(folder) else answer
+
+    def _is_synced_elsewhere(self, folder: str) -> bool:
+        """That reaches no further than a profile's own folders, nor past a refusal in any profile."""
+        project = self.project(folder)
+        return (
+            (ANY, synced_identity(project.remote)) in self._allowed
+            and (not self._has_folders or bool(self._owned_above(folder)))
+            and not any(project.name in consent._refused for consent in (self, *self._others.values()))
+        )
+
+    def _owned_above(self, folder: str) -> list[str]:
+        return [above for above in self._above(folder) if self._allowed.get((ANY, OWNS + _hash("folder", above)))]
 
     def _project_answer(self, provider: str, folder: str) -> bool | None:
         identities = [*_identities(self.project(folder)), _hash("folder", folder)]
@@ -72,8 +88,7 @@ class Consent:
         return any(own) if own else None
 
     def _claim(self, provider: str, folder: str) -> int:
-        owned = [above for above in self._above(folder) if self._allowed.get((ANY, OWNS + _hash("folder", above)))]
-        if owned:
+        if owned := self._owned_above(folder):
             return _FOLDER_RULE + max(len(os.path.expanduser(above)) for above in owned)  # noqa: PTH111
         if self._project_answer(provider, folder):
             return _APPROVED

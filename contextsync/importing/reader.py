@@ -15,13 +15,14 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from contextsync.base.kinds import BY_ITSELF
 from contextsync.base.streams import batches, frame, unframe
 from contextsync.errors import SourceError
 from contextsync.importing.consent import NO_PROJECT, Consent
 from contextsync.importing.inherited import own_part
 from contextsync.importing.redacting import Picture, Redacted, redacted
 from contextsync.importing.trimming import talk_only
-from contextsync.library.device.approvals import SESSION, Approval
+from contextsync.library.device.approvals import NAMED_FILE, SESSION, Approval
 from contextsync.privacy.placing import Placer
 from contextsync.privacy.traces import Lineage, Traces, traces_in
 from contextsync.privacy.verdict import Evidence
@@ -108,6 +109,7 @@ class _Reader:
     def __init__(self, batch: Batch) -> None:
         self._consent, self._redactor = Consent(batch.approvals, batch.others), Redactor(batch.patterns)
         self._keeps_work, self._has_rules = batch.keeps_work, batch.has_rules
+        self._is_named_file = batch.approvals == [NAMED_FILE]
         self._max_picture_bytes = batch.max_picture_bytes
         self._resumed = {
             row.identity.removeprefix(SESSION)
@@ -152,6 +154,9 @@ class _Reader:
             header=replace(header, project=header.project or self._consent.project(folder).name),
             messages=conversation.messages if self._keeps_work else talk_only(conversation.messages),
         )
+        if self._is_named_file and "/" in conversation.header.project:
+            marked = replace(conversation.header, details=header.details | {BY_ITSELF: "true"})
+            conversation = replace(conversation, header=marked)
         homes = [self._placer.home(folder, header.branch, conversation.remote)] if folder else []
         safe = redacted(conversation, self._redactor, tally, homes, touched)
         pictures = (

@@ -16,8 +16,7 @@ def follow(db: Library) -> None:
     if not state.has(db, "vault"):
         return
     given = approvals.load(db)
-    declined = {row.project for row in given if not row.allowed}
-    wanted = {synced_identity(name) for name in approvals.projects_synced(db).keys() - declined}
+    wanted = {synced_identity(name) for name in approvals.projects_synced(db)}
     held = {row.identity for row in given if row.identity.startswith(SYNCED)}
     if wanted != held:
         with transaction(db):

@@ -1,6 +1,6 @@
 """Why the history may be incomplete. Notices reach assistants, so they hold no address and no path."""
 
-from contextsync.base import times
+from contextsync.base import codex_trust, times
 from contextsync.base.paths import Paths
 from contextsync.base.settings import Notices
 from contextsync.library.device import verdicts
@@ -25,10 +25,14 @@ def current(db: Library, settings: Notices, paths: Paths) -> tuple[str, ...]:
     )
 
 
-def unapproved(db: Library) -> list[str]:
-    since = times.to_datetime(min(backlog.waiting(db).values(), default=None))
-    what = "Some projects' sessions wait for approval"
-    return [f"{what}, first seen {times.age(since)}. `contextsync import` lists them."] if since else []
+def held_up(db: Library, paths: Paths) -> list[str]:
+    """Say what keeps sessions from being imported. Projects are not named, since they may be private."""
+    found = []
+    if since := times.to_datetime(min(backlog.waiting(db).values(), default=None)):
+        found.append(f"Some sessions wait for approval, first seen {times.age(since)}. Run `contextsync import`.")
+    if codex_trust.untrusted_since(str(paths.folder)):
+        found.append(f"{codex_trust.UNTRUSTED}. {codex_trust.REMEDY}")
+    return found
 
 
 def swollen(db: Library, paths: Paths) -> list[str]:

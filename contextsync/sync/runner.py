@@ -14,7 +14,7 @@ from contextsync.library.profile import Profile
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, transaction
 from contextsync.sync import copied_folder, health, keystore, memory
-from contextsync.sync.git.git_remote import GitRemote
+from contextsync.sync.git.git_remote import GitRemote, RefusedError
 from contextsync.sync.git.mirror import MirrorError
 from contextsync.sync.memory import Memory
 from contextsync.sync.passphrases import CURRENT_VARIABLE, Passphrases
@@ -67,7 +67,9 @@ class Runner:
                     erasure.purge(db)
                 raise
             with transaction(db):
-                health.record_success(db)
+                # A pull that works says nothing of a push that was refused.
+                if not (backlog.failure(db) == backlog.REFUSED and backlog.has_unpublished(db)):
+                    health.record_success(db)
             erasure.purge(db)
             return result
 
@@ -108,6 +110,8 @@ def _cause_of(error: Exception) -> str:
             return backlog.KEY
         case UnreachableError():
             return backlog.LINK
+        case RefusedError():
+            return backlog.REFUSED
     return backlog.FAULT
 
 

@@ -1,8 +1,10 @@
 """A turn reaches the vault by itself, or everything says that it has not."""
 
 import json
+import os
 import shutil
 import time
+from unittest.mock import patch
 
 import pytest
 
@@ -11,6 +13,7 @@ from contextsync.hooks.briefing import Briefing
 from contextsync.servers.viewer.api import Api
 from support.chats import append_turns
 from support.devices import PASSPHRASE, Device, sync
+from support.five_agents import Script
 from support.hooks import fire, hook
 from support.sessions import checkout
 from support.systems import needs_posix
@@ -27,8 +30,7 @@ def everywhere(device):
     doctor = json.loads(device.cli("doctor", "--json", expect=int(bool(device.sync.status().last_error))).stdout)
     checks = [f"{check['detail']} {check['remedy']}" for check in doctor["checks"] if check["name"] == "behind"]
     assert all(line in device.cli("sync", "status").stdout for line in checks)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HOME", str(device.folder))
+    with patch.dict(os.environ, device.env):
         assert Api(device).pulse({})["behind"] == checks
     return checks
 
@@ -130,14 +132,23 @@ def test_a_project_that_the_other_device_has_withdrawn_waits_again(laptop, secon
 
 
 @pytest.mark.remote("memory")
-def test_hooks_that_codex_does_not_trust_are_noticed(laptop):
+def test_hooks_that_codex_does_not_trust_are_noticed(laptop, monkeypatch):
     laptop.cli("configure", "codex", "--hooks")
     [said] = everywhere(laptop)
     assert "not been trusted since 20" in said and "/hooks" in said
+    with patch.dict(os.environ, laptop.env):
+        assert Briefing(str(laptop.paths.folder), "new", "/srv/shop").news()[1] == said
+        assert "not been trusted" in laptop.notices()[0]
     with (laptop.folder / ".codex/config.toml").open("a") as settings:
         for event in ("session_start", "user_prompt_submit", "post_tool_use", "stop", "interrupt", "session_end"):
             assert everywhere(laptop) == [said]
             print(f'\n[hooks.state."/any/hooks.json:{event}:0:0"]\ntrusted_hash = "x"', file=settings, flush=True)
+    assert everywhere(laptop) == []
+    with monkeypatch.context() as reinstalled:
+        reinstalled.setattr("contextsync.install.clients.hooks.program", lambda: ["/elsewhere/contextsync"])
+        laptop.cli("configure", "codex", "--hooks")
+        assert "not been trusted" in everywhere(laptop)[0]
+    laptop.cli("configure", "codex", "--hooks")
     assert everywhere(laptop) == []
 
 
@@ -157,3 +168,47 @@ def test_pressing_enter_through_setup_syncs_later_projects_but_not_one_declined_
     arrives(laptop, "a new project")
     assert laptop.everything().keys() == {"shop", "later"}
     assert "StopFailure" in (second.folder / ".claude/settings.json").read_text()
+
+
+@pytest.mark.remote("memory")
+def test_a_file_imported_by_name_approves_its_project_nowhere(laptop, second):
+    laptop.cli(
+        "import", append_turns(laptop.folder / "copy", "one", "hi", project=checkout(laptop.folder / "b", "acme/blog"))
+    )
+    sync(laptop)
+    assert "acme/blog" in second.cli("sync").stderr
+    assert "one" in second.everything() and "blog" not in second.everything()
+
+
+@pytest.mark.remote("memory")
+@pytest.mark.parametrize("choice", ["folders", "refusal"])
+def test_a_synced_project_is_not_approved_past_a_profiles_folders_or_anothers_refusal(second, choice):
+    if choice == "folders":
+        second.cli("import", "--path", checkout(second.folder / "work"), "--all-future", "--yes")
+    else:
+        second.cli("--profile", "other", "import", "--select", "blog")
+    second.cli("sync")
+    assert "s1" in second.everything() and "shop" not in second.everything()
+
+
+@pytest.mark.remote("memory")
+def test_the_plan_keeps_a_declined_project_out_for_every_agent(second):
+    second.cli("import", "--select", "shop")
+    for name in ("blog", "shop"):
+        Script("codex", second.folder / "code" / name).ask(f"codex in {name}").write(second.folder)
+    with patch.dict(os.environ, second.env):
+        second.imports.everything()
+    assert "codex in shop" in str(second.everything()) and "blog" not in str(second.everything())
+
+
+@needs_posix
+def test_a_refused_push_is_retried_and_a_pull_does_not_hide_it(laptop, desktop, repo):
+    laptop.chat("s1", "refused at first")
+    (refusal := repo.path / "hooks" / "pre-receive").write_text("#!/bin/sh\nexit 1\n")
+    refusal.chmod(0o755)
+    hook(laptop, "Stop")
+    eventually(lambda: is_locked(laptop.paths.folder / "retry.lock"))
+    laptop.sync.pull()
+    assert "the host refused" in fire(laptop, "SessionStart")[1]
+    refusal.unlink()
+    arrives(desktop, "refused at first")

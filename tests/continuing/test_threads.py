@@ -84,6 +84,8 @@ def test_a_session_that_went_on_elsewhere_is_told_and_so_is_a_later_resume(lapto
     sync(desktop)
     for_model, _ = news(desktop, there)
     assert "and the discount" in for_model and TOPIC not in for_model
+    go_on(desktop, there, "later still", hours=3)
+    assert "and the discount" in desktop.handoff("s1") and "later still" in desktop.handoff(there)
 
 
 def test_a_private_continuation_is_not_told_to_a_session_that_leaves(laptop, left):
@@ -91,6 +93,7 @@ def test_a_private_continuation_is_not_told_to_a_session_that_leaves(laptop, lef
     laptop.cli("local-only", "--project", private)
     go_on(laptop, resume(laptop, folder=private).session_id, "the salaries")
     assert len(laptop.everything()) == 2 and news(laptop, "s1", is_resumed=True) == ("", "")
+    assert "salaries" not in laptop.handoff("s1") + laptop.cli("export", "--conversation", "s1").stdout
 
 
 def test_a_thread_is_one_thing_under_its_topic_which_a_forget_takes_everywhere(laptop, desktop, left):
@@ -162,6 +165,7 @@ def offered(desktop, left):
 
 
 def test_an_untouched_copy_follows_its_thread_and_a_touched_one_is_never_changed(laptop, desktop, left, offered):
+    assert json.loads(desktop.cli("sync", "status", "--json").stdout)["behind"] == []
     desktop.cli("sync")
     assert copies(desktop) == offered and list(desktop.everything()) == ["s1"]
     [touched] = (path for path in offered if ".claude" in path.parts)
@@ -192,3 +196,23 @@ def test_turning_pickers_off_deletes_the_copies(desktop, offered, command):
     desktop.cli(*command, "--yes")
     desktop.cli("sync")
     assert copies(desktop) == {} and not pickers.are_on(Profile(desktop.paths))
+
+
+def test_withdrawing_a_project_reaches_a_copy_that_was_opened(laptop, desktop, offered):
+    [opened] = (path for path in offered if ".claude" in path.parts)
+    opened.write_text(offered[opened] + '{"type": "mode"}\n')
+    desktop.cli("remove", "--project", "shop", "--yes")
+    go_on(desktop, opened.stem, "not for the vault")
+    assert list(desktop.everything()) == ["s1"] and list(copies(desktop)) == [opened]
+
+
+@pytest.mark.parametrize("deed", ["archived", "renamed"])
+def test_a_copy_that_codex_has_archived_is_still_ours_and_one_that_was_renamed_is_not(desktop, offered, deed):
+    [copy], codex = (path for path in offered if ".codex" in path.parts), desktop.folder / ".codex"
+    if deed == "archived":
+        (codex / "archived_sessions").mkdir()
+        copy.rename(codex / "archived_sessions" / copy.name)
+    else:
+        (codex / "session_index.jsonl").write_text(json.dumps({"id": copy.stem[-36:], "thread_name": "keep this"}))
+    desktop.cli("remove", "--conversation", "s1", "--yes")
+    assert list(codex.rglob("rollout-*")) == ([] if deed == "archived" else [copy])

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -33,6 +33,7 @@ class Copy(msgspec.Struct):
     session: str
     file: str
     digest: str
+    title_digest: str = ""
 
 
 class Ledger(msgspec.Struct):
@@ -75,10 +76,11 @@ class Copies:
         self._file.unlink()
 
     def _wanted(self, *, searches_home: bool) -> Iterator[tuple[str, _Wanted]]:
-        db, consent = self._db, Consent(approvals.load(self._db))
+        db, given = self._db, approvals.load(self._db)
+        consent, declined = Consent(given), approvals.declined(given)
         homes = {"claude-code": Home.own().folder("CLAUDE_CONFIG_DIR", ".claude"), "codex": codex.folder()}
         for project, folder in self._checkouts(searches_home=searches_home).items():
-            latest = continuations.latest(db, project, _THREADS_PER_PROJECT * 3)
+            latest = [] if project in declined else continuations.latest(db, project, _THREADS_PER_PROJECT * 3)
             others = [left for left in latest if not left.is_own and left.provider != queries.NOTE]
             allowed = tellable(db, self._paths, [left.digest for left in others], str(folder)) if others else set()
             for left in [left for left in others if left.digest in allowed][:_THREADS_PER_PROJECT]:
@@ -122,18 +124,25 @@ class Copies:
         if file is None:
             self._ledger.copies[version] = Copy(wanted.agent, session, "", "")  # It was touched before.
             return {}
+        title = script.title_of(last)
         with file_errors(file):
             os.utime(file, (last.updated.timestamp(),) * 2)  # Pickers and `claude --continue` go by a file's time.
             digest = _digest(file.read_bytes())
-        self._ledger.copies[version] = Copy(wanted.agent, session, portable_path(str(file)), digest)
-        return {session: script.title_of(last)} if wanted.agent == "codex" else {}
+        self._ledger.copies[version] = Copy(
+            wanted.agent, session, portable_path(str(file)), digest, _digest(title.encode())
+        )
+        return {session: title} if wanted.agent == "codex" else {}
 
-    def _delete(self, versions: Iterable[str]) -> None:
+    def _delete(self, versions: Collection[str]) -> None:
+        names = codex.session_names() if versions else {}
         for version in versions:
             copy = self._ledger.copies[version]
             file = Path(copy.file).expanduser()
+            # Codex archives and renames a session without changing its file.
+            file = archived if (archived := codex.folder() / "archived_sessions" / file.name).is_file() else file
+            is_renamed = copy.session in names and _digest(names[copy.session].encode()) != copy.title_digest
             with file_errors(file), suppress(FileNotFoundError):
-                if copy.file and _digest(file.read_bytes()) == copy.digest:
+                if copy.file and not is_renamed and _digest(file.read_bytes()) == copy.digest:
                     file.unlink()
                     writing.forget(self._db, copy.session)
                     self._ledger.unindexed += [copy.session] if copy.agent == "codex" else []

@@ -81,7 +81,7 @@ def claude_slug(folder: str) -> str:
 
 
 def _codex(session: Session) -> Written:
-    meta = {"id": session.id, "timestamp": _iso(session.began), "cwd": str(session.folder), "source": "cli"}
+    meta: Row = {"id": session.id, "timestamp": _iso(session.began), "cwd": str(session.folder), "source": "cli"}
     meta |= {"originator": "contextsync", "cli_version": __version__, "model_provider": codex.model_provider()}
     # Codex previews a session by its first event. The model is given only the response items.
     heading = {"type": "user_message", "message": session.title}

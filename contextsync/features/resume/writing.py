@@ -44,7 +44,10 @@ def write(
     with transaction(db):
         approvals.save(db, [Approval(target, SESSION + written.id, "", allowed=True)])
         approvals.watch(db, target, [USUAL_ROOTS, *map(remembered_form, agents.agent(target).roots())])
-        state.save(db, WRITTEN + written.id, {"origin": last.key, "until": until, "notes": fingerprint(found)})
+        if written.new_file or not state.has(db, WRITTEN + written.id):
+            size = written.new_file.stat().st_size if written.new_file else 0
+            facts = {"origin": last.key, "until": until, "notes": fingerprint(found), "size": size}
+            state.save(db, WRITTEN + written.id, facts)
     return written
 
 

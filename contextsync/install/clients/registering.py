@@ -12,6 +12,7 @@ from typing import Literal
 
 from tomlkit.exceptions import TOMLKitError
 
+from contextsync.base import codex_trust
 from contextsync.base.files import make_private_folder, write_file
 from contextsync.base.paths import Paths
 from contextsync.errors import ContextSyncError
@@ -73,6 +74,8 @@ def instruct(client: Client, *, dry_run: bool = False) -> list[Change]:
 
 def hook(client: Client, paths: Paths, *, dry_run: bool = False) -> list[Change]:
     found = hooks_of(client, paths)
+    if client.name == "codex" and not dry_run:
+        codex_trust.note_trusted_commands(str(paths.folder))
     edits = [found] if found else []
     edits += [(_npm_settings(client), _NPM_BLOCK, _NO_RETRIES)] if client.name == "opencode" else []
     return [

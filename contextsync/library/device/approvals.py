@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from contextsync.base.kinds import BY_ITSELF
 from contextsync.base.paths import Paths
 from contextsync.library.device import cursors
 from contextsync.library.storage import state
@@ -30,6 +31,10 @@ class Approval(NamedTuple):
     allowed: bool
 
 
+NAMED_FILE = Approval(ANY, ANY, "a named file", allowed=True)
+"""Stands for all approvals while a file is imported by name. It is never stored."""
+
+
 def load(db: Library) -> list[Approval]:
     rows = db.execute("SELECT provider, identity, project, allowed FROM approvals")
     return [Approval(provider, identity, project, bool(allowed)) for provider, identity, project, allowed in rows]
@@ -39,6 +44,12 @@ def save(db: Library, approvals: Iterable[Approval]) -> None:
     if changed := set(approvals) - set(load(db)):
         db.executemany("INSERT OR REPLACE INTO approvals VALUES (?, ?, ?, ?)", changed)
         cursors.reset_held_back(db)
+
+
+def declined(given: Iterable[Approval]) -> set[str]:
+    """Name the projects that were turned down for some agent, and approved for none."""
+    answers = [row for row in given if row.project]
+    return {row.project for row in answers if not row.allowed} - {row.project for row in answers if row.allowed}
 
 
 def lift_refusals(db: Library, providers: Iterable[str]) -> None:
@@ -80,10 +91,14 @@ def release(db: Library, identities: Iterable[str]) -> int:
 
 
 def projects_synced(db: Library) -> dict[str, bool]:
-    """Map each remote that other devices push sessions from to whether this device has imported from it too."""
+    """Map each remote that other devices push sessions from to whether this device has imported from it too.
+
+    A file that was imported by name, or a session that was resumed, does not show that its project was approved.
+    """
     rows = db.execute(
         "SELECT project, max(device = :own) FROM conversations c JOIN copies ON conversation = c.id"
         " WHERE turns AND header IS NOT NULL AND instr(project, '/') AND provider != 'note' AND url = ''"
+        f" AND (device = :own OR continues IS NULL AND json_extract(details, '$.{BY_ITSELF}') IS NULL)"
         " GROUP BY project HAVING max(device != :own)",
         {"own": state.load(db, "device", str) or ""},
     )

@@ -6,10 +6,11 @@ import json
 import sqlite3
 
 WAITING = "waiting"
-LINK, KEY, ROTATED, FAULT = "link", "key", "rotated", "fault"
+LINK, KEY, REFUSED, ROTATED, FAULT = "link", "key", "refused", "rotated", "fault"
 CAUSES = {
     LINK: ("the vault cannot be reached", "Check the connection, then run `contextsync sync`."),
     KEY: ("the key is locked", "Unlock the keychain, or run `contextsync sync` in a terminal."),
+    REFUSED: ("the host refused the push", "Run `contextsync sync`, and do as it says."),
     ROTATED: ("the passphrase was changed on another device", "Run `contextsync sync unlock`."),
     FAULT: ("sync failed", "Run `contextsync sync`, and do as it says."),
 }

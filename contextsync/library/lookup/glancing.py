@@ -44,3 +44,22 @@ def written_from(db: sqlite3.Connection, session: str) -> tuple[int, int, str] |
         (WRITTEN + session,),
     ).fetchone()
     return (row[0], row[1], row[2]) if row else None
+
+
+def written_projects(db: sqlite3.Connection) -> list[tuple[str, str]]:
+    """List each written session with its origin's project."""
+    return db.execute(
+        "SELECT substr(name, length(:start) + 1), project FROM state JOIN conversations"
+        " ON digest = json_extract(value, '$.origin') WHERE name GLOB :start || '*'",
+        {"start": WRITTEN},
+    ).fetchall()
+
+
+def written_sizes(db: sqlite3.Connection) -> dict[str, int]:
+    """Map each written session to the size that its file had."""
+    rows = db.execute(
+        "SELECT substr(name, length(:start) + 1), json_extract(value, '$.size') FROM state"
+        " WHERE name GLOB :start || '*'",
+        {"start": WRITTEN},
+    )
+    return dict(rows)

@@ -19,6 +19,11 @@ _UPLOADS = "refs/contextsync-uploads/"
 # Git reports no progress while the network drains its buffers, so allow extra time for that.
 _BUFFERED_BYTES, _SLOWEST_BYTES_A_SECOND = 4 << 20, 10_000
 _SIGNS_OF_A_BREAK = ("disconnect", "hung up", "broken pipe", "connection", "early eof", "rpc failed; curl")
+_SIGNS_OF_A_DENIAL = ("permission denied", "authentication failed", "could not read username", "host key verification")
+_KEPT = (
+    " What has arrived is kept. If it gets no further, run `contextsync sync compact` on a device with a better link, "
+    "which cuts large files smaller."
+)
 _TIME_TO_TYPE_SECONDS = 120
 _SIGNS_OF_A_RACE = (
     "stale info",
@@ -61,10 +66,10 @@ class GitRemote:
             if (outcome := fetch()).ok:
                 break
         else:
-            kept = "What has arrived is kept. " if pieces.are_begun() else ""
+            kept = _KEPT if pieces.are_begun() else ""
             raise UnreachableError(
                 f"Fetching from {without_credentials(self._url)} failed:\n{quoted(outcome.complaint)}\nYour library "
-                f"is safe. {kept}Check your connection and free disk space, then run the command again."
+                f"is safe. Check your connection and free disk space, then run the command again.{kept}"
             )
         pieces.discard()
         self._mirror.tidy()
@@ -207,7 +212,8 @@ class GitRemote:
         advice = "your connection and Git credentials"
         if address.is_local(self._url):
             advice = "that it is mounted, and was made with `git init --bare`"
-        return UnreachableError(
+        is_denied = any(sign in complaint.lower() for sign in _SIGNS_OF_A_DENIAL)
+        return (RemoteError if is_denied else UnreachableError)(
             f"Cannot reach {without_credentials(self._url)}:\n{quoted(complaint)}\n"
             f"Your library is safe. Check the address and {advice}, then run the `contextsync sync` command again."
         )
