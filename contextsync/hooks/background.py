@@ -101,23 +101,25 @@ class Worker:
             self._refresh()  # A project that waited here may have turned out to be synced. The retry pushes it.
 
     def _retry(self) -> None:
-        began = time.monotonic()
-        while self._is_worth_retrying(waited := time.monotonic() - began):
-            time.sleep(min(max(waited / 4, _FIRST_RETRY_SECONDS), _LONGEST_RETRY_SECONDS))
-            if self._is_worth_retrying(waited) and self._in_turn("push", self._push):
+        """A link or a keychain comes back by itself. Other faults may pass too, but more often need the person."""
+        began = hopeful = time.monotonic()
+        while cause := self._why_behind():
+            now = time.monotonic()
+            hopeful = hopeful if cause in (backlog.REFUSED, backlog.FAULT) else now
+            if now - hopeful > _PATIENCE_SECONDS:
+                return
+            time.sleep(min(max((now - began) / 4, _FIRST_RETRY_SECONDS), _LONGEST_RETRY_SECONDS))
+            if self._why_behind() and self._in_turn("push", self._push):
                 pickers.update(self._profile)
 
-    def _is_worth_retrying(self, waited: float) -> bool:
-        """A link or a keychain comes back by itself. Other faults may pass too, but more often need the person."""
+    def _why_behind(self) -> str | None:
+        """Return nothing if all is pushed, or if no retry could help."""
         if not ((self._folder / TOLD_FOLDER).exists() and self._syncs()):  # `uninstall` deletes that folder.
-            return False
+            return None
         with self._profile.searching() as db:
             cause, has_keychain = backlog.failure(db), memory.required(db).key_store == keystore.KEYCHAIN
-            if not backlog.has_unpublished(db) or cause == backlog.ROTATED:
-                return False
-        if cause == backlog.KEY:
-            return has_keychain
-        return cause in (None, backlog.LINK) or waited < _PATIENCE_SECONDS
+            needs_passphrase = cause == backlog.ROTATED or (cause == backlog.KEY and not has_keychain)
+            return None if needs_passphrase or not backlog.has_unpublished(db) else cause or "not tried"
 
     def _syncs(self) -> bool:
         if not self._profile.paths.library.exists():

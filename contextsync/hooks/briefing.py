@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sqlite3
+import time
 from functools import cached_property
 
 from contextsync.base import codex_trust
@@ -93,7 +94,9 @@ class Briefing:
         if cause and since and self._told.is_first(f"{cause} since {since}"):
             reason, remedy = backlog.CAUSES[cause]
             lines.append(f"History on this device has not been pushed since {since}, because {reason}. {remedy}")
-        if self._told.is_first("trust") and (written := codex_trust.untrusted_since(self._profile)):
+        written = codex_trust.untrusted_since(self._profile) if self._told.is_first("trust") else None
+        # Only one session a day, since the person may never use Codex.
+        if written and Told(self._profile, "").is_first(f"trust {written} {time.strftime('%Y-%m-%d')}"):
             lines.append(f"{codex_trust.UNTRUSTED} since {day(written)}. {codex_trust.REMEDY}")
         if (waiting := backlog.waiting(db)) and self._told.is_first("waiting"):
             lines.append(

@@ -16,7 +16,8 @@ class Consent:
     def __init__(self, approvals: Iterable[Approval], others: Mapping[str, Iterable[Approval]] | None = None) -> None:
         given = list(approvals)
         self._allowed = {(row.provider, row.identity): row.allowed for row in given}
-        self._refused = {row.project for row in given if not row.allowed}
+        # Withdrawing a whole agent refuses each of its projects, and says nothing about the projects themselves.
+        self._asked_for = {row.provider for row in given if self._allowed.get((row.provider, ANY)) is not False}
         self._has_folders = any(row.identity.startswith(OWNS) and row.allowed for row in given)
         self._others = {name: Consent(theirs) for name, theirs in (others or {}).items()}
         self._projects: dict[str, Project] = {}
@@ -48,6 +49,12 @@ class Consent:
         strongest = max(claims, key=claims.__getitem__, default=None)
         return strongest if strongest and claims[strongest] >= max(self._claim(provider, folder), _ALL_FUTURE) else None
 
+    def is_turned_down(self, folder: str) -> bool:
+        """Whether the project was declined for some agent or withdrawn, and is approved for none."""
+        answers = {self._project_answer(provider, folder) for provider in self._asked_for}
+        answers.add(self._allowed.get((ANY, _hash("name", self.project(folder).name))))
+        return False in answers and True not in answers
+
     def owns(self, folder: str) -> bool:
         return self._claim(ANY, folder) >= _FOLDER_RULE
 
@@ -61,22 +68,27 @@ class Consent:
         """The more specific answer counts."""
         if (own := self._project_answer(provider, folder)) is not None:
             return own
+        project = self.project(folder)
+        names = [(ANY, _hash("name", name)) for name in (project.name, project.alias or project.name)]
+        if (answer := self._first_answer([*names, (provider, ANY)])) is not None:
+            return answer
+        if self.is_turned_down(folder):
+            return None  # That answer was for another agent, so this one's sessions wait for their own.
         under = [
             (name, FUTURE_UNDER + _hash("folder", above)) for above in self._above(folder) for name in (provider, ANY)
         ]
-        project = self.project(folder)
-        names = [(ANY, _hash("name", name)) for name in (project.name, project.alias or project.name)]
-        broader = [*names, (provider, ANY), *under, (ANY, ANY)]
-        answer = next((self._allowed[key] for key in broader if key in self._allowed), None)
+        answer = self._first_answer([*under, (ANY, ANY)])
         return True if answer is None and self._is_synced_elsewhere(folder) else answer
 
+    def _first_answer(self, keys: list[tuple[str, str]]) -> bool | None:
+        return next((self._allowed[key] for key in keys if key in self._allowed), None)
+
     def _is_synced_elsewhere(self, folder: str) -> bool:
-        """That reaches no further than a profile's own folders, nor past a refusal in any profile."""
-        project = self.project(folder)
+        """That reaches no further than a profile's own folders, nor past a refusal in another profile."""
         return (
-            (ANY, synced_identity(project.remote)) in self._allowed
+            (ANY, synced_identity(self.project(folder).remote)) in self._allowed
             and (not self._has_folders or bool(self._owned_above(folder)))
-            and not any(project.name in consent._refused for consent in (self, *self._others.values()))
+            and not any(other.is_turned_down(folder) for other in self._others.values())
         )
 
     def _owned_above(self, folder: str) -> list[str]:

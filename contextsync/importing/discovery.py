@@ -61,7 +61,7 @@ def unapproved(db: Library, stores: Sequence[Store], consent: Consent) -> list[P
             conversations=counts.total(),
             last_active=to_datetime(_last_active(holding[provider, name], counts)),
             claimed_by=next(filter(None, (consent.rival(provider, folder) for folder in counts)), None),
-            declined=any(verdict(provider, folder) is False for folder in counts),
+            declined=any(verdict(provider, folder) is False or consent.is_turned_down(folder) for folder in counts),
         )
         for (provider, name), counts in sorted(folders.items())
     ]

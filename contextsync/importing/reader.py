@@ -109,7 +109,7 @@ class _Reader:
     def __init__(self, batch: Batch) -> None:
         self._consent, self._redactor = Consent(batch.approvals, batch.others), Redactor(batch.patterns)
         self._keeps_work, self._has_rules = batch.keeps_work, batch.has_rules
-        self._is_named_file = batch.approvals == [NAMED_FILE]
+        self._is_named_file = NAMED_FILE in batch.approvals
         self._max_picture_bytes = batch.max_picture_bytes
         self._resumed = {
             row.identity.removeprefix(SESSION)
@@ -124,8 +124,10 @@ class _Reader:
         def is_approved(folder: str) -> bool:
             if not (allowed := self._allows(agent.name, folder)):
                 name = self._redactor.redact(self._consent.project(folder).name) or NO_PROJECT
-                held_back[name] = allowed is None and (self._consent.rival(agent.name, folder) or True)
-            return bool(allowed)
+                # A named file does not wait, but is read again once its project is approved.
+                waits = allowed is None and not self._is_named_file
+                held_back[name] = waits and (self._consent.rival(agent.name, folder) or True)
+            return bool(allowed) or self._is_named_file
 
         tally = Tally()
         may_skip = agent.previews_cheaply and not (cursor.state or self._has_rules)
@@ -154,8 +156,12 @@ class _Reader:
             header=replace(header, project=header.project or self._consent.project(folder).name),
             messages=conversation.messages if self._keeps_work else talk_only(conversation.messages),
         )
-        if self._is_named_file and "/" in conversation.header.project:
-            marked = replace(conversation.header, details=header.details | {BY_ITSELF: "true"})
+        if (
+            self._is_named_file
+            and "/" in conversation.header.project
+            and not self._allows(conversation.key.provider, folder)
+        ):
+            marked = replace(conversation.header, details=header.details | {BY_ITSELF: ""})
             conversation = replace(conversation, header=marked)
         homes = [self._placer.home(folder, header.branch, conversation.remote)] if folder else []
         safe = redacted(conversation, self._redactor, tally, homes, touched)

@@ -7,7 +7,7 @@ from pathlib import Path
 from contextsync.errors import SourceError
 from contextsync.importing import discovery, synced_projects, waiting
 from contextsync.importing.agent_import import import_stores
-from contextsync.importing.consent import Consent, folder_rule, refusal_of
+from contextsync.importing.consent import Consent, folder_rule
 from contextsync.importing.discovery import Choose
 from contextsync.importing.reports import ConfirmPrune, ImportReport, Project, Source
 from contextsync.importing.scan import Store, remembered_form, roots_from, stores_in, watched_stores
@@ -100,9 +100,7 @@ class Imports:
     def everything(self, *, progress: Progress | None = None) -> ImportReport:
         """Import every project, now and in future, except those that the person has turned down or withdrawn."""
         with self._profile.library() as db, transaction(db):
-            # A refusal is given for one agent, and must now hold for the others too.
-            refusals = map(refusal_of, approvals.declined(approvals.load(db)))
-            approvals.save(db, [Approval(ANY, ANY, "", allowed=True), *refusals])
+            approvals.save(db, [Approval(ANY, ANY, "", allowed=True)])
         return self.agents(choose=lambda _: (), progress=progress)
 
     def refresh(self, *, progress: Progress | None = None) -> ImportReport:
@@ -205,7 +203,7 @@ class Imports:
         stores = stores_in(agent, [source], report.unreadable)
         with self._profile.library() as db, transaction(db):
             cursors.reset_stores(db, [store.name for store in stores])
-        self._import(stores, report, progress, [approvals.NAMED_FILE])
+        self._import(stores, report, progress, is_named_file=True)
         if report.unreadable or not stores:
             raise SourceError(report.unreadable[0] if report.unreadable else _no_history(source, [agent]))
         if not (report.added or report.updated or report.unchanged or report.excluded):
@@ -217,18 +215,18 @@ class Imports:
         stores: Sequence[Store],
         report: ImportReport,
         progress: Progress | None,
-        consent: list[Approval] | None = None,
         *,
+        is_named_file: bool = False,
         is_every_store: bool = False,
     ) -> ImportReport:
         patterns = self._profile.settings().redaction.patterns
         Redactor(patterns)  # A bad pattern is refused here, and not blamed on each file.
         with self._profile.library() as db:
-            others = {} if consent else approvals.of_other_profiles(self._profile.paths)
+            others = {} if is_named_file else approvals.of_other_profiles(self._profile.paths)
             import_stores(
                 db,
                 stores,
-                consent or approvals.load(db),
+                [*approvals.load(db), *([approvals.NAMED_FILE] if is_named_file else [])],
                 others,
                 patterns,
                 report,

@@ -67,8 +67,8 @@ class Runner:
                     erasure.purge(db)
                 raise
             with transaction(db):
-                # A pull that works says nothing of a push that was refused.
-                if not (backlog.failure(db) == backlog.REFUSED and backlog.has_unpublished(db)):
+                # A pull that works says nothing of a push that failed.
+                if not (backlog.failure(db) in (backlog.REFUSED, backlog.FAULT) and backlog.has_unpublished(db)):
                     health.record_success(db)
             erasure.purge(db)
             return result

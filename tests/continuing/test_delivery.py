@@ -145,6 +145,7 @@ def test_hooks_that_codex_does_not_trust_are_noticed(laptop, monkeypatch):
             print(f'\n[hooks.state."/any/hooks.json:{event}:0:0"]\ntrusted_hash = "x"', file=settings, flush=True)
     assert everywhere(laptop) == []
     with monkeypatch.context() as reinstalled:
+        laptop.cli("uninstall", "--yes")
         reinstalled.setattr("contextsync.install.clients.hooks.program", lambda: ["/elsewhere/contextsync"])
         laptop.cli("configure", "codex", "--hooks")
         assert "not been trusted" in everywhere(laptop)[0]
@@ -178,6 +179,10 @@ def test_a_file_imported_by_name_approves_its_project_nowhere(laptop, second):
     sync(laptop)
     assert "acme/blog" in second.cli("sync").stderr
     assert "one" in second.everything() and "blog" not in second.everything()
+    laptop.cli("import", laptop.folder / "copy", "--yes")
+    sync(laptop)
+    second.cli("sync")
+    assert "blog" in second.everything()
 
 
 @pytest.mark.remote("memory")
@@ -191,14 +196,38 @@ def test_a_synced_project_is_not_approved_past_a_profiles_folders_or_anothers_re
     assert "s1" in second.everything() and "shop" not in second.everything()
 
 
+def work_in_codex(device, *projects):
+    for name in projects:
+        Script("codex", device.folder / "code" / name).ask(f"codex in {name}").write(device.folder)
+    return device.cli("sync").stderr
+
+
+def accept_the_plan(device):
+    with patch.dict(os.environ, device.env):
+        device.imports.everything()
+
+
 @pytest.mark.remote("memory")
-def test_the_plan_keeps_a_declined_project_out_for_every_agent(second):
+def test_a_project_declined_for_one_agent_waits_in_the_others_until_it_is_approved(second):
     second.cli("import", "--select", "shop")
-    for name in ("blog", "shop"):
-        Script("codex", second.folder / "code" / name).ask(f"codex in {name}").write(second.folder)
-    with patch.dict(os.environ, second.env):
-        second.imports.everything()
+    accept_the_plan(second)
+    assert "codex: github.com/acme/blog" in work_in_codex(second, "blog", "shop")
     assert "codex in shop" in str(second.everything()) and "blog" not in str(second.everything())
+    second.cli("import", "claude-code", "--select", "blog")
+    second.cli("sync")
+    assert "codex in blog" in str(second.everything())
+
+
+@pytest.mark.remote("memory")
+def test_withdrawing_one_agent_leaves_its_projects_to_the_others(second):
+    accept_the_plan(second)
+    work_in_codex(second, "blog")
+    second.cli("remove", "--provider", "codex", "--yes")
+    accept_the_plan(second)
+    accept_the_plan(second)
+    append_turns(second.folder, "later", "still syncing", project=second.folder / "code" / "blog")
+    second.cli("sync")
+    assert "still syncing" in str(second.everything()) and "codex in" not in str(second.everything())
 
 
 @needs_posix

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from contextsync.features.resume.launching import program_of
-from support.agents import MockModel, agent_env, run_agent, shell
+from support.agents import agent_env, run_agent, shell
 from support.chats import texts
 from support.devices import sync
 from support.hooks import wait_for_workers
@@ -24,13 +24,6 @@ def agent(request):
     if not shutil.which(program_of(request.param)):
         pytest.skip(f"needs {program_of(request.param)} on PATH")
     return request.param
-
-
-@pytest.fixture
-def model():
-    with MockModel() as model:
-        yield model
-        model.shutdown()
 
 
 @pytest.fixture

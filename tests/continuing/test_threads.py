@@ -124,6 +124,18 @@ def test_codex_goes_on_under_the_persons_own_provider(desktop, left):
     assert (meta["payload"]["model_provider"], heading["payload"]["message"]) == ("proxy", f"↪ {TOPIC} (laptop)")
 
 
+@pytest.mark.parametrize(("has_login", "expected"), [(True, "openai"), (False, "by-flag")])
+def test_a_provider_that_only_flags_define_is_taken_only_without_a_login(desktop, left, has_login, expected):
+    (day := desktop.folder / ".codex/sessions/2026/03/01").mkdir(parents=True)
+    (day / "rollout-1.jsonl").write_text('{"payload": {"model_provider": "by-flag"}}')
+    (desktop.folder / ".codex/state_5.sqlite").touch()
+    if has_login:
+        (desktop.folder / ".codex/auth.json").write_text("{}")
+    with patch("contextsync.features.resume.codex_index.update"):
+        written = file_of(desktop, resume(desktop, to="codex").session_id).read_text()
+    assert f'"model_provider": "{expected}"' in written
+
+
 def test_a_renamed_checkout_is_found_by_its_remote(laptop, left):
     moved = laptop.shop.rename(laptop.folder / "store")
     assert resume(laptop).folder == str(moved.resolve())

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from contextsync.features.resume.launching import program_of
-from support.agents import MockModel, merge_json
+from support.agents import merge_json
 from support.devices import PASSPHRASE, Device
 from support.links import Link, ssh_command, ssh_url, sshd
 from support.screens import READY, Screen, editing, running, settle
@@ -63,13 +63,6 @@ def ready(screen, agent):
             screen.keys("Down", "Enter")
     screen.wait_for(READY[agent])
     time.sleep(2)
-
-
-@pytest.fixture
-def model():
-    with MockModel() as model:
-        yield model
-        model.shutdown()
 
 
 @pytest.fixture

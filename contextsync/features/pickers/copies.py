@@ -76,11 +76,14 @@ class Copies:
         self._file.unlink()
 
     def _wanted(self, *, searches_home: bool) -> Iterator[tuple[str, _Wanted]]:
-        db, given = self._db, approvals.load(self._db)
-        consent, declined = Consent(given), approvals.declined(given)
+        db, consent = self._db, Consent(approvals.load(self._db))
         homes = {"claude-code": Home.own().folder("CLAUDE_CONFIG_DIR", ".claude"), "codex": codex.folder()}
         for project, folder in self._checkouts(searches_home=searches_home).items():
-            latest = [] if project in declined else continuations.latest(db, project, _THREADS_PER_PROJECT * 3)
+            latest = (
+                []
+                if consent.is_turned_down(str(folder))
+                else continuations.latest(db, project, _THREADS_PER_PROJECT * 3)
+            )
             others = [left for left in latest if not left.is_own and left.provider != queries.NOTE]
             allowed = tellable(db, self._paths, [left.digest for left in others], str(folder)) if others else set()
             for left in [left for left in others if left.digest in allowed][:_THREADS_PER_PROJECT]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
+from contextsync.base.projects import project_of
 from contextsync.base.times import to_milliseconds
 from contextsync.features.resume import script
 from contextsync.features.resume.differences import Difference, fingerprint
@@ -47,7 +48,7 @@ def write(
         if written.new_file or not state.has(db, WRITTEN + written.id):
             size = written.new_file.stat().st_size if written.new_file else 0
             facts = {"origin": last.key, "until": until, "notes": fingerprint(found), "size": size}
-            state.save(db, WRITTEN + written.id, facts)
+            state.save(db, WRITTEN + written.id, facts | {"project": project_of(str(folder)).name})
     return written
 
 

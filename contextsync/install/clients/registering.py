@@ -97,6 +97,8 @@ def hook_state(client: Client, paths: Paths) -> Literal["registered", "absent", 
 def unregister(client: Client, paths: Paths, *, dry_run: bool = False) -> list[Change]:
     form = format_of(client, public_name(paths))
     changes, others = [], [other for other in paths.all_profiles() if other != paths]
+    if client.name == "codex" and not dry_run:
+        codex_trust.note_trusted_commands(str(paths.folder))
     if found := hooks_of(client, paths):
         changes.append(_guarded(client, found[0], lambda file: file.take_out(found[1], dry_run=dry_run)))
     if client.name == "opencode" and not any(hook_state(client, other) == "registered" for other in others):

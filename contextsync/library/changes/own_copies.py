@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from contextsync.base.kinds import PLAN, PROMPTS_ONLY, VOID
+from contextsync.base.kinds import BY_ITSELF, PLAN, PROMPTS_ONLY, VOID
 from contextsync.library.changes.editing import Holding, holdings_of, same_content
 from contextsync.library.changes.writer import Writer, needs, spare_key
 from contextsync.library.storage.rows import LOCAL_ONLY, Copy, copies_where, find_conversation
@@ -105,7 +105,7 @@ def _imported_revision(copy: Copy, header: Header) -> int:
 def _next_header(old: Header, new: Header) -> Header:
     """Raise the revision of a changed header, since a provider may not update its time."""
     # Keep earlier details: exports, live imports and resumed readings each supply only some of them.
-    kept = {name: value for name, value in old.details.items() if name != PROMPTS_ONLY}
+    kept = {name: value for name, value in old.details.items() if name not in (PROMPTS_ONLY, BY_ITSELF)}
     new = replace(new, details=kept | new.details)
     if new == replace(old, revision=new.revision):
         return old

@@ -31,8 +31,8 @@ class Approval(NamedTuple):
     allowed: bool
 
 
-NAMED_FILE = Approval(ANY, ANY, "a named file", allowed=True)
-"""Stands for all approvals while a file is imported by name. It is never stored."""
+NAMED_FILE = Approval(ANY, "a named file", "", allowed=True)
+"""Is among the approvals while a file is imported by name. It is never stored."""
 
 
 def load(db: Library) -> list[Approval]:
@@ -44,12 +44,6 @@ def save(db: Library, approvals: Iterable[Approval]) -> None:
     if changed := set(approvals) - set(load(db)):
         db.executemany("INSERT OR REPLACE INTO approvals VALUES (?, ?, ?, ?)", changed)
         cursors.reset_held_back(db)
-
-
-def declined(given: Iterable[Approval]) -> set[str]:
-    """Name the projects that were turned down for some agent, and approved for none."""
-    answers = [row for row in given if row.project]
-    return {row.project for row in answers if not row.allowed} - {row.project for row in answers if row.allowed}
 
 
 def lift_refusals(db: Library, providers: Iterable[str]) -> None:

@@ -47,10 +47,10 @@ def written_from(db: sqlite3.Connection, session: str) -> tuple[int, int, str] |
 
 
 def written_projects(db: sqlite3.Connection) -> list[tuple[str, str]]:
-    """List each written session with its origin's project."""
+    """List each written session with the project that it was written into."""
     return db.execute(
-        "SELECT substr(name, length(:start) + 1), project FROM state JOIN conversations"
-        " ON digest = json_extract(value, '$.origin') WHERE name GLOB :start || '*'",
+        "SELECT substr(name, length(:start) + 1), json_extract(value, '$.project') FROM state"
+        " WHERE name GLOB :start || '*'",
         {"start": WRITTEN},
     ).fetchall()
 

@@ -11,6 +11,7 @@ from contextsync.sources.locations import Home
 from contextsync.sources.values import dig, text_of
 
 _RECENT_SESSIONS = 5
+_BUILT_IN = ("openai", "ollama", "lmstudio")
 
 
 def folder() -> Path:
@@ -30,7 +31,12 @@ def model_provider() -> str | None:
         return configured
     files = sorted(folder().glob("sessions/*/*/*/rollout-*.jsonl"), reverse=True)
     used = set(islice(filter(None, map(_provider_in, files)), _RECENT_SESSIONS))
-    return used.pop() if len(used) == 1 else "openai" if used or has_index() else None
+    if len(used) == 1:
+        # `resume` launches Codex with no flags. Without a login, the person must be giving their own.
+        [provider] = used
+        if dig(config, "model_providers", provider) or provider in _BUILT_IN or not (folder() / "auth.json").exists():
+            return provider
+    return "openai" if used or has_index() else None
 
 
 def session_names() -> dict[str, str]:
