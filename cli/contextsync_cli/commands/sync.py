@@ -43,7 +43,7 @@ def sync_all(context: typer.Context, _yes: Yes = False, as_json: Json = False, _
         imported = history.imports.refresh(progress=progress)
     try:
         report = history.sync.push()
-        if report.pulled and imported.waiting:  # The pull may have shown that another device syncs those projects.
+        if imported.waiting:  # The pull may have shown that another device syncs those projects.
             imported = _joined(imported, history.imports.refresh())
             again = history.sync.push() if history.sync.status().unpushed else None
             report = _both(report, again) if again else report
