@@ -30,15 +30,20 @@ def environment(home, state=None, **more):
 
 def timed(command, env, given=""):
     """The peak is that of the largest single process among the command and its children."""
-    with tempfile.TemporaryFile("w+") as output, tempfile.NamedTemporaryFile("r") as peak:
+    with (
+        tempfile.TemporaryFile("w+") as output,
+        tempfile.TemporaryFile("w+") as warnings,
+        tempfile.NamedTemporaryFile("r") as peak,
+    ):
         started = time.perf_counter()
         # Through a small program, since a child's peak would start from this process's own.
         measured = ["/usr/bin/time", "--format=%M", f"--output={peak.name}", *map(str, command)]
-        code = subprocess.run(measured, env=env, input=given.encode(), stdout=output, stderr=output).returncode
+        code = subprocess.run(measured, env=env, input=given.encode(), stdout=output, stderr=warnings).returncode
         seconds = time.perf_counter() - started
         output.seek(0)
+        warnings.seek(0)
         if code:
-            raise SystemExit(f"{command} failed:\n{output.read()}")
+            raise SystemExit(f"{command} failed:\n{output.read()}{warnings.read()}")
         return Run(seconds, int(peak.read()) * 1024 / 1e6, output.read())
 
 
