@@ -49,7 +49,7 @@ def page():
 
 def spelling(parameter):
     if not parameter.opts[0].startswith("-"):
-        return (parameter.metavar or parameter.name.upper()).strip("[]")
+        return (parameter.metavar or parameter.name.upper()).strip("[]").replace("|", "\\|")
     value = "" if parameter.is_flag else f" {parameter.metavar or parameter.name.upper()}"
     return "/".join([parameter.opts[0], *parameter.secondary_opts]) + value.replace("|", "\\|")
 
