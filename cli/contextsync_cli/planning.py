@@ -28,7 +28,7 @@ class Plan:
 
 def recommended(history: History, given: Plan) -> Plan | None:
     """Show the plan, and return it if it is accepted. Only the person can divide projects between profiles."""
-    offered = history.imports.offered()
+    offered = history.imports.offered()  # First, since it creates a new profile's library, which is then counted.
     if len(history.paths.all_profiles()) > 1:
         return None
     hooked = [client for client in given.clients if registering.hook_state(client, history.paths)]

@@ -46,3 +46,8 @@ def both_ends(text: str, most_bytes: int, gap: str = " […] ") -> str:
         return text
     half = max((most_bytes - utf8_size(gap)) // 2, 1)
     return data[:half].decode(errors="ignore") + gap + data[-half:].decode(errors="ignore")
+
+
+def first_few(names: list[str], most: int = 5) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

@@ -61,10 +61,8 @@ class Background:
     _complaints: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._imports, self._vault = (
-            Imports(self.profile),
-            Sync(self.profile, None, partial(pickers.update, self.profile)),
-        )
+        self._imports = Imports(self.profile)
+        self._vault = Sync(self.profile, None, partial(pickers.update, self.profile))
         self._watcher, self._library = Watcher(self.profile), LibraryWatch(self.profile.paths.library)
         # Kept on disk, so that restarts do not add up to more than once a minute.
         self._last_sync = self.profile.paths.folder / "background-sync"

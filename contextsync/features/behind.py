@@ -7,6 +7,7 @@ from pathlib import Path
 
 from contextsync.base import codex_trust
 from contextsync.base.paths import Paths
+from contextsync.base.text import first_few
 from contextsync.base.times import to_datetime
 from contextsync.importing.agent_import import seen_before
 from contextsync.importing.scan import watched_stores
@@ -16,7 +17,6 @@ from contextsync.library.storage import state
 from contextsync.library.storage.database import Library
 from contextsync.results import Behind
 
-_NAMED = 5
 _SYNC = "Run `contextsync sync`."
 
 
@@ -39,10 +39,9 @@ def _unpushed(db: Library) -> Iterator[Behind]:
 
 def _unapproved(db: Library) -> Iterator[Behind]:
     if waiting := backlog.waiting(db):
-        more = f" and {len(waiting) - _NAMED} more" if len(waiting) > _NAMED else ""
         yield Behind(
             cause="approval",
-            what=f"Sessions of {', '.join(list(waiting)[:_NAMED])}{more} have been waiting for approval",
+            what=f"Sessions of {first_few(list(waiting))} have been waiting for approval",
             since=to_datetime(min(waiting.values())),
             remedy="Run `contextsync import` to approve or decline.",
         )

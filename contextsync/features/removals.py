@@ -233,7 +233,7 @@ def _refusals(db: Library, provider: str | None, project: str | None, found: Ite
     if not project:
         return [row._replace(allowed=False) for row in given if row.provider == provider and row.allowed]
     resumed = {approvals.SESSION + conversation.conversation_id for conversation in found}
-    written = {session: name for session, name in glancing.written_projects(db) if names_project(project, name)}
+    written = {session: name for session, name in glancing.written_projects(db).items() if names_project(project, name)}
     resumed |= {approvals.SESSION + session for session in written}
     revoked = [
         row._replace(allowed=False) for row in given if names_project(project, row.project) or row.identity in resumed

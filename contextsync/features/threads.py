@@ -9,10 +9,6 @@ from contextsync.library.storage.database import Library
 from contextsync.results import Transcript
 
 
-def end_of(db: Library, conversation: int) -> int:
-    return continuations.descendants(db, conversation)[0]
-
-
 def through(db: Library, conversation: int) -> dict[int, Transcript]:
     """Return a thread with all of this conversation's turns, stopping short of a part that is more private than it."""
     is_held = _is_held(db, conversation)

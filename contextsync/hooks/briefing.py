@@ -138,7 +138,7 @@ class Briefing:
         from contextsync.base.projects import project_of
 
         db, project = self._db, project_of(self._folder).name
-        thread = continuations.descendants(db, continuations.ancestry(db, self._own[0])[0]) if self._own else []
+        thread = continuations.all_parts(db, self._own[0]) if self._own else []
         for limit in (_LISTED + 1, _CONSIDERED):  # Look further back only if some of the latest are private.
             latest = continuations.latest(db, project, limit, exclude=self._session) if project != "~" else []
             latest = [left for left in latest if left.row not in thread]

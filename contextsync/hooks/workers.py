@@ -29,8 +29,12 @@ def size_of(transcript: str) -> int:
         return 0
 
 
+def command_of(module: str, *arguments: str) -> list[str]:
+    return [sys.executable, "-P", "-m", f"contextsync.hooks.{module}", *arguments]
+
+
 def _start(module: str, *arguments: str) -> None:
-    command = [sys.executable, "-P", "-m", f"contextsync.hooks.{module}", *arguments]
+    command = command_of(module, *arguments)
     if sys.platform == "win32":
         import subprocess
 

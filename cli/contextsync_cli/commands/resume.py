@@ -4,7 +4,6 @@ import os
 import queue
 import signal
 import subprocess
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,6 +15,7 @@ import typer
 from contextsync import ContextSyncError, History
 from contextsync.base.programs import NO_WINDOW
 from contextsync.features.resume import launching
+from contextsync.hooks import workers
 from contextsync.library.storage import state
 from contextsync_cli import opening, output, prompts
 from contextsync_cli.options import Id, Json, Profile, Yes, examples
@@ -104,7 +104,7 @@ def _pulling(history: History) -> Iterator[None]:
         yield
         return
     worker = subprocess.Popen(
-        [sys.executable, "-P", "-m", "contextsync.hooks.background", history.paths.folder, "pull-now"],
+        workers.command_of("background", str(history.paths.folder), "pull-now"),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,

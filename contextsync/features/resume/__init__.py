@@ -48,15 +48,16 @@ def prepare(profile: Profile, name: str, to: str | None, folder: Path | None) ->
         raise UsageError(f"{folder} is not a folder. Give the checkout to carry on in.")
     with profile.library() as db:
         asked = transcripts.one_conversation(db, name)
-        row = threads.end_of(db, asked)
+        row = continuations.descendants(db, asked)[0]
         thread = list(threads.parts_up_to(db, row).values())
         last = thread[-1]
         if not last.messages:
             raise NotFoundError(f"Every turn of {name!r} has been forgotten, so there is nothing to carry on.")
-        warnings = forks = list(_forks(db, row))
+        forks, warnings = list(_forks(db, row)), []
         if row != asked:
             devices = ", ".join(last.devices)
-            warnings = [f"It was continued as {last.conversation_id} on {devices}, and goes on from there.", *forks]
+            warnings.append(f"It was continued as {last.conversation_id} on {devices}, and goes on from there.")
+        warnings += forks
         if target in (None, last.provider) and (own := _own_transcript(db, last, folder)):
             command, place = own
             return Resumption(
@@ -69,7 +70,7 @@ def prepare(profile: Profile, name: str, to: str | None, folder: Path | None) ->
             )
         place = (folder or (last.project and workplace.checkout_of(db, last.project)) or Path.cwd()).resolve()
         found = differences(thread, place)
-        warnings = [*warnings, *map(str, found)]
+        warnings += map(str, found)
         target = target or _usual_target(db, last.provider)
         if target in WRITERS:
             session, new_file = writing.write(db, target, thread, place, found, forks=forks)

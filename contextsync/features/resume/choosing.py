@@ -38,6 +38,6 @@ def could_be_words(text: str) -> bool:
 
 
 def _threads(db: Library, rows: Iterable[int]) -> list[Conversation]:
-    ends = list(dict.fromkeys(continuations.descendants(db, continuations.ancestry(db, row)[0])[0] for row in rows))
+    ends = list(dict.fromkeys(continuations.all_parts(db, row)[0] for row in rows))
     found = queries.describe(db, ends)
     return [found[row] for row in ends if found[row].provider not in (queries.NOTE, "shell")]

@@ -12,12 +12,11 @@ from zlib import crc32
 from contextsync.base.checkout import ask_git, root_of
 from contextsync.base.kinds import COMMAND, COMMIT, EDIT, SUCCESS
 from contextsync.base.projects import project_of, without_worktree
-from contextsync.base.text import decode_any
+from contextsync.base.text import decode_any, first_few
 from contextsync.features.resume.workplace import is_same_project
 from contextsync.results import Transcript, Work
 from sync_protocol.merge import REDACTION_MARKER
 
-_FILES_NAMED = 5
 _MOST_FILES_LOOKED_UP = 200
 _FEWEST_TELLING_LETTERS = 40
 _CLOCK_SKEW_SECONDS = 86_400
@@ -56,12 +55,11 @@ def differences(thread: Sequence[Transcript], folder: Path) -> list[Difference]:
             Difference(f"{folder} is not the session's project, {last.project}.", "Choose its checkout with --folder.")
         )
     if missing:
-        more = f" and {len(missing) - _FILES_NAMED} more" if len(missing) > _FILES_NAMED else ""
         # Only a conversation that was imported here has a verdict.
         devices = sorted({name for path in missing if not edits[path][1].verdict for name in edits[path][1].devices})
         found.append(
             Difference(
-                f"The session's edits to {', '.join(missing[:_FILES_NAMED])}{more} are missing here.",
+                f"The session's edits to {first_few(missing)} are missing here.",
                 f"They were made on {', '.join(devices)}: push them from there." if devices else "",
             )
         )

@@ -1,7 +1,6 @@
 """The provider and model that the person uses in an agent. pi and OpenCode go on with the one a session last names."""
 
 import json
-import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -32,7 +31,7 @@ def of_opencode(folder: Path) -> tuple[str, str]:
     name = ""
     with suppress(ValueError):
         name = text_of(dig(json.loads(run_opencode(folder, "debug", "config").stdout), "model"))
-    state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
+    state = Home.own().folder("XDG_STATE_HOME", ".local/state")
     if not name and (recent := list_of(dig(side_json(state / "opencode/model.json"), "recent"))):
         return text_of(dig(recent[0], "providerID")), text_of(dig(recent[0], "modelID"))
     if not name:

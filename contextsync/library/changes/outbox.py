@@ -6,11 +6,10 @@ from contextsync.library.changes.writer import removals_where
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library
 from contextsync.library.storage.rows import MESSAGE_COLUMNS, Copy, copies_where, message_from
-from contextsync.library.storage.schema import SLOT_BITS, rows_of
+from contextsync.library.storage.schema import MARKED_TABLES, SLOT_BITS, rows_of
 from contextsync.results import Count
 from sync_protocol.records import TURN, Clear, ConversationKey, Header, Message, Put, Record
 
-_MARKED_TABLES = ("removals", "copies", "holdings")
 _SHARED = "(pending IS NOT NULL OR generation IS NOT NULL)"
 _COPY_BATCH = 500
 
@@ -77,7 +76,7 @@ def puts_of(db: Library, copy: Copy) -> Iterator[Put]:
 
 
 def mark_published(db: Library, *, up_to: int, generation: int) -> None:
-    for table in _MARKED_TABLES:
+    for table in MARKED_TABLES:
         db.execute(
             f"UPDATE {table} SET pending = NULL, generation = ? WHERE pending IS NOT NULL AND pending <= ?",
             (generation, up_to),
@@ -85,14 +84,14 @@ def mark_published(db: Library, *, up_to: int, generation: int) -> None:
 
 
 def mark_rewritten(db: Library, *, up_to: int, generation: int) -> None:
-    for table in _MARKED_TABLES:
+    for table in MARKED_TABLES:
         db.execute(f"UPDATE {table} SET generation = ? WHERE generation IS NOT NULL", (generation,))
     mark_published(db, up_to=up_to, generation=generation)
 
 
 def mark_all_unpublished(db: Library) -> None:
     change = state.count_up(db, "changes")
-    for table in _MARKED_TABLES:
+    for table in MARKED_TABLES:
         db.execute(f"UPDATE {table} SET pending = ?, generation = NULL WHERE {_SHARED}", (change,))
 
 

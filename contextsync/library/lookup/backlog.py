@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import sqlite3
 
+from contextsync.library.storage.schema import MARKED_TABLES
+
 WAITING = "waiting"
 LINK, KEY, REFUSED, ROTATED, FAULT = "link", "key", "refused", "rotated", "fault"
 CAUSES = {
@@ -31,8 +33,7 @@ def failure(db: sqlite3.Connection) -> str | None:
 
 
 def has_unpublished(db: sqlite3.Connection) -> bool:
-    tables = ("removals", "copies", "holdings")
-    return any(db.execute(f"SELECT 1 FROM {table} WHERE pending IS NOT NULL").fetchone() for table in tables)
+    return any(db.execute(f"SELECT 1 FROM {table} WHERE pending IS NOT NULL").fetchone() for table in MARKED_TABLES)
 
 
 def unpublished_since(db: sqlite3.Connection) -> int | None:

@@ -101,6 +101,11 @@ def descendants(db: sqlite3.Connection, conversation: int) -> list[int]:
     return [row for (row,) in rows]
 
 
+def all_parts(db: sqlite3.Connection, conversation: int) -> list[int]:
+    """List every part of a conversation's thread, on every branch, the most recently active first."""
+    return descendants(db, ancestry(db, conversation)[0])
+
+
 def parts_unknown_to(db: sqlite3.Connection, conversation: int, known_until: int | None = None) -> dict[int, int]:
     """Map each part of a thread that went on without this conversation to the last time that it knows of there.
 

@@ -46,20 +46,18 @@ def written_from(db: sqlite3.Connection, session: str) -> tuple[int, int, str] |
     return (row[0], row[1], row[2]) if row else None
 
 
-def written_projects(db: sqlite3.Connection) -> list[tuple[str, str]]:
-    """List each written session with the project that it was written into."""
-    return db.execute(
-        "SELECT substr(name, length(:start) + 1), json_extract(value, '$.project') FROM state"
-        " WHERE name GLOB :start || '*'",
-        {"start": WRITTEN},
-    ).fetchall()
+def written_projects(db: sqlite3.Connection) -> dict[str, str]:
+    """Map each written session to the project that it was written into."""
+    return dict(_of_each_written(db, "$.project"))
 
 
 def written_sizes(db: sqlite3.Connection) -> dict[str, int]:
     """Map each written session to the size that its file had."""
-    rows = db.execute(
-        "SELECT substr(name, length(:start) + 1), json_extract(value, '$.size') FROM state"
-        " WHERE name GLOB :start || '*'",
-        {"start": WRITTEN},
+    return dict(_of_each_written(db, "$.size"))
+
+
+def _of_each_written(db: sqlite3.Connection, field: str) -> sqlite3.Cursor:
+    return db.execute(
+        "SELECT substr(name, length(:start) + 1), json_extract(value, :field) FROM state WHERE name GLOB :start || '*'",
+        {"start": WRITTEN, "field": field},
     )
-    return dict(rows)

@@ -10,6 +10,8 @@ So a conversation's rows lie together, and a match in the index names its conver
 #   pending     the number of the local change that has yet to be pushed, or NULL
 #   generation  this library's count of the vault generation in which the row was last seen, or NULL
 # A row with neither is local-only.
+MARKED_TABLES = ("removals", "copies", "holdings")
+
 _VERSION_1 = """
 CREATE TABLE state (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
 
