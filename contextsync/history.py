@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from contextsync.features.digest import Summary
     from contextsync.features.removals import Removals
     from contextsync.features.resume import Resumption
+    from contextsync.features.snapshots import Snapshots
     from contextsync.importing.service import Imports
     from contextsync.library.lookup.secrets import Secret
     from contextsync.results import Fix, Origin
@@ -77,7 +78,13 @@ class History:
     def removals(self) -> "Removals":
         from contextsync.features.removals import Removals
 
-        return Removals(self._profile)
+        return Removals(self._profile, self._ask_passphrase)
+
+    @cached_property
+    def snapshots(self) -> "Snapshots":
+        from contextsync.features.snapshots import Snapshots
+
+        return Snapshots(self._profile, self._ask_passphrase)
 
     @cached_property
     def sync(self) -> "Sync":

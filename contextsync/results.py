@@ -91,7 +91,7 @@ class Behind:
     """Something that has yet to leave this device."""
 
     cause: str
-    """`approval`, `import`, `trust`, `push`, or why sync fails: `link`, `key`, `refused`, `rotated` or `fault`."""
+    """`approval`, `import`, `trust`, `push`, `snapshot`, or why sync fails, as in `backlog.CAUSES`."""
     what: str
     since: datetime | None
     remedy: str

@@ -1,9 +1,10 @@
 """Decrypt a vault without contextsync, following docs/protocol.md. It needs cryptography, zstandard and Git.
 
-    git clone --bare URL vault.git
+    git clone --mirror URL vault.git
     python read_vault.py vault.git > history.jsonl
+    python read_vault.py vault.git --snapshots > snapshots.jsonl
 
-The passphrase comes from CONTEXTSYNC_PASSPHRASE, or a prompt. Each line is one conversation.
+The passphrase comes from CONTEXTSYNC_PASSPHRASE, or a prompt. Each line is one conversation or snapshot.
 """
 
 import base64
@@ -27,36 +28,69 @@ Json = dict[str, Any]
 NONCE = bytes(12)
 
 
-def records(repository: str, branch: str, passphrase: str) -> Iterator[Json]:
-    def read(path: str) -> bytes:
-        return subprocess.check_output(["git", f"--git-dir={repository}", "cat-file", "blob", f"{branch}:{path}"])
+class Vault:
+    def __init__(self, repository: str, branch: str, passphrase: str) -> None:
+        self.repository, self.branch = repository, branch
+        vault = json.loads(self.read(f"{branch}:vault.json"))
+        n, r, p, salt = *(vault["scrypt"][name] for name in "nrp"), base64.b64decode(vault["scrypt"]["salt"])
+        require(vault["format"] == 1 and n <= 2**18 and (r, p) == (8, 1), "vault.json has an unknown format")
+        self.identity = f"contextsync\n1\n{vault['vault_id']}\n{vault['epoch']}"
+        wrapping = AESGCM(Scrypt(salt, 32, n, r, p).derive(unicodedata.normalize("NFKC", passphrase).encode()))
+        self.key = wrapping.decrypt(
+            NONCE, base64.b64decode(vault["wrapped_key"]), f"{self.identity}\n{n}\n{r}\n{p}\n{salt.hex()}".encode()
+        )
+        self.manifest = json.loads(zstandard.decompress(self.unseal(self.read(f"{branch}:manifest"), "", "manifest")))
+        vault_hash = hashlib.sha256(self.read(f"{branch}:vault.json")).hexdigest()
+        require(self.manifest["vault_hash"] == vault_hash, "vault.json was changed")
+        require("moved_to" not in self.manifest, f"the vault has moved to {self.manifest.get('moved_to')}")
 
-    vault = json.loads(read("vault.json"))
-    n, r, p, salt = *(vault["scrypt"][name] for name in "nrp"), base64.b64decode(vault["scrypt"]["salt"])
-    require(vault["format"] == 1 and n <= 2**18 and (r, p) == (8, 1), "vault.json has an unknown format")
-    identity = f"contextsync\n1\n{vault['vault_id']}\n{vault['epoch']}"
-    wrapping = AESGCM(Scrypt(salt, 32, n, r, p).derive(unicodedata.normalize("NFKC", passphrase).encode()))
-    key = wrapping.decrypt(
-        NONCE, base64.b64decode(vault["wrapped_key"]), f"{identity}\n{n}\n{r}\n{p}\n{salt.hex()}".encode()
-    )
+    def git(self, *arguments: str) -> bytes:
+        return subprocess.check_output(["git", f"--git-dir={self.repository}", *arguments])
 
-    def unseal(sealed: bytes, generation: str, path: str) -> bytes:
-        cipher = AESGCM(HKDF(SHA256(), 32, sealed[:32], b"contextsync file key").derive(key))
-        padded = cipher.decrypt(NONCE, sealed[32:], f"{identity}\n{generation}\n{path}".encode())
+    def read(self, name: str) -> bytes:
+        return self.git("cat-file", "blob", name)
+
+    def unseal(self, sealed: bytes, generation: str, path: str) -> bytes:
+        cipher = AESGCM(HKDF(SHA256(), 32, sealed[:32], b"contextsync file key").derive(self.key))
+        padded = cipher.decrypt(NONCE, sealed[32:], f"{self.identity}\n{generation}\n{path}".encode())
         return padded[4 : 4 + int.from_bytes(padded[:4], "big")]
 
-    manifest = json.loads(zstandard.decompress(unseal(read("manifest"), "", "manifest")))
-    require(manifest["vault_hash"] == hashlib.sha256(read("vault.json")).hexdigest(), "vault.json was changed")
-    require("moved_to" not in manifest, f"the vault has moved to {manifest.get('moved_to')}")
-    for device, log in manifest["devices"].items():
+
+def records(vault: Vault) -> Iterator[Json]:
+    for device, log in vault.manifest["devices"].items():
         previous = bytes(32)
         for number in range(log.get("shards", 0)):
-            sealed = read(path := f"shards/{device}/{number // 100}/{number}.shard")
-            payload = unseal(sealed, manifest["generation"], path)
+            path = f"shards/{device}/{number // 100}/{number}.shard"
+            payload = vault.unseal(sealed := vault.read(f"{vault.branch}:{path}"), vault.manifest["generation"], path)
             require(payload[:32] == previous, f"{path} is out of place")
             previous = hashlib.sha256(sealed).digest()
             yield from map(json.loads, zstandard.decompress(payload[32:]).splitlines())
         require(previous.hex() == log.get("last_hash", "0" * 64), f"the log of {log['name']} is incomplete")
+
+
+def snapshots(vault: Vault) -> Iterator[Json]:
+    """Yield each description, with the `contents` of its uncommitted files."""
+    tag = HKDF(SHA256(), 32, None, b"contextsync key tag").derive(vault.key).hex()
+    refs = f"refs/contextsync-snapshots/{vault.branch}/{tag[:8]}"
+
+    def read(path: str) -> bytes:
+        return zstandard.decompress(vault.unseal(vault.read(f"{refs}/{path}:sealed"), "snapshots", path))
+
+    devices = vault.manifest["devices"]
+    indexes = {d: json.loads(read(f"{d}/index")) for d in devices if vault.git("for-each-ref", f"{refs}/{d}/index")}
+    banned = {name for index in indexes.values() for name in index.get("banned", [])}
+    for device, index in indexes.items():
+        for name in sorted(set(index.get("snapshots", [])) - banned):
+            description, objects = json.loads(read(f"{device}/{name}")), {}
+            for part in description.get("parts", []):
+                data = read(f"{device}/{part}")
+                while data:
+                    header, _, data = data.partition(b"\0")
+                    _, object_id, size, _ = header.decode().split(" ", 3)
+                    objects[object_id], data = data[: int(size)], data[int(size) :]
+            changed = (change for change in description.get("changes", []) if change[2:] and change[2])
+            contents = {path: objects[blob].decode(errors="surrogateescape") for path, _, blob in changed}
+            yield description | {"device": devices[device]["name"], "contents": contents}
 
 
 def conversations(everything: list[Json]) -> Iterator[Json]:
@@ -113,5 +147,7 @@ def require(condition: bool, complaint: str) -> None:
 
 if __name__ == "__main__":
     secret = os.environ.get("CONTEXTSYNC_PASSPHRASE") or getpass.getpass("Passphrase: ")
-    for conversation in conversations(list(records(sys.argv[1], [*sys.argv[2:], "contextsync"][0], secret))):
-        print(json.dumps(conversation))
+    arguments = [argument for argument in sys.argv[1:] if argument != "--snapshots"]
+    opened = Vault(arguments[0], [*arguments[1:], "contextsync"][0], secret)
+    for found in snapshots(opened) if "--snapshots" in sys.argv else conversations(list(records(opened))):
+        print(json.dumps(found))

@@ -24,6 +24,7 @@ class Plan:
     """None leaves them as they are."""
     embed: bool
     service: bool
+    snapshots: bool
 
 
 def recommended(history: History, given: Plan) -> Plan | None:
@@ -71,6 +72,14 @@ def extras(history: History, plan: Plan) -> Plan:
     if not plan.service and not service(history.paths).path.exists():
         plan = replace(plan, service=_wants("Keep importing and syncing in the background, from login?", default=False))
     return plan
+
+
+def with_snapshots(history: History, plan: Plan) -> Plan:
+    """Code is not redacted, so it gets a question of its own, even after the recommended plan."""
+    if plan.snapshots or history.snapshots.are_on():
+        return plan
+    output.warn("Snapshots carry unpushed commits and uncommitted changes, encrypted. Files with secrets stay behind.")
+    return replace(plan, snapshots=_wants("Bring your unfinished code along to your other devices?"))
 
 
 def _wants(question: str, *, default: bool = True) -> bool:

@@ -22,8 +22,14 @@ WORK = (ERROR, EDIT, REMOVED, ATTEMPT, PLAN, REPORT, COMMIT)
 VOID = "void"
 """An empty record that takes the place of one which an earlier release made by mistake. It is never shown."""
 
+MEMORY = "memory"
+"""The provider of agents' memory files."""
 
 # Details of a header
+PROJECT = "project"
+"""The project of a conversation that release 0.2 must not resume or brief from, as it does with any that has one."""
+AGENT, FILE = "agent", "file"
+"""Whose memory file it is, and its name."""
 PROMPTS_ONLY = "prompts_only"
 """The conversation was rebuilt from a prompt list, and its transcript may yet complete it."""
 BY_ITSELF = "by_itself"

@@ -39,6 +39,10 @@ class Paths:
         return self.folder / "mirror.git"
 
     @property
+    def snapshots(self) -> Path:
+        return self.folder / "snapshots"
+
+    @property
     def key(self) -> Path:
         return self.folder / "key"
 

@@ -59,6 +59,12 @@ def project_of(cwd: str, recorded_url: str = "") -> Project:
     return Project(remote or storable(_name_of(folder)), storable(folder), remote, "" if spelt == remote else spelt)
 
 
+def is_same_project(one: str, other: str) -> bool:
+    """A checkout without a remote is known only by its folder's name."""
+    by_folder = "/" not in one or "/" not in other
+    return (one.rpartition("/")[2] == other.rpartition("/")[2]) if by_folder else one.lower() == other.lower()
+
+
 def worktrees_of(root: str) -> list[str]:
     """List a repository's other checkouts. Git remembers a deleted one until it is pruned."""
     with suppress(OSError, ValueError):

@@ -16,12 +16,14 @@ from contextsync.library.lookup import backlog, glancing
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library
 from contextsync.results import Behind
+from contextsync.snapshots import policy
+from contextsync.snapshots.store import Store
 
 _SYNC = "Run `contextsync sync`."
 
 
 def everything(db: Library, paths: Paths) -> list[Behind]:
-    return [*_unpushed(db), *_unapproved(db), *_unimported(db), *_untrusted(paths)]
+    return [*_unpushed(db), *_unapproved(db), *_unimported(db), *_untrusted(paths), *_unsent_code(db, paths)]
 
 
 def _unpushed(db: Library) -> Iterator[Behind]:
@@ -69,6 +71,19 @@ def _unimported(db: Library) -> Iterator[Behind]:
 def _untrusted(paths: Paths) -> Iterator[Behind]:
     if since := codex_trust.untrusted_since(str(paths.folder)):
         yield Behind(cause="trust", what=codex_trust.UNTRUSTED, since=to_datetime(since), remedy=codex_trust.REMEDY)
+
+
+def _unsent_code(db: Library, paths: Paths) -> Iterator[Behind]:
+    if not (paths.snapshots.exists() and state.has(db, "vault")):
+        return
+    ledger = Store(paths).ledger
+    if ledger.has_unpublished():
+        remedy = ledger.trouble or _SYNC
+        yield Behind(cause="snapshot", what="Changes to snapshots have not been pushed", since=None, remedy=remedy)
+    for place in ledger.workplaces.values() if policy.are_on(db) else ():
+        if place.trouble:
+            what = f"No snapshot of {place.project} could be taken"
+            yield Behind(cause="snapshot", what=what, since=None, remedy=place.trouble)
 
 
 def _is_as_written(file: Path, sizes: dict[str, int]) -> bool:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from contextsync.errors import NotFoundError, UsageError
-from contextsync.features import pickers, sharing
+from contextsync.features import pickers, sharing, snapshot_removals
 from contextsync.features.sharing import Sharing
 from contextsync.importing.consent import refusal_of
 from contextsync.library.changes import erasure, judging, removal_records
@@ -22,6 +22,7 @@ from contextsync.library.storage.database import Library, snapshot, transaction
 from contextsync.library.storage.schema import conversation_of
 from contextsync.privacy.matching import FORGOTTEN
 from contextsync.results import Conversation
+from contextsync.sync.passphrases import Ask
 from sync_protocol.records import LABEL_KEYS, TITLE_KEY, ConversationKey, Forget, record_id
 
 _SHORTEST_MATCH = 4
@@ -37,6 +38,7 @@ class Removed:
     titles: int
     labels: int = 0
     """Projects, branches, models and links."""
+    snapshots: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,8 +57,8 @@ _NOTHING = Removed(conversations=(), messages=0, titles=0)
 class Removals:
     """Each removal shows `confirm` what it would take, and takes nothing if that answers no."""
 
-    def __init__(self, profile: Profile) -> None:
-        self._profile = profile
+    def __init__(self, profile: Profile, ask_passphrase: Ask | None = None) -> None:
+        self._profile, self._ask_passphrase = profile, ask_passphrase
 
     def forget_conversation(self, conversation: str, *, confirm: Confirm | None = None) -> Removed:
         with self._erasing() as db:
@@ -77,14 +79,17 @@ class Removals:
             return _forget_parts(db, [(row, target, passage.text)], set(), confirm)
 
     def forget_matching(self, text: str, *, confirm: Confirm | None = None) -> Removed:
-        """Forget the messages, titles and labels that hold this exact text now."""
+        """Forget the messages, titles, labels and snapshots that hold this exact text now."""
         if len(text.strip()) < _SHORTEST_MATCH or not text.replace("\n", "").replace("\t", "").isprintable():
             raise UsageError(f"Give at least {_SHORTEST_MATCH} printable characters of the text to forget.")
+        holders = snapshot_removals.holding(self._profile, self._ask_passphrase, text)
         with self._erasing() as db:
             titled = {copy.conversation for copy in removal_records.copies_titled(db, text)}
             messages = removal_records.messages_holding(db, text)
             labels = removal_records.labels_holding(db, text)
-            removed = _forget_parts(db, messages, titled, confirm, labels)
+            removed = _forget_parts(db, messages, titled, confirm, labels, len(holders.snapshots))
+            if removed.snapshots:
+                snapshot_removals.carry_out(self._profile, holders=holders)
             if removed.conversations or not (messages or titled or labels):
                 with transaction(db):
                     verdicts.relabel(db, lambda label: label.replace(text, FORGOTTEN))
@@ -116,6 +121,7 @@ class Removals:
                 approvals.save(db, [*revoked, *([Approval(provider.lower(), ANY, "", False)] if provider else [])])
                 for copy in removal_records.copies_of(db, device, filters):
                     removal_records.drop(writer, copy)
+            snapshot_removals.carry_out(self._profile, project=project)
             return removed
 
     def set_local_only(self, *, provider: str | None = None, project: str | None = None, local: bool = True) -> int:
@@ -174,6 +180,7 @@ class Removals:
                 raise
             pickers.update(self._profile)
             erasure.purge(db)
+        snapshot_removals.carry_out(self._profile)
 
 
 def _forget_parts(
@@ -182,6 +189,7 @@ def _forget_parts(
     titled: set[int],
     confirm: Confirm | None,
     labels: Sequence[tuple[int, str]] = (),
+    snapshots: int = 0,
 ) -> Removed:
     titled |= {conversation_of(row) for row, _, text in messages if _gives_the_title(db, row, text)}
     found = queries.describe(db, titled.union((conversation_of(row) for row, _, _ in messages), dict(labels)))
@@ -192,12 +200,13 @@ def _forget_parts(
         messages=len(messages),
         titles=sum(any(removal_records.titles_of(db, row)) for row in titled),
         labels=len(set(labels)),
+        snapshots=snapshots,
     )
     return _forget(db, targets, removed, confirm)
 
 
 def _forget(db: Library, targets: list[Target], removed: Removed, confirm: Confirm | None) -> Removed:
-    if not targets or (confirm and not confirm(removed)):
+    if not (targets or removed.snapshots) or (confirm and not confirm(removed)):
         return _NOTHING
     with writing(db) as writer:
         removal_records.forget(writer, targets)

@@ -57,7 +57,7 @@ class Worker:
         if self._syncs():
             self._in_turn("pull", self.pull)
 
-    def _in_turn(self, name: str, job: Callable[[], None]) -> bool:
+    def _in_turn(self, name: str, job: Callable[[], object]) -> bool:
         """One process does the job and at most one more waits. That one covers any that find it waiting."""
         with suppress(ContextSyncError), ExitStack() as working:
             with locked(self._folder / f"{name}-waiting.lock", wait=0, busy=""):
@@ -70,7 +70,7 @@ class Worker:
         began = time.monotonic()
         for due in (_FIRST_LOOK_SECONDS, _SECOND_LOOK_SECONDS):
             if self._refresh(at=began + due) or not self._senders:
-                self._senders.append(threading.Thread(target=self._in_turn, args=("push", self._push)))
+                self._senders.append(threading.Thread(target=self._send))
                 self._senders[-1].start()
 
     def _refresh(self, at: float = 0) -> bool:
@@ -86,7 +86,15 @@ class Worker:
             return latest_change(db) != before
         return False
 
-    def _push(self) -> None:
+    def _send(self) -> bool:
+        """Snapshots have a lock of their own, so that the next turn's talk does not wait for them."""
+        rest: list[Callable[[], object]] = []
+        if is_pushed := self._in_turn("push", lambda: self._push(rest.append)):
+            for share_snapshots in rest:
+                self._in_turn("snapshot", share_snapshots)
+        return is_pushed
+
+    def _push(self, defer: Callable[[Callable[[], object]], None]) -> None:
         from contextsync.sync.service import Sync
 
         if not self._syncs():
@@ -94,7 +102,9 @@ class Worker:
         recent = self._recent_pushes()
         if recent and self._has_unpublished():
             time.sleep(max(recent[-1] + (_GAP_SECONDS if recent[1:] else _FIRST_GAP_SECONDS) - time.time(), 0))
-        started, report = time.time(), Sync(self._profile, None).push()
+        started = time.time()
+        report, share_snapshots = Sync(self._profile, None).push_talk()
+        defer(share_snapshots)
         if report.committed:
             (self._folder / "hook-pushes").write_text(" ".join(map(str, [*recent, started])))
         if report.pulled:
@@ -109,17 +119,27 @@ class Worker:
             if now - hopeful > _PATIENCE_SECONDS:
                 return
             time.sleep(min(max((now - began) / 4, _FIRST_RETRY_SECONDS), _LONGEST_RETRY_SECONDS))
-            if self._why_behind() and self._in_turn("push", self._push):
+            if self._why_behind() and self._send():
                 pickers.update(self._profile)
 
     def _why_behind(self) -> str | None:
         """Return nothing if all is pushed, or if no retry could help."""
+        from contextsync.snapshots import policy
+        from contextsync.snapshots.store import Store
+
         if not ((self._folder / TOLD_FOLDER).exists() and self._syncs()):  # `uninstall` deletes that folder.
             return None
         with self._profile.searching() as db:
             cause, has_keychain = backlog.failure(db), memory.required(db).key_store == keystore.KEYCHAIN
             needs_passphrase = cause == backlog.ROTATED or (cause == backlog.KEY and not has_keychain)
-            return None if needs_passphrase or not backlog.has_unpublished(db) else cause or "not tried"
+            if needs_passphrase:
+                return None
+            if backlog.has_unpublished(db):
+                return cause or "not tried"
+            # Code may have changed without any talk, and is not looked at until the vault can be reached.
+            if cause and policy.are_on(db):
+                return cause
+        return backlog.FAULT if Store(self._profile.paths).ledger.has_unpublished() else None
 
     def _syncs(self) -> bool:
         if not self._profile.paths.library.exists():

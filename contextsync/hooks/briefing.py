@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import sqlite3
@@ -33,7 +34,7 @@ class Briefing:
     def news(self) -> tuple[str, str]:
         """Return what the model has yet to be told, and what of that the person should see too."""
         quotation, notices = self._went_on_elsewhere()
-        left, behind = self.where_left(), self._behind()
+        left, behind = self.where_left(), [*self._behind(), *self._waiting_code()]
         # Last, since asking Git may use up the time that the connection allows.
         facts = self._differences() if self._told.erase(_CHECKOUT_UNCHECKED) or quotation else []
         notes = tagged(["From contextsync:", *facts, *behind]) if facts or behind else ""
@@ -105,6 +106,25 @@ class Briefing:
             )
         return lines
 
+    def _waiting_code(self) -> list[str]:
+        try:
+            with open(os.path.join(self._profile, backlog.WAITING_SNAPSHOTS), "rb") as file:
+                waiting = [row for row in json.load(file) if row[0] == self._project]
+        except (OSError, ValueError):
+            return []
+        return [
+            f"Unfinished code from {cut(device, 30)} ({day(taken)}, branch {cut(branch, 40) or 'none'}) is not in this "
+            "checkout. Only the user should decide to run `contextsync snapshot apply`."
+            for _, _, device, branch, taken in waiting[:1]
+            if self._told.is_first(f"code from {device}")
+        ]
+
+    @cached_property
+    def _project(self) -> str:
+        from contextsync.base.projects import project_of
+
+        return project_of(self._folder).name
+
     def where_left(self) -> str:
         """At first, list the project's latest threads. After that, only what has since come from other devices."""
         db, told, found = self._db, self._told, self._latest()
@@ -135,9 +155,7 @@ class Briefing:
         return framed(lines, _READ_MORE)
 
     def _latest(self) -> list[continuations.Left]:
-        from contextsync.base.projects import project_of
-
-        db, project = self._db, project_of(self._folder).name
+        db, project = self._db, self._project
         thread = continuations.all_parts(db, self._own[0]) if self._own else []
         for limit in (_LISTED + 1, _CONSIDERED):  # Look further back only if some of the latest are private.
             latest = continuations.latest(db, project, limit, exclude=self._session) if project != "~" else []

@@ -36,6 +36,7 @@ _GEMINI_PROJECT = re.compile(r".*/\.gemini/tmp/[^/]+(?=/chats)")
 _USER_FOLDER = re.compile(r"/(?:home|Users)/[^/]+")
 _CLAUDE_PROJECT = re.compile(r"/\.claude/projects/([^/]+)")
 _FORGE = re.compile(r"git|bitbucket|codeberg|azure")
+_MARKER = re.compile(r"\[REDACTED:[a-z-]+\]")
 _LONGEST_PATH, _MOST_MATCHES = 1000, 200
 
 
@@ -173,6 +174,21 @@ class Placer:
             for remote in dict.fromkeys(remotes if address.endswith(".git") else remotes[:1]):
                 hints += [*_name_keys("name", remote), *self.unlabelled(Place((remote,))).hints]
         return Place(hints=_sorted(hints))
+
+
+def folder_of(place: Place) -> Path | None:
+    """Find a home's folder again. Redaction may have hidden part of its label, and its keys tell the matches apart."""
+    label = os.path.expanduser("".join(place.labels[1:2]))
+    if not os.path.isabs(label):
+        return None
+    if len(pieces := _MARKER.split(label)) == 1:
+        return Path(label)
+    matches = glob.iglob("*".join(map(glob.escape, pieces)))
+    return next((Path(path) for path in matches if is_under(place, Path(path))), None)
+
+
+def is_under(place: Place, folder: Path) -> bool:
+    return any(key("under", path) in place.names for path in (portable_path(str(folder)), folder.as_posix()))
 
 
 def without_folder(project: str, label: str) -> Place:

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from contextsync.base.urls import without_credentials
-from contextsync.errors import ContextSyncError, UsageError
+from contextsync.errors import ContextSyncError, RemoteError, UsageError
 from contextsync.library.changes import outbox
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, transaction
 from contextsync.sync import copied_folder, health, keystore, memory, unlocking
 from contextsync.sync.git import address
-from contextsync.sync.git.git_remote import RefusedError
+from contextsync.sync.git.link import RefusedError
 from contextsync.sync.memory import Memory
 from contextsync.sync.passphrases import CURRENT_VARIABLE
 from contextsync.sync.pull import refuse_if_moved
@@ -21,6 +21,8 @@ from contextsync.sync.remote import Remote
 from contextsync.sync.reports import Joined
 from contextsync.sync.runner import Runner
 from contextsync.sync.session import attempts, top_files
+from contextsync.sync.snapshot_exchange import KIND
+from contextsync.sync.snapshot_sync import SnapshotSync
 from contextsync.sync.unlocking import Opened
 from sync_protocol.errors import DamageError, ProtocolError, RollbackError
 from sync_protocol.manifest import open_manifest
@@ -63,6 +65,7 @@ class Enrolment:
             if old and head and vault and vault.vault_id == old.vault.vault_id:
                 opened = self._reopen(remote, head, old)
                 refuse_if_moved(opened.manifest)
+                self._save_snapshots(remote, old, opened, has_new_address=url != old.url)
                 new = replace(old, manifest=replace(old.manifest, moved_to=""))
                 break
             if old and not confirm_switch():
@@ -114,7 +117,25 @@ class Enrolment:
         head = remote.fetch()
         if head is None:
             raise RollbackError(f"the remote no longer has the branch {vault.branch}")
-        self._keep(vault, vault, self._reopen(remote, head, vault), vault.key_store)
+        opened = self._reopen(remote, head, vault)
+        self._save_snapshots(remote, vault, opened, has_new_address=False)
+        self._keep(vault, vault, opened, vault.key_store)
+
+    def _save_snapshots(self, remote: Remote, old: Memory, opened: Opened, *, has_new_address: bool) -> None:
+        """An earlier release's rotation or move leaves them behind, and this is the last chance to read them."""
+        key, snapshots = self.runner.stored_key(old), SnapshotSync(self.runner)
+        if key and has_new_address:
+            with suppress(RemoteError, ProtocolError):  # The old repository may be gone.
+                former = self.runner.remote(old.url, old.branch)
+                if former.side_refs(KIND).listed(afresh=True) and (head := former.fetch()):
+                    vault_bytes, sealed = top_files(former, head)
+                    # Without the marker it may be the same repository, under another address.
+                    if open_manifest(sealed, vault_bytes, key, old.vault).moved_to:
+                        snapshots.save_all(former, key, old, reseal=False)()
+            remote.fetch()
+        elif key and key != opened.key:
+            with suppress(RefusedError):
+                snapshots.save_all(remote, key, old, reseal=False)()
 
     def _reopen(self, remote: Remote, head: str, vault: Memory) -> Opened:
         if key := self.runner.stored_key(vault):

@@ -1,6 +1,6 @@
 """What sync needs from a remote: one branch of commits, swapped atomically. Nothing it returns is trusted."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Protocol
 
 from contextsync.errors import RemoteError
@@ -10,9 +10,25 @@ class UnreachableError(RemoteError):
     """There is no connection, or it broke."""
 
 
+class SideRefs(Protocol):
+    """Named files beside the branch, which earlier releases neither read nor rewrite."""
+
+    def listed(self, *, afresh: bool = False) -> dict[str, str]:
+        """Map each name to a mark of its content, as of the last contact."""
+
+    def read(self, names: Sequence[str], max_bytes: int) -> Iterator[tuple[str, bytes | None]]:
+        """Yield each file, or nothing for one that is missing or too large."""
+
+    def write(self, changes: Mapping[str, Callable[[], bytes] | None]) -> None:
+        """Write or delete files in order. Raises RemoteError if one is no longer as it was listed."""
+
+
 class Remote(Protocol):
     is_distant: bool
     """Whether sending takes long enough for a large push to be worth cutting into parts."""
+
+    def side_refs(self, kind: str) -> SideRefs:
+        """Return the refs of one kind that belong to this branch."""
 
     def fetch(self) -> str | None:
         """Return the branch's head, now readable, or nothing if there is no such branch."""

@@ -57,6 +57,8 @@ class SyncReport:
     """Conversations and removals."""
     committed: bool
     version: int
+    snapshots: int = 0
+    """Those that were sent."""
 
 
 @dataclass(frozen=True, kw_only=True)

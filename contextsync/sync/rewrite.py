@@ -11,7 +11,7 @@ from contextsync.errors import ContextSyncError, PassphraseError, RemoteError
 from contextsync.library.changes import outbox
 from contextsync.library.storage import state
 from contextsync.library.storage.database import snapshot, transaction
-from contextsync.sync.git.git_remote import RefusedError
+from contextsync.sync.git.link import RefusedError
 from contextsync.sync.memory import LogPosition, remember
 from contextsync.sync.pull import pull
 from contextsync.sync.push import own_log

@@ -14,7 +14,8 @@ from contextsync.library.profile import Profile
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, transaction
 from contextsync.sync import copied_folder, health, keystore, memory
-from contextsync.sync.git.git_remote import GitRemote, RefusedError
+from contextsync.sync.git.git_remote import GitRemote
+from contextsync.sync.git.link import RefusedError
 from contextsync.sync.git.mirror import MirrorError
 from contextsync.sync.memory import Memory
 from contextsync.sync.passphrases import CURRENT_VARIABLE, Passphrases

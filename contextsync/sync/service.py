@@ -1,7 +1,10 @@
 """Sync, as History offers it."""
 
+import dataclasses
+import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from msgspec.structs import replace
 
@@ -22,6 +25,7 @@ from contextsync.sync.reports import Device, Joined, SyncReport, SyncStatus, Ver
 from contextsync.sync.runner import Runner
 from contextsync.sync.session import Session
 from contextsync.sync.shard_chains import Generation
+from contextsync.sync.snapshot_sync import SnapshotSync
 from sync_protocol.manifest import Manifest
 
 _SHORTEST_ID_PREFIX = 6
@@ -34,6 +38,7 @@ class Sync:
         self, profile: Profile, ask_passphrase: Ask | None, after_pull: Callable[[], None] = lambda: None
     ) -> None:
         self._runner, self._after_pull = Runner(profile, Passphrases(ask_passphrase)), after_pull
+        self._snapshots = SnapshotSync(self._runner)
 
     def init(
         self,
@@ -51,11 +56,25 @@ class Sync:
             return Enrolment(self._runner, db, passphrase).init(url, branch, device, key_store, confirm_switch)
 
     def pull(self) -> SyncReport:
-        return self._reported(pull)
+        report = self._reported(pull)
+        with _only_warning():
+            self._snapshots.receive(may_wait=False)
+        return report
 
     def push(self) -> SyncReport:
-        """Pull, and then publish what is new."""
-        return self._reported(push)
+        """Pull, and then publish what is new: first the conversations, and then any snapshots."""
+        report, share_snapshots = self.push_talk()
+        return dataclasses.replace(report, snapshots=share_snapshots())
+
+    def push_talk(self) -> tuple[SyncReport, Callable[[], int]]:
+        """Also return the rest of a push, for a caller that must first let other talk go."""
+
+        def share() -> int:
+            with _only_warning():
+                return self._snapshots.share()
+            return 0
+
+        return self._reported(push), share
 
     def status(self) -> SyncStatus:
         with self._runner.profile.searching() as db:
@@ -63,7 +82,7 @@ class Sync:
             return reports.status(db, (*notices.current(db, settings, paths), *notices.swollen(db, paths)))
 
     def verify(self) -> Verified:
-        """Pull, and then decrypt and decode every shard."""
+        """Pull, and then decrypt and decode every shard and every snapshot."""
 
         def check(session: Session) -> Verified:
             commit = pull(session, read_everything=True)
@@ -72,9 +91,12 @@ class Sync:
             for device, log in manifest.devices.items():
                 for shard, _ in generation.follow(device, LogPosition(), log):
                     shard.records()
+            self._snapshots.follow(session)
             return Verified(shards=sum(log.shards for log in manifest.devices.values()), version=manifest.version)
 
-        return self._runner.run(check)
+        verified = self._runner.run(check)
+        self._snapshots.verify()
+        return verified
 
     def unlock(self, passphrase: str | None = None) -> None:
         """Follow a rotation made on another device."""
@@ -92,6 +114,11 @@ class Sync:
                     "That is the current passphrase or an earlier one, so nothing was changed. "
                     "Run `contextsync sync rotate` with a different one."
                 )
+            if force:
+                session.remote.fetch()
+            else:
+                pull(session)
+            self._snapshots.save_all(session.remote, session.key, session.memory, reseal=not force)
             paths, store = self._runner.profile.paths, session.memory.key_store
             rewrite.rotate(
                 session,
@@ -101,7 +128,10 @@ class Sync:
                 other_passphrase=self._other_passphrase() if force else None,
             )
 
-        return self._reported(turn, rewrites=True)
+        report = self._reported(turn, rewrites=True)
+        with _only_warning():
+            self._snapshots.publish()
+        return report
 
     def compact(self) -> SyncReport:
         """Rewrite the vault without what has been removed or replaced."""
@@ -113,13 +143,21 @@ class Sync:
 
     def move(self, repo: str) -> SyncReport:
         """Rewrite the vault into another repository, and leave a marker in the old one that says so."""
-        url = address.checked_url(repo)
-        return self._reported(
-            lambda session: rewrite.move(session, self._runner.remote(url, session.memory.branch), url), rewrites=True
-        )
+        url, clean_ups = address.checked_url(repo), []
+
+        def move(session: Session) -> None:
+            pull(session)
+            clean_ups.append(self._snapshots.save_all(session.remote, session.key, session.memory, reseal=True))
+            rewrite.move(session, self._runner.remote(url, session.memory.branch), url)
+
+        report = self._reported(move, rewrites=True)
+        with _only_warning():
+            self._snapshots.publish()
+            clean_ups[-1]()
+        return report
 
     def retire(self, name: str, *, withdraw: bool = False) -> Device:
-        """Stop waiting for another device. With `withdraw`, also drop its copies everywhere."""
+        """Stop waiting for another device. With `withdraw`, also drop its copies and its snapshots everywhere."""
 
         def retire(session: Session) -> Device:
             pull(session)
@@ -129,13 +167,18 @@ class Sync:
                     for copy in removal_records.copies_of(session.db, [device], Filters()):
                         removal_records.drop(writer, copy)
             push(session, lambda manifest: _with_retired(manifest, device))
+            self._snapshots.follow(session)
             return _device_named(session, device)
 
-        return self._runner.run(retire, is_routine=False)
+        retired = self._runner.run(retire, is_routine=False)
+        if withdraw:
+            self._snapshots.withdraw(retired.id)
+        return retired
 
     def _reported(self, operation: Callable[[Session], object], *, rewrites: bool = False) -> SyncReport:
         def report(session: Session) -> SyncReport:
             outcome = operation(session)
+            self._snapshots.follow(session)
             pushed = outcome if isinstance(outcome, Pushed) else Pushed(0, committed=rewrites)
             return SyncReport(
                 pulled=session.received,
@@ -155,6 +198,15 @@ class Sync:
     def _other_passphrase(self) -> str | None:
         ask = self._runner.passphrases.ask
         return os.environ.get(CURRENT_VARIABLE) or (ask(False) if ask else None)
+
+
+@contextmanager
+def _only_warning() -> Iterator[None]:
+    """The conversations are through by now, and `sync status` goes on saying what is not."""
+    try:
+        yield
+    except ContextSyncError as error:
+        logging.getLogger("contextsync").warning("Snapshots were not synced. %s", error)
 
 
 def _device_named(session: Session, name: str) -> Device:

@@ -112,6 +112,10 @@ class Repository:
         names = self.git("ls-tree", "-r", "--name-only", commit).decode().split()
         return {name: self.git("cat-file", "blob", f"{commit}:{name}") for name in names}
 
+    def side_refs(self, kind):
+        rows = self.git("for-each-ref", "--format=%(refname) %(objectname)", f"refs/contextsync-{kind}/").decode()
+        return dict(map(str.split, rows.splitlines()))
+
     def shards(self):
         return [name for name in self.files() if name.endswith(".shard")]
 

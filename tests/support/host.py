@@ -1,5 +1,7 @@
 """A Git host in memory, which can be told to misbehave."""
 
+import hashlib
+
 from contextsync.sync.remote import Remote
 from support.devices import Repository
 
@@ -13,6 +15,7 @@ class Host:
         self.commits = {}
         self.heads = {}
         self.past = {}
+        self.side_refs = {}
         self.calls_until_crash = None
         self.before_publish = None
 
@@ -33,11 +36,36 @@ class Host:
                 raise CrashError
 
 
+class MemorySideRefs:
+    def __init__(self, host, place):
+        self.host, self.files = host, host.side_refs.setdefault(place, {})
+
+    def listed(self, *, afresh=False):
+        return {name: hashlib.sha256(data).hexdigest() for name, data in self.files.items()}
+
+    def read(self, names, max_bytes):
+        for name in names:
+            self.host.tick()
+            data = self.files.get(name)
+            yield name, data if data is not None and len(data) <= max_bytes else None
+
+    def write(self, changes):
+        for name, make in changes.items():
+            self.host.tick()
+            if make:
+                self.files[name] = make()
+            else:
+                self.files.pop(name, None)
+
+
 class MemoryRemote(Remote):
     is_distant = False
 
     def __init__(self, host, url):
         self.host, self.url = host, url
+
+    def side_refs(self, kind):
+        return MemorySideRefs(self.host, (self.url, kind))
 
     def fetch(self):
         self.host.tick()
@@ -104,3 +132,9 @@ class MemoryRepository(Repository):
 
     def write(self, changes):
         self.reset(self._host.add(self.head(), changes))
+
+    def side_files(self, kind):
+        return dict(self._host.side_refs.get((self._url, kind), {}))
+
+    def write_side_file(self, kind, name, data):
+        self._host.side_refs.setdefault((self._url, kind), {})[name] = data

@@ -6,6 +6,7 @@ from contextsync.sync import keystore
 from sync_protocol.manifest import unseal_manifest
 from sync_protocol.sealing import expand
 from sync_protocol.shards import open_shard
+from sync_protocol.snapshots import unseal
 
 
 def key_of(device):
@@ -22,3 +23,9 @@ def plaintext_of(repo, device):
 def mirrored_bytes(device):
     dump = ["git", f"--git-dir={device.paths.mirror}", "cat-file", "--batch-all-objects", "--batch"]
     return subprocess.run(dump, check=True, capture_output=True).stdout
+
+
+def snapshot_contents(repo, device):
+    """All that a key holder could read in the snapshots' refs."""
+    files = repo.side_files("snapshots").items()
+    return b"".join(expand(unseal(data, key_of(device), *ref.split("/")[1:]), max_bytes=1 << 30) for ref, data in files)

@@ -23,7 +23,9 @@ def remove(
     message: Annotated[str | None, typer.Option(metavar="RECORD_ID", help="Forget it on every device.")] = None,
     matching: Annotated[
         str | None,
-        typer.Option(metavar="TEXT", help="Forget the messages, work and labels that hold it. - reads standard input."),
+        typer.Option(
+            metavar="TEXT", help="Forget the messages, work and snapshots that hold it. - reads standard input."
+        ),
     ] = None,
     provider: Annotated[str | None, typer.Option(metavar="NAME", help="Withdraw this device's copies.")] = None,
     project: Annotated[str | None, typer.Option(metavar="NAME", help="Withdraw this device's copies.")] = None,
@@ -59,11 +61,12 @@ def remove(
         removed = history.removals.forget_matching(secret, confirm=confirm)
     else:
         removed = history.removals.withdraw(provider=provider, project=project, confirm=confirm)
-    lines = [f"Removed {_extent(removed)}." if removed.conversations else "Nothing matched."]
-    if removed.conversations and history.sync.status().configured:
+    lines = [f"Removed {_extent(removed)}." if removed.conversations or removed.snapshots else "Nothing matched."]
+    if (removed.conversations or removed.snapshots) and history.sync.status().configured:
         lines.append(AFTER_A_REMOVAL)
     counts = {"conversations": len(removed.conversations), "messages": removed.messages, "titles": removed.titles}
     counts |= {"labels": removed.labels} if removed.labels else {}
+    counts |= {"snapshots": removed.snapshots} if removed.snapshots else {}
     output.report(counts, *lines, as_json=as_json)
 
 
@@ -91,4 +94,5 @@ def clear(
 def _extent(removed: Removed) -> str:
     titles = f" and {count(removed.titles, 'title')}" if removed.titles else ""
     titles += f" and {count(removed.labels, 'label')}" if removed.labels else ""
-    return f"{count(removed.messages, 'message')}{titles} in {count(len(removed.conversations), 'conversation')}"
+    talk = f"{count(removed.messages, 'message')}{titles} in {count(len(removed.conversations), 'conversation')}"
+    return f"{talk}, and {count(removed.snapshots, 'snapshot')}" if removed.snapshots else talk

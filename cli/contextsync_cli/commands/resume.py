@@ -8,18 +8,22 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
 from contextsync import ContextSyncError, History
 from contextsync.base.programs import NO_WINDOW
+from contextsync.base.text import first_few
 from contextsync.features.resume import launching
 from contextsync.hooks import workers
 from contextsync.library.storage import state
 from contextsync_cli import opening, output, prompts
 from contextsync_cli.options import Id, Json, Profile, Yes, examples
 from contextsync_cli.picking import Picker
+
+if TYPE_CHECKING:
+    from contextsync.features.snapshots import Applied
 
 app = typer.Typer()
 _PULL_SECONDS = 8
@@ -34,23 +38,32 @@ def resume(
         str | None, typer.Option(metavar="AGENT", help="claude-code, codex, gemini-cli, opencode, pi or another.")
     ] = None,
     folder: Annotated[Path | None, typer.Option(metavar="PATH", help="By default, this machine's checkout.")] = None,
+    apply: Annotated[
+        bool | None, typer.Option("--apply/--no-apply", help="Bring another device's unfinished code along.")
+    ] = None,
     yes: Yes = False,
     as_json: Json = False,
     _profile: Profile = None,
 ) -> None:
     """Carry on a conversation from any device, in any agent.
 
+    In a terminal it offers to apply another device's snapshot, which --yes never does.
     With --json, the session is prepared and nothing is launched.
     """
     history = opening.history()
     with _pulling(history), suppress(ContextSyncError):
         history.imports.refresh()
     picker = Picker(history, (folder or Path.cwd()).expanduser().absolute())
-    conversation = picker.choose(" ".join(wanted or ()), asks=prompts.has_terminal() and not (yes or as_json))
-    prepared = history.resume(conversation, to=to, folder=folder)
+    asks = prompts.has_terminal() and not (yes or as_json)
+    conversation = picker.choose(" ".join(wanted or ()), asks=asks)
+    code = _Code(None, folder, [])
+    if apply is not False and history.paths.snapshots.exists():
+        code = _bring_code(history, conversation, to, folder, is_told=bool(apply), asks=asks)
+    prepared = history.resume(conversation, to=to, folder=code.folder)
+    prepared.warnings.extend(code.warnings)
     output.warn(*prepared.warnings)
     if as_json:
-        output.emit(prepared)
+        output.emit(vars(prepared) | {"snapshot": code.outcome})
         return
     if prepared.warnings and prompts.has_terminal() and not prompts.confirm("Carry on?", yes=yes, default=True):
         raise typer.Exit(1)
@@ -93,6 +106,38 @@ def handoff(
         output.emit({"markdown": brief})
     else:
         output.write_document(brief)
+
+
+class _Code(NamedTuple):
+    outcome: "Applied | None"
+    folder: Path | None
+    warnings: list[str]
+
+
+def _bring_code(
+    history: History, conversation: str, to: str | None, folder: Path | None, *, is_told: bool, asks: bool
+) -> _Code:
+    """Offer the snapshot that waits. Whatever goes wrong with it, the conversation can still be carried on."""
+    from contextsync.features.resume import folder_for
+    from contextsync_cli import applying
+
+    if not history.snapshots.waiting(None):
+        return _Code(None, folder, [])
+    place = folder_for(opening.profile(), conversation, to, folder and folder.expanduser().absolute())
+    waiting = history.snapshots.waiting(place, branch=history.thread(conversation)[-1].branch)
+    if not waiting:
+        return _Code(None, folder, [])
+    unapplied = f"Unfinished code from {waiting[0].device} has not been applied."
+    if not (is_told or asks):
+        return _Code(None, folder, [f"{unapplied} Pass --apply, or run `contextsync snapshot apply`."])
+    try:
+        outcome = applying.apply(history, waiting[0].id, place, asks=asks and not is_told)
+    except ContextSyncError as error:
+        return _Code(None, folder, [f"{unapplied} {error}"])
+    output.warn(*(applying.summary(outcome, was_shown=asks and not is_told) if outcome.applied else ()))
+    is_elsewhere = not place.resolve().is_relative_to(outcome.folder)
+    conflict = [f"{unapplied} It conflicts in {first_few(outcome.conflicts)}."] if outcome.conflicts else []
+    return _Code(outcome, Path(outcome.folder) if is_elsewhere else folder, conflict)
 
 
 @contextmanager

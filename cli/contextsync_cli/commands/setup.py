@@ -49,6 +49,7 @@ def setup(
         bool | None,
         typer.Option("--pickers/--no-pickers", help="List other devices' threads in Claude Code and Codex."),
     ] = None,
+    snapshots: Annotated[bool, typer.Option("--snapshots", help="Also bring unfinished code along.")] = False,
     embed: Annotated[bool, typer.Option("--embed", help="Also search by meaning. Needs the semantic extra.")] = False,
     instructions: Instructions = False,
     dry_run: DryRun = False,
@@ -64,7 +65,7 @@ def setup(
     if asks and not prompts.has_terminal():
         raise UsageError("Setup asks questions, and there is no terminal. Pass --yes, or --dry-run to look first.")
     history, tell = opening.history(may_create=True), output.warn if as_json else output.say
-    plan = Plan(catalogue.detected(), hooks, with_pickers, embed, with_service)
+    plan = Plan(catalogue.detected(), hooks, with_pickers, embed, with_service, snapshots)
     accepted = planning.recommended(history, plan) if asks else None
     if dry_run:
         imported = _preview(history)
@@ -78,6 +79,11 @@ def setup(
     if not dry_run and (joined := _join(history, repo, asks=asks)):
         repo = joined.repo
         tell(*welcome(history, joined, asks=asks))
+    if asks and history.sync.status().configured:
+        plan = planning.with_snapshots(history, plan)
+    if plan.snapshots and not dry_run:
+        history.snapshots.turn(on=True)
+    if not dry_run and joined:
         history.sync.push()
     if asks and not accepted:
         plan = planning.extras(history, plan)
@@ -94,6 +100,7 @@ def setup(
         "service": plan.service,
         "hooks": plan.hooks,
         "pickers": bool(plan.pickers),
+        "snapshots": plan.snapshots,
         "dry_run": dry_run,
     }
     advice = ['Restart your assistant, and ask it "what did I decide about …?"'] if changes and not dry_run else []

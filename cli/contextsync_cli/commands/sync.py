@@ -8,10 +8,11 @@ from typing import Annotated
 import typer
 
 from contextsync import History
+from contextsync.base.text import first_few
 from contextsync.importing import synced_projects
 from contextsync.importing.reports import ImportReport
 from contextsync.sync.reports import Device, Joined, SyncReport
-from contextsync_cli import opening, output, prompts
+from contextsync_cli import applying, opening, output, prompts
 from contextsync_cli.importing import summary, warn_about
 from contextsync_cli.options import DryRun, Json, Profile, Yes, examples
 from contextsync_cli.output import count, when
@@ -97,8 +98,12 @@ def push(dry_run: DryRun = False, _yes: Yes = False, as_json: Json = False, _pro
             lines.append(f"{count(now.removals, 'removal')} would be sent.")
         if now.held:
             lines += ["", f"Staying here: {count(len(now.held), 'conversation')}.", *reasons_table(now.held)]
+        code = opening.history().snapshots.unsent()
+        for snapshot in code:
+            lines += ["", f"A snapshot of {snapshot.project} would be sent: {first_few(snapshot.files)}"]
+            lines += applying.left_behind(snapshot)
         outcome = {"dry_run": True, "projects": now.leaving, "removals": now.removals, "held": now.held}
-        output.report(outcome, *lines, as_json=as_json)
+        output.report(outcome | {"snapshots": code}, *lines, as_json=as_json)
         return
     report = opening.history().sync.push()
     output.report(report, _outcome(report), as_json=as_json)
@@ -148,7 +153,7 @@ def list_devices(context: typer.Context, as_json: Json = False, _profile: Profil
 @devices.command(epilog=examples("sync devices retire old-laptop --withdraw"))
 def retire(
     name: Annotated[str, typer.Argument(help="Its name or id.")],
-    withdraw: Annotated[bool, typer.Option("--withdraw", help="Also remove its copies from every device.")] = False,
+    withdraw: Annotated[bool, typer.Option("--withdraw", help="Also remove its copies and snapshots.")] = False,
     yes: Yes = False,
     as_json: Json = False,
     _profile: Profile = None,
@@ -163,7 +168,7 @@ def retire(
 
 @sync.command(epilog=examples("sync verify"))
 def verify(as_json: Json = False, _profile: Profile = None) -> None:
-    """Decrypt and check every shard."""
+    """Decrypt and check every shard and snapshot."""
     checked = opening.history().sync.verify()
     output.report(checked, f"Version {checked.version} is intact: {count(checked.shards, 'shard')}.", as_json=as_json)
 
@@ -241,12 +246,14 @@ def _joined(first: ImportReport, second: ImportReport) -> ImportReport:
 
 
 def _both(first: SyncReport, second: SyncReport) -> SyncReport:
-    return replace(second, pulled=first.pulled + second.pulled, pushed=first.pushed + second.pushed)
+    sent = first.snapshots + second.snapshots
+    return replace(second, pulled=first.pulled + second.pulled, pushed=first.pushed + second.pushed, snapshots=sent)
 
 
 def _outcome(report: SyncReport) -> str:
     parts = [f"Pulled {count(report.pulled, 'record')}."] if report.pulled else []
     parts += [f"Pushed {count(report.pushed, 'change')}."] if report.pushed else []
+    parts += [f"Sent {count(report.snapshots, 'snapshot')}."] if report.snapshots else []
     return " ".join(parts) or "Up to date."
 
 

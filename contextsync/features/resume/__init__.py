@@ -68,7 +68,7 @@ def prepare(profile: Profile, name: str, to: str | None, folder: Path | None) ->
                 continues=None,
                 warnings=[*warnings, *map(str, differences(thread, place))],
             )
-        place = (folder or (last.project and workplace.checkout_of(db, last.project)) or Path.cwd()).resolve()
+        place = _checkout(db, last, folder)
         found = differences(thread, place)
         warnings += map(str, found)
         target = target or _usual_target(db, last.provider)
@@ -91,6 +91,22 @@ def prepare(profile: Profile, name: str, to: str | None, folder: Path | None) ->
         continues=last.conversation_id,
         warnings=warnings,
     )
+
+
+def folder_for(profile: Profile, name: str, to: str | None, folder: Path | None) -> Path:
+    """Return where `prepare` would carry a conversation on."""
+    with profile.library() as db:
+        row = continuations.descendants(db, transcripts.one_conversation(db, name))[0]
+        last = queries.describe(db, [row])[row]
+        is_same_agent = not to or launching.provider_named(to) == last.provider
+        own = _own_transcript(db, last, folder) if is_same_agent else None
+        return own[1] if own else _checkout(db, last, folder)
+
+
+def _checkout(db: Library, conversation: Conversation, folder: Path | None) -> Path:
+    return (
+        folder or (conversation.project and workplace.checkout_of(db, conversation.project)) or Path.cwd()
+    ).resolve()
 
 
 def _forks(db: Library, conversation: int) -> Iterator[str]:

@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from contextsync.base.projects import project_of
+from contextsync.base.projects import is_same_project, project_of
 from contextsync.errors import NotFoundError
-from contextsync.features.resume import workplace
 from contextsync.library.lookup import continuations, queries, transcripts
 from contextsync.library.profile import Profile
 from contextsync.library.storage.database import Library
@@ -17,7 +16,7 @@ def latest(profile: Profile, folder: Path, limit: int) -> list[Conversation]:
     """List those of the folder's project, from all devices."""
     here = project_of(str(folder)).name
     with profile.library() as db:
-        names = [name for name in queries.counts_by(db, "project") if name and workplace.is_same_project(name, here)]
+        names = [name for name in queries.counts_by(db, "project") if name and is_same_project(name, here)]
         chats = _threads(db, (left.row for name in names for left in continuations.latest(db, name, limit * 3)))
     if not chats:
         raise NotFoundError(

@@ -11,15 +11,15 @@ from zlib import crc32
 
 from contextsync.base.checkout import ask_git, root_of
 from contextsync.base.kinds import COMMAND, COMMIT, EDIT, SUCCESS
-from contextsync.base.projects import project_of, without_worktree
+from contextsync.base.projects import is_same_project, project_of, without_worktree
 from contextsync.base.text import decode_any, first_few
-from contextsync.features.resume.workplace import is_same_project
 from contextsync.results import Transcript, Work
 from sync_protocol.merge import REDACTION_MARKER
 
 _MOST_FILES_LOOKED_UP = 200
 _FEWEST_TELLING_LETTERS = 40
 _CLOCK_SKEW_SECONDS = 86_400
+_BRING_EDITS = "Apply its snapshot if `contextsync snapshot list` shows one, or push them from there."
 _OUTSIDE = re.compile(r"[/\\~]|[A-Za-z]:|\.\.")
 _UNDOING = re.compile(r"(?:^|[\s;&|(])(?:rm|mv|git\s+(?:restore|checkout))\s([^;&|\n]*)")
 
@@ -60,7 +60,7 @@ def differences(thread: Sequence[Transcript], folder: Path) -> list[Difference]:
         found.append(
             Difference(
                 f"The session's edits to {first_few(missing)} are missing here.",
-                f"They were made on {', '.join(devices)}: push them from there." if devices else "",
+                f"They were made on {', '.join(devices)}. {_BRING_EDITS}" if devices else "",
             )
         )
     return found

@@ -6,15 +6,10 @@ from pathlib import Path
 
 from contextsync.base.checkout import root_of
 from contextsync.base.folders import folders_below
-from contextsync.base.projects import project_of
+from contextsync.base.projects import is_same_project, project_of
 from contextsync.library.device import verdicts
 from contextsync.library.storage.database import Library
-
-
-def is_same_project(one: str, other: str) -> bool:
-    """A checkout without a remote is known only by its folder's name."""
-    by_folder = "/" not in one or "/" not in other
-    return (one.rpartition("/")[2] == other.rpartition("/")[2]) if by_folder else one.lower() == other.lower()
+from contextsync.privacy.placing import folder_of
 
 
 def checkout_of(db: Library, project: str) -> Path | None:
@@ -30,5 +25,5 @@ def checkout_of(db: Library, project: str) -> Path | None:
 
 
 def known_folders(db: Library) -> list[Path]:
-    labels = sorted({place.labels[1] for place in verdicts.all_places(db).values() if len(place.labels) > 1}, key=len)
-    return [Path(os.path.expanduser(label)) for label in labels if label]  # noqa: PTH111 - Path's raises.
+    folders = {folder for place in verdicts.all_places(db).values() if (folder := folder_of(place))}
+    return sorted(folders, key=lambda folder: (len(str(folder)), folder))

@@ -8,6 +8,8 @@ import sqlite3
 from contextsync.library.storage.schema import MARKED_TABLES
 
 WAITING = "waiting"
+WAITING_SNAPSHOTS = "snapshots/waiting.json"
+"""In a profile's folder: the project, id, device, branch and time of each snapshot that has not been applied."""
 LINK, KEY, REFUSED, ROTATED, FAULT = "link", "key", "refused", "rotated", "fault"
 CAUSES = {
     LINK: ("the vault cannot be reached", "Check the connection, then run `contextsync sync`."),

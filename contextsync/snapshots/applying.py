@@ -1,0 +1,163 @@
+"""Carry out a plan, and take it back. Each first saves the checkout's state, as a commit in its own repository."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from contextsync.base import times
+from contextsync.base.text import first_few
+from contextsync.errors import ContextSyncError, NotFoundError
+from contextsync.snapshots import files, planning, trees
+from contextsync.snapshots.checkout import Checkout, CheckoutError
+from contextsync.snapshots.planning import Plan
+from contextsync.snapshots.store import Position, Store, Undo, Workplace
+from sync_protocol.snapshots import Description
+
+SAVED = "refs/contextsync/saved"
+"""Its reflog lists every saved state, until Git expires them."""
+_REASON = "contextsync snapshot"
+
+
+def apply(checkout: Checkout, store: Store, place: Workplace, snapshot: Description, plan: Plan) -> None:
+    _require_unlocked(checkout)
+    git = checkout.quarantined()
+    index, on_disk = files.present(git, plan.writes, trees.files_in(git, plan.tree))
+    undo = Undo(
+        plan.before,
+        plan.after,
+        plan.tip,
+        index=_staged_tree(git),
+        files_before=trees.with_entries(git, "", on_disk),
+        bytes_before=files.exact_bytes(git, on_disk),
+        files_after=trees.with_entries(git, "", plan.writes),
+        history=place.history,
+    )
+    kept = [trees.commit(git, tree) for tree in (undo.files_before, undo.bytes_before, undo.files_after)]
+    saved = _save(git, plan.before.head, plan.tree, undo.index, *kept, snapshot.head, label="before an apply")
+    trees.release(git, checkout, [saved, plan.index], [plan.before.head, *snapshot.needs])
+    _keep(checkout, saved)
+    place.undo, place.fingerprint = undo, ""
+    store.save()
+    try:
+        files.check_out(index, undo.files_after)
+        _set_index(checkout, plan.index)
+        _move(checkout, plan.before, plan.after, plan.tip)
+    except ContextSyncError as error:
+        with suppress(ContextSyncError):
+            take_back(checkout, store, place)
+        outcome = "The checkout is as it was." if place.undo is None else "Then run `contextsync snapshot undo`."
+        raise CheckoutError(f"{error}\nCheck the free disk space and the files' permissions. {outcome}") from error
+    undo.is_complete = True
+    note_applied(place, snapshot)
+
+
+def note_applied(place: Workplace, snapshot: Description) -> None:
+    place.history = [*(name for name in place.history if name != snapshot.id), snapshot.id]
+    place.applied_at, place.fingerprint = times.now(), ""
+
+
+def require_no_broken_apply(checkout: Checkout, place: Workplace) -> None:
+    undo = place.undo
+    if undo and not undo.is_complete and checkout.commit_at("HEAD") in (undo.before.head, undo.after.head):
+        raise CheckoutError(f"An apply was interrupted in {checkout.root}. Run `contextsync snapshot undo` there.")
+
+
+def take_back(checkout: Checkout, store: Store, place: Workplace) -> str | None:
+    """Restore the files that the apply wrote. Return the commit that saves later edits to them, if there are any."""
+    if not (undo := place.undo):
+        raise NotFoundError(f"No snapshot has been applied in {checkout.root} since the last undo.")
+    checkout.require_settled()
+    _require_unlocked(checkout)
+    now = Position(checkout.ask("branch", "--show-current"), checkout.commit_at("HEAD"))
+    tips = {
+        position.branch: checkout.commit_at(f"refs/heads/{position.branch}") for position in (undo.before, undo.after)
+    }
+    is_in_place = now == undo.after if undo.is_complete else now.head in (undo.before.head, undo.after.head)
+    has_left_branch_moved = (
+        undo.before.branch not in ("", undo.after.branch) and tips[undo.before.branch] != undo.before.head
+    )
+    if not is_in_place or has_left_branch_moved or tips[undo.after.branch] not in ("", undo.tip, undo.after.head):
+        raise CheckoutError(
+            f"{checkout.root} has had commits or a change of branch since the apply, so nothing was changed. "
+            f"`git reflog {SAVED}` lists the earlier states."
+        )
+
+    before, after = (trees.files_in(checkout, tree) for tree in (undo.files_before, undo.files_after))
+    index, on_disk = files.present(checkout, before | after, before | after)
+    if blocked := files.in_the_way(checkout.root, before, on_disk):
+        raise CheckoutError(f"Other files are where {first_few(blocked)} must go. Move them, and try again.")
+    written = {path: on_disk.get(path) for path in before | after}
+    tree, staged = trees.with_entries(checkout, trees.tree_of(checkout, now.head), written), _staged_tree(checkout)
+    exact = trees.commit(checkout, files.exact_bytes(checkout, on_disk))
+    _keep(checkout, saved := _save(checkout, now.head, tree, staged, exact, label="before an undo"))
+    was_complete, undo.is_complete = undo.is_complete, False
+    store.save()
+
+    files.check_out(index, undo.files_before)
+    files.restore_bytes(checkout, undo.bytes_before)
+    _set_index(checkout, undo.index)
+    if undo.before.branch != undo.after.branch:
+        _move_head(checkout, undo.before)
+    if undo.after.branch and tips[undo.after.branch] != undo.tip:
+        target = (
+            (f"refs/heads/{undo.after.branch}", undo.tip) if undo.tip else ("-d", f"refs/heads/{undo.after.branch}")
+        )
+        checkout.git("update-ref", "-m", _REASON, *target)
+    elif not (undo.before.branch or undo.after.branch):
+        _move_head(checkout, undo.before)
+    place.undo, place.history, place.fingerprint = None, undo.history, ""
+    store.save()
+    return saved if was_complete and any(found != after.get(path) for path, found in written.items()) else None
+
+
+def add_worktree(checkout: Checkout, store: Store, snapshot: Description) -> Path:
+    """Make a worktree beside the checkout, at the snapshot's own head, on which the snapshot cannot conflict."""
+    folder = checkout.root.with_name(f"{checkout.root.name}-{snapshot.id[:8]}")
+    if not snapshot.head:
+        raise CheckoutError("This snapshot has no commit for a worktree to start from. Apply it in a new repository.")
+    if folder.exists():
+        raise CheckoutError(f"{folder} exists already. Carry on there, or remove it with `git worktree remove`.")
+    planning.bring(checkout, store, snapshot, "")
+    trees.release(checkout.quarantined(), checkout, [snapshot.head], snapshot.needs)
+    is_free = snapshot.branch and not checkout.commit_at(f"refs/heads/{snapshot.branch}")
+    branch = snapshot.branch if is_free else f"{snapshot.branch or 'snapshot'}-{snapshot.id[:8]}"
+    checkout.git("worktree", "add", "--quiet", "-b", branch, "--", str(folder), snapshot.head)
+    return folder
+
+
+def _require_unlocked(checkout: Checkout) -> None:
+    if (lock := checkout.git_dir / "index.lock").exists():
+        raise CheckoutError(f"Git is busy in {checkout.root}. If no Git command is running there, delete {lock}.")
+
+
+def _staged_tree(checkout: Checkout) -> str:
+    """`git write-tree` would also update the real index, so it gets a copy."""
+    copy = checkout.with_empty_index()
+    copy.git("update-index", "-z", "--index-info", given=checkout.git("ls-files", "--stage", "-z"))
+    return copy.text("write-tree")
+
+
+def _save(git: Checkout, head: str, tree: str, index: str, *kept: str, label: str) -> str:
+    return trees.commit(git, tree, head, trees.commit(git, index, head, message="index"), *kept, message=label)
+
+
+def _keep(checkout: Checkout, saved: str) -> None:
+    checkout.git("update-ref", "--create-reflog", "-m", _REASON, SAVED, saved)
+
+
+def _set_index(checkout: Checkout, tree: str) -> None:
+    checkout.git("read-tree", "--reset", tree)
+    checkout.ask("update-index", "-q", "--refresh")
+
+
+def _move(checkout: Checkout, before: Position, after: Position, tip: str) -> None:
+    if after.branch and after.head != tip:
+        checkout.git("update-ref", "-m", _REASON, f"refs/heads/{after.branch}", after.head, tip)
+    if after.branch != before.branch or not after.branch:
+        _move_head(checkout, after)
+
+
+def _move_head(checkout: Checkout, to: Position) -> None:
+    if to.branch:
+        checkout.git("symbolic-ref", "-m", _REASON, "HEAD", f"refs/heads/{to.branch}")
+    else:
+        checkout.git("update-ref", "-m", _REASON, "--no-deref", "HEAD", to.head)

@@ -1,0 +1,108 @@
+"""Which checkouts get snapshots, by the verdicts on their sessions."""
+
+import hashlib
+from pathlib import Path
+from typing import NamedTuple
+
+from contextsync.base import times
+from contextsync.base.kinds import MEMORY
+from contextsync.base.paths import Paths
+from contextsync.base.projects import project_of
+from contextsync.base.text import storable
+from contextsync.library.device import approvals, rules, verdicts
+from contextsync.library.storage import state
+from contextsync.library.storage.database import Library, transaction
+from contextsync.privacy.placing import folder_of, is_under
+from contextsync.privacy.verdict import Place
+from contextsync.redaction import RULES_VERSION, Redactor
+from contextsync.snapshots.checkout import root_around
+from contextsync.snapshots.screening import Screen
+from contextsync.snapshots.store import Ledger
+
+RECENT = 30 * times.DAY
+_SWITCH = "snapshots"
+
+
+class Use(NamedTuple):
+    """A checkout's latest session that may leave."""
+
+    time: int
+    provider: str
+
+
+class Policy:
+    """Everything is read from the library at once, so that no connection stays open while Git runs."""
+
+    def __init__(self, db: Library, paths: Paths, redactor: Redactor, ledger: Ledger) -> None:
+        self.is_on, self._paths, self._redactor, self._ledger = are_on(db), paths, redactor, ledger
+        self._rules = rules.in_force(db)
+        self._refused = {row.project for row in approvals.load(db) if not row.allowed}
+        self._sessions = _sessions(db) if self.is_on else []
+        self._uses, self._held = dict[Path, Use](), set[Path]()
+        for home, may_leave, use in self._sessions:
+            root = (folder := folder_of(home)) and root_around(folder)
+            if root and not may_leave:
+                self._held.add(root)
+            elif root and storable(str(root)) == str(root):
+                self._uses[root] = max(use, self._uses.get(root, use))
+
+    def stamp(self) -> str:
+        in_force = sorted((*rule[:3], sorted(rule.reach), len(rule.labelled)) for rule in self._rules)
+        facts = (RULES_VERSION, self._redactor.patterns, in_force, sorted(self._ledger.all_banned()))
+        return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
+
+    def recent_checkouts(self) -> list[Path]:
+        roots = {*self._uses, *map(Path, self._ledger.workplaces)}
+        uses = {root: use for root in roots if (use := self._use(root)) and times.now() - use.time < RECENT}
+        latest_first = sorted(uses, key=uses.__getitem__, reverse=True)
+        return [root for root in latest_first if root_around(root) == root and self.allows(root)]
+
+    def allows(self, root: Path) -> bool:
+        return bool(self.is_on and self._use(root)) and self.screen(root).verdict.may_leave
+
+    def screen(self, root: Path) -> Screen:
+        return Screen(
+            root,
+            self._redactor,
+            self._rules,
+            rules.patterns_in(self._rules),
+            (self._use(root) or Use(0, "")).provider,
+            self._paths.profile,
+            self._paths.home,
+            self._ledger.all_banned(),
+        )
+
+    def project(self, root: Path) -> str:
+        return self._redactor.redact(project_of(str(root)).name)
+
+    def _use(self, root: Path) -> Use | None:
+        """Applying a snapshot counts as a session, since the person may carry on by hand."""
+        place, use = self._ledger.workplaces.get(root.as_posix()), self._uses.get(root)
+        if place and place.applied_at and root not in self._held and place.project not in self._refused:
+            return Use(max(place.applied_at, use.time), use.provider) if use else Use(place.applied_at, "")
+        if use or not place or root_around(root) == root:
+            return use
+        # The checkout is gone, so its sessions' folders no longer lead to it.
+        return max((use for home, may_leave, use in self._sessions if may_leave and is_under(home, root)), default=None)
+
+
+def are_on(db: Library) -> bool:
+    return bool(state.load(db, _SWITCH, bool))
+
+
+def switch(db: Library, *, on: bool) -> None:
+    with transaction(db):
+        state.save(db, _SWITCH, on)
+
+
+def _sessions(db: Library) -> list[tuple[Place, bool, Use]]:
+    """List where this device's sessions began, each place with whether they may leave, and the latest of those."""
+    rows = db.execute(
+        "SELECT place, may_leave, provider, ifnull(max(updated_at), 0) FROM conversation_places"
+        " JOIN verdicts USING (conversation) JOIN conversations c ON digest = conversation"
+        f" WHERE provider NOT IN ('note', '{MEMORY}') AND EXISTS (SELECT 1 FROM copies"
+        " WHERE copies.conversation = c.id AND device = ? AND header IS NOT NULL) GROUP BY 1, 2",
+        (state.load(db, "device", str) or "",),
+    )
+    places = verdicts.all_places(db)
+    return [(places[place], bool(may_leave), Use(time, provider)) for place, may_leave, provider, time in rows]

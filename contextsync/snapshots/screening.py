@@ -1,0 +1,117 @@
+"""Which files may travel in a snapshot. Each check returns the reason to leave one behind, or nothing."""
+
+import hashlib
+import re
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from contextsync.base.memory_files import is_memory_file
+from contextsync.base.text import decode, storable
+from contextsync.privacy.matching import FORGOTTEN
+from contextsync.privacy.placing import Placer
+from contextsync.privacy.traces import Traces
+from contextsync.privacy.verdict import Evidence, Rule, judge
+from contextsync.redaction import Redactor
+from contextsync.redaction.secret_places import is_secret_file
+from contextsync.results import Verdict
+from sync_protocol.snapshots import GitObject, is_safe_path
+
+MAX_FILE_BYTES, MAX_SNAPSHOT_BYTES = 5 << 20, 50 << 20
+
+SECRET = "it holds a secret"
+SECRET_PLACE = "it is a place for secrets"
+PRIVATE = "its path may not leave this device"
+AGENTS_OWN = "it is an agent's transcript or memory"
+TOO_LARGE = "it is over 5 MiB"
+NO_ROOM = "the snapshot would pass 50 MiB"
+IN_SUBMODULE = "it belongs to a submodule"
+IN_LFS = "it belongs to Git LFS"
+FORGOTTEN_TEXT = "it holds text that was forgotten"
+IGNORED = "it is ignored there"
+UNREADABLE = "it cannot be read"
+ODD_NAME = "its name cannot be used on every system"
+LASTING = (SECRET_PLACE, PRIVATE, AGENTS_OWN, IN_SUBMODULE, IN_LFS, IGNORED)
+"""Such files lie about in a checkout whose work is finished, so they alone are not worth a snapshot."""
+
+_NOT_A_SECRET = b"[REDACTED:user]"
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+_TRANSCRIPT = re.compile(
+    r"(?:^|/)(?:\.aider\.(?:chat|input|llm)\.history[^/]*$|\.specstory/|\.crush/|\.claude/(?:projects/|history\.jsonl)"
+    r"|\.codex/(?:(?:archived_)?sessions/|memories/|history\.jsonl)|\.gemini/tmp/|\.pi/(?:agent/)?sessions/"
+    r"|\.claude/agent-memory-local/|[^/]*[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\.jsonl$)"
+)
+
+
+@dataclass
+class Screen:
+    root: Path
+    redactor: Redactor
+    rules: Sequence[Rule]
+    patterns: Sequence[str]
+    provider: str
+    """The agent of a session in this checkout that may leave."""
+    profile: str
+    state_folder: Path
+    banned: Set[str]
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        """On the checkout itself."""
+        return judge(self._evidence, (), self.rules, self.profile)
+
+    def path(self, path: str) -> str:
+        if storable(path) != path or not is_safe_path(path):
+            return ODD_NAME
+        if name_hash(path) in self.banned:
+            return FORGOTTEN_TEXT
+        if is_secret_file(path) or f"{self.root.as_posix()}/{path}".startswith(self._state_folder):
+            return SECRET_PLACE
+        if is_memory_file(path) or _TRANSCRIPT.search(path):
+            return AGENTS_OWN
+        if self.rules and self.verdict.may_leave and not self._may_leave(path):
+            return PRIVATE
+        return SECRET if self._holds_secret(path) else ""
+
+    def content(self, found: GitObject) -> str:
+        if found.id in self.banned:
+            return FORGOTTEN_TEXT
+        if found.kind == "tree":
+            return ""
+        if found.data.startswith(_LFS_POINTER):
+            return IN_LFS
+        # Bytes that only look like UTF-16 may hold a token in ASCII.
+        readings = {decode(found.data), found.data.decode(errors="replace")}
+        return SECRET if any(map(self._holds_secret, readings)) else ""
+
+    def shown(self, name: str) -> str:
+        """Spell the name of a file that stays behind, a branch or a project, so that it may travel."""
+        return FORGOTTEN if name_hash(name) in self.banned else self.redactor.redact(storable(name))
+
+    def _holds_secret(self, text: str) -> bool:
+        found: dict[bytes, bytes] = {}
+        self.redactor.redact(text, found=found)
+        return any(marker != _NOT_A_SECRET for marker in found.values())
+
+    def _may_leave(self, path: str) -> bool:
+        touched = self._placer.touched(Traces(paths={(self.root / path).as_posix()}), self.root.as_posix())
+        return judge(Evidence(self.provider, self._evidence.homes, touched), (), self.rules, self.profile).may_leave
+
+    @cached_property
+    def _state_folder(self) -> str:
+        return f"{self.state_folder.resolve().as_posix()}/"
+
+    @cached_property
+    def _placer(self) -> Placer:
+        return Placer(str, self.patterns)
+
+    @cached_property
+    def _evidence(self) -> Evidence:
+        homes = [self._placer.unlabelled(self._placer.home(str(self.root)))] if self.rules else []
+        return Evidence(self.provider, frozenset(homes))
+
+
+def name_hash(name: str) -> str:
+    """Stands for a name in a list of bans."""
+    return hashlib.sha256(name.encode(errors="replace")).hexdigest()[:32]

@@ -1,0 +1,212 @@
+"""Take a snapshot of each checkout that has changed. Nothing in a checkout is written."""
+
+import hashlib
+import logging
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from contextsync.base import times
+from contextsync.errors import ContextSyncError
+from contextsync.library.changes import judging
+from contextsync.library.profile import Profile
+from contextsync.snapshots import applying, capture, pruning, screening, trees
+from contextsync.snapshots.capture import Unpushed
+from contextsync.snapshots.checkout import Checkout, CheckoutError, opened
+from contextsync.snapshots.policy import Policy, are_on
+from contextsync.snapshots.screening import MAX_SNAPSHOT_BYTES, Screen
+from contextsync.snapshots.status import Status, status_of
+from contextsync.snapshots.store import Line, Store, Workplace, changing, workplace_at
+from sync_protocol.records import new_id
+from sync_protocol.sealing import compress
+from sync_protocol.snapshots import Description, LeftBehind, encode_part
+
+_MOST_COMMITTED_NAMES, _MOST_LINES_REMEMBERED = 500, 50
+_MOST_PARTS_REUSED, _SMALL_PART_BYTES = 15, 64 << 10
+_IN_A_COMMIT = "in an unpushed commit, so no commits travel"
+
+Listing = dict[str, int]
+"""The size of each object in a part."""
+
+
+def take_all(profile: Profile) -> None:
+    with profile.searching() as db:
+        if not (are_on(db) or profile.paths.snapshots.exists()):
+            return
+    with changing(profile.paths) as store:
+        policy = enforced_policy(profile, store)
+        for root in policy.recent_checkouts():
+            _attempt(store, policy, root)
+        pruning.expire(store)
+
+
+def enforced_policy(profile: Profile, store: Store) -> Policy:
+    """Read the policy, and delete this device's snapshots that it no longer allows."""
+    with profile.library() as db:
+        judging.follow_rules(db)
+        policy = Policy(db, profile.paths, profile.redactor(), store.ledger)
+    pruning.enforce(store, policy)
+    return policy
+
+
+def _attempt(store: Store, policy: Policy, root: Path) -> None:
+    place = workplace_at(store.ledger, root, policy.project(root))
+    try:
+        with opened(root, store.scratch) as checkout:
+            _take(store, place, checkout, policy.screen(root))
+        place.trouble = ""
+    except ContextSyncError as error:
+        if place.trouble != str(error):
+            logging.getLogger("contextsync").warning("No snapshot of %s was taken. %s", place.project, error)
+        place.trouble = str(error)
+
+
+def _take(store: Store, place: Workplace, checkout: Checkout, screen: Screen) -> None:
+    status = status_of(checkout)
+    applying.require_no_broken_apply(checkout, place)
+    if screen.shown(status.branch) != status.branch:
+        raise CheckoutError(f"The name of the branch in {checkout.root} may not leave this device. Rename it.")
+    refs = checkout.text("for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/remotes")
+    refs_stamp = hashlib.sha256(
+        ascii((refs, status.head, str(checkout.root), store.ledger.policy)).encode()
+    ).hexdigest()
+    fingerprint, have_refs_moved = f"{refs_stamp} {status.fingerprint()}", refs_stamp != place.refs
+    if fingerprint != place.fingerprint:
+        place.refs = refs_stamp
+        is_finished = not _record(store, place, checkout.quarantined().having(GIT_NO_LAZY_FETCH="1"), status, screen)
+        if have_refs_moved or is_finished:
+            pruning.drop_finished(store, place, checkout, status.branch if is_finished else None)
+        place.fingerprint = fingerprint
+    line = place.lines.get(status.branch)
+    if line and not line.is_set_aside and times.now() - line.current_at > times.DAY:
+        line.current_at = times.now()
+
+
+def _record(store: Store, place: Workplace, checkout: Checkout, status: Status, screen: Screen) -> bool:
+    """Return whether the checkout has unfinished work."""
+    history = store.described(*place.history)
+    line = place.lines.get(status.branch) or Line(new_id())
+    listings = _listings_of_latest(store, place, history)
+    found, objects = _captured(store, place, checkout, status, screen, {n for part in listings.values() for n in part})
+    if not (found.commits or found.files or any(file.reason not in screening.LASTING for file in found.left_behind)):
+        return False
+
+    latest = store.described(*line.kept[-1:])
+    is_as_applied = bool(history) and history[-1].line != line.id and _work_in(history[-1]) == _work_in(found)
+    if latest and _state_of(latest[0]) == _state_of(found):
+        snapshot = latest[0]
+    elif is_as_applied and not _is_own(place, history[-1]):
+        line.is_set_aside = True
+        return True
+    else:
+        line.number += 1
+        snapshot = replace(
+            found,
+            line=line.id,
+            number=line.number,
+            parts=_parts(store, checkout, objects, listings),
+            grew_from=_grew_from(checkout, found, line, history),
+        )
+        store.write(snapshot.id, compress(msgspec.json.encode(snapshot)))
+        line.kept.append(snapshot.id)
+    line.is_set_aside, line.current_at, place.lines[status.branch] = False, times.now(), line
+    if snapshot.id not in place.history or _is_own(place, history[-1]):
+        place.history = [*(name for name in place.history if name != snapshot.id), snapshot.id]
+    return True
+
+
+def _captured(
+    store: Store, place: Workplace, checkout: Checkout, status: Status, screen: Screen, passed: set[str]
+) -> tuple[Description, dict[str, str]]:
+    """Describe the checkout, and list the objects that would have to travel."""
+    if (commits := store.noted(f"{place.refs}.commits", Unpushed)) is None:
+        commits = capture.unpushed(checkout, status.head, screen, passed)
+        store.note(f"{place.refs}.commits", commits)
+    found = Description(new_id(), "", 0, max(times.now(), 0), screen.shown(place.project), status.branch)
+    if commits.obstacles:
+        base = "".join(commits.needs[:1])
+        files = capture.as_if_uncommitted(checkout, status, base)
+        work = capture.uncommitted(checkout, files, screen, passed, MAX_SNAPSHOT_BYTES)
+        work.staged = {}
+        work.left_behind |= {path: f"{reason} ({_IN_A_COMMIT})" for path, reason in commits.obstacles.items()}
+        found = replace(found, head=base, needs=tuple(commits.needs[:1]), held_head=status.head)
+    else:
+        work = capture.uncommitted(checkout, status.files, screen, passed, MAX_SNAPSHOT_BYTES - commits.size)
+        names = tuple(commits.paths[:_MOST_COMMITTED_NAMES])
+        found = replace(found, head=status.head, needs=tuple(commits.needs), commits=commits.count, committed=names)
+    for earlier in store.described(*place.history[-1:]):
+        known = {
+            *(c.path for c in earlier.changes),
+            *(f.path for f in earlier.left_behind if f.reason == screening.IGNORED),
+        }
+        work.left_behind |= dict.fromkeys(capture.ignored_among(checkout, known - set(status.files)), screening.IGNORED)
+    return replace(
+        found,
+        changes=trees.changes_of(work.changes),
+        staged=trees.changes_of(work.staged),
+        left_behind=tuple(sorted(LeftBehind(screen.shown(path), why) for path, why in work.left_behind.items())),
+    ), commits.objects | work.blobs()
+
+
+def _work_in(snapshot: Description) -> object:
+    return snapshot.branch, snapshot.head, snapshot.changes, snapshot.staged
+
+
+def _state_of(snapshot: Description) -> object:
+    return _work_in(snapshot), snapshot.project, snapshot.needs, snapshot.left_behind
+
+
+def _is_own(place: Workplace, snapshot: Description) -> bool:
+    return any(line.id == snapshot.line for line in place.lines.values())
+
+
+def _listings_of_latest(store: Store, place: Workplace, history: list[Description]) -> dict[str, Listing]:
+    """Only a snapshot that is still kept is known to have passed the present policy."""
+    kept = {name for line in place.lines.values() for name in line.kept}
+    parts = next((snapshot.parts for snapshot in reversed(history) if snapshot.id in kept), ())
+    return {part: listing for part in parts if store.has(part) and (listing := store.noted(f"{part}.objects", Listing))}
+
+
+def _parts(
+    store: Store, checkout: Checkout, objects: Mapping[str, str], earlier: dict[str, Listing]
+) -> tuple[str, ...]:
+    """Reuse the largest earlier parts that are still mostly needed, and put the rest into one new part."""
+    needed = {part: sum(size + 1 for name, size in sizes.items() if name in objects) for part, sizes in earlier.items()}
+    worthwhile = (p for p, size in needed.items() if size and sum(earlier[p].values()) < 2 * size + _SMALL_PART_BYTES)
+    reused = sorted(worthwhile, key=needed.__getitem__, reverse=True)[:_MOST_PARTS_REUSED]
+    present = {name for part in reused for name in earlier[part]}
+    new = list(trees.read(checkout, {name: path for name, path in objects.items() if name not in present}))
+    if not new:
+        return tuple(reused)
+    store.write(part := new_id(), compress(encode_part(new)))
+    store.note(f"{part}.objects", {found.id: len(found.data) for found in new})
+    return (*reused, part)
+
+
+def _grew_from(checkout: Checkout, new: Description, line: Line, history: list[Description]) -> dict[str, int]:
+    """Claim an earlier snapshot only while some of its work is here, since the claim lets an apply replace it."""
+    head = new.held_head or new.head
+
+    @cache
+    def committed_since(commit: str) -> Iterable[str]:
+        return trees.differences(checkout, commit, head) if not commit or checkout.commit_at(commit) else ()
+
+    def is_still_here(earlier: Description) -> bool:
+        if earlier.branch != new.branch and checkout.merge_base(earlier.head, head) != earlier.head:
+            return False
+        files = set(earlier.files)
+        here = (*new.files, *(file.path for file in new.left_behind))
+        return not (files.isdisjoint(here) and files.isdisjoint(committed_since(earlier.head)))
+
+    lineage: dict[str, int] = {}
+    latest_of_each_line = {earlier.line: earlier for earlier in history}
+    for earlier in reversed(history):
+        is_claimed = earlier.line != line.id and lineage.get(earlier.line, 0) >= earlier.number
+        if latest_of_each_line[earlier.line] is earlier and not is_claimed and is_still_here(earlier):
+            for name, number in ({earlier.line: earlier.number} | earlier.grew_from).items():
+                lineage[name] = max(number, lineage.get(name, 0))
+    lineage.pop(line.id, None)
+    return dict(list(lineage.items())[:_MOST_LINES_REMEMBERED])

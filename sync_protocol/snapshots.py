@@ -1,0 +1,144 @@
+"""Snapshots of unfinished code. They live beside the vault's branch, as one sealed file on each ref.
+
+A device's index lists its snapshots, a description says what one holds, and parts carry the Git objects.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Annotated, NamedTuple
+
+import msgspec
+
+from sync_protocol.encoding import Count, RandomId, decode_authentic
+from sync_protocol.errors import DamageError, RollbackError
+from sync_protocol.records import Value
+from sync_protocol.sealing import VaultKey, expand
+
+INDEX = "index"
+MAX_BYTES = 96 << 20
+"""Of any file, sealed or expanded."""
+
+ObjectId = Annotated[str, msgspec.Meta(pattern=r"\A(?:[0-9a-f]{40}|[0-9a-f]{64})?\Z")]
+Mode = Annotated[str, msgspec.Meta(pattern=r"\A(?:100644|100755|120000)?\Z")]
+SYMBOLIC_LINK = "120000"
+
+_PLACE = "snapshots"
+"""Stands where a shard has its generation, so that a snapshot outlasts a compaction."""
+_OBJECT_HEADER = re.compile(rb"(blob|tree|commit) ([0-9a-f]{40,64}) (\d{1,9}) ([^\0]*)\0")
+_UNSAFE_NAME = re.compile(r"|\.\.?|(?:\.git|git~1)[. ]*(?::.*)?", re.IGNORECASE)
+
+
+class Change(Value, frozen=True, array_like=True, order=True):
+    """A deleted file has neither mode nor blob."""
+
+    path: str
+    mode: Mode = ""
+    blob: ObjectId = ""
+
+
+class LeftBehind(Value, frozen=True, order=True):
+    path: str
+    reason: str
+
+
+class Description(Value, frozen=True):
+    id: RandomId
+    line: RandomId
+    """The series that it belongs to: one branch of one checkout."""
+    number: Count
+    taken: Count
+    project: str
+    branch: str = ""
+    """Empty for a detached head."""
+    head: ObjectId = ""
+    """The commit that the changes apply to."""
+    needs: tuple[ObjectId, ...] = ()
+    """The commits that the receiver must get from the project's own remote."""
+    commits: Count = 0
+    committed: tuple[str, ...] = ()
+    """Some of the files that those commits change, for display."""
+    held_head: ObjectId = ""
+    """The checkout's real head, if its commits could not travel."""
+    changes: tuple[Change, ...] = ()
+    staged: tuple[Change, ...] = ()
+    left_behind: tuple[LeftBehind, ...] = ()
+    parts: tuple[RandomId, ...] = ()
+    grew_from: dict[RandomId, Count] = msgspec.field(default_factory=dict)
+    """For other lines, the latest snapshot whose work this one includes."""
+
+    @property
+    def files(self) -> list[str]:
+        return sorted({*self.committed, *(change.path for change in (*self.changes, *self.staged))})
+
+    @property
+    def lineage(self) -> dict[str, int]:
+        return self.grew_from | {self.line: self.number}
+
+    def includes(self, other: "Description") -> bool:
+        return self.lineage.get(other.line, 0) >= other.number
+
+
+class Index(Value, frozen=True):
+    version: Count = 0
+    snapshots: tuple[RandomId, ...] = ()
+    set_aside: tuple[RandomId, ...] = ()
+    """Those whose work has left its checkout, and which are therefore applied only by id."""
+    banned: tuple[str, ...] = ()
+    """Ids of snapshots, parts and blobs, on any device, that hold forgotten text."""
+
+
+class GitObject(NamedTuple):
+    kind: str
+    id: str
+    path: str
+    data: bytes
+
+
+_DESCRIPTION, _INDEX = msgspec.json.Decoder(Description), msgspec.json.Decoder(Index)
+
+
+def key_name(key: VaultKey) -> str:
+    return key.tag[:8]
+
+
+def seal(frame: bytes, key: VaultKey, device: str, name: str) -> bytes:
+    return key.seal(frame, generation=_PLACE, path=f"{device}/{name}")
+
+
+def unseal(sealed: bytes, key: VaultKey, device: str, name: str) -> bytes:
+    return key.open(sealed, generation=_PLACE, path=f"{device}/{name}")
+
+
+def read_description(frame: bytes) -> Description:
+    found = decode_authentic(expand(frame, max_bytes=MAX_BYTES), _DESCRIPTION, path="a snapshot")
+    if not all(is_safe_path(change.path) for change in (*found.changes, *found.staged)):
+        raise DamageError("a snapshot names a file outside its checkout")
+    return found
+
+
+def next_index(known: Index, frame: bytes) -> Index:
+    """An old index still decrypts, so a replay shows only by its version."""
+    offered = decode_authentic(expand(frame, max_bytes=MAX_BYTES), _INDEX, path="a list of snapshots")
+    if offered.version <= known.version and offered != known:
+        raise RollbackError("the remote went back to an earlier list")
+    return offered
+
+
+def is_safe_path(path: str) -> bool:
+    return "\0" not in path and not any(map(_UNSAFE_NAME.fullmatch, re.split(r"[/\\]", path)))
+
+
+def encode_part(objects: Iterable[GitObject]) -> bytes:
+    return b"".join(
+        f"{kind} {name} {len(data)} {path}\0".encode(errors="replace") + data for kind, name, path, data in objects
+    )
+
+
+def read_part(frame: bytes) -> Iterator[GitObject]:
+    data, position = expand(frame, max_bytes=MAX_BYTES), 0
+    while position < len(data):
+        if not (header := _OBJECT_HEADER.match(data, position)):
+            raise DamageError("a snapshot's files are malformed")
+        position = header.end() + int(header[3])
+        path = header[4].decode(errors="replace")
+        yield GitObject(header[1].decode(), header[2].decode(), path, data[header.end() : position])
