@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from contextsync import UsageError
+from contextsync.importing import memory_consent
 from contextsync.importing.reports import ImportReport
 from contextsync.importing.reports import Project as Offered
-from contextsync.library.device import keeping
+from contextsync.library.device import approvals, keeping
 from contextsync.library.lookup.filters import names_project
 from contextsync_cli import opening, output, prompts
 from contextsync_cli.output import count, line, when
@@ -41,7 +42,7 @@ class Chooser:
                     output.warn(str(mistake))
         if any(project.claimed_by for project in offered):
             output.warn("What is in another profile is left to it. To take a project anyway, choose it by name.")
-        return [project for project in offered if not project.claimed_by]
+        return [project for project in offered if not (project.claimed_by or (self.yes and project.needs_answer))]
 
     def _named(self, names: list[str], offered: Sequence[Offered]) -> list[Offered]:
         chosen = []
@@ -90,7 +91,8 @@ def summary(report: ImportReport) -> list[str]:
 def warn_about(report: ImportReport) -> None:
     output.warn(*report.unreadable, *report.warnings)
     with opening.profile().library() as db:
-        output.warn(*filter(None, [keeping.offer(db)]))
+        others = approvals.of_other_profiles(opening.profile().paths)
+        output.warn(*filter(None, [keeping.offer(db), memory_consent.notice(db, others)]))
     if report.waiting:
         names = ", ".join(map(line, report.waiting))
         output.warn(f"Waiting for approval: {names}. Run `contextsync import` to approve.")

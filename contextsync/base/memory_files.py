@@ -1,6 +1,6 @@
-"""The files in which agents and people keep notes for every session. Hooks use this, so it imports nothing."""
+"""The files in which agents and people keep notes for every session."""
 
-IN_CHECKOUT = {
+CHECKOUT_FILES = {
     "CLAUDE.local.md": ("claude-code",),
     "AGENTS.override.md": ("codex", "pi"),
     "CLAUDE.md": ("claude-code",),
@@ -10,6 +10,9 @@ IN_CHECKOUT = {
     ".pi/APPEND_SYSTEM.md": ("pi",),
 }
 """With the agents that load each. They count as memory only while Git does not track them."""
+
+OUR_BLOCK = ("<!-- contextsync: begin -->", "<!-- contextsync: end -->")
+"""The markers around what `setup --instructions` adds to a user-wide file."""
 
 _PERSONAL = ("CLAUDE.local.md", "AGENTS.override.md")
 

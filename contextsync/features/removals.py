@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from contextsync.base.kinds import MEMORY
 from contextsync.errors import NotFoundError, UsageError
 from contextsync.features import pickers, sharing, snapshot_removals
 from contextsync.features.sharing import Sharing
@@ -268,7 +269,7 @@ def _possible_names(db: Library, name: str) -> set[str]:
     from contextsync.sources import agents, exports
 
     name = transcripts.id_in_link(name) or name.strip()
-    keys = [ConversationKey(provider, name) for provider in (*agents.names(), *exports.PROVIDERS, queries.NOTE)]
+    keys = [ConversationKey(provider, name) for provider in (*agents.names(), *exports.PROVIDERS, queries.NOTE, MEMORY)]
     keys.append(ConversationKey(*name.partition(":")[::2]))
     present = queries.describe(db, transcripts.conversations_named(db, name)).values()
     return {name, *(key.digest() for key in keys), *(conversation.key for conversation in present)}

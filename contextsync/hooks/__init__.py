@@ -41,7 +41,8 @@ def _answer(event: dict[str, object], profile_folder: str) -> tuple[str, str]:
         return "", ""
     from contextsync.hooks.briefing import Briefing
 
-    briefing = Briefing(profile_folder, session, str(event.get("cwd") or os.getcwd()))
+    agent = _agent_of(event, transcript)
+    briefing = Briefing(profile_folder, session, str(event.get("cwd") or os.getcwd()), agent)
     if name in _AFTER_TOOLS:
         return briefing.after_tool(event), ""
     if name in _PROMPTS:
@@ -58,7 +59,16 @@ def _answer(event: dict[str, object], profile_folder: str) -> tuple[str, str]:
             briefing.note_reopening(is_resumed=event.get("source") == "resume")
             return "", ""
         # Gemini CLI would drop a prompt that begins with the brief. It and our plug-ins get it with the first prompt.
-        is_gemini = "GEMINI_SESSION_ID" in os.environ or os.path.basename(transcript).startswith("session-")
-        return ("", "") if is_gemini or event.get("source") == "silent" else briefing.news()
+        return ("", "") if agent == "gemini-cli" or event.get("source") == "silent" else briefing.news()
     finally:
         start_worker(profile_folder)
+
+
+def _agent_of(event: dict[str, object], transcript: str) -> str:
+    """Our plug-ins name their agent. The others are known by their transcripts."""
+    name = os.path.basename(transcript)
+    if "agent" in event:
+        return str(event["agent"])
+    if "GEMINI_SESSION_ID" in os.environ or name.startswith("session-"):
+        return "gemini-cli"
+    return "codex" if name.startswith("rollout-") else "claude-code" if name else ""

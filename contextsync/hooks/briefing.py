@@ -11,6 +11,7 @@ from functools import cached_property
 
 from contextsync.base import codex_trust
 from contextsync.hooks.quoting import cut, day, framed, tagged
+from contextsync.hooks.remembering import REMEMBERED, remembered
 from contextsync.hooks.told import Told
 from contextsync.library.lookup import backlog, continuations, glancing
 from contextsync.library.storage.schema import conversation_of
@@ -22,23 +23,26 @@ _BRIEFED, _REOPENED, _CHECKOUT_UNCHECKED = "briefed", "reopened", "checkout unch
 
 
 class Briefing:
-    def __init__(self, profile_folder: str, session: str, folder: str) -> None:
-        self._profile, self._session, self._folder = profile_folder, session, folder
+    def __init__(self, profile_folder: str, session: str, folder: str, agent: str = "") -> None:
+        self._profile, self._session, self._folder, self._agent = profile_folder, session, folder, agent
         self._told = Told(profile_folder, session)
 
     def note_reopening(self, *, is_resumed: bool) -> None:
         self._told.is_first(_REOPENED)
         if is_resumed:
             self._told.is_first(_CHECKOUT_UNCHECKED)
+        else:
+            self._told.erase(REMEMBERED)  # A compaction may have dropped the notes.
 
     def news(self) -> tuple[str, str]:
         """Return what the model has yet to be told, and what of that the person should see too."""
         quotation, notices = self._went_on_elsewhere()
         left, behind = self.where_left(), [*self._behind(), *self._waiting_code()]
+        memory = remembered(self._db, self._told, self._agent, self._folder, self._project, self._tellable)
         # Last, since asking Git may use up the time that the connection allows.
         facts = self._differences() if self._told.erase(_CHECKOUT_UNCHECKED) or quotation else []
         notes = tagged(["From contextsync:", *facts, *behind]) if facts or behind else ""
-        return "\n".join(filter(None, [quotation, left, notes])), " ".join([*notices, *behind])
+        return "\n".join(filter(None, [quotation, left, memory, notes])), " ".join([*notices, *behind])
 
     @cached_property
     def _db(self) -> sqlite3.Connection:

@@ -6,10 +6,12 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from contextsync.base.kinds import MEMORY
 from contextsync.base.times import to_datetime
 from contextsync.importing import format_changes
 from contextsync.importing.agent_import import seen_before
 from contextsync.importing.consent import NO_PROJECT, Consent
+from contextsync.importing.memory_consent import MemoryConsent
 from contextsync.importing.reader import describe_failure
 from contextsync.importing.reports import Project, Source
 from contextsync.importing.scan import Store, stores_in
@@ -24,17 +26,18 @@ from contextsync.sources.model import Tally
 Choose = Callable[[Sequence[Project]], Sequence[Project]]
 
 
-def ask(db: Library, stores: Sequence[Store], consent: Consent, choose: Choose | None) -> list[Approval]:
-    """Offer the projects that are not approved, and return the answers."""
-    offered = unapproved(db, stores, consent)
-    chosen = set(choose(offered) if choose and offered else (p for p in offered if not p.claimed_by))
-    return [
-        approval
-        for project in offered
-        if project in chosen or not project.claimed_by
-        for folder in project.folders
-        for approval in consent.answer(project.provider, folder, allowed=project in chosen)
-    ]
+def ask(offered: Sequence[Project], consent: Consent, memory: MemoryConsent, choose: Choose | None) -> list[Approval]:
+    """Offer the projects and memory files that are not approved, and return the answers."""
+    chosen = set(
+        choose(offered) if choose and offered else (p for p in offered if not (p.claimed_by or p.needs_answer))
+    )
+    answers: list[Approval] = []
+    for project in (project for project in offered if project in chosen or not project.claimed_by):
+        if project.provider == MEMORY:
+            answers += memory.answer(project, allowed=project in chosen)
+        for folder in project.folders:
+            answers += consent.answer(project.provider, folder, allowed=project in chosen)
+    return answers
 
 
 def unapproved(db: Library, stores: Sequence[Store], consent: Consent) -> list[Project]:

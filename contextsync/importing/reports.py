@@ -24,6 +24,8 @@ class Project:
     """Another profile that takes it. It is then approved only when chosen by name or folder."""
     declined: bool = False
     """Whether the person has turned it down before."""
+    needs_answer: bool = False
+    """Whether it is approved only by a person's answer, or when its provider is asked for by name."""
 
 
 @dataclass(frozen=True, kw_only=True)

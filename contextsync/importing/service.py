@@ -1,14 +1,19 @@
 """The ways to import, as History offers them."""
 
 import os
-from collections.abc import Sequence
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from contextsync.errors import SourceError
+from contextsync.base.kinds import MEMORY
+from contextsync.errors import SourceError, UsageError
 from contextsync.importing import discovery, synced_projects, waiting
 from contextsync.importing.agent_import import import_stores
 from contextsync.importing.consent import Consent, folder_rule
 from contextsync.importing.discovery import Choose
+from contextsync.importing.memory_consent import MemoryConsent
+from contextsync.importing.memory_import import MemoryImport
 from contextsync.importing.reports import ConfirmPrune, ImportReport, Project, Source
 from contextsync.importing.scan import Store, remembered_form, roots_from, stores_in, watched_stores
 from contextsync.library.changes import erasure
@@ -45,6 +50,9 @@ class Imports:
         all are. An approval also covers the project's future transcripts, which `refresh` imports.
         `folders` come to belong to this profile, and `all_future` then reaches no further than they do.
         """
+        if provider == MEMORY:
+            return self._memory(choose, progress)
+        began = time.time()
         readers = [agents.agent(provider)] if provider else _unasked_agents()
         folder = _existing(path) if path else None
         if folder and not provider:
@@ -65,7 +73,9 @@ class Imports:
             consent = Consent(
                 [*synced_projects.for_choosing(db), *answers], approvals.of_other_profiles(self._profile.paths)
             )
-            answers += discovery.ask(db, found, consent, choose)
+            memory = MemoryConsent(db, approvals.of_other_profiles(self._profile.paths))
+            user_wide = [] if provider or folder or folders else memory.unapproved()
+            answers += discovery.ask([*discovery.unapproved(db, found, consent), *user_wide], consent, memory, choose)
             if all_future:
                 under = [folder_rule(FUTURE_UNDER, own, provider or ANY) for own in owned]
                 answers += under or [Approval(provider or ANY, ANY, "", allowed=True)]
@@ -83,7 +93,8 @@ class Imports:
         self._profile.spread_rules()
         if not folder:
             report.warnings += [notice for agent in readers for notice in agent.notices()]
-        return self._import(found, report, progress)
+        self._import(found, report, progress)
+        return self._import_memory(found, report, began, only=[agent.name for agent in readers])
 
     def offered(self) -> list[Project]:
         """List the projects that `agents` would offer for approval."""
@@ -94,22 +105,26 @@ class Imports:
                 for agent in _unasked_agents()
                 for store in stores_in(agent, roots_from(agent, [USUAL_ROOTS, *watched.get(agent.name, ())]), [])
             ]
-            consent = Consent(synced_projects.for_choosing(db), approvals.of_other_profiles(self._profile.paths))
-            return discovery.unapproved(db, stores, consent)
+            others = approvals.of_other_profiles(self._profile.paths)
+            consent = Consent(synced_projects.for_choosing(db), others)
+            return [*discovery.unapproved(db, stores, consent), *MemoryConsent(db, others).unapproved()]
 
     def everything(self, *, progress: Progress | None = None) -> ImportReport:
         """Import every project, now and in future, except those that the person has turned down or withdrawn."""
         with self._profile.library() as db, transaction(db):
             approvals.save(db, [Approval(ANY, ANY, "", allowed=True)])
-        return self.agents(choose=lambda _: (), progress=progress)
+        return self.agents(
+            choose=lambda found: [p for p in found if p.provider == MEMORY and not p.declined], progress=progress
+        )
 
     def refresh(self, *, progress: Progress | None = None) -> ImportReport:
         """Import what is new in the approved projects."""
-        report = ImportReport()
+        report, began = ImportReport(), time.time()
         with self._profile.library() as db:
             synced_projects.follow(db)
             stores, _ = watched_stores(db, report.unreadable, report.warnings)
-        return self._import(stores, report, progress, is_every_store=True)
+        self._import(stores, report, progress, is_every_store=True)
+        return self._import_memory(stores, report, began)
 
     def path(
         self,
@@ -190,6 +205,26 @@ class Imports:
             watched = approvals.watched(db)
             readers = [agent for agent in agents.all_agents() if not agent.on_request or agent.name in watched]
             return list(discovery.survey(db, readers, lambda a: roots_from(a, [USUAL_ROOTS, *watched.get(a.name, ())])))
+
+    def _memory(self, choose: Choose | None, progress: Progress | None) -> ImportReport:
+        with self._profile.library() as db:
+            memory = MemoryConsent(db, approvals.of_other_profiles(self._profile.paths))
+            if not memory.is_kept:
+                raise UsageError("Memory is kept with the work. Run `contextsync import memory --keep work`.")
+            offered = [replace(project, needs_answer=False) for project in memory.unapproved()]
+            answers = discovery.ask(offered, Consent(()), memory, choose)
+            with transaction(db):
+                approvals.save(db, self._redacted(answers))
+        return self.refresh(progress=progress)
+
+    def _import_memory(
+        self, stores: Sequence[Store], report: ImportReport, began: float, only: Collection[str] | None = None
+    ) -> ImportReport:
+        with self._profile.library() as db:
+            consent = MemoryConsent(db, approvals.of_other_profiles(self._profile.paths))
+            MemoryImport(db, consent, self._profile.redactor(), report, began).run(stores, only)
+            erasure.purge(db)
+        return report
 
     def _redacted(self, answers: list[Approval]) -> list[Approval]:
         redactor = self._profile.redactor()

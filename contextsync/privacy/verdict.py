@@ -44,6 +44,8 @@ class Evidence(msgspec.Struct, frozen=True, omit_defaults=True):
     """A reason to stay that no rule gives, found when the library was upgraded."""
     is_upgraded: bool = False
     """Whether it was imported by a release that gave no verdicts."""
+    agents: tuple[str, ...] = ()
+    """For a memory file, those whose rules it follows too."""
 
 
 class Rule(NamedTuple):
@@ -89,14 +91,15 @@ def _owner(evidence: Evidence, rules: Sequence[Rule], profile: str) -> tuple[str
 
 
 def _local_only(evidence: Evidence, rules: Sequence[Rule]) -> str:
+    providers = (evidence.provider, *evidence.agents)
     for rule in rules:
-        if rule.kind == PROVIDER and rule.value == evidence.provider:
+        if rule.kind == PROVIDER and rule.value in providers:
             return f"is from {rule.value}, which is local-only"
         for verb, places in (("began in", evidence.homes), ("touched", evidence.touched)):
             if rule.kind == PROJECT and any(map(rule.covers, places)):
                 return f"{verb} {rule.value}, which is local-only"
     given = {(rule.kind, rule.value) for rule in rules}
-    if (EVERYTHING, "") not in given or (SHARED_PROVIDER, evidence.provider) in given:
+    if (EVERYTHING, "") not in given or any((SHARED_PROVIDER, name) in given for name in providers):
         return ""
     shared = [rule for rule in rules if rule.kind == SHARED_PROJECT]
     if not any(rule.names(home) for rule in shared for home in evidence.homes):

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from contextsync import Conversation, SourceError, UsageError
+from contextsync.base.kinds import MEMORY
 from contextsync.importing.reports import ImportReport, Source
 from contextsync.sources import agents, exports
 from contextsync_cli import opening, output, prompts
@@ -148,11 +149,11 @@ def _import_live(*, accept_risk: bool, sign_in: bool, transport: str | None, lim
 
 
 def _provider_and_path(source: str | None, location: str | None) -> tuple[str | None, str | None]:
-    if source is None or source in exports.PROVIDERS or source in agents.names():
+    if source is None or source in exports.PROVIDERS or source in agents.names() or (source == MEMORY and not location):
         return source, location
     if location is None and (os.path.lexists(source) or not source.replace("-", "").isalnum()):
         return None, source
-    names = ", ".join(sorted([*agents.names(), *exports.PROVIDERS]))
+    names = ", ".join(sorted([*agents.names(), *exports.PROVIDERS, MEMORY]))
     raise UsageError(f"{source!r} is neither a provider nor a path that exists. The providers are: {names}.")
 
 

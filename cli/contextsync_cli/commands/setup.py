@@ -34,7 +34,7 @@ from contextsync_cli.planning import Plan
 app = typer.Typer()
 Hooks = Annotated[bool, typer.Option("--hooks", help="Also sync as turns end, and brief new sessions.")]
 _KEPT = {
-    "work": "Errors, edits, plans and commits are kept too, redacted. To stop: `contextsync import --keep talk`.",
+    "work": "Errors, edits, plans, commits and memory are kept, redacted. To stop: `contextsync import --keep talk`.",
     "talk": "Only the talk is kept. For errors, edits, plans and commits too: `contextsync import --keep work`.",
 }
 

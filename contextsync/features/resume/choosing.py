@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from contextsync.base.kinds import MEMORY
 from contextsync.base.projects import is_same_project, project_of
 from contextsync.errors import NotFoundError
 from contextsync.library.lookup import continuations, queries, transcripts
@@ -39,4 +40,4 @@ def could_be_words(text: str) -> bool:
 def _threads(db: Library, rows: Iterable[int]) -> list[Conversation]:
     ends = list(dict.fromkeys(continuations.all_parts(db, row)[0] for row in rows))
     found = queries.describe(db, ends)
-    return [found[row] for row in ends if found[row].provider not in (queries.NOTE, "shell")]
+    return [found[row] for row in ends if found[row].provider not in (queries.NOTE, MEMORY, "shell")]

@@ -14,6 +14,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from contextsync.base import codex_trust
 from contextsync.base.files import make_private_folder, write_file
+from contextsync.base.memory_files import OUR_BLOCK
 from contextsync.base.paths import Paths
 from contextsync.errors import ContextSyncError
 from contextsync.install.clients.catalogue import Client, Entry
@@ -40,7 +41,7 @@ _TRANSPORT_FIELDS = {
     "http_headers",
     "oauth",
 }
-_BLOCK = Block("<!-- contextsync: begin -->", "<!-- contextsync: end -->")
+_BLOCK = Block(*OUR_BLOCK)
 _NPM_BLOCK = Block("# contextsync: begin", "# contextsync: end")
 _NO_RETRIES: Entry = {"text": "fetch-retries=0\n"}
 """With any plug-in, OpenCode waits at each start until npm has installed a package, or given up after a minute."""

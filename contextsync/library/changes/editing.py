@@ -8,7 +8,7 @@ from operator import attrgetter
 import msgspec
 from msgspec.structs import replace
 
-from contextsync.base.kinds import CONTINUES
+from contextsync.base.kinds import CONTINUES, PROJECT
 from contextsync.library.changes import erasure, titles
 from contextsync.library.fulltext.index import GIVEN_TITLE, Index, heading
 from contextsync.library.storage.database import Library
@@ -187,7 +187,7 @@ class Editing(AbstractContextManager["Editing"]):
             " title_is_derived = ?, continues = ? WHERE id = ?",
             (
                 *(self._turns, new.created_at, new.updated_at or new.created_at),
-                *(new.project, shown, new.branch, new.model, new.url, new.leaf),
+                *(new.project or new.details.get(PROJECT, ""), shown, new.branch, new.model, new.url, new.leaf),
                 *(encode_details(new.details), shown != new.title, new.details.get(CONTINUES), conversation),
             ),
         )

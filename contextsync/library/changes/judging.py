@@ -23,6 +23,7 @@ def take_evidence(writer: Writer, digest: str, new: Evidence) -> Verdict:
         resumed_from=new.resumed_from or old.resumed_from,
         hold=new.hold or old.hold,
         is_upgraded=old.is_upgraded,
+        agents=new.agents or old.agents,
     )
     verdicts.save_evidence(db, digest, merged)
     affected = [digest, *origins.descendants(db, digest)]

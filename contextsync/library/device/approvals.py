@@ -91,8 +91,9 @@ def projects_synced(db: Library) -> dict[str, bool]:
     """
     rows = db.execute(
         "SELECT project, max(device = :own) FROM conversations c JOIN copies ON conversation = c.id"
-        " WHERE turns AND header IS NOT NULL AND instr(project, '/') AND provider != 'note' AND url = ''"
-        f" AND (device = :own OR continues IS NULL AND json_extract(details, '$.{BY_ITSELF}') IS NULL)"
+        " WHERE turns AND header IS NOT NULL AND instr(project, '/') AND provider NOT IN ('note', 'memory')"
+        f" AND url = '' AND (device = :own OR continues IS NULL"
+        f" AND json_extract(details, '$.{BY_ITSELF}') IS NULL)"
         " GROUP BY project HAVING max(device != :own)",
         {"own": state.load(db, "device", str) or ""},
     )

@@ -6,8 +6,8 @@ from contextsync.library.storage.database import Library, transaction
 
 TALK, WORK = "talk", "work"
 _OFFER = (
-    "This library keeps only the talk. `contextsync import --keep work` also keeps errors, edits, plans and commits, "
-    "redacted, for `blame`, `fix` and `resume`."
+    "This library keeps only the talk. `contextsync import --keep work` also keeps errors, edits, plans, commits "
+    "and agents' memory, redacted, for `blame`, `fix` and `resume`."
 )
 
 
@@ -21,6 +21,7 @@ def choose(db: Library, what: str) -> None:
     with transaction(db):
         if (kept(db), what) == (TALK, WORK):
             db.execute("DELETE FROM cursors WHERE provider != 'chatgpt-live'")
+            state.erase(db, "memory unasked")
         state.save(db, "keep", what)
         state.save(db, "told of work", True)
 

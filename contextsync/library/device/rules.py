@@ -24,13 +24,13 @@ def set_rule(db: Library, kind: str, value: str, *, holds: bool) -> None:
 
 def in_force(db: Library) -> list[Rule]:
     own, rules, places = profile_of(db), list[Rule](), set[Place]()
-    for profile, library in _libraries(db):
+    for profile, library in libraries(db):
         rules += [Rule(kind, value, profile) for kind, value in given(library) if profile == own or kind == PROJECT]
         claimed = (row for row in approvals.load(library) if row.allowed and row.identity.startswith(approvals.OWNS))
         rules += [Rule(CLAIM, _HIDDEN.sub("*", row.project), profile) for row in claimed]
     if all(rule.kind == CLAIM and rule.profile == own for rule in rules):
         return []
-    for _, library in _libraries(db):
+    for _, library in libraries(db):
         if library.execute("PRAGMA user_version").fetchone()[0] > 1:
             places.update(verdicts.all_places(library).values())
     return [resolved(rule, places) for rule in rules]
@@ -44,7 +44,7 @@ def patterns_in(rules: list[Rule]) -> list[str]:
 def profile_holding(db: Library, digest: str) -> str:
     """Name another profile that has a conversation, unless this one has it too."""
     query = "SELECT 1 FROM conversations WHERE digest = ?"
-    holder = next((name for name, library in _libraries(db) if library.execute(query, (digest,)).fetchone()), "")
+    holder = next((name for name, library in libraries(db) if library.execute(query, (digest,)).fetchone()), "")
     return "" if holder == profile_of(db) else holder
 
 
@@ -52,7 +52,7 @@ def profile_of(db: Library) -> str:
     return db.path.parent.name
 
 
-def _libraries(db: Library) -> Iterator[tuple[str, Library]]:
+def libraries(db: Library) -> Iterator[tuple[str, Library]]:
     """Yield this library, and then those of the other profiles as they are, without upgrading them."""
     path = db.path
     yield path.parent.name, db

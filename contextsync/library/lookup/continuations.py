@@ -23,7 +23,7 @@ _LEFT = (
 def latest(db: sqlite3.Connection, project: str, limit: int, *, exclude: str = "") -> list[Left]:
     """List a project's latest threads, each as its most recently active part."""
     rows = db.execute(
-        f"{_LEFT} WHERE project = ? AND turns AND provider_id != ? AND provider != 'shell'"
+        f"{_LEFT} WHERE project = ? AND turns AND provider_id != ? AND provider NOT IN ('shell', 'memory')"
         " ORDER BY updated_at DESC, id DESC",
         (project, exclude),
     )

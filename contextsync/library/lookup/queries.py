@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from contextsync.base.kinds import EDIT
+from contextsync.base.kinds import EDIT, MEMORY
 from contextsync.base.times import to_datetime
 from contextsync.library.lookup import continuations
 from contextsync.library.lookup.filters import Filters, conversation_condition
@@ -169,7 +169,7 @@ def newest_conversations(
 def latest_of_each_project(db: Library, limit: int) -> list[int]:
     rows = db.execute(
         f"SELECT id, max(updated_at) FROM conversations WHERE turns AND project != '' AND provider != '{NOTE}'"
-        " GROUP BY project ORDER BY 2 DESC LIMIT ?",
+        f" AND provider != '{MEMORY}' GROUP BY project ORDER BY 2 DESC LIMIT ?",
         (limit,),
     )
     return [row for row, _ in rows]

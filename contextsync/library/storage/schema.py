@@ -201,7 +201,14 @@ CREATE TABLE seen_secrets (
 ) WITHOUT ROWID;
 """
 
-MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3)
+_VERSION_4 = """
+-- A library that has been used before sends no memory until its owner has been asked.
+INSERT INTO state SELECT 'memory unasked', 'true' WHERE EXISTS (SELECT 1 FROM watched);
+UPDATE conversations SET project = json_extract(details, '$.project')
+    WHERE project = '' AND json_extract(details, '$.project') IS NOT NULL;
+"""
+
+MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3, _VERSION_4)
 
 
 def first_row(conversation: int) -> int:

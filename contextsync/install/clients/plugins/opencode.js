@@ -7,7 +7,7 @@ export const Contextsync = async ({ directory }) => {
   // Synchronous, since OpenCode does not wait for an event's handler before it exits.
   function hook(name, session, more = {}) {
     try {
-      const input = JSON.stringify({ hook_event_name: name, session_id: session, cwd: directory, ...more });
+      const input = JSON.stringify({ agent: "opencode", hook_event_name: name, session_id: session, cwd: directory, ...more });
       const { stdout } = spawnSync(program, words, { input, timeout: 5000, windowsHide: true });
       return JSON.parse(stdout).hookSpecificOutput.additionalContext;
     } catch {

@@ -4,7 +4,8 @@ import { execFile } from "node:child_process";
 const [program, ...words] = COMMAND;
 
 function hook(name, context, more = {}) {
-  const event = { hook_event_name: name, session_id: context.sessionManager.getSessionId(), cwd: context.cwd, ...more };
+  const session_id = context.sessionManager.getSessionId();
+  const event = { agent: "pi", hook_event_name: name, session_id, cwd: context.cwd, ...more };
   return new Promise((resolve) => {
     const child = execFile(program, words, { timeout: 5000, windowsHide: true }, (_, printed) => {
       try {

@@ -1,0 +1,169 @@
+"""Keep each memory file as a conversation of one turn. A change replaces it, and deleting the file withdraws it."""
+
+import hashlib
+import os
+import time
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from contextsync.base import times
+from contextsync.base.checkout import ask_git
+from contextsync.base.kinds import AGENTS, FILE, IN_CHECKOUT, MEMORY, PROJECT, SCOPE, USER_WIDE
+from contextsync.base.projects import is_home, project_of
+from contextsync.base.text import storable
+from contextsync.importing import memory_writers, storing
+from contextsync.importing.memory_consent import MemoryConsent
+from contextsync.importing.redacting import redacted
+from contextsync.importing.reports import ImportReport
+from contextsync.importing.scan import Store, remembered_form
+from contextsync.library.changes import removal_records
+from contextsync.library.changes.writer import Writer, writing
+from contextsync.library.device import rules, verdicts
+from contextsync.library.lookup.filters import Filters
+from contextsync.library.storage import state
+from contextsync.library.storage.database import Library, transaction
+from contextsync.privacy.placing import Placer, folder_of
+from contextsync.privacy.traces import Traces
+from contextsync.redaction import Redactor
+from contextsync.redaction.secret_places import is_secret_file
+from contextsync.sources import agents, memory
+from contextsync.sources.memory import MemoryFile
+from contextsync.sources.model import Conversation, Tally
+from sync_protocol.records import ConversationKey, Header, Message
+
+_BODY, _STAMPS, _TRACKED = "body", "memory files", "tracked "
+_MOST_BYTES = 1 << 20
+
+
+@dataclass
+class MemoryImport:
+    db: Library
+    consent: MemoryConsent
+    redactor: Redactor
+    report: ImportReport
+    began: float
+    """When the sessions began to be read. A file that has changed since may have a writer that is not known yet."""
+
+    def run(self, stores: Sequence[Store], only: Collection[str] | None) -> None:
+        """With `only`, just those agents' sessions were read, so the others' memory is left as it is."""
+        db, device = self.db, state.load(self.db, "device", str) or ""
+        held = self._held(device)
+        files = [file for file in self._found(stores) if self.consent.allows(file)]
+        files = [file for file in files if only is None or file.scope == IN_CHECKOUT or file.agents[0] in only]
+        if not (files or held):
+            return
+        with transaction(db):
+            device = state.this_device(db)
+        before = state.load(db, _STAMPS, dict[str, str]) or {}
+        stamps, texts, present = {} if only is None else dict(before), dict[str, str](), dict[str, MemoryFile]()
+        for file in files:
+            name = f"{device}-{hashlib.sha256(os.fsencode(remembered_form(file.path))).hexdigest()[:12]}"
+            stamps[name], text = self._look_at(file, before.get(name, ""), is_held=name in held)
+            if text:
+                texts[name] = text
+            if text or (text is None and name in held):
+                present[name] = file
+        gone = [name for name in held if name not in present] if only is None else []
+        if texts or gone or stamps != before or (present and (self.report.added or self.report.updated)):
+            with writing(db) as writer:
+                memory_writers.link(writer, present, self.redactor, are_new=not texts.keys() <= held.keys())
+                for name, text in texts.items():
+                    self._store(writer, name, present[name], text)
+                for copy in removal_records.copies_of(db, [device], Filters(provider=MEMORY)):
+                    if copy.conversation in map(held.get, gone):
+                        removal_records.drop(writer, copy)
+                state.save(db, _STAMPS, stamps)
+
+    def _held(self, device: str) -> dict[str, int]:
+        rows = self.db.execute(
+            "SELECT provider_id, c.id FROM conversations c JOIN copies ON conversation = c.id"
+            " WHERE provider = ? AND device = ? AND header IS NOT NULL",
+            (MEMORY, device),
+        )
+        return dict(rows)
+
+    def _found(self, stores: Sequence[Store]) -> Iterator[MemoryFile]:
+        yield from self.consent.user_wide()
+        if not self.consent.covers_projects:
+            return
+        homes = {str(home) for place in verdicts.all_places(self.db).values() if (home := folder_of(place))}
+        folders = sorted({folder for cwd in homes for folder in (cwd, project_of(cwd).folder)})
+        for folder in (folder for folder in folders if not is_home(folder)):
+            yield from memory.in_checkout(folder)
+        claude, gemini = agents.agent("claude-code"), agents.agent("gemini-cli")
+        yield from memory.of_claude_code(claude, [s.path for s in stores if s.agent.name == claude.name], folders)
+        yield from memory.of_gemini_cli(gemini, [s.path for s in stores if s.agent.name == gemini.name])
+
+    def _look_at(self, file: MemoryFile, before: str, *, is_held: bool) -> tuple[str, str | None]:
+        """Return its stamp, and its text: None to leave it as it is, and empty if it is not to be kept."""
+        try:
+            status = file.path.stat()
+            stamp = f"{status.st_size}:{status.st_mtime_ns}"
+            if self.began <= status.st_mtime <= time.time():
+                return before, None
+            if before == _TRACKED + stamp:
+                return before, ""
+            if file.scope == IN_CHECKOUT:
+                stamp += f":{_index_time(file)}"
+            if stamp == before and is_held:
+                return stamp, None
+            if file.scope == IN_CHECKOUT and _may_be_tracked(file):
+                return _TRACKED + stamp.rpartition(":")[0], ""
+            if status.st_size > _MOST_BYTES or is_secret_file(str(file.path.resolve())):
+                if stamp != before:
+                    self.report.warnings.append(f"{file.path} is over 1 MiB or a place for secrets, and was left out.")
+                return stamp, ""
+            return stamp, file.text()
+        except OSError as error:
+            self.report.unreadable.append(f"{file.path} cannot be read: {error.strerror}. Check its permissions.")
+            return before, None
+
+    def _store(self, writer: Writer, name: str, file: MemoryFile, text: str) -> None:
+        key, folder = ConversationKey(MEMORY, name), "".join(file.folders[:1])
+        if removal_records.standing_forgets(self.db, key.digest()):
+            return
+        label = remembered_form(file.path) if file.scope == USER_WIDE else file.path.name
+        if file.scope == IN_CHECKOUT:
+            label = file.path.relative_to(folder).as_posix()
+        details = {AGENTS: " ".join(file.agents), FILE: storable(label), SCOPE: file.scope}
+        details |= {PROJECT: project_of(folder).name} if folder else {}
+        [(earlier, revision)] = self.db.execute(
+            "SELECT max(created_at), max(imported_revision) FROM conversations c JOIN copies ON conversation = c.id"
+            " WHERE digest = ?",
+            (key.digest(),),
+        )
+        # A restored file has an earlier time, and must still replace the text.
+        changed = min(file.path.stat().st_mtime_ns // 1_000_000, times.now())
+        revision = max(changed, (revision or 0) + 1)
+        header = Header(f"Memory: {details[FILE]}", created_at=earlier or changed, updated_at=changed, leaf=_BODY)
+        role = "assistant" if file.scope not in (USER_WIDE, IN_CHECKOUT) else "user"
+        message = Message(_BODY, role, text, position=0, time=changed, revision=revision)
+        placer = Placer(self.redactor.redact, rules.patterns_in(writer.rules))
+        # A link may lead into a folder that is private.
+        target = Traces(paths={file.path.resolve().as_posix()} if file.path.resolve() != file.path else set())
+        target.paths |= {file.path.as_posix()} if file.scope == IN_CHECKOUT else set()
+        safe = redacted(
+            Conversation(key, replace(header, revision=revision, details=details), (message,)),
+            self.redactor,
+            Tally(),
+            [placer.home(home) for home in file.folders],
+            placer.touched(target, folder),
+        )
+        storing.store(writer, replace(safe, evidence=replace(safe.evidence, agents=file.agents)), self.report)
+
+
+def _checkout_above(file: MemoryFile) -> Path | None:
+    return next((folder for folder in file.path.parents if os.path.lexists(folder / ".git")), None)
+
+
+def _index_time(file: MemoryFile) -> int:
+    """Asking Git is slow, so it is asked again only when it may have begun to track the file."""
+    index = (root := _checkout_above(file)) and root / ".git" / "index"
+    return index.stat().st_mtime_ns if index and os.path.exists(index) else 0  # noqa: PTH110 - .git may be a file.
+
+
+def _may_be_tracked(file: MemoryFile) -> bool:
+    return bool(_checkout_above(file)) and ask_git(file.path.parent, "ls_files", "--", file.path.name) != ""

@@ -1,0 +1,59 @@
+"""Find the sessions that wrote to a memory file, so that it stays on this device if any of them must."""
+
+from collections.abc import Iterator, Mapping
+
+from contextsync.base import times
+from contextsync.base.kinds import ATTEMPT, COMMAND, EDIT, MEMORY, PATH, WITH_AGENT
+from contextsync.base.projects import project_of
+from contextsync.library.changes import judging
+from contextsync.library.changes.writer import Writer
+from contextsync.library.device import origins, rules
+from contextsync.library.storage import state
+from contextsync.library.storage.database import Library
+from contextsync.library.storage.schema import SLOT_BITS
+from contextsync.privacy.verdict import Evidence
+from contextsync.redaction import Redactor
+from contextsync.sources.memory import MemoryFile
+from sync_protocol.records import ConversationKey
+
+_LOOKED = "memory writers"
+# A command that names the file may only have read it. Before the work was kept, so may a path.
+_STEPS = f"""
+    SELECT DISTINCT digest, project, iif(kind = '{COMMAND}', text, substr(text, 1, instr(text || char(10), char(10))))
+    FROM conversations c CROSS JOIN messages m
+        ON m.id BETWEEN c.id << {SLOT_BITS} AND ((c.id + 1) << {SLOT_BITS}) - 1
+    WHERE (c.id > :row OR updated_at > :time) AND provider != '{MEMORY}' AND instr(text, '.md')
+        AND (kind IN ('{EDIT}', '{ATTEMPT}', '{COMMAND}') OR kind = '{PATH}' AND :talk_only)
+        AND EXISTS (SELECT 1 FROM copies WHERE conversation = c.id AND device = :device)
+"""
+
+
+def link(writer: Writer, files: Mapping[str, MemoryFile], redactor: Redactor, *, are_new: bool) -> None:
+    """Only sessions that have changed since the last look are searched, unless some of the files are new."""
+    db, own = writer.db, rules.profile_of(writer.db)
+    row, time = (None if are_new else state.load(db, _LOOKED, tuple[int, int])) or (0, 0)
+    for profile, library in rules.libraries(db) if files else ():
+        steps = list(_steps(library, row if profile == own else 1 << 62, time))
+        for name, file in files.items():
+            digest = ConversationKey(MEMORY, name).digest()
+            writers = _writers(file, steps, redactor) - set(origins.ancestors(db, digest))
+            for session in writers if profile == own else ():
+                origins.add(db, digest, session, origins.Basis.QUOTED)
+            if writers:
+                hold = "" if profile == own else f"was written to by a session of the profile {profile}"
+                judging.take_evidence(writer, digest, Evidence(MEMORY, hold=hold))
+    [(latest,)] = db.execute("SELECT ifnull(max(id), 0) FROM conversations")
+    state.save(db, _LOOKED, (latest, times.now() - times.DAY))
+
+
+def _steps(db: Library, row: int, time: int) -> Iterator[tuple[str, str, str]]:
+    values = {"row": row, "time": time, "device": state.load(db, "device", str), "talk_only": state.has(db, "keep")}
+    return iter(db.execute(_STEPS, values))
+
+
+def _writers(file: MemoryFile, steps: list[tuple[str, str, str]], redactor: Redactor) -> set[str]:
+    """A step counts if it names the file and its folder, or names the file from within the same project."""
+    *_, project_folder, folder, name = ["", "", *redactor.redact(file.path.as_posix()).split("/")]
+    folder = project_folder if file.scope == WITH_AGENT and folder == "memory" else folder
+    projects = {folder, *(redactor.redact(project_of(home).name) for home in file.folders)}
+    return {digest for digest, project, text in steps if name in text and (folder in text or project in projects)}

@@ -1,0 +1,83 @@
+"""Find the files in which agents and people keep notes for every session. They are only ever read."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from contextsync.base.kinds import IN_CHECKOUT, USER_WIDE, WITH_AGENT
+from contextsync.base.memory_files import CHECKOUT_FILES, OUR_BLOCK
+from contextsync.base.text import decode_any, storable
+from contextsync.sources.agent import Agent
+from contextsync.sources.json_files import side_text
+from contextsync.sources.locations import Home
+
+_OURS = re.compile(".*?".join(map(re.escape, OUR_BLOCK)), re.DOTALL)
+
+
+class MemoryFile(NamedTuple):
+    path: Path
+    agents: tuple[str, ...]
+    """Those that load it."""
+    scope: str
+    folders: tuple[str, ...] = ()
+    """Of its project. Claude Code gives a/b-c and a-b/c the same memory."""
+
+    def text(self) -> str:
+        text = storable(decode_any(self.path.read_bytes())).replace("\r\n", "\n")
+        return _OURS.sub("", text).strip()
+
+
+def user_wide(home: Home) -> Iterator[MemoryFile]:
+    """Codex's own memories are left out: it distils them from every project, private ones too."""
+    places = {
+        "claude-code": (home.folder("CLAUDE_CONFIG_DIR", ".claude"), "CLAUDE.md rules/**/*.md"),
+        "codex": (home.folder("CODEX_HOME", ".codex"), "AGENTS.md AGENTS.override.md"),
+        "gemini-cli": (home.folder("GEMINI_CLI_HOME", "") / ".gemini", "GEMINI.md"),
+        "opencode": (home.config / "opencode", "AGENTS.md"),
+        "pi": (home.folder("PI_CODING_AGENT_DIR", ".pi/agent"), "AGENTS.md AGENTS.override.md APPEND_SYSTEM.md"),
+    }
+    for agent, (folder, patterns) in places.items():
+        yield from (MemoryFile(path, (agent,), USER_WIDE) for path in _files(folder, *patterns.split()))
+
+
+def in_checkout(folder: str) -> Iterator[MemoryFile]:
+    for name, agents in CHECKOUT_FILES.items():
+        if os.path.isfile(path := Path(folder, name)):  # noqa: PTH113 - Path's raises when permission is denied.
+            yield MemoryFile(path, agents, IN_CHECKOUT, (folder,))
+
+
+def of_claude_code(agent: Agent, stores: Sequence[Path], known_folders: Iterable[str]) -> Iterator[MemoryFile]:
+    """Its memory outlasts its transcripts, so a project is first looked for among the folders that are known."""
+    known = [(re.sub(r"[^A-Za-z0-9]", "-", folder), folder) for folder in known_folders]
+    bases = {root / "projects" for root in agent.roots()} | {
+        s.parents[1] for s in stores if s.parent.parent.name == "projects"
+    }
+    for place in sorted(memory.parent for base in bases for memory in base.glob("*/memory")):
+        folders = [folder for slug, folder in known if slug == place.name]
+        if files := _files(place / "memory", "**/*.md"):
+            folders = folders or _working_folders(agent, [store for store in stores if store.parent == place])
+            yield from (MemoryFile(path, (agent.name,), WITH_AGENT, tuple(folders)) for path in files if folders)
+
+
+def of_gemini_cli(agent: Agent, stores: Sequence[Path]) -> Iterator[MemoryFile]:
+    bases = {*agent.roots(), *(store.parents[2] for store in stores if store.parent.name == "chats")}
+    for place in sorted(memory.parent for base in bases for memory in base.glob("*/memory")):
+        if folder := side_text(place / ".project_root").strip():
+            yield from (
+                MemoryFile(path, (agent.name,), WITH_AGENT, (folder,)) for path in _files(place / "memory", "*.md")
+            )
+
+
+def _working_folders(agent: Agent, stores: Sequence[Path]) -> list[str]:
+    with suppress(Exception):  # The import reports a store that cannot be read.
+        return sorted({folder for store in stores for folder in agent.working_folders(store) if folder})
+    return []
+
+
+def _files(folder: Path, *patterns: str) -> list[Path]:
+    with suppress(OSError):
+        return sorted(path for pattern in patterns for path in folder.glob(pattern) if path.is_file())
+    return []
