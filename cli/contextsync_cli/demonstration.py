@@ -85,14 +85,15 @@ def run(say: Say) -> dict[str, object]:
         laptop.call("git", "init", "--quiet", "--bare", "vault.git")
         _write_samples(laptop, token)
 
-        say("1. The laptop imports a Claude Code session and a claude.ai export, and pushes them.\n")
+        say("1. The laptop pushes a Claude Code session with its unfinished code, and a claude.ai export.\n")
         laptop.run("import", "claude-code", "--yes")
         laptop.run("import", "export.json")
+        laptop.call(*_COMMAND, "snapshot", "on")
         laptop.run("sync", "init", "--repo", "./vault.git", "--device-id", "laptop", "--key-store", "file")
         laptop.run("sync")
 
         say("\n2. This is all that the Git host sees.\n")
-        files = _show_repository(laptop, ["Kafka", "retries", "orders", "laptop", "claude", token])
+        files = _show_repository(laptop, ["Kafka", "retries", "orders", "laptop", "claude", "ATTEMPTS", token])
 
         say("\n3. The desktop joins with the passphrase, and pulls.\n")
         desktop.run("sync", "init", "--repo", "./vault.git", "--device-id", "desktop", "--key-store", "file")
@@ -102,7 +103,7 @@ def run(say: Say) -> dict[str, object]:
         answer = asyncio.run(desktop.ask(_QUESTION))
         say(indent(answer, "  "))
 
-        say("\n5. The laptop is closed. The desktop carries its Claude Code session on, in Codex.\n")
+        say("\n5. The laptop is closed. The desktop carries its session on, in Codex, with the code.\n")
         resumed = _resume(desktop)
     if "dead-letter" not in answer or token in answer:
         raise ContextSyncError("The demo's search did not give the expected answer. Run `contextsync doctor`.")
@@ -112,11 +113,14 @@ def run(say: Say) -> dict[str, object]:
 
 def _resume(device: _Device) -> list[str]:
     """Prepare the session without launching the agent, and show the turns that its model would get."""
-    device.check_out("work/orders")
-    arguments = ("resume", _SESSION[:8], "--to", "codex")
+    checkout = device.check_out("work/orders")
+    arguments = ("resume", _SESSION[:8], "--to", "codex", "--apply")
     prepared = json.loads(device.call(*_COMMAND, *arguments, "--json"))
     device.say(f"{device.name}$ contextsync {shlex.join(arguments)}")
-    device.say(indent("\n".join(prepared["warnings"]), "  "))
+    if not (prepared["snapshot"] or {}).get("applied"):
+        raise ContextSyncError(f"The demo's code did not arrive: {prepared['warnings']}. Run `contextsync doctor`.")
+    for name in prepared["snapshot"]["files"]:
+        device.say(f"  {name} has arrived from the laptop, uncommitted: {(checkout / name).read_text().strip()}")
     device.say(f"  This would now launch `codex resume {prepared['session_id']}`, whose model gets:\n")
     [session] = (device.home / ".codex").rglob("*.jsonl")
     rows = map(json.loads, session.read_text(encoding="utf-8").splitlines())
@@ -133,6 +137,8 @@ def _show_repository(device: _Device, private_words: list[str]) -> list[str]:
         data = device.call(*git, "cat-file", "blob", f"contextsync:{path}")
         content = "the wrapped key and its salt" if path == "vault.json" else f"{data[:12].hex(' ')} …"
         device.say(f"  {path:52} {len(data):5} bytes  {content}")
+    refs = device.call(*git, "for-each-ref", "refs/contextsync-snapshots").splitlines()
+    device.say(f"  And {len(refs)} refs beside the branch, each with one sealed file of the snapshot.")
     everything = device.call(*git, "cat-file", "--batch-all-objects", "--batch")
     if leaked := [word for word in private_words if word.encode() in everything]:
         raise ContextSyncError(f"The demo's repository holds readable text: {leaked}. Do not use this installation.")
@@ -144,6 +150,7 @@ def _write_samples(device: _Device, token: str) -> None:
     start = datetime.now(UTC) - timedelta(days=3)
     checkout = device.check_out("code/orders")
     edit = {"file_path": str(checkout / "consumer.py"), "old_string": "", "new_string": "MAX_ATTEMPTS = 5"}
+    (checkout / "consumer.py").write_text(f"{edit['new_string']}\n")
     turns: list[tuple[str, object]] = [
         ("user", f"The orders consumer gives up too early. How should Kafka retries work? CI uses {token}."),
         ("assistant", "Back off between attempts, and park what still fails so that the partition keeps moving."),

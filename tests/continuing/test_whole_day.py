@@ -13,11 +13,11 @@ from support.agents import merge_json
 from support.devices import PASSPHRASE, Device
 from support.links import Link, ssh_command, ssh_url, sshd
 from support.screens import READY, Screen, editing, running, settle
-from support.sessions import checkout, commit
+from support.sessions import checkout, commit, git
 from support.waiting import eventually
 
 pytestmark = [pytest.mark.agents, pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")]
-TOPIC = "round the total to cents"
+TOPIC, REMEMBERED = "round the total to cents", "Prices are never floats."
 INSTALLED = [agent for agent in READY if shutil.which(program_of(agent))]
 CONTEXTSYNC = Path(sys.executable).with_name("contextsync")
 
@@ -25,8 +25,12 @@ CONTEXTSYNC = Path(sys.executable).with_name("contextsync")
 class Laptop(Device):
     def __init__(self, folder, model):
         super().__init__(folder)
-        self.model, self.shop = model, checkout(self.folder / "code" / "shop", "acme/shop")
-        commit(self.shop, "Sum", {"cart.py": "total = sum(prices)\n"})
+        self.model, self.shop = model, self.folder / "code" / "shop"
+        if first := next(folder.parent.glob("*/code/shop"), None):
+            shutil.copytree(first, self.shop)
+        else:
+            commit(checkout(self.shop, "acme/shop"), "Sum", {"cart.py": "total = sum(prices)\n"})
+            git(self.shop, "update-ref", "refs/remotes/origin/main", "HEAD")
         for agent in INSTALLED:
             self.variables = settle(agent, model, self.folder, self.shop) | self.env
         self.variables["PYTHON_KEYRING_BACKEND"] = os.environ["PYTHON_KEYRING_BACKEND"]
@@ -41,6 +45,7 @@ class Laptop(Device):
         with self.screen(CONTEXTSYNC, "setup") as screen:
             answers = {"Go ahead?": "", "private Git repository": url, "name for this device": self.name}
             answers |= {"New passphrase": PASSPHRASE, "again": PASSPHRASE} if is_first else {"Passphrase:": PASSPHRASE}
+            answers |= {"unfinished code along": ""}
             for question, answer in answers.items():
                 screen.wait_for(question)
                 screen.type(answer)
@@ -93,6 +98,8 @@ def test_a_whole_day_from_claude_code_through_codex_and_every_other_installed_ag
             home.ask(
                 screen, TOPIC, editing("claude-code", home.shop / "cart.py", "sum(prices)", "round(fsum(items), 2)")
             )
+            memory = next(home.folder.glob(".claude/projects/*")) / "memory" / "money.md"
+            home.ask(screen, "remember it", [("Write", {"file_path": str(memory), "content": REMEMBERED})])
             home.ask(screen, "watch the log", [running("claude-code", "tail -f cart.py")])
             screen.keys("Escape")
             in_vault("watch the log")
@@ -102,7 +109,8 @@ def test_a_whole_day_from_claude_code_through_codex_and_every_other_installed_ag
             screen.wait_for("EXITED")
         eventually(lambda: "cannot be reached" in home.cli("sync", "status").stdout)
         link.is_down = False
-        [first] = in_vault("written on the train").conversations()
+        [first] = in_vault("written on the train").conversations(provider="claude-code")
+        eventually(lambda: in_vault(REMEMBERED).snapshots.known(None))
 
         with office.screen("claude") as screen:
             ready(screen, "claude-code")
@@ -120,16 +128,20 @@ def test_a_whole_day_from_claude_code_through_codex_and_every_other_installed_ag
             with office.screen(CONTEXTSYNC, "resume", "--to", agent) as screen:
                 assert first.title in screen.wait_for("Carry on which?")
                 screen.type("")
-                screen.wait_for("edits to cart.py are missing")
-                screen.type("")
+                if agent == "codex":
+                    assert "cart.py" in screen.wait_for("Bring it into")
+                    screen.type("")
                 ready(screen, agent)
-                assert "ould not" not in screen.text().rpartition("Carry on?")[2]
+                assert "ould not" not in screen.text()
+                assert (office.shop / "cart.py").read_text() == "total = round(fsum(items), 2)\n"
                 seen = office.ask(screen, f"go on in {agent}")
-                assert seen.index(TOPIC) < seen.index(said) and seen.count("edits to cart.py are missing") == 1
+                assert seen.index(TOPIC) < seen.index(said) and "are missing here" not in seen
+                assert seen.count(REMEMBERED) == 1
                 onlooker = in_vault(f"go on in {agent}', 'noted")
                 said = f"go on in {agent}"
-        assert {chat.title for chat in onlooker.conversations()} == {first.title}
-        assert len(onlooker.thread(first.key)) == len(onlooker.conversations()) == len(INSTALLED) + 1
+        chats = [chat for chat in onlooker.conversations() if chat.provider != "memory"]
+        assert {chat.title for chat in chats} == {first.title}
+        assert len(onlooker.thread(first.key)) == len(chats) == len(INSTALLED) + 1
         assert "not been trusted" not in office.cli("sync", "status").stdout
 
         with home.screen("claude", "--resume", first.conversation_id) as screen:

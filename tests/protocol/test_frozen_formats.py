@@ -13,6 +13,7 @@ import zstandard
 
 from contextsync.base.settings import load_settings
 from support.chats import FIXTURES, found, stored_bytes
+from support.code import Desk
 from support.devices import PASSPHRASE, Device
 from support.sessions import work
 
@@ -119,3 +120,21 @@ def test_the_standalone_reader_sees_what_a_device_does(vault):
         "cleared": (None, {"second chance"}),
         "web": ("New", {"ask", "first try", "second go"}),
     }
+
+
+def test_a_frozen_snapshot_and_memory_open_from_the_vault(repo, tmp_path):
+    repo.git("fetch", "--quiet", FIXTURES / "format-4" / "vault.bundle", "refs/*:refs/*")
+    desk = Desk(Device(tmp_path / "desktop").join(repo))
+    assert desk.apply().files == ["cart.py", "notes.txt"]
+    assert desk.git("status", "--porcelain") == "M  cart.py\n?? notes.txt"
+    assert set(desk.left_behind()) == {".env", "CLAUDE.local.md"}
+    assert [hit.project for hit in desk.device.search("floats", provider="memory").results] == ["shop"]
+
+
+def test_the_library_of_format_4_keeps_its_memory_and_its_snapshots(tmp_path):
+    device = Device(tmp_path / "laptop")
+    shutil.copytree(FIXTURES / "format-4" / "snapshots", device.paths.snapshots)
+    device.paths.library.write_bytes(zstandard.decompress((FIXTURES / "format-4" / "library.db.zst").read_bytes()))
+    assert [hit.provider for hit in device.search("floats").results] == ["memory"]
+    [snapshot] = device.snapshots.known(None)
+    assert (snapshot.files, snapshot.this_device, device.snapshots.are_on()) == (["cart.py", "notes.txt"], True, True)
