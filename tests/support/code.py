@@ -84,9 +84,8 @@ class Desk:
 
     def state(self):
         """All that a person would notice."""
-        return self.files(), self.git("status", "--porcelain=v2", "--branch", "--no-ahead-behind", "-uall").replace(
-            "# branch.upstream origin/main\n", ""
-        )
+        rows = self.git("status", "--porcelain=v2", "--branch", "-uall").splitlines()
+        return self.files(), [row for row in rows if not row.startswith(("# branch.upstream", "# branch.ab"))]
 
 
 def every_byte(folder):
