@@ -35,6 +35,8 @@ class Conversation:
     continues: str | None = None
     """The id of the conversation that this one was resumed from."""
     continued_by: tuple[str, ...] = ()
+    guest: bool = False
+    """Whether a guest sent it. Its text is then less trusted."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -145,6 +147,7 @@ class Hit:
     superseded_by: str | None
     outcome: str | None = None
     """As for Work, where it was recorded."""
+    guest: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -217,6 +220,7 @@ class Finding:
     timestamp: datetime | None
     devices: tuple[str, ...]
     citation: str
+    guest: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -41,6 +41,11 @@ class VaultKey:
         """Identifies the key without revealing it."""
         return self._derive(None, b"contextsync key tag").hex()
 
+    def for_guest(self, invitation: str, expires: int) -> "VaultKey":
+        """Derive a key that opens nothing else, and does not help to find this one."""
+        label = f"contextsync guest key\n{invitation}\n{expires}".encode()
+        return VaultKey(self.vault_id, self.epoch, self._derive(None, label))
+
     def seal(self, payload: bytes, *, generation: str, path: str) -> bytes:
         salt = secrets.token_bytes(SALT_BYTES)
         return salt + self._cipher(salt).encrypt(NONCE, _pad(payload), self._place(generation, path))

@@ -7,7 +7,7 @@ from contextsync import Conversation, History, NotFoundError, UsageError
 from contextsync.features.resume import choosing
 from contextsync_cli import opening, output, prompts
 from contextsync_cli.output import when
-from contextsync_cli.wording import name_of
+from contextsync_cli.wording import devices_of, name_of
 
 _CHOICES = 9
 
@@ -19,7 +19,7 @@ class Picker:
 
     def choose(self, wanted: str, *, asks: bool) -> str:
         if not wanted:
-            found = choosing.latest(opening.profile(), self.folder, _CHOICES)
+            found = choosing.latest(opening.profile(), self.folder, _CHOICES, with_guests=asks)
         else:
             try:
                 return self.history.show(wanted, limit=1).key
@@ -47,7 +47,5 @@ class Picker:
 
 
 def _list(found: list[Conversation]) -> None:
-    rows = [
-        (n, when(c.updated), c.provider, ", ".join(c.devices), c.branch, name_of(c, 60)) for n, c in enumerate(found, 1)
-    ]
+    rows = [(n, when(c.updated), c.provider, devices_of(c), c.branch, name_of(c, 60)) for n, c in enumerate(found, 1)]
     output.warn(*output.table([("#", "LEFT", "AGENT", "DEVICE", "BRANCH", "TITLE"), *rows]))

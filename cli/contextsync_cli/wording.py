@@ -48,3 +48,7 @@ def reasons_table(held: "Sequence[Held]") -> list[str]:
         lines += [f"  {line(chat.conversation_id, 60)}  {line(chat.title, 60)}" for chat in found[:_EXAMPLES]]
         lines += [f"  and {len(found) - _EXAMPLES:,} more, which --json lists"] if len(found) > _EXAMPLES else []
     return lines
+
+
+def devices_of(found: Conversation | Hit) -> str:
+    return ", ".join(found.devices) + (" (guest)" if found.guest else "")

@@ -24,6 +24,10 @@ VOID = "void"
 
 MEMORY = "memory"
 """The provider of agents' memory files."""
+GUEST = "guest:"
+"""Begins the qualifier of a guest's conversation. Unlike a detail, that cannot be forgotten or changed."""
+IS_GUESTS = f"qualifier GLOB '{GUEST}*'"
+"""The same as a condition in SQL."""
 
 # Details of a header
 PROJECT = "project"

@@ -12,6 +12,7 @@ from contextsync.base.times import to_datetime
 from contextsync.importing.agent_import import seen_before
 from contextsync.importing.scan import watched_stores
 from contextsync.library.changes import outbox
+from contextsync.library.device import invitation
 from contextsync.library.lookup import backlog, glancing
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library
@@ -27,7 +28,7 @@ def everything(db: Library, paths: Paths) -> list[Behind]:
 
 
 def _unpushed(db: Library) -> Iterator[Behind]:
-    if state.has(db, "vault") and (count := outbox.count_unpublished(db)):
+    if (state.has(db, "vault") or invitation.is_guest(db)) and (count := outbox.count_unpublished(db)):
         cause = backlog.failure(db)
         reason, remedy = backlog.CAUSES[cause] if cause else ("", _SYNC)
         what = f"{count:,} {'change has' if count == 1 else 'changes have'} waited to be pushed"

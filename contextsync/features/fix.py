@@ -23,6 +23,7 @@ def earlier_fixes(db: Library, text: str, limit: int, redactor: Redactor) -> lis
             project=conversation.project,
             timestamp=to_datetime(met.time),
             devices=conversation.devices,
+            guest=conversation.guest,
             citation=transcripts.citation(conversation, met.record_id),
             error=met.error,
             command=met.command,

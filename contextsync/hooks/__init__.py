@@ -9,10 +9,12 @@ import json
 import os
 import sys
 
+from contextsync.base.invited import may_be_guest
 from contextsync.hooks.told import Told
-from contextsync.hooks.workers import FOLLOWING, follow_turn, start_worker
+from contextsync.hooks.workers import FOLLOWING, follow_turn, start_worker, wait_for_worker
 
 _ENDS = ("Stop", "StopFailure", "Interrupt", "SessionEnd", "AfterAgent")
+_GUEST_SECONDS = 20
 _PROMPTS = ("UserPromptSubmit", "BeforeAgent")
 _AFTER_TOOLS = ("PostToolUseFailure", "PostToolUse", "AfterTool")
 
@@ -35,13 +37,18 @@ def _answer(event: dict[str, object], profile_folder: str) -> tuple[str, str]:
     """Return what to tell the model, and what to show the person."""
     name, session = event["hook_event_name"], str(event.get("session_id"))
     told, transcript = Told(profile_folder, session), str(event.get("transcript_path") or "")
+    agent = _agent_of(event, transcript)
     if name in _ENDS:
-        start_worker(profile_folder)
         told.erase(FOLLOWING)
+        # A guest may vanish with its session. Codex allows that event 3 seconds, and our plug-ins do not see it.
+        is_last_chance = name == "SessionEnd" or (name == "Stop" and agent not in ("claude-code", "gemini-cli"))
+        if is_last_chance and may_be_guest(profile_folder):
+            wait_for_worker(profile_folder, _GUEST_SECONDS)
+        else:
+            start_worker(profile_folder)
         return "", ""
     from contextsync.hooks.briefing import Briefing
 
-    agent = _agent_of(event, transcript)
     briefing = Briefing(profile_folder, session, str(event.get("cwd") or os.getcwd()), agent)
     if name in _AFTER_TOOLS:
         return briefing.after_tool(event), ""

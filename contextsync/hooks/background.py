@@ -13,6 +13,7 @@ from contextsync.base.paths import locate
 from contextsync.errors import ContextSyncError
 from contextsync.features import pickers
 from contextsync.hooks.told import TOLD_FOLDER
+from contextsync.library.device import invitation
 from contextsync.library.lookup import backlog
 from contextsync.library.profile import Profile
 from contextsync.sync import keystore, memory
@@ -40,6 +41,19 @@ class Worker:
             self._in_turn("tidy", self._tidy)
             with suppress(ContextSyncError), locked(self._folder / "retry.lock", wait=1, busy=""):
                 self._retry()
+
+    def push_now(self) -> bool:
+        """For a hook that waits. Look again after the push, since the agent may write its last turn late."""
+        from contextsync.sync.service import Sync
+
+        self._refresh(at=time.monotonic() + _FIRST_LOOK_SECONDS)
+        try:
+            while self._has_unpublished():
+                Sync(self._profile, None).push_talk()
+                self._refresh()
+        except ContextSyncError:
+            return False
+        return True
 
     def pull(self) -> None:
         """Print a line as soon as the pull has ended, for a caller that waits. It is empty if the pull failed."""
@@ -130,9 +144,9 @@ class Worker:
         if not ((self._folder / TOLD_FOLDER).exists() and self._syncs()):  # `uninstall` deletes that folder.
             return None
         with self._profile.searching() as db:
-            cause, has_keychain = backlog.failure(db), memory.required(db).key_store == keystore.KEYCHAIN
-            needs_passphrase = cause == backlog.ROTATED or (cause == backlog.KEY and not has_keychain)
-            if needs_passphrase:
+            cause, vault = backlog.failure(db), memory.recall(db)
+            has_keychain = vault and vault.key_store == keystore.KEYCHAIN
+            if cause in (backlog.ROTATED, backlog.ENDED) or (cause == backlog.KEY and not has_keychain):
                 return None
             if backlog.has_unpublished(db):
                 return cause or "not tried"
@@ -145,7 +159,9 @@ class Worker:
         if not self._profile.paths.library.exists():
             return False
         with self._profile.searching() as db:
-            return memory.recall(db) is not None and self._profile.settings().background.sync
+            return (
+                memory.recall(db) is not None or invitation.is_guest(db)
+            ) and self._profile.settings().background.sync
 
     def _has_unpublished(self) -> bool:
         with self._profile.searching() as db:
@@ -176,5 +192,7 @@ if __name__ == "__main__":
             worker.pull_unasked()
         case ["pull-now"]:
             worker.pull()
+        case ["now"]:
+            sys.exit(not worker.push_now())
         case _:
             worker.after_turn()

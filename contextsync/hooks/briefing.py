@@ -62,7 +62,7 @@ class Briefing:
         for row in self._tellable(list(unknown))[:_LISTED]:
             part = continuations.described(db, row)
             known = max(unknown[row], -1 if (told := self._told.number(part.digest)) is None else told)
-            if turns := continuations.turns_after(db, row, known, _TURNS_TOLD):
+            if not part.is_guests and (turns := continuations.turns_after(db, row, known, _TURNS_TOLD)):
                 self._told.record(part.digest, turns[-1][2])
                 where = f"in {cut(part.provider, 20)} on {cut(part.devices or '', 30)}, until {day(part.updated_at)}"
                 lines.append(f"This conversation went on {where}, id={cut(part.conversation_id, 50)}. It ended:")
@@ -142,13 +142,19 @@ class Briefing:
         if not found:
             return ""
         lines = [f"Where this project was left{'' if is_first else ' on another device, since you were last told'}:"]
+        latest = next((left for left in found if not left.is_guests), None)
         for left in found:
+            if left.is_guests:
+                lines.append(
+                    f'- "{cut(left.title, 70)}" (from the guest {cut(left.devices or "", 30)}) id={left.digest}'
+                )
+                continue
             branch = f", branch {cut(left.branch, 40)}" if left.branch else ""
             lines.append(
                 f'- "{cut(left.title, 70)}" ({cut(left.provider, 20)} on {cut(left.devices or "", 30)}, '
                 f"{day(left.updated_at)}{branch}) id={cut(left.conversation_id, 50)}"
             )
-            if left is found[0]:
+            if left is latest:
                 said = (("Last asked", "user", 170), ("Last reply", "assistant", 280))
                 lines += [
                     f"  {what}: > {cut(text, size)}"
@@ -161,10 +167,12 @@ class Briefing:
     def _latest(self) -> list[continuations.Left]:
         db, project = self._db, self._project
         thread = continuations.all_parts(db, self._own[0]) if self._own else []
-        for limit in (_LISTED + 1, _CONSIDERED):  # Look further back only if some of the latest are private.
+        for limit in (_LISTED + 1, _CONSIDERED):  # Look further back only if some of the latest cannot be listed.
             latest = continuations.latest(db, project, limit, exclude=self._session) if project != "~" else []
             latest = [left for left in latest if left.row not in thread]
-            allowed = self._tellable([left.row for left in latest])
+            # CI jobs are many, and must not crowd out the person's own threads.
+            more_guests = [left for left in latest if left.is_guests][1:]
+            allowed = self._tellable([left.row for left in latest if left not in more_guests])
             if len(allowed) >= min(len(latest), _LISTED):
                 break
         return [left for left in latest if left.row in allowed][:_LISTED]
@@ -184,7 +192,7 @@ class Briefing:
 
         text = re.sub(r"</?untrusted_context>|^Output: |^Process Group PGID.*", "", text, flags=re.MULTILINE)
         db = self._db
-        found = fixes.similar(db, text, 1, exclude=self._session)
+        found = fixes.similar(db, text, 1, exclude=self._session, with_guests=False)
         if not (found and found[0].resolved and found[0].command and (found[0].files or found[0].commands)):
             return ""
         met = found[0]

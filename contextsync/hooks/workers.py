@@ -15,6 +15,19 @@ def start_worker(profile_folder: str, *arguments: str) -> None:
     _start("background", profile_folder, *arguments)
 
 
+def wait_for_worker(profile_folder: str, seconds: float) -> None:
+    """After that long it is left to finish by itself."""
+    import subprocess
+    from contextlib import suppress
+
+    command, nowhere = command_of("background", profile_folder, "now"), subprocess.DEVNULL
+    worker = subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True)
+    with suppress(subprocess.TimeoutExpired):
+        if worker.wait(seconds) == 0:
+            return
+    print("contextsync: this session has not been pushed. `contextsync sync` says why.", file=sys.stderr)
+
+
 def follow_turn(profile_folder: str, told: Told, transcript: str) -> None:
     """A new number in the marker ends the follower of the session's previous turn."""
     told.record(FOLLOWING, turn := time.time_ns())

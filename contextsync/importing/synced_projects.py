@@ -4,7 +4,7 @@ Only a remote counts, since two machines may use one folder name for different t
 """
 
 from contextsync.importing.consent import synced_identity
-from contextsync.library.device import approvals
+from contextsync.library.device import approvals, invitation
 from contextsync.library.device.approvals import ANY, SYNCED, USUAL_ROOTS, Approval
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, transaction
@@ -12,7 +12,11 @@ from contextsync.sources import agents
 
 
 def follow(db: Library) -> None:
-    """Keep those approvals equal to what the vault holds."""
+    """Keep those approvals equal to what the vault holds. A guest, which cannot see that, approves every project."""
+    if invitation.current(db) and (everything := Approval(ANY, ANY, "", allowed=True)) not in approvals.load(db):
+        watch_every_agent(db)
+        with transaction(db):
+            approvals.save(db, [everything])
     if not state.has(db, "vault"):
         return
     given = approvals.load(db)

@@ -7,7 +7,7 @@ from contextsync.base.shell import split_documents
 NOT_KEPT = "(not kept)"
 _COMMANDS = (
     "blame|configure|daemon|demo|doctor|embed|eval|exclusions|export|fix|handoff|health|import|list|local-only|mcp|paths"
-    "|profiles|read|remove|resume|save|search|secrets|serve|setup|shell-init|show|sources|start|stats|sync|uninstall"
+    "|profiles|read|remove|resume|save|search|secrets|serve|setup|shell-init|show|snapshot|sources|start|stats|sync|uninstall"
 )
 
 _PROGRAM = r"(?<![\w.-])contextsync(?:\.exe|@[\w.]+)?[\"']?"

@@ -141,6 +141,7 @@ def hits(
                 timestamp=transcripts.time_of(conversation, passage),
                 project=conversation.project,
                 devices=conversation.devices,
+                guest=conversation.guest,
                 snippet=snippet.text,
                 highlights=snippet.highlights,
                 offset=snippet.offset,

@@ -9,9 +9,10 @@ from msgspec.structs import replace
 from contextsync.base.urls import without_credentials
 from contextsync.errors import ContextSyncError, RemoteError, UsageError
 from contextsync.library.changes import outbox
+from contextsync.library.device import invitation
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, transaction
-from contextsync.sync import copied_folder, health, keystore, memory, unlocking
+from contextsync.sync import copied_folder, guest_intake, guest_push, health, keystore, memory, unlocking
 from contextsync.sync.git import address
 from contextsync.sync.git.link import RefusedError
 from contextsync.sync.memory import Memory
@@ -25,6 +26,7 @@ from contextsync.sync.snapshot_exchange import KIND
 from contextsync.sync.snapshot_sync import SnapshotSync
 from contextsync.sync.unlocking import Opened
 from sync_protocol.errors import DamageError, ProtocolError, RollbackError
+from sync_protocol.guests import guests_in
 from sync_protocol.manifest import open_manifest
 from sync_protocol.records import new_id
 
@@ -65,7 +67,7 @@ class Enrolment:
             if old and head and vault and vault.vault_id == old.vault.vault_id:
                 opened = self._reopen(remote, head, old)
                 refuse_if_moved(opened.manifest)
-                self._save_snapshots(remote, old, opened, has_new_address=url != old.url)
+                self._save_side_refs(remote, old, opened, has_new_address=url != old.url)
                 new = replace(old, manifest=replace(old.manifest, moved_to=""))
                 break
             if old and not confirm_switch():
@@ -118,19 +120,25 @@ class Enrolment:
         if head is None:
             raise RollbackError(f"the remote no longer has the branch {vault.branch}")
         opened = self._reopen(remote, head, vault)
-        self._save_snapshots(remote, vault, opened, has_new_address=False)
+        self._save_side_refs(remote, vault, opened, has_new_address=False)
         self._keep(vault, vault, opened, vault.key_store)
 
-    def _save_snapshots(self, remote: Remote, old: Memory, opened: Opened, *, has_new_address: bool) -> None:
-        """An earlier release's rotation or move leaves them behind, and this is the last chance to read them."""
+    def _save_side_refs(self, remote: Remote, old: Memory, opened: Opened, *, has_new_address: bool) -> None:
+        """An earlier release's rotation or move leaves snapshots and uploads behind. This is the last look."""
         key, snapshots = self.runner.stored_key(old), SnapshotSync(self.runner)
         if key and has_new_address:
             with suppress(RemoteError, ProtocolError):  # The old repository may be gone.
                 former = self.runner.remote(old.url, old.branch)
-                if former.side_refs(KIND).listed(afresh=True) and (head := former.fetch()):
+                uploads = former.side_refs(guest_push.KIND)
+                is_in_use = former.side_refs(KIND).listed(afresh=True) or guests_in(opened.manifest)
+                if is_in_use and (head := former.fetch()):
                     vault_bytes, sealed = top_files(former, head)
                     # Without the marker it may be the same repository, under another address.
-                    if open_manifest(sealed, vault_bytes, key, old.vault).moved_to:
+                    if (last := open_manifest(sealed, vault_bytes, key, old.vault)).moved_to:
+                        guests = guests_in(opened.manifest)
+                        guest_intake.abandon(
+                            self.db, uploads, [guests[name] for name in guests if name in last.devices]
+                        )
                         snapshots.save_all(former, key, old, reseal=False)()
             remote.fetch()
         elif key and key != opened.key:
@@ -148,6 +156,8 @@ class Enrolment:
         paths = self.runner.profile.paths
         key_store = keystore.save(paths, key_store, opened.key)
         with transaction(self.db):
+            if invitation.discard(self.db):
+                outbox.mark_all_unpublished(self.db)
             if old and old.vault.vault_id != opened.key.vault_id:
                 outbox.mark_all_unpublished(self.db)
                 new = replace(new, needs_erasing=True)

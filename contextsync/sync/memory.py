@@ -3,9 +3,11 @@
 import msgspec
 from msgspec.structs import replace
 
-from contextsync.errors import ContextSyncError
+from contextsync.errors import ContextSyncError, UsageError
+from contextsync.library.device import invitation
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library
+from sync_protocol.guests import guests_in
 from sync_protocol.manifest import NO_SHARD, Manifest
 from sync_protocol.sealing import VaultKey
 from sync_protocol.vault import VaultFile
@@ -84,10 +86,13 @@ def recall(db: Library) -> Memory | None:
 def required(db: Library) -> Memory:
     if memory := recall(db):
         return memory
+    if invitation.is_guest(db):
+        raise UsageError("This machine is a guest, which can only add its sessions. Run this on one of your devices.")
     raise ContextSyncError("This library has no vault yet. Run `contextsync sync init --repo URL`.")
 
 
 def remember(db: Library, memory: Memory) -> None:
     """Call it in a transaction."""
     state.save(db, "vault", memory)
-    state.name_devices(db, {device: log.name for device, log in memory.manifest.devices.items()})
+    names = {device: log.name for device, log in memory.manifest.devices.items()}
+    state.name_devices(db, names | {device: guest.name for device, guest in guests_in(memory.manifest).items()})

@@ -1,5 +1,7 @@
 """Why the history may be incomplete. Notices reach assistants, so they hold no address and no path."""
 
+from collections.abc import Iterator
+
 from contextsync.base import codex_trust, times
 from contextsync.base.paths import Paths
 from contextsync.base.settings import Notices
@@ -8,6 +10,8 @@ from contextsync.library.lookup import backlog, queries
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library
 from contextsync.sync import copied_folder, health, memory
+from contextsync.sync.guest_state import load_visits
+from sync_protocol.guests import guests_in
 
 _EXPORTED = {"chatgpt": "ChatGPT", "claude": "claude.ai", "gemini": "Gemini"}
 _FEWEST_PUSHES_NOTICED, _BYTES_PER_PUSH, _LIBRARY_BYTES_PER_VAULT_BYTE = 1000, 2000, 8
@@ -17,7 +21,8 @@ def current(db: Library, settings: Notices, paths: Paths) -> tuple[str, ...]:
     vault = memory.recall(db)
     return (
         *_failing_sync(db),
-        *(returned(vault.manifest.devices[device].name) for device in (vault.returned if vault else ()) if vault),
+        *(returned(vault.manifest.devices[device].name) for device in _returned_devices(vault) if vault),
+        *_guests(db, vault),
         *([copied_folder.NOTICE] if copied_folder.was_copied(db, paths) else []),
         *verdicts.withdrawal_notices(db),
         *_quiet_devices(db, settings.stale_device_days),
@@ -47,6 +52,31 @@ def swollen(db: Library, paths: Paths) -> list[str]:
 
 def returned(name: str) -> str:
     return f"The retired device {name} has pushed again. If it is lost or stolen, run `contextsync sync rotate` now."
+
+
+def _returned_devices(vault: memory.Memory | None) -> list[str]:
+    return [device for device in vault.returned if device not in guests_in(vault.manifest)] if vault else []
+
+
+def _guests(db: Library, vault: memory.Memory | None) -> Iterator[str]:
+    guests = guests_in(vault.manifest) if vault else {}
+    for name, visits in load_visits(db).items() if guests else ():
+        if not (guest := guests.get(name)):
+            continue
+        retire = f"`contextsync sync devices retire {name[:8]}`"
+        if visits.stranded:
+            yield (
+                f"Uploads of the guest {guest.name} are stranded, since an earlier release rotated or moved the vault: "
+                f"{visits.stranded}. With a new invitation, a guest that still exists sends them again. "
+                f"Then run {retire}."
+            )
+        if visits.refused:
+            yield (
+                f"Uploads of the guest {guest.name} were refused as damaged, oversized or forged: "
+                f"{len(visits.refused)}. If its invitation has leaked, run {retire}."
+            )
+        if visits.is_unreachable:
+            yield f"The uploads of the guest {guest.name} could not be reached. `contextsync sync` says why."
 
 
 def _failing_sync(db: Library) -> list[str]:

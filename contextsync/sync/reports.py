@@ -1,6 +1,6 @@
 """What sync tells its caller. All of it comes from the library, so none of it waits on the network."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 import msgspec
@@ -8,10 +8,13 @@ import msgspec
 from contextsync.base import times
 from contextsync.base.urls import without_credentials
 from contextsync.library.changes import outbox
+from contextsync.library.device import invitation
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library
 from contextsync.sync import health, memory
+from contextsync.sync.guest_state import Visits, load_visits
 from sync_protocol.encoding import file_hash
+from sync_protocol.guests import guests_in
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +29,9 @@ class Device:
     retired: bool
     must_unlock: bool = False
     """Whether it has yet to push under the present passphrase."""
+    guest: bool = False
+    expires: datetime | None = None
+    """Of a guest's invitation."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +53,8 @@ class SyncStatus:
     last_error: str | None = None
     devices: tuple[Device, ...] = ()
     notices: tuple[str, ...] = ()
+    guest: bool = False
+    """Whether this machine is one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +82,16 @@ class Joined:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Invited:
+    invitation: str = field(repr=False)
+    """A secret."""
+    name: str
+    expires: datetime | None
+    repo: str
+    """Where the guest must be allowed to push."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Verified:
     shards: int
     version: int
@@ -81,6 +99,18 @@ class Verified:
 
 def status(db: Library, notices: tuple[str, ...]) -> SyncStatus:
     vault, last = memory.recall(db), health.load(db)
+    if invited := invitation.current(db):
+        return SyncStatus(
+            configured=True,
+            guest=True,
+            repo=without_credentials(invited.repo),
+            branch=invited.branch,
+            device=invited.name,
+            unpushed=outbox.count_unpublished(db),
+            last_success=times.to_datetime(last.succeeded_at),
+            last_error=last.error,
+            notices=notices,
+        )
     if vault is None:
         return SyncStatus(configured=False, notices=notices)
     manifest = vault.manifest
@@ -106,14 +136,18 @@ def devices(db: Library) -> tuple[Device, ...]:
     vault, own = memory.recall(db), state.load(db, "device", str)
     if vault is None:
         return ()
+    guests, visits = guests_in(vault.manifest), load_visits(db)
+    ended = {name for name in guests if not name.endswith(vault.key_tag[:8]) or visits.get(name, Visits()).was_left}
     return tuple(
         Device(
             id=device,
-            name=log.name,
+            name=guests[device].name if device in guests else log.name,
+            guest=device in guests,
+            expires=times.to_datetime(guests[device].expires) if device in guests else None,
             this_device=device == own,
             last_push=times.to_datetime(log.pushed_at),
             caught_up=log.pushed_version >= vault.manifest.last_removal,
-            retired=log.retired,
+            retired=log.retired or device in ended,
             must_unlock=health.load(db).locked_out
             if device == own
             else not log.retired and log.pushed_version < vault.key_since,

@@ -21,6 +21,7 @@ from contextsync.sync.session import Session, attempts, top_files
 from contextsync.sync.shard_chains import Appender, Generation
 from sync_protocol.encoding import file_hash
 from sync_protocol.errors import DamageError
+from sync_protocol.guests import guests_in, with_retired
 from sync_protocol.manifest import MANIFEST_PATH, NO_SHARD, Manifest, open_manifest, unseal_manifest
 from sync_protocol.records import new_id
 from sync_protocol.sealing import VaultKey
@@ -56,6 +57,7 @@ def rotate(
         if force:
             head = session.remote.fetch()
             base, epoch = gather_by_force(session, head, other_passphrase)
+            base = with_retired(base, set(guests_in(base)))
         else:
             head = pull(session)
             base, epoch = session.memory.manifest, session.key.epoch

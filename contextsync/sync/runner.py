@@ -9,11 +9,13 @@ from typing import TypeVar
 from contextsync.base.locks import locked
 from contextsync.errors import ContextSyncError, IntegrityError, PassphraseError
 from contextsync.library.changes import erasure, judging
+from contextsync.library.device import invitation
 from contextsync.library.lookup import backlog
 from contextsync.library.profile import Profile
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, transaction
-from contextsync.sync import copied_folder, health, keystore, memory
+from contextsync.sync import copied_folder, guest_push, health, keystore, memory
+from contextsync.sync.git import address
 from contextsync.sync.git.git_remote import GitRemote
 from contextsync.sync.git.link import RefusedError
 from contextsync.sync.git.mirror import MirrorError
@@ -74,6 +76,24 @@ class Runner:
             erasure.purge(db)
             return result
 
+    def push_as_guest(self) -> int:
+        with self.exclusive() as db:
+            try:
+                invited = invitation.current(db)
+                assert invited
+                remote = self.remote(address.checked_url(invited.repo), address.checked_branch(invited.branch))
+                sent = guest_push.push(db, remote.side_refs(guest_push.KIND), invited)
+            except ContextSyncError as error:
+                _record_failure(db, error)
+                raise
+            with transaction(db):
+                health.record_success(db)
+            return sent
+
+    def is_guest(self) -> bool:
+        with self.profile.searching() as db:
+            return invitation.is_guest(db)
+
     def remote(self, url: str, branch: str, device: str = "new") -> Remote:
         return GitRemote(url, branch, self.profile.paths.mirror, self.profile.settings().sync.timeout, device)
 
@@ -107,6 +127,8 @@ def _cause_of(error: Exception) -> str:
     match error:
         case errors.UnknownKeyError():
             return backlog.ROTATED
+        case guest_push.InvitationEndedError():
+            return backlog.ENDED
         case PassphraseError():
             return backlog.KEY
         case UnreachableError():

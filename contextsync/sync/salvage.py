@@ -11,6 +11,7 @@ from contextsync.sync.session import Session, top_files
 from contextsync.sync.shard_chains import Generation
 from contextsync.sync.unlocking import was_used
 from sync_protocol.errors import DamageError, OtherVaultError, UnknownKeyError, WrongPassphraseError
+from sync_protocol.guests import guests_in, with_retired
 from sync_protocol.manifest import Manifest, unseal_manifest
 from sync_protocol.sealing import VaultKey
 from sync_protocol.vault import VaultFile
@@ -84,10 +85,12 @@ def _salvage_all(session: Session, head: str, key: VaultKey, generations: set[st
 
 def _covering(known: Manifest, offered: Manifest) -> Manifest:
     older, newer = sorted((known, offered), key=lambda manifest: manifest.version)
-    return replace(
+    ended = {name for side in (known, offered) for name, guest in guests_in(side).items() if guest.retired}
+    covering = replace(
         newer,
         vault_hash=offered.vault_hash,
         devices=older.devices | newer.devices,
         earlier_keys=tuple(dict.fromkeys([*known.earlier_keys, *offered.earlier_keys])),
         last_removal=max(known.last_removal, offered.last_removal),
     )
+    return with_retired(covering, ended)

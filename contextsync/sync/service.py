@@ -8,27 +8,31 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
+from contextsync.base import times
+from contextsync.base.urls import without_credentials
 from contextsync.errors import ContextSyncError, NotFoundError, PassphraseError, UsageError
 from contextsync.library.changes import removal_records
 from contextsync.library.changes.writer import writing
 from contextsync.library.lookup.filters import Filters
 from contextsync.library.profile import Profile
 from contextsync.library.storage import state
-from contextsync.sync import keystore, notices, reports, rewrite, unlocking
+from contextsync.sync import guest_push, keystore, notices, reports, rewrite, unlocking
 from contextsync.sync.enrolment import Enrolment
 from contextsync.sync.git import address
+from contextsync.sync.guest_intake import Intake
 from contextsync.sync.memory import LogPosition
 from contextsync.sync.passphrases import CURRENT_VARIABLE, NEW_VARIABLE, Ask, Passphrases
 from contextsync.sync.pull import pull
 from contextsync.sync.push import Pushed, push
-from contextsync.sync.reports import Device, Joined, SyncReport, SyncStatus, Verified
+from contextsync.sync.reports import Device, Invited, Joined, SyncReport, SyncStatus, Verified
 from contextsync.sync.runner import Runner
 from contextsync.sync.session import Session
 from contextsync.sync.shard_chains import Generation
 from contextsync.sync.snapshot_sync import SnapshotSync
-from sync_protocol.manifest import Manifest
+from sync_protocol import guests
+from sync_protocol.guests import Guest, Invitation
 
-_SHORTEST_ID_PREFIX = 6
+_SHORTEST_ID_PREFIX, _LONGEST_INVITATION_DAYS = 6, 3650
 
 
 class Sync:
@@ -56,7 +60,12 @@ class Sync:
             return Enrolment(self._runner, db, passphrase).init(url, branch, device, key_store, confirm_switch)
 
     def pull(self) -> SyncReport:
-        report = self._reported(pull)
+
+        def pull_with_guests(session: Session) -> None:
+            pull(session)
+            self._intake(session).take_in()
+
+        report = self._reported(pull_with_guests)
         with _only_warning():
             self._snapshots.receive(may_wait=False)
         return report
@@ -74,7 +83,45 @@ class Sync:
                 return self._snapshots.share()
             return 0
 
-        return self._reported(push), share
+        def push_with_guests(session: Session) -> Pushed:
+            own, intake = push(session), self._intake(session)
+            intake.take_in()
+            theirs = intake.publish()
+            return Pushed(own.conversations + theirs.conversations, own.committed or theirs.committed)
+
+        if self._runner.is_guest():
+            sent = self._runner.push_as_guest()
+            return SyncReport(pulled=0, pushed=sent, committed=bool(sent), version=0), int
+        return self._reported(push_with_guests), share
+
+    def invite(self, name: str, *, days: float = 30, repo: str | None = None) -> Invited:
+        """Let machines add their sessions under this name, through the vault's repository or another."""
+        if not guests.NAME.fullmatch(name):
+            raise UsageError(f"{name!r} cannot name a guest. Use up to 64 letters, digits, '.', '-' or '_'.")
+        if not 0 <= days <= _LONGEST_INVITATION_DAYS:
+            raise UsageError(f"An invitation lasts up to {_LONGEST_INVITATION_DAYS} days. Give fewer.")
+        url = address.checked_url(repo) if repo else ""
+
+        def invite(session: Session) -> Invited:
+            pull(session)
+            if any(not d.guest and d.name.casefold() == name.casefold() for d in reports.devices(session.db)):
+                raise UsageError(f"One of your devices is called {name}. Choose another name for the guest.")
+            if url:
+                self._runner.remote(url, session.memory.branch).side_refs(guest_push.KIND).listed(afresh=True)
+            is_separate = without_credentials(url) not in ("", without_credentials(session.memory.url))
+            expires = max(times.now(), 0) + round(days * times.DAY)
+            guest = Guest.new(session.key, name, expires, without_credentials(url) if is_separate else "")
+            push(session, lambda manifest: replace(manifest, devices=manifest.devices | {guest.id: guest.entry()}))
+            # This device's own credentials are never handed on.
+            target, key = url or without_credentials(session.memory.url), session.key.for_guest(guest.id, expires)
+            return Invited(
+                invitation=Invitation(guest.id, name, expires, target, session.memory.branch, key).encode(),
+                name=name,
+                expires=times.to_datetime(expires),
+                repo=without_credentials(target),
+            )
+
+        return self._runner.run(invite, is_routine=False)
 
     def status(self) -> SyncStatus:
         with self._runner.profile.searching() as db:
@@ -119,6 +166,9 @@ class Sync:
             else:
                 pull(session)
             self._snapshots.save_all(session.remote, session.key, session.memory, reseal=not force)
+            intake = self._intake(session)
+            if not force:
+                intake.take_in()
             paths, store = self._runner.profile.paths, session.memory.key_store
             rewrite.rotate(
                 session,
@@ -127,6 +177,8 @@ class Sync:
                 force=force,
                 other_passphrase=self._other_passphrase() if force else None,
             )
+            with _only_warning("The guests have yet to be told."):
+                (self._intake(session) if force else intake).publish(ending=lambda _: True)
 
         report = self._reported(turn, rewrites=True)
         with _only_warning():
@@ -148,7 +200,10 @@ class Sync:
         def move(session: Session) -> None:
             pull(session)
             clean_ups.append(self._snapshots.save_all(session.remote, session.key, session.memory, reseal=True))
+            (intake := self._intake(session)).take_in()
             rewrite.move(session, self._runner.remote(url, session.memory.branch), url)
+            with _only_warning("The guests have yet to be told."):
+                intake.publish(ending=lambda guest: not guest.repo)
 
         report = self._reported(move, rewrites=True)
         with _only_warning():
@@ -157,21 +212,22 @@ class Sync:
         return report
 
     def retire(self, name: str, *, withdraw: bool = False) -> Device:
-        """Stop waiting for another device. With `withdraw`, also drop its copies and its snapshots everywhere."""
+        """Stop waiting for another device, or end a guest's invitations. With `withdraw`, also drop what it sent."""
 
         def retire(session: Session) -> Device:
             pull(session)
-            device = _device_named(session, name).id
+            devices = [device.id for device in _devices_named(session, name)]
             if withdraw:
                 with writing(session.db) as writer:
-                    for copy in removal_records.copies_of(session.db, [device], Filters()):
+                    for copy in removal_records.copies_of(session.db, devices, Filters()):
                         removal_records.drop(writer, copy)
-            push(session, lambda manifest: _with_retired(manifest, device))
+            push(session, lambda manifest: guests.with_retired(manifest, set(devices)))
+            self._intake(session).publish()
             self._snapshots.follow(session)
-            return _device_named(session, device)
+            return _devices_named(session, devices[0])[0]
 
         retired = self._runner.run(retire, is_routine=False)
-        if withdraw:
+        if withdraw and not retired.guest:
             self._snapshots.withdraw(retired.id)
         return retired
 
@@ -195,22 +251,26 @@ class Sync:
         self._after_pull()
         return done
 
+    def _intake(self, session: Session) -> Intake:
+        branch = session.memory.branch
+        return Intake(session, lambda url: self._runner.remote(url, branch), self._runner.profile.redactor())
+
     def _other_passphrase(self) -> str | None:
         ask = self._runner.passphrases.ask
         return os.environ.get(CURRENT_VARIABLE) or (ask(False) if ask else None)
 
 
 @contextmanager
-def _only_warning() -> Iterator[None]:
+def _only_warning(what: str = "Snapshots were not synced.") -> Iterator[None]:
     """The conversations are through by now, and `sync status` goes on saying what is not."""
     try:
         yield
     except ContextSyncError as error:
-        logging.getLogger("contextsync").warning("Snapshots were not synced. %s", error)
+        logging.getLogger("contextsync").warning("%s %s", what, error)
 
 
-def _device_named(session: Session, name: str) -> Device:
-    """Find a device by name or id. Names can repeat, since reinstalling makes a new device."""
+def _devices_named(session: Session, name: str) -> list[Device]:
+    """Find a device, or all of a guest's invitations. Names can repeat, since reinstalling makes a new device."""
     named = [
         device
         for device in reports.devices(session.db)
@@ -222,11 +282,6 @@ def _device_named(session: Session, name: str) -> Device:
         raise NotFoundError(f"The vault has no device {name!r}. See `contextsync sync devices`.")
     if not others:
         raise UsageError("A device cannot retire itself. Run the command on another one.")
-    if len(others) > 1:
+    if len(others) > 1 and not all(device.guest for device in others):
         raise UsageError(f"Several devices are named {name!r}. Give one id: {', '.join(d.id[:8] for d in others)}.")
-    return others[0]
-
-
-def _with_retired(manifest: Manifest, device: str) -> Manifest:
-    retired = {name: replace(log, retired=True) for name, log in manifest.devices.items() if name == device}
-    return replace(manifest, devices=manifest.devices | retired)
+    return others

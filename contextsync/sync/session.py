@@ -15,6 +15,7 @@ from contextsync.sync import notices
 from contextsync.sync.memory import Memory, remember
 from contextsync.sync.remote import Remote
 from sync_protocol.errors import DamageError
+from sync_protocol.guests import guests_in
 from sync_protocol.manifest import MANIFEST_PATH, MAX_MANIFEST_BYTES, Manifest, open_manifest
 from sync_protocol.sealing import VaultKey
 from sync_protocol.vault import MAX_VAULT_BYTES, VAULT_PATH
@@ -36,7 +37,7 @@ class Session:
         if memory != self.memory:
             with transaction(self.db):
                 remember(self.db, memory)
-            for device in set(memory.returned) - set(self.memory.returned):
+            for device in set(memory.returned) - set(self.memory.returned) - set(guests_in(memory.manifest)):
                 logging.getLogger("contextsync").warning(notices.returned(memory.manifest.devices[device].name))
             self.memory = memory
 

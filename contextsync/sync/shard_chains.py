@@ -69,7 +69,7 @@ class Appender:
     size: int = 0
 
     def files(self, records: Iterable[Record]) -> Iterator[tuple[str, bytes]]:
-        for frame in _compressed(cut_into_shards(records)):
+        for frame in frames_of(records):
             path = shard_path(self.device, self.log.shards)
             sealed = seal_shard(
                 frame, self.key, generation=self.generation, path=path, previous_hash=self.log.last_hash
@@ -79,11 +79,11 @@ class Appender:
             yield path, sealed
 
 
-def _compressed(batches: Iterable[bytes]) -> Iterator[bytes]:
-    """Compress in a thread while the next batch is read, since zstandard releases the GIL."""
+def frames_of(records: Iterable[Record]) -> Iterator[bytes]:
+    """Compress each shard in a thread while the next is read, since zstandard releases the GIL."""
     with ThreadPoolExecutor(_COMPRESSING_AHEAD) as pool:
         running: deque[Future[list[bytes]]] = deque()
-        for batch in batches:
+        for batch in cut_into_shards(records):
             running.append(pool.submit(_frames, batch))
             if len(running) > _COMPRESSING_AHEAD:
                 yield from running.popleft().result()

@@ -10,6 +10,7 @@ from contextsync.features.resume.launching import program_of
 from support.agents import agent_env, run_agent, shell
 from support.chats import texts
 from support.devices import sync
+from support.guests import Visitor
 from support.hooks import wait_for_workers
 from support.sessions import Session, checkout, work
 from support.waiting import eventually
@@ -149,3 +150,18 @@ def test_what_a_sub_agent_touches_counts(agent, model, laptop, desktop, shop, pa
     run(agent, model, desktop, shop, "hello")
     assert arrived(laptop, desktop) == set()
     assert "touched ~/work/payroll" in desktop.show(only_session(desktop)).verdict.reason
+
+
+def test_a_guest_whose_home_is_deleted_the_moment_its_agent_exits(agent, model, laptop, tmp_path):
+    guest = Visitor(tmp_path / "container", laptop.sync.invite("ci").invitation)
+    shop = checkout(guest.folder / "src", "acme/shop")
+    guest.cli("setup", "--yes", "--hooks")
+    model.script = [writing(agent, shop / "tax.py", "rate = 19")]
+    run(agent, model, guest, shop, "hello")
+    guest.folder.rename(tmp_path / "deleted")
+    shutil.rmtree(tmp_path / "deleted", ignore_errors=True)
+
+    laptop.sync.pull()
+    [chat] = laptop.conversations(project="acme/shop", device="ci")
+    assert texts(laptop, chat.key) == ["hello", "noted"]
+    assert work(laptop, chat.key) == [("edit", "tax.py", "rate = 19")]

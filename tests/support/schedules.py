@@ -26,13 +26,14 @@ from contextsync.library.storage import state
 from contextsync.privacy.traces import Lineage
 from contextsync.privacy.verdict import Evidence
 from contextsync.sync import pull, shard_chains
-from support import model
+from support import guests, model
 from support.host import CrashError, Host, MemoryRemote
 from sync_protocol import records
+from sync_protocol.guests import Invitation
 from sync_protocol.records import ConversationKey, Header, Message
 
 CHATS = ("alpha", "beta")
-STEPS = 24
+STEPS = 28
 FAILURES = (IntegrityError, PassphraseError, RemoteError)
 
 
@@ -53,10 +54,15 @@ class Device(History):
 
     def view(self):
         with self.library() as db:
-            words = [text for (text,) in db.execute("SELECT text FROM messages WHERE shown")]
+            words = [text for (text,) in db.execute("SELECT text FROM messages WHERE shown AND text NOT GLOB 'guest*'")]
         shown = {(m[1], int(m[2])): int(m[3]) for m in (re.fullmatch(r"([a-z]+)(\d+)x(\d+)", text) for text in words)}
         assert len(shown) == len(words)
         return shown
+
+
+class Excused(set):
+    def add(self, _):
+        pass
 
 
 class World:
@@ -69,6 +75,10 @@ class World:
         self.actor = None
         self.has_hidden_rotation = False
         self.devices = []
+        self.era, self.invitations = 0, []
+        self.acknowledged, self.too_late = {}, set()
+        """Guests' words: those that must arrive, by invitation, and those that must not."""
+        self.retired, self.has_been_rough = set(), False
 
     # What the model is told
 
@@ -108,7 +118,7 @@ class World:
             "contextsync.sync.pull._merge": merging,
             "contextsync.library.changes.writer.Writer.merge": authoring,
             "contextsync.sync.runner.Runner.remote": lambda _, url, branch, device="": MemoryRemote(self.host, url),
-            "contextsync.base.times.now": lambda: self.random.randrange(2**42),  # Every clock is wrong.
+            "contextsync.base.times.now": lambda: self.era + self.random.randrange(2**31),  # Every clock is wrong.
             "contextsync.sync.session.time.sleep": lambda _: None,
             "sync_protocol.vault.SCRYPT_N": 2,
         }.items():
@@ -215,6 +225,31 @@ class World:
         if not self.has_hidden_rotation:  # A host that hides a rotation can split a moved vault.
             device.sync.move(f"/vault-{len(self.trace)}")
 
+    def invite(self, device):
+        self.invitations.append(device.sync.invite(f"guest{len(self.invitations)}").invitation)
+
+    def visit(self, device):
+        """A guest reuses the devices' own ids. If it is told to stop, it uploads all the same."""
+        line, text = self.random.choice(self.invitations), f"guest{len(self.trace)}"
+        invitation, chat = Invitation.parse(line), self.random.choice(CHATS)
+        record = guests.put(chat, provider="test", messages=(Message(text, "user", text, 0),))
+        if invitation.name in self.retired:
+            self.too_late.add(text)
+        guests.upload(device, line, record)
+        markers = MemoryRemote(self.host, invitation.repo).side_refs("guests").listed()
+        if f"{invitation.id}/ended" not in markers and self.era + 2**31 < invitation.expires:
+            self.acknowledged.setdefault(invitation.name, set()).add(text)
+
+    def expire(self, _):
+        self.era += 60 * 86_400_000
+
+    def retire(self, device):
+        name = Invitation.parse(self.random.choice(self.invitations)).name
+        self.acknowledged[name] = Excused()
+        with suppress(NotFoundError):
+            device.sync.retire(name)
+            self.retired.add(name)
+
     def recover(self, device):
         """Push, doing what each failure says to do. Tell whether nothing was wrong."""
         step, failures = self.push, 0
@@ -292,9 +327,11 @@ class World:
             self.actor = Device(self.folder / str(number))
             self.actor.sync.init("/vault", passphrase=self.passphrases[0], device=str(number), key_store="file")
             self.devices.append(self.actor)
+        self.take(self.invite, self.actor)
         weights = {self.edit: 10, self.load: 4, self.forget: 3, self.clear: 3, self.drop: 2, self.clone: 1}
         weights |= {self.restore: 2, self.pull: 4, self.push: 10, self.recover: 4, self.compact: 2, self.repair: 1}
         weights |= {self.rotate: 2, self.move: 0.5, self.roll_back: 1.5, self.damage: 1.5}
+        weights |= {self.invite: 1, self.visit: 8, self.expire: 0.5, self.retire: 0.7}
         for step in self.random.choices(list(weights), list(weights.values()), k=STEPS):
             device, rival = self.random.sample(self.devices, 2)
             self.host.calls_until_crash = self.random.randrange(14) if self.random.random() < 0.2 else None
@@ -313,6 +350,9 @@ class World:
             outcome = None
             self.trace[-1] += f" -> {type(error).__name__} {error}"
             self.seen[type(error).__name__] += 1
+            # The guests of a rotation or a move that stopped half-way are not told, and their uploads are stranded.
+            self.has_been_rough |= isinstance(error, CrashError) and step in (self.rotate, self.move, self.recover)
+        self.has_been_rough |= step in (self.roll_back, self.damage)
         self.actor = interrupted
         assert device.view() == model.view(device.facts), "the library differs from the model"
         return outcome
@@ -334,6 +374,12 @@ class World:
             assert {hit.snippet for hit in device.search("alpha* beta*", limit=99).results} == words
             readings.append({c.key: [m.text for m in device.show(c.key).messages] for c in device.conversations()})
         assert all(reading == readings[0] for reading in readings)
+        with self.devices[0].library() as db:
+            arrived = {text for (text,) in db.execute("SELECT text FROM messages WHERE text GLOB 'guest*'")}
+        self.seen["guests' uploads"] += len(arrived)
+        if not self.has_been_rough:
+            assert arrived.issuperset(set().union(*self.acknowledged.values())), "a guest's upload was lost"
+            assert arrived.isdisjoint(self.too_late), "a retired guest's upload was taken in"
 
 
 def run(seed):

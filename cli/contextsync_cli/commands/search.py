@@ -11,7 +11,7 @@ from contextsync.base.kinds import label_of
 from contextsync_cli import opening, output
 from contextsync_cli.options import Branch, Device, Json, Profile, Project, Provider, Since, Until, examples
 from contextsync_cli.output import BOLD, DIM, MARK, line, safe, styled, when
-from contextsync_cli.wording import name_of, sync_notices
+from contextsync_cli.wording import devices_of, name_of, sync_notices
 
 app = typer.Typer()
 
@@ -100,7 +100,7 @@ def _hit(hit: Hit) -> str:
         when(hit.timestamp),
         hit.provider,
         hit.project,
-        ", ".join(hit.devices),
+        devices_of(hit),
     ]
     if hit.superseded:
         about.append(f"superseded by {hit.superseded_by}" if hit.superseded_by else "superseded")

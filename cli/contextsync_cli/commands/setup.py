@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from contextsync import ContextSyncError, History, RemoteError, UsageError
+from contextsync.base import invited
 from contextsync.base.files import file_errors
 from contextsync.base.paths import Paths, locate
 from contextsync.base.settings import prefer_hybrid
@@ -22,6 +23,7 @@ from contextsync.install.clients import catalogue, registering
 from contextsync.install.clients.catalogue import Client
 from contextsync.install.clients.hooks import CODEX_TRUST
 from contextsync.install.clients.registering import Change
+from contextsync.library.device import invitation
 from contextsync.servers.access import DEFAULT_PORT
 from contextsync.sync import keystore
 from contextsync.sync.reports import Joined
@@ -61,14 +63,21 @@ def setup(
 
     It shows one plan, which Enter accepts. With --yes, it does only what the flags say. It is safe to run again.
     """
-    asks = not (yes or dry_run)
+    is_guest = (
+        not dry_run and invited.may_be_guest(str(locate(opening.chosen_profile, None).folder)) and _keep_invitation()
+    )
+    if is_guest and repo:
+        raise UsageError("A guest pushes to the repository that its invitation names. Leave --repo out.")
+    asks = not (yes or dry_run or is_guest)
     if asks and not prompts.has_terminal():
         raise UsageError("Setup asks questions, and there is no terminal. Pass --yes, or --dry-run to look first.")
     history, tell = opening.history(may_create=True), output.warn if as_json else output.say
-    plan = Plan(catalogue.detected(), hooks, with_pickers, embed, with_service, snapshots)
+    plan = Plan(catalogue.detected(or_on_path=is_guest), hooks, with_pickers, embed, with_service, snapshots)
     accepted = planning.recommended(history, plan) if asks else None
     if dry_run:
         imported = _preview(history)
+    elif is_guest:
+        imported = history.imports.refresh()
     else:
         imported = _import(history, yes=yes, all_future=all_future, everything=bool(accepted))
     tell(*(["Nothing is changed in a dry run."] if dry_run else [*summary(imported), _KEPT[history.imports.keep()]]))
@@ -83,7 +92,9 @@ def setup(
         plan = planning.with_snapshots(history, plan)
     if plan.snapshots and not dry_run:
         history.snapshots.turn(on=True)
-    if not dry_run and joined:
+    if is_guest:
+        tell(f"As the guest {history.sync.status().device}, this machine adds every project's sessions.")
+    if not dry_run and (joined or is_guest):
         history.sync.push()
     if asks and not accepted:
         plan = planning.extras(history, plan)
@@ -96,7 +107,7 @@ def setup(
     outcome = {
         "imported": imported,
         "clients": changes,
-        "sync": bool(repo),
+        "sync": bool(repo) or is_guest,
         "service": plan.service,
         "hooks": plan.hooks,
         "pickers": bool(plan.pickers),
@@ -172,6 +183,12 @@ def uninstall(
     fate = "would be deleted" if purge and dry_run else "is deleted" if purge else "is kept"
     outcome = {"clients": changes, "purged": purge and not dry_run, "dry_run": dry_run}
     _finish(outcome, [*_lines(changes), f"The library in {paths.folder} {fate}."], changes, as_json=as_json)
+
+
+def _keep_invitation() -> bool:
+    """Return whether this machine is a guest."""
+    with opening.profile(may_create=True).library() as db:
+        return invitation.current(db, keep=True) is not None
 
 
 def _import(history: History, *, yes: bool, all_future: bool, everything: bool) -> ImportReport:

@@ -12,7 +12,7 @@ from contextsync.results import Work
 from contextsync_cli import opening, output
 from contextsync_cli.options import Json, Profile, examples
 from contextsync_cli.output import BOLD, DIM, line, safe, styled, when
-from contextsync_cli.wording import name_of
+from contextsync_cli.wording import devices_of, name_of
 
 app = typer.Typer()
 Expect = Annotated[
@@ -55,7 +55,7 @@ def _print_transcript(page: Transcript, *, as_json: bool, ways: Sequence[str] = 
     if as_json:
         output.emit(page)
         return
-    about = [page.provider, page.conversation_id, page.project, page.branch, ", ".join(page.devices), page.url]
+    about = [page.provider, page.conversation_id, page.project, page.branch, devices_of(page), page.url]
     lines = [styled(name_of(page, 200), BOLD), styled(line(" · ".join(filter(None, about)), 400), DIM)]
     if page.verdict and not page.verdict.may_leave:
         lines.append(line(f"Stays on this device. {page.verdict.reason}", 400))

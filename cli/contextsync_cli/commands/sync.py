@@ -1,5 +1,6 @@
 """`sync` and its subcommands."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -8,6 +9,7 @@ from typing import Annotated
 import typer
 
 from contextsync import History
+from contextsync.base import invited
 from contextsync.base.text import first_few
 from contextsync.importing import synced_projects
 from contextsync.importing.reports import ImportReport
@@ -39,7 +41,9 @@ def sync_all(context: typer.Context, _yes: Yes = False, as_json: Json = False, _
     """Import what is new in approved projects, pull, and push."""
     if context.invoked_subcommand:
         return
-    history = opening.history()
+    history = opening.history(may_create=invited.VARIABLE in os.environ)
+    if os.environ.get(invited.VARIABLE) and not history.sync.status().guest:
+        output.warn(f"This device has joined a vault, so {invited.VARIABLE} is ignored.")
     with output.progress_bar("Importing") as progress:
         imported = history.imports.refresh(progress=progress)
     try:
@@ -131,10 +135,35 @@ def status(as_json: Json = False, _profile: Profile = None) -> None:
             "Last synced": when(now.last_success) if now.last_success else "never",
             "Not pushed": now.unpushed,
         }
-        lines = [*output.table(rows.items()), "", *_device_table(now.devices)]
+        if now.guest:
+            del rows["Key"], rows["Fingerprint"]
+        last = ["It is a guest, and can only add its sessions."] if now.guest else _device_table(now.devices)
+        lines = [*output.table(rows.items()), "", *last]
     if now.last_error:
         lines += ["", f"The last attempt failed: {now.last_error}"]
     output.report(vars(now) | {"behind": behind}, *lines, *map(str, behind), *now.notices, as_json=as_json)
+
+
+@sync.command(epilog=examples("sync invite ci --days 90 --repo you/guest-uploads"))
+def invite(
+    name: Annotated[str, typer.Argument(help="What its sessions will be listed under.")],
+    days: Annotated[float, typer.Option(metavar="N", help="How long the invitation lasts.")] = 30,
+    repo: Annotated[str | None, typer.Option(metavar="URL", help="A separate repository for it to push to.")] = None,
+    _yes: Yes = False,
+    as_json: Json = False,
+    _profile: Profile = None,
+) -> None:
+    """Let a container, a CI job or a server add its sessions, and read nothing."""
+    made = opening.history().sync.invite(name, days=days, repo=repo)
+    output.warn(
+        f"This is a secret, valid until {when(made.expires)}. Give it to the guest as CONTEXTSYNC_INVITATION, "
+        f"with the right to push to {made.repo}."
+    )
+    if not repo:
+        output.warn(
+            "That right also lets it delete the vault's branch, or guess at the passphrase. --repo avoids that."
+        )
+    output.report(made, made.invitation, as_json=as_json)
 
 
 sync.add_typer(devices, name="devices")
@@ -158,11 +187,13 @@ def retire(
     as_json: Json = False,
     _profile: Profile = None,
 ) -> None:
-    """Stop waiting for a device that is gone."""
+    """Stop waiting for a device that is gone, or end a guest's invitations."""
     if withdraw:
         _confirm(f"Remove from every device the conversations that only {name} imported?", yes)
     device = opening.history().sync.retire(name, withdraw=withdraw)
     advice = "It still has the key. If it was lost, run `contextsync sync rotate` and remove its Git access."
+    if device.guest:
+        advice = "Nothing more from it will be taken in. Remove its Git access too."
     output.report(device, f"Retired {device.name}.", advice, as_json=as_json)
 
 
@@ -259,12 +290,16 @@ def _outcome(report: SyncReport) -> str:
 
 def _device_table(listed: Sequence[Device]) -> list[str]:
     def standing(device: Device) -> str:
-        marks = {"this device": device.this_device, "retired": device.retired}
+        marks = {"this device": device.this_device, "guest": device.guest, "retired": device.retired}
+        marks[f"until {when(device.expires)}"] = device.guest and not device.retired
         marks["must run `contextsync sync unlock`"] = device.must_unlock
         marks["has not caught up with a removal"] = not (device.caught_up or device.retired)
         return ", ".join(mark for mark, applies in marks.items() if applies)
 
-    rows = [(d.name, d.id[:8], when(d.last_push) if d.last_push else "never", standing(d)) for d in listed]
+    def last_push(device: Device) -> str:
+        return when(device.last_push) if device.last_push else "" if device.guest else "never"
+
+    rows = [(device.name, device.id[:8], last_push(device), standing(device)) for device in listed]
     return output.table([("DEVICE", "ID", "LAST PUSH", ""), *rows])
 
 

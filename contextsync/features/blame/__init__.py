@@ -33,6 +33,7 @@ def blame(db: Library, target: str, folder: Path, limit: int, redactor: Redactor
                 project=conversation.project,
                 timestamp=transcripts.time_of(conversation, step),
                 devices=conversation.devices,
+                guest=conversation.guest,
                 citation=transcripts.citation(conversation, step.record_id),
                 request=both_ends(work_steps.request_before(db, step), _REQUEST_BYTES),
                 evidence=evidence.worded(clues),

@@ -82,7 +82,7 @@ class Copies:
             latest = (
                 []
                 if consent.is_turned_down(str(folder))
-                else continuations.latest(db, project, _THREADS_PER_PROJECT * 3)
+                else continuations.latest(db, project, _THREADS_PER_PROJECT * 3, with_guests=False)
             )
             others = [left for left in latest if not left.is_own and left.provider != queries.NOTE]
             allowed = tellable(db, self._paths, [left.digest for left in others], str(folder)) if others else set()

@@ -13,16 +13,17 @@ from contextsync.library.storage.database import Library
 from contextsync.results import Conversation, Hit
 
 
-def latest(profile: Profile, folder: Path, limit: int) -> list[Conversation]:
-    """List those of the folder's project, from all devices."""
+def latest(profile: Profile, folder: Path, limit: int, *, with_guests: bool = False) -> list[Conversation]:
+    """List those of the folder's project, from all devices. A guest's is resumed only when it is chosen."""
     here = project_of(str(folder)).name
     with profile.library() as db:
         names = [name for name in queries.counts_by(db, "project") if name and is_same_project(name, here)]
-        chats = _threads(db, (left.row for name in names for left in continuations.latest(db, name, limit * 3)))
+        found = (left for name in names for left in continuations.latest(db, name, limit * 3, with_guests=with_guests))
+        chats = _threads(db, (left.row for left in found))
     if not chats:
         raise NotFoundError(
-            f"No conversation is known in the project {here}. Go to the project's folder, or give some words, or an id "
-            "from `contextsync list`."
+            f"No conversation of yours is known in the project {here}. Go to the project's folder, or give some "
+            "words, or an id from `contextsync list`."
         )
     return sorted(chats, key=lambda chat: chat.updated.timestamp() if chat.updated else 0, reverse=True)[:limit]
 

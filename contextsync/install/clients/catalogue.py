@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from contextsync.base.programs import find_program
 from contextsync.errors import UsageError
 from contextsync.sources.locations import Home
 
@@ -133,8 +134,11 @@ def all_clients() -> list[Client]:
     ]
 
 
-def detected() -> list[Client]:
-    return [client for client in all_clients() if client.is_present()]
+def detected(*, or_on_path: bool = False) -> list[Client]:
+    """On a machine that is new, an agent has no settings until it first runs."""
+    programs = {"claude-code": "claude", "codex": "codex", "gemini-cli": "gemini", "opencode": "opencode", "pi": "pi"}
+    installed = {name for name, program in programs.items() if or_on_path and find_program(program)}
+    return [client for client in all_clients() if client.is_present() or client.name in installed]
 
 
 def named(name: str) -> Client:

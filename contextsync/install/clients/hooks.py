@@ -17,7 +17,8 @@ from contextsync.install.command import program, public_name
 from contextsync.sources.values import dig, list_of, text_of
 
 CODEX_TRUST = "Codex runs a hook only once you have trusted it: start `codex`, and review them under /hooks."
-_SECONDS, _HURRIED_SECONDS = 10, 3
+_SECONDS, _HURRIED_SECONDS = 25, 3
+"""On a guest, a hook waits up to 20 seconds for its push."""
 _EVENTS = {
     "claude-code": {
         "SessionStart": "",

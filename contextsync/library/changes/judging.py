@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
 
+from contextsync.base.kinds import IS_GUESTS
 from contextsync.library.changes import removal_records
 from contextsync.library.changes.writer import Writer, writing
 from contextsync.library.device import cursors, origins, rules, stored_evidence, verdicts
@@ -64,7 +65,9 @@ def judge_again(
     db, outcomes = writer.db, {}
     for digest, verdict in verdicts_now(writer, digests):
         verdicts.save_verdict(db, digest, verdict)
-        own = copies_where(db, "conversation = ? AND device = ?", find_conversation(db, digest), writer.device)
+        # A guest's conversation has a verdict only on a device that took it in, which then answers for it.
+        is_own = f"device = ? OR (SELECT {IS_GUESTS} FROM conversations WHERE id = conversation)"
+        own = copies_where(db, f"conversation = ? AND ({is_own})", find_conversation(db, digest), writer.device)
         moving = [copy for copy in own if (copy.marks == LOCAL_ONLY) == verdict.may_leave]
         if not is_asked_for and any(copy.marks.generation is not None for copy in moving):
             verdicts.count_withdrawal(db)

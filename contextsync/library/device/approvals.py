@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from contextsync.base.kinds import BY_ITSELF
+from contextsync.base.kinds import BY_ITSELF, IS_GUESTS
 from contextsync.base.paths import Paths
 from contextsync.library.device import cursors
 from contextsync.library.storage import state
@@ -92,7 +92,7 @@ def projects_synced(db: Library) -> dict[str, bool]:
     rows = db.execute(
         "SELECT project, max(device = :own) FROM conversations c JOIN copies ON conversation = c.id"
         " WHERE turns AND header IS NOT NULL AND instr(project, '/') AND provider NOT IN ('note', 'memory')"
-        f" AND url = '' AND (device = :own OR continues IS NULL"
+        f" AND url = '' AND NOT {IS_GUESTS} AND (device = :own OR continues IS NULL"
         f" AND json_extract(details, '$.{BY_ITSELF}') IS NULL)"
         " GROUP BY project HAVING max(device != :own)",
         {"own": state.load(db, "device", str) or ""},

@@ -10,12 +10,13 @@ from contextsync.library.storage.schema import MARKED_TABLES
 WAITING = "waiting"
 WAITING_SNAPSHOTS = "snapshots/waiting.json"
 """In a profile's folder: the project, id, device, branch and time of each snapshot that has not been applied."""
-LINK, KEY, REFUSED, ROTATED, FAULT = "link", "key", "refused", "rotated", "fault"
+LINK, KEY, REFUSED, ROTATED, ENDED, FAULT = "link", "key", "refused", "rotated", "ended", "fault"
 CAUSES = {
     LINK: ("the vault cannot be reached", "Check the connection, then run `contextsync sync`."),
     KEY: ("the key is locked", "Unlock the keychain, or run `contextsync sync` in a terminal."),
     REFUSED: ("the host refused the push", "Run `contextsync sync`, and do as it says."),
     ROTATED: ("the passphrase was changed on another device", "Run `contextsync sync unlock`."),
+    ENDED: ("this guest's invitation has ended", "Run `contextsync sync invite` on one of your devices."),
     FAULT: ("sync failed", "Run `contextsync sync`, and do as it says."),
 }
 """Why the last sync failed, and the remedy. They reach assistants, so they hold no address and no path."""

@@ -8,24 +8,27 @@ from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice, pairwise, takewhile
 
+from contextsync.base.kinds import IS_GUESTS
 from contextsync.library.storage.schema import rows_of
 from sync_protocol.branches import Turn, path_to
 
-Left = namedtuple("Left", "row digest conversation_id provider title branch updated_at devices is_own")
+Left = namedtuple("Left", "row digest conversation_id provider title branch updated_at devices is_own is_guests")
 _LEFT = (
     "SELECT id, digest, provider_id, provider, title, branch, updated_at, (SELECT group_concat(DISTINCT name)"
     " FROM copies JOIN devices ON devices.id = device WHERE conversation = c.id), EXISTS (SELECT 1 FROM copies"
     " WHERE conversation = c.id AND device = (SELECT json_extract(value, '$') FROM state WHERE name = 'device'))"
-    " FROM conversations c"
+    f", {IS_GUESTS} FROM conversations c"
 )
 
 
-def latest(db: sqlite3.Connection, project: str, limit: int, *, exclude: str = "") -> list[Left]:
+def latest(
+    db: sqlite3.Connection, project: str, limit: int, *, exclude: str = "", with_guests: bool = True
+) -> list[Left]:
     """List a project's latest threads, each as its most recently active part."""
     rows = db.execute(
         f"{_LEFT} WHERE project = ? AND turns AND provider_id != ? AND provider NOT IN ('shell', 'memory')"
-        " ORDER BY updated_at DESC, id DESC",
-        (project, exclude),
+        f" AND (? OR NOT {IS_GUESTS}) ORDER BY updated_at DESC, id DESC",
+        (project, exclude, with_guests),
     )
     threads: dict[int, Left] = {}
     with closing(rows):

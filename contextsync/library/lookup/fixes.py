@@ -11,7 +11,7 @@ import sqlite3
 from collections import namedtuple
 
 from contextsync.base.error_lines import error_lines
-from contextsync.base.kinds import COMMAND, EDIT, ERROR, OUTCOME, SUCCESS, UNFINISHED
+from contextsync.base.kinds import COMMAND, EDIT, ERROR, IS_GUESTS, OUTCOME, SUCCESS, UNFINISHED
 from contextsync.library.storage.schema import SLOT_BITS, conversation_of, rows_of
 
 Met = namedtuple("Met", "row conversation_id record_id time error command files commands resolved likeness")
@@ -63,7 +63,9 @@ _PLUMBING = re.compile(
 )
 
 
-def similar(db: sqlite3.Connection, text: str, limit: int, *, project: str = "", exclude: str = "") -> list[Met]:
+def similar(
+    db: sqlite3.Connection, text: str, limit: int, *, project: str = "", exclude: str = "", with_guests: bool = True
+) -> list[Met]:
     """Return each conversation's most similar error, except in the conversation `exclude`."""
     asked = _telling_lines(text)
     words = sorted({word for line in asked for word in line} - _IN_EVERY_ERROR, key=lambda word: (-len(word), word))
@@ -73,8 +75,9 @@ def similar(db: sqlite3.Connection, text: str, limit: int, *, project: str = "",
         "SELECT m.id, provider_id, record_id, ifnull(time, updated_at), key, text, project FROM (SELECT "
         "rowid, rank FROM work_index"
         " WHERE work_index MATCH ? ORDER BY rank LIMIT ?) f CROSS JOIN messages m ON m.id = f.rowid CROSS JOIN"
-        f" conversations c ON c.id = m.id >> {SLOT_BITS} WHERE kind = '{ERROR}' AND provider_id != ? ORDER BY rank",
-        (" OR ".join(f'"{word}"' for word in words[:_MOST_WORDS]), _CANDIDATES, exclude),
+        f" conversations c ON c.id = m.id >> {SLOT_BITS} WHERE kind = '{ERROR}' AND provider_id != ?"
+        f" AND (? OR NOT {IS_GUESTS}) ORDER BY rank",
+        (" OR ".join(f'"{word}"' for word in words[:_MOST_WORDS]), _CANDIDATES, exclude, with_guests),
     )
     found: list[Met] = []
     steps: dict[int, list[_Step]] = {}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sqlite3
 import time
 
+from contextsync.base.kinds import IS_GUESTS
 from contextsync.library.storage.schema import MIGRATIONS
 
 WRITTEN = "written:"
@@ -32,7 +33,8 @@ def is_held(db: sqlite3.Connection, digest: str) -> bool:
 
 
 def own_conversation(db: sqlite3.Connection, session: str) -> int | None:
-    row = db.execute("SELECT id FROM conversations WHERE provider_id = ? AND turns", (session,)).fetchone()
+    query = f"SELECT id FROM conversations WHERE provider_id = ? AND turns AND NOT {IS_GUESTS}"
+    row = db.execute(query, (session,)).fetchone()
     return int(row[0]) if row else None
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from contextsync.base.kinds import EDIT, MEMORY
+from contextsync.base.kinds import EDIT, IS_GUESTS, MEMORY
 from contextsync.base.times import to_datetime
 from contextsync.library.lookup import continuations
 from contextsync.library.lookup.filters import Filters, conversation_condition
@@ -110,13 +110,14 @@ def has_one_branch(db: Library, conversation: int) -> bool:
 
 
 def conversations_named(db: Library, name: str) -> list[int]:
-    """Find conversations by the provider's id, `provider:id`, or their key."""
+    """Find conversations by the provider's id, `provider:id`, or their key. A guest cannot take over an id."""
     provider, _, provider_id = name.partition(":")
     rows = db.execute(
-        "SELECT id FROM conversations WHERE provider_id = ? OR digest = ? OR (provider_id = ? AND provider = ?)",
-        (name, name, provider_id, provider),
-    )
-    return [row for (row,) in rows]
+        f"SELECT id, {IS_GUESTS} AND digest != :name FROM conversations"
+        " WHERE provider_id = :name OR digest = :name OR (provider_id = :id AND provider = :provider)",
+        {"name": name, "id": provider_id, "provider": provider},
+    ).fetchall()
+    return [row for row, is_guests in rows if not is_guests] or [row for row, _ in rows]
 
 
 def conversations_starting(db: Library, prefix: str) -> list[int]:
@@ -169,7 +170,7 @@ def newest_conversations(
 def latest_of_each_project(db: Library, limit: int) -> list[int]:
     rows = db.execute(
         f"SELECT id, max(updated_at) FROM conversations WHERE turns AND project != '' AND provider != '{NOTE}'"
-        f" AND provider != '{MEMORY}' GROUP BY project ORDER BY 2 DESC LIMIT ?",
+        f" AND provider != '{MEMORY}' AND NOT {IS_GUESTS} GROUP BY project ORDER BY 2 DESC LIMIT ?",
         (limit,),
     )
     return [row for row, _ in rows]
@@ -180,7 +181,7 @@ def describe(db: Library, conversations: Iterable[int]) -> dict[int, Conversatio
     latest = " ORDER BY m.time DESC"  # The first request may have been rewound.
     rows = db.execute(
         "SELECT c.id, provider_id, digest, provider, title, project, branch, model, url, created_at, updated_at,"
-        f" turns, details, title_is_derived, ifnull(({opening} AND m.position <= 0{latest}), ({opening})),"
+        f" turns, details, title_is_derived, {IS_GUESTS}, ifnull(({opening} AND m.position <= 0{latest}), ({opening})),"
         " (SELECT json_group_array(ifnull(name, device)) FROM copies LEFT JOIN devices ON devices.id = device"
         " WHERE conversation = c.id), (SELECT provider_id FROM conversations WHERE digest = c.continues),"
         " (SELECT json_group_array(provider_id) FROM conversations WHERE continues = c.digest AND turns)"
@@ -197,7 +198,7 @@ def describe(db: Library, conversations: Iterable[int]) -> dict[int, Conversatio
 
 def _conversation(row: tuple[Any, ...], successors: dict[str, str]) -> Conversation:
     name, digest, provider, title, project, branch, model, url, created, updated, turns, details, *rest = row
-    title_is_derived, opening, devices, continues, continued_by = rest
+    title_is_derived, is_guests, opening, devices, continues, continued_by = rest
     return Conversation(
         conversation_id=name,
         key=digest,
@@ -215,6 +216,7 @@ def _conversation(row: tuple[Any, ...], successors: dict[str, str]) -> Conversat
         labels=decode_details(details),
         superseded_by=successors.get(name) if provider == NOTE else None,
         title_is_derived=bool(title_is_derived),
+        guest=bool(is_guests),
         continues=continues,
         continued_by=tuple(msgspec.json.decode(continued_by, type=list[str])),
     )

@@ -21,6 +21,7 @@ UUID = f"{HEX}{{8}}(?:-{HEX}{{4}}){{3}}-{HEX}{{12}}"
 UNMISTAKABLE = {
     "age": "AGE-SECRET-KEY-(?:PQ-)?1[A-Z0-9]{30,}",
     "anthropic": f"sk-ant-[a-z]{{3,8}}[0-9]{{2}}-{URLSAFE}{{16,}}",
+    "contextsync-invitation": f"csinvite[0-9]_{URLSAFE}{{20,}}(?:\\r?\\n{URLSAFE}{{30,}})*",
     "github": f"gh[pousr]_{ALNUM}{{20,}}|github_pat_\\w{{30,}}",
     "gitlab": f"glpat-{URLSAFE}{{20,}}(?:\\.[0-9a-z]{{2}}\\.[0-9a-z]{{9}}|\\.[0-9a-z]{{9}}\\b)?",
     "google": f"AIzaSy{URLSAFE}{{30,}}|GOCSPX-{URLSAFE}{{20,}}|AQ\\.Ab8RN6{URLSAFE}{{30,}}",

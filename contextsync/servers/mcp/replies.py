@@ -202,7 +202,8 @@ class Replies:
 
     def _place(self, found: Hit | Conversation | Finding) -> str:
         project = f", {self.label(found.project.rpartition('/')[2], 24)}" if found.project else ""
-        return f"{self.label(found.provider, 24)}{project}, on {self.label('+'.join(found.devices), 70)}"
+        devices = ("the guest " if found.guest else "") + self.label("+".join(found.devices), 70)
+        return f"{self.label(found.provider, 24)}{project}, on {devices}"
 
     def _heading(self, found: Conversation) -> str:
         return (

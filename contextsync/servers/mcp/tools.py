@@ -214,7 +214,7 @@ class Tools:
             name = project or project_of(str(self._folder)).name
             found = self._history.digest(limit=_CONSIDERED, project=name)
             allowed = self._tellable(found)
-            told = [chat for chat in found if chat.key in allowed]
+            told = [chat for chat in found if chat.key in allowed and not chat.guest]
             if not (told or project):
                 return "No conversation is known in this folder's project. Ask the user which project they mean."
             return self._with_notices(replies, replies.digest(told[:_CAUGHT_UP], 0, has_more=False))

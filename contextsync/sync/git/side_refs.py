@@ -18,11 +18,13 @@ _AT_ONCE = 60
 class GitSideRefs:
     def __init__(self, link: Link, prefix: str, folder: Path, seen: dict[str, str]) -> None:
         self._link, self._prefix, self._folder, self._seen = link, prefix, folder, seen
+        self._is_listed = False
 
     def listed(self, *, afresh: bool = False) -> dict[str, str]:
-        if afresh:
+        if afresh or not (self._seen or self._is_listed):
             with self._scratch() as mirror:
                 refs = self._link.refs(mirror.path, "refs/heads/*", "refs/contextsync-*")
+            self._is_listed = True
             self._seen.clear()
             self._seen |= refs
         return {

@@ -8,7 +8,7 @@ export const Contextsync = async ({ directory }) => {
   function hook(name, session, more = {}) {
     try {
       const input = JSON.stringify({ agent: "opencode", hook_event_name: name, session_id: session, cwd: directory, ...more });
-      const { stdout } = spawnSync(program, words, { input, timeout: 5000, windowsHide: true });
+      const { stdout } = spawnSync(program, words, { input, timeout: name === "Stop" ? 25000 : 5000, windowsHide: true });
       return JSON.parse(stdout).hookSpecificOutput.additionalContext;
     } catch {
       return "";

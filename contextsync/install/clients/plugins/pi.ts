@@ -7,7 +7,7 @@ function hook(name, context, more = {}) {
   const session_id = context.sessionManager.getSessionId();
   const event = { agent: "pi", hook_event_name: name, session_id, cwd: context.cwd, ...more };
   return new Promise((resolve) => {
-    const child = execFile(program, words, { timeout: 5000, windowsHide: true }, (_, printed) => {
+    const child = execFile(program, words, { timeout: name === "Stop" ? 25000 : 5000, windowsHide: true }, (_, printed) => {
       try {
         resolve(JSON.parse(printed).hookSpecificOutput.additionalContext);
       } catch {

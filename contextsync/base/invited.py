@@ -1,0 +1,9 @@
+"""Where a guest's invitation is. Hooks ask, so this imports only what loads at once."""
+
+import os
+
+VARIABLE, FILE = "CONTEXTSYNC_INVITATION", "invitation"
+
+
+def may_be_guest(profile_folder: str) -> bool:
+    return bool(os.environ.get(VARIABLE)) or os.path.exists(os.path.join(profile_folder, FILE))  # noqa: PTH110, PTH118

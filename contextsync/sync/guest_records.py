@@ -1,0 +1,95 @@
+"""Turn what a guest sent into conversations that can only be its own, whatever it claims."""
+
+import re
+
+from msgspec.structs import replace
+
+from contextsync.base import kinds
+from contextsync.base.text import storable
+from contextsync.library.changes import judging
+from contextsync.library.changes.writer import Writer
+from contextsync.library.storage.rows import LOCAL_ONLY, copies_where, find_conversation
+from contextsync.privacy.placing import without_folder
+from contextsync.privacy.verdict import Evidence
+from contextsync.redaction import RULES_VERSION, Redactor
+from contextsync.redaction.fields import redacted_header, redacted_message
+from contextsync.redaction.secret_places import WITHHELD, is_secret_file
+from sync_protocol.errors import DamageError
+from sync_protocol.guests import Guest
+from sync_protocol.records import TURN, ConversationKey, Header, Message, Put, new_id
+
+_NOT_SESSIONS = (kinds.MEMORY, "note", "snapshot", "chatgpt", "claude", "gemini")
+_PROVIDER, _KEY = re.compile(r"[a-z][a-z0-9_-]{0,39}"), re.compile(r"[^\0]{1,500}")
+_KINDS = (TURN, kinds.PATH, kinds.COMMAND, kinds.VOID, *kinds.WORK)
+_DETAILS = (kinds.OUTCOME, kinds.UNFINISHED, kinds.IN_LIST, kinds.DELEGATED, kinds.SUCCEEDED)
+_LARGEST_NUMBER = 2**52
+
+
+def is_session(key: ConversationKey) -> bool:
+    is_plain = all(len(name) <= 200 and name.isprintable() for name in (key.id, key.qualifier))
+    return bool(key.id and is_plain and _PROVIDER.fullmatch(key.provider)) and key.provider not in _NOT_SESSIONS
+
+
+def merge(writer: Writer, guest: Guest, sent: Put, redactor: Redactor, now: int) -> int:
+    """Raises DamageError at what no guest's contextsync would have sent."""
+    if not is_session(named := sent.conversation):
+        raise DamageError("it holds something other than an agent's session")
+    # By name, so that a renewed invitation goes on with the same conversations, and forgets still hold.
+    key = replace(named, qualifier=f"{kinds.GUEST}{guest.name.casefold()}:{named.qualifier}")
+    header = _header(sent.header, redactor, now)
+    messages = tuple(_message(message, redactor, now) for message in sent.messages)
+
+    db, digest = writer.db, key.digest()
+    home = without_folder(storable(sent.header.project), header.details.get(kinds.PROJECT, ""))
+    is_local = not judging.take_evidence(writer, digest, Evidence(key.provider, frozenset([home]))).may_leave
+    live = copies_where(
+        db, "conversation = ? AND device = ? AND header IS NOT NULL", find_conversation(db, digest), guest.id
+    )
+    copy = next((copy.id for copy in live if (copy.marks == LOCAL_ONLY) == is_local), None) or new_id()
+    put = Put(copy, guest.id, key, RULES_VERSION, header, messages)
+    return writer.merge(put, LOCAL_ONLY if is_local else writer.unpublished)
+
+
+def _header(sent: Header, redactor: Redactor, now: int) -> Header:
+    """A link would be shown as the citation, and details can tie it to another conversation, so neither is kept."""
+    title, project, branch, model = map(storable, (sent.title, sent.project, sent.branch, sent.model))
+    header = redacted_header(Header(title, project, branch, model), redactor)
+    return replace(
+        header,
+        project="",
+        created_at=_time(sent.created_at, now),
+        updated_at=_time(sent.updated_at, now),
+        leaf=sent.leaf and _key(sent.leaf),
+        revision=max(min(sent.revision, _LARGEST_NUMBER), -1),
+        details={kinds.PROJECT: header.project} if header.project else {},
+    )
+
+
+def _message(sent: Message, redactor: Redactor, now: int) -> Message:
+    if sent.kind not in _KINDS or sent.role not in ("user", "assistant"):
+        raise DamageError("it holds a message of an unknown kind")
+    text = storable(sent.text)
+    if sent.kind in (kinds.EDIT, kinds.REMOVED, kinds.ATTEMPT) and is_secret_file(path := text.partition("\n")[0]):
+        text = f"{path}\n{WITHHELD}"
+    message = Message(
+        _key(sent.key),
+        sent.role,
+        text,
+        max(min(sent.position, _LARGEST_NUMBER), 0),
+        sent.parent and _key(sent.parent),
+        _time(sent.time, now),
+        max(min(sent.revision, _LARGEST_NUMBER), 0),
+        sent.kind,
+        {name: storable(value) for name, value in sent.details.items() if name in _DETAILS},
+    )
+    return redacted_message(message, redactor)
+
+
+def _key(key: str) -> str:
+    if not _KEY.fullmatch(key):
+        raise DamageError("it holds a malformed message")
+    return key
+
+
+def _time(time: int | None, now: int) -> int | None:
+    return None if time is None else max(min(time, now), 0)
