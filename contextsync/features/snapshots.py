@@ -107,11 +107,11 @@ class Snapshots:
             log.warning("%s", trouble)
         return list(map(_shown, self._vault.known(store) if folder is None else self._of_project(store, Path(folder))))
 
-    def waiting(self, folder: Folder | None = ".", *, branch: str = "") -> list[Snapshot]:
-        """List other devices' latest that have not been applied here. Any of that `branch` come first."""
+    def waiting(self, folder: Folder | None = ".", *, branch: str | None = None) -> list[Snapshot]:
+        """List other devices' latest of each project, or of that `branch` if it has one, unless it is applied here."""
         store = Store(self._profile.paths)
         known = self._vault.known(store) if folder is None else self._of_project(store, Path(folder))
-        return [_shown(k) for k in sorted(catalogue.unapplied(store, known), key=lambda k: k.about.branch != branch)]
+        return list(map(_shown, catalogue.unapplied(store, known, branch)))
 
     def unsent(self) -> list[Snapshot]:
         """Take snapshots now, and list those that the next push would send."""
@@ -205,7 +205,7 @@ class Snapshots:
         # The latest may be among those that could not be read.
         if trouble := next(filter(None, (shelf.trouble for shelf in store.ledger.shelves.values())), None):
             raise IntegrityError(f"{trouble} Nothing was changed. To apply a snapshot all the same, give its id.")
-        if offered := catalogue.unapplied(store, known) or catalogue.offered(known):
+        if offered := catalogue.offered(known):
             return offered[0]
         if other := next((k for k in known if not k.is_own), None):
             raise NotFoundError(
@@ -213,7 +213,8 @@ class Snapshots:
                 f"Run `contextsync snapshot apply {other.about.id[:8]}` if you want it."
             )
         raise NotFoundError(
-            f"No other device has a snapshot of {self._project_at(root)}. There, run `contextsync snapshot on`."
+            f"No other device has a snapshot of {self._project_at(root)}. If the work has been pushed, "
+            "`git pull` brings it. If not, run `contextsync snapshot on` and `contextsync sync` there."
         )
 
     def _of_project(self, store: Store, folder: Path) -> list[Known]:

@@ -1,6 +1,5 @@
 """Keep each memory file as a conversation of one turn. A change replaces it, and deleting the file withdraws it."""
 
-import hashlib
 import os
 import time
 from collections.abc import Collection, Iterator, Sequence
@@ -12,6 +11,7 @@ from msgspec.structs import replace
 from contextsync.base import times
 from contextsync.base.checkout import ask_git
 from contextsync.base.kinds import AGENTS, FILE, IN_CHECKOUT, MEMORY, PROJECT, SCOPE, USER_WIDE
+from contextsync.base.memory_files import memory_hash
 from contextsync.base.projects import is_home, project_of
 from contextsync.base.text import storable
 from contextsync.importing import memory_writers, storing
@@ -60,14 +60,14 @@ class MemoryImport:
         before = state.load(db, _STAMPS, dict[str, str]) or {}
         stamps, texts, present = {} if only is None else dict(before), dict[str, str](), dict[str, MemoryFile]()
         for file in files:
-            name = f"{device}-{hashlib.sha256(os.fsencode(remembered_form(file.path))).hexdigest()[:12]}"
+            name = f"{device}-{memory_hash(file.path)}"
             stamps[name], text = self._look_at(file, before.get(name, ""), is_held=name in held)
             if text:
                 texts[name] = text
             if text or (text is None and name in held):
                 present[name] = file
         gone = [name for name in held if name not in present] if only is None else []
-        if texts or gone or stamps != before or (present and (self.report.added or self.report.updated)):
+        if texts or gone or stamps != before or (present and self._may_have_new_writers()):
             with writing(db) as writer:
                 memory_writers.link(writer, present, self.redactor, are_new=not texts.keys() <= held.keys())
                 for name, text in texts.items():
@@ -76,6 +76,10 @@ class MemoryImport:
                     if copy.conversation in map(held.get, gone):
                         removal_records.drop(writer, copy)
                 state.save(db, _STAMPS, stamps)
+
+    def _may_have_new_writers(self) -> bool:
+        """With rules, one may also be a session that another profile has imported, or that none has."""
+        return bool(self.report.added or self.report.updated or rules.in_force(self.db))
 
     def _held(self, device: str) -> dict[str, int]:
         rows = self.db.execute(
@@ -86,9 +90,13 @@ class MemoryImport:
         return dict(rows)
 
     def _found(self, stores: Sequence[Store]) -> Iterator[MemoryFile]:
-        yield from self.consent.user_wide()
-        if not self.consent.covers_projects:
-            return
+        yield from (user_wide := self.consent.user_wide())
+        # A user-wide file needs its own approval, even if a session began in its folder or a link leads to it.
+        reserved = {file.path.resolve() for file in user_wide}
+        of_projects = self._of_projects(stores) if self.consent.covers_projects else ()
+        yield from (file for file in of_projects if file.path.resolve() not in reserved)
+
+    def _of_projects(self, stores: Sequence[Store]) -> Iterator[MemoryFile]:
         homes = {str(home) for place in verdicts.all_places(self.db).values() if (home := folder_of(place))}
         folders = sorted({folder for cwd in homes for folder in (cwd, project_of(cwd).folder)})
         for folder in (folder for folder in folders if not is_home(folder)):

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from contextsync.base import times
 from contextsync.base.kinds import ATTEMPT, COMMAND, EDIT, MEMORY, PATH, WITH_AGENT
+from contextsync.base.memory_files import memory_hash
 from contextsync.base.projects import project_of
 from contextsync.library.changes import judging
 from contextsync.library.changes.writer import Writer
@@ -11,7 +12,7 @@ from contextsync.library.device import origins, rules
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library
 from contextsync.library.storage.schema import SLOT_BITS
-from contextsync.privacy.verdict import Evidence
+from contextsync.privacy.verdict import Evidence, key
 from contextsync.redaction import Redactor
 from contextsync.sources.memory import MemoryFile
 from sync_protocol.records import ConversationKey
@@ -36,14 +37,15 @@ def link(writer: Writer, files: Mapping[str, MemoryFile], redactor: Redactor, *,
         steps = list(_steps(library, row if profile == own else 1 << 62, time))
         for name, file in files.items():
             digest = ConversationKey(MEMORY, name).digest()
-            writers = _writers(file, steps, redactor) - set(origins.ancestors(db, digest))
+            writers = _writers(file, steps, redactor) | (_unimported_writers(db, file) if profile == own else set())
+            writers -= set(origins.ancestors(db, digest))
             for session in writers if profile == own else ():
                 origins.add(db, digest, session, origins.Basis.QUOTED)
             if writers:
                 hold = "" if profile == own else f"was written to by a session of the profile {profile}"
                 judging.take_evidence(writer, digest, Evidence(MEMORY, hold=hold))
     [(latest,)] = db.execute("SELECT ifnull(max(id), 0) FROM conversations")
-    state.save(db, _LOOKED, (latest, times.now() - times.DAY))
+    state.save(db, _LOOKED, (latest, (times.now() // times.DAY - 1) * times.DAY))
 
 
 def _steps(db: Library, row: int, time: int) -> Iterator[tuple[str, str, str]]:
@@ -57,3 +59,14 @@ def _writers(file: MemoryFile, steps: list[tuple[str, str, str]], redactor: Reda
     folder = project_folder if file.scope == WITH_AGENT and folder == "memory" else folder
     projects = {folder, *(redactor.redact(project_of(home).name) for home in file.folders)}
     return {digest for digest, project, text in steps if name in text and (folder in text or project in projects)}
+
+
+def _unimported_writers(db: Library, file: MemoryFile) -> set[str]:
+    """A private session that is not imported leaves only evidence, which does not tell reading from writing."""
+    rows = db.execute(
+        "SELECT conversation FROM verdicts WHERE NOT may_leave AND instr(evidence, ?)"
+        f" AND json_extract(evidence, '$.provider') != '{MEMORY}'"
+        " AND conversation NOT IN (SELECT digest FROM conversations)",
+        (key("memory", memory_hash(file.path)),),
+    )
+    return {digest for (digest,) in rows}

@@ -11,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 from contextsync.base.folders import folders_below
+from contextsync.base.memory_files import may_be_memory, memory_hash
 from contextsync.base.projects import ancestors, is_home, is_path, portable_path, project_of, remote_name, worktrees_of
 from contextsync.privacy.matching import WILDCARD, fits, rule_key
 from contextsync.privacy.traces import Traces
@@ -64,6 +65,9 @@ class Placer:
             paths.update(self._below(top))
         was_checkout = branch not in ("", "HEAD") and not os.path.isdir(folder)
         found = {place for path in paths for place in self._at_path(path, folder, was_checkout)}
+        for path in (_absolute(path, folder) for path in paths if may_be_memory(path)):
+            with suppress(OSError, ValueError, RuntimeError):
+                found.add(Place(hints=(key("memory", memory_hash(Path(path))),)))
         return frozenset(found.union(map(self._remote, traces.remotes)) - {Place()})
 
     def checkouts_in(self, folder: str) -> list[Place]:

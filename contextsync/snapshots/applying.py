@@ -4,10 +4,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from contextsync.base import times
-from contextsync.base.text import first_few
+from contextsync.base.text import first_few, storable
 from contextsync.errors import ContextSyncError, NotFoundError
 from contextsync.snapshots import files, planning, trees
-from contextsync.snapshots.checkout import Checkout, CheckoutError
+from contextsync.snapshots.checkout import Checkout, CheckoutError, separated
 from contextsync.snapshots.planning import Plan
 from contextsync.snapshots.store import Position, Store, Undo, Workplace
 from sync_protocol.snapshots import Description
@@ -21,15 +21,18 @@ def apply(checkout: Checkout, store: Store, place: Workplace, snapshot: Descript
     _require_unlocked(checkout)
     git = checkout.quarantined()
     index, on_disk = files.present(git, plan.writes, trees.files_in(git, plan.tree))
+    intended = checkout.fields("diff-files", "--name-only", "--diff-filter=A", "-z")
     undo = Undo(
         plan.before,
         plan.after,
         plan.tip,
-        index=_staged_tree(git),
+        index=trees.with_entries(git, _staged_tree(git), dict.fromkeys(intended)),
         files_before=trees.with_entries(git, "", on_disk),
         bytes_before=files.exact_bytes(git, on_disk),
         files_after=trees.with_entries(git, "", plan.writes),
         history=place.history,
+        permissions=files.permissions(checkout.root, on_disk),
+        intended=[path for path in intended if storable(path) == path],
     )
     kept = [trees.commit(git, tree) for tree in (undo.files_before, undo.bytes_before, undo.files_after)]
     saved = _save(git, plan.before.head, plan.tree, undo.index, *kept, snapshot.head, label="before an apply")
@@ -89,12 +92,15 @@ def take_back(checkout: Checkout, store: Store, place: Workplace) -> str | None:
     tree, staged = trees.with_entries(checkout, trees.tree_of(checkout, now.head), written), _staged_tree(checkout)
     exact = trees.commit(checkout, files.exact_bytes(checkout, on_disk))
     _keep(checkout, saved := _save(checkout, now.head, tree, staged, exact, label="before an undo"))
-    was_complete, undo.is_complete = undo.is_complete, False
+    undo.is_complete = False
     store.save()
 
     files.check_out(index, undo.files_before)
-    files.restore_bytes(checkout, undo.bytes_before)
+    files.restore_bytes(checkout, undo.bytes_before, undo.permissions)
     _set_index(checkout, undo.index)
+    if intended := separated(path for path in undo.intended if trees.file_status(checkout.root, path)):
+        options = ("--intent-to-add", "--force", "--pathspec-from-file=-", "--pathspec-file-nul")
+        checkout.git("--literal-pathspecs", "add", *options, given=intended)
     if undo.before.branch != undo.after.branch:
         _move_head(checkout, undo.before)
     if undo.after.branch and tips[undo.after.branch] != undo.tip:
@@ -102,11 +108,17 @@ def take_back(checkout: Checkout, store: Store, place: Workplace) -> str | None:
             (f"refs/heads/{undo.after.branch}", undo.tip) if undo.tip else ("-d", f"refs/heads/{undo.after.branch}")
         )
         checkout.git("update-ref", "-m", _REASON, *target)
+        if not undo.tip:
+            checkout.ask("config", "--local", "--remove-section", f"branch.{undo.after.branch}")
     elif not (undo.before.branch or undo.after.branch):
         _move_head(checkout, undo.before)
     place.undo, place.history, place.fingerprint = None, undo.history, ""
     store.save()
-    return saved if was_complete and any(found != after.get(path) for path, found in written.items()) else None
+    return (
+        saved
+        if any(found not in (None, before.get(path), after.get(path)) for path, found in written.items())
+        else None
+    )
 
 
 def add_worktree(checkout: Checkout, store: Store, snapshot: Description) -> Path:
@@ -118,8 +130,8 @@ def add_worktree(checkout: Checkout, store: Store, snapshot: Description) -> Pat
         raise CheckoutError(f"{folder} exists already. Carry on there, or remove it with `git worktree remove`.")
     planning.bring(checkout, store, snapshot, "")
     trees.release(checkout.quarantined(), checkout, [snapshot.head], snapshot.needs)
-    is_free = snapshot.branch and not checkout.commit_at(f"refs/heads/{snapshot.branch}")
-    branch = snapshot.branch if is_free else f"{snapshot.branch or 'snapshot'}-{snapshot.id[:8]}"
+    is_free = snapshot.branch and not planning.branch_in_the_way(checkout, snapshot.branch)
+    branch = snapshot.branch if is_free else f"{snapshot.branch.replace('/', '-') or 'snapshot'}-{snapshot.id[:8]}"
     checkout.git("worktree", "add", "--quiet", "-b", branch, "--", str(folder), snapshot.head)
     return folder
 
@@ -146,12 +158,18 @@ def _keep(checkout: Checkout, saved: str) -> None:
 
 def _set_index(checkout: Checkout, tree: str) -> None:
     checkout.git("read-tree", "--reset", tree)
+    if checkout.is_set("core.sparseCheckout"):
+        checkout.ask("sparse-checkout", "reapply")
     checkout.ask("update-index", "-q", "--refresh")
 
 
 def _move(checkout: Checkout, before: Position, after: Position, tip: str) -> None:
     if after.branch and after.head != tip:
         checkout.git("update-ref", "-m", _REASON, f"refs/heads/{after.branch}", after.head, tip)
+    if after.branch and not tip:
+        upstreams = checkout.text("for-each-ref", "--format=%(refname)", f"refs/remotes/*/{after.branch}").split()
+        if len(upstreams) == 1:  # As `git switch` would.
+            checkout.ask("branch", "--quiet", f"--set-upstream-to={upstreams[0]}", after.branch)
     if after.branch != before.branch or not after.branch:
         _move_head(checkout, after)
 

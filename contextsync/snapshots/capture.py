@@ -101,7 +101,7 @@ def uncommitted(
             reason := screen.path(path)
             or _obstacle(checkout, path, file)
             or (screening.IN_LFS if path in in_lfs else "")
-        ):
+        ) or (not (file.committed or file.staged) and (reason := screen.untracked(path))):
             found.leave(path, reason)
     wanted = {path: file for path, file in files.items() if path not in found.left_behind}
     found.staged = {path: file.staged for path, file in wanted.items() if file.staged != file.committed}

@@ -28,12 +28,14 @@ def everything(store: Store, own: str, devices: Mapping[str, Log]) -> list[Known
     """List the latest first. Clocks give the order, except where one snapshot is known to have grown from another."""
     ledger, found = store.ledger, []
     banned = ledger.all_banned()
-    for device, shelf in (ledger.shelves | {own: Shelf(index=ledger.own())}).items():
+    shelves = ledger.shelves | {own: Shelf(index=ledger.own())}
+    set_aside = {name for shelf in shelves.values() for name in shelf.index.set_aside}
+    for device, shelf in shelves.items():
         for about in store.described(*shelf.index.snapshots) if device in devices else ():
             caveats = {
                 "its device is retired": devices[device].retired,
                 "it is sealed under a key that had been replaced": about.id in shelf.doubtful,
-                "its work has left that checkout": about.id in shelf.index.set_aside,
+                "that checkout has moved on": about.id in set_aside,
             }
             is_lost = (shelf.is_saved or shelf.to_reseal) and not store.is_whole(about)
             if banned.isdisjoint((about.id, *about.parts)) and not is_lost:
@@ -54,9 +56,13 @@ def offered(known: Iterable[Known]) -> list[Known]:
     return sorted(latest, key=lambda found: not (found.about.commits or found.about.files))
 
 
-def unapplied(store: Store, known: Iterable[Known]) -> list[Known]:
+def unapplied(store: Store, known: Iterable[Known], branch: str | None = None) -> list[Known]:
+    """List each project's latest, or its latest on that branch if it has one, unless it has been applied here."""
+    latest: dict[str, Known] = {}
+    for found in sorted((k for k in offered(known) if k.about.files), key=lambda k: k.about.branch != branch):
+        latest.setdefault(found.about.project, found)
     here = store.described(*(name for place in store.ledger.workplaces.values() for name in place.history))
-    return [k for k in offered(known) if k.about.files and not any(applied.includes(k.about) for applied in here)]
+    return [found for found in latest.values() if not any(applied.includes(found.about) for applied in here)]
 
 
 def note_waiting(store: Store, known: Iterable[Known]) -> None:

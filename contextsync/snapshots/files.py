@@ -1,12 +1,14 @@
 """The files that an apply or an undo writes. Git gets an index of only those, so it can touch no others."""
 
 import os
+import stat
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Set
 from pathlib import Path
 
 from contextsync.base.files import file_errors
+from contextsync.base.text import storable
 from contextsync.snapshots import trees
 from contextsync.snapshots.checkout import Checkout
 from contextsync.snapshots.trees import Entries, Entry
@@ -64,13 +66,21 @@ def exact_bytes(checkout: Checkout, files: Mapping[str, Entry]) -> str:
     return trees.with_entries(checkout, "", {found.path: Entry("100644", found.id) for found in objects})
 
 
-def restore_bytes(checkout: Checkout, tree: str) -> None:
+def permissions(root: Path, paths: Iterable[str]) -> dict[str, int]:
+    """Git knows only whether a file is executable."""
+    statuses = ((path, trees.file_status(root, path)) for path in paths if storable(path) == path)
+    return {path: stat.S_IMODE(status.st_mode) for path, status in statuses if status}
+
+
+def restore_bytes(checkout: Checkout, tree: str, modes: Mapping[str, int]) -> None:
     blobs = {path: found.blob for path, found in trees.files_in(checkout, tree).items() if found}
     contents = {found.id: found.data for found in trees.read(checkout, dict.fromkeys(blobs.values(), ""))}
     for path, blob in blobs.items():
         with file_errors(file := checkout.root / path):
             if file.read_bytes() != contents[blob]:
                 file.write_bytes(contents[blob])
+            if path in modes:
+                file.chmod(modes[path])
 
 
 def _folded(path: str) -> str:

@@ -6,14 +6,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from contextsync.snapshots import capture, files, trees
+from contextsync.snapshots.capture import Uncommitted
 from contextsync.snapshots.checkout import Checkout, CheckoutError
+from contextsync.snapshots.lineage import holds_any_of
 from contextsync.snapshots.merging import ConflictError, merged_tree
 from contextsync.snapshots.screening import MAX_SNAPSHOT_BYTES, Screen
 from contextsync.snapshots.status import Status, status_of
 from contextsync.snapshots.store import Position, Store
 from contextsync.snapshots.trees import SUBMODULE, Entry
 from sync_protocol.errors import DamageError
-from sync_protocol.snapshots import Description
+from sync_protocol.snapshots import Change, Description
 
 _DEEPER = (100, 1000, 10_000)
 
@@ -50,6 +52,7 @@ class Planner:
         common = self._git.merge_base(tip, incoming.head)
         head = incoming.head if incoming.head and common == tip else tip
         plan = Plan(Position(status.branch, status.head), Position(branch, head), tip)
+        self._require_no_lost_commits(plan)
         plan.has_diverged = bool(incoming.commits) and common not in (tip, incoming.head)
 
         ours = capture.uncommitted(self._git, status.files, self._screen, (), MAX_SNAPSHOT_BYTES)
@@ -63,10 +66,26 @@ class Planner:
             path: (old, new)
             for path, (old, new) in trees.differences(self._git, plan.tree, target).items()
             if not (old and old.mode == SUBMODULE and (new is None or new.mode == SUBMODULE))
+            and not (path in ours.left_behind and self._was_here(path, new))
         }
         plan.writes, plan.conflicts = files.writes_and_collisions(self._git, moves, set(ours.left_behind), target)
-        plan.index = self._index(plan, status)
+        self._plan_index(plan, status, ours)
         return plan
+
+    def _was_here(self, path: str, version: Entry | None) -> bool:
+        """A file that now stays behind may come back in a version that this checkout has since moved on from."""
+        return any(Change(path, *(version or ())) in earlier.changes for earlier in self._history)
+
+    def _require_no_lost_commits(self, plan: Plan) -> None:
+        branch, head = plan.before.branch, plan.before.head
+        if branch or not plan.after.branch or any(earlier.head == head for earlier, _ in self._ancestors):
+            return
+        others = ("--branches", "--remotes", "--tags", *filter(None, [plan.after.head]))
+        if self._git.text("rev-list", "-1", head, "--not", *others):
+            raise CheckoutError(
+                f"{self._checkout.root} has commits that are on no branch, and the snapshot is on {plan.after.branch}. "
+                "Nothing was changed. Keep them with `git branch NAME`, or pass --worktree."
+            )
 
     def _branch_and_tip(self, status: Status) -> tuple[str, str]:
         branch = self._incoming.branch
@@ -77,6 +96,8 @@ class Planner:
         tip = branch and self._git.commit_at(f"refs/heads/{branch}")
         if status.head and not (tip or self._incoming.head):
             return status.branch, status.head
+        if branch and not tip and (other := branch_in_the_way(self._git, branch)):
+            raise CheckoutError(f"Git cannot make the branch {branch} beside {other}. Rename that, or pass --worktree.")
         for worktree in self._git.text("worktree", "list", "--porcelain").split("\n\n"):
             if f"branch refs/heads/{branch}" in (rows := worktree.split("\n")):
                 folder = rows[0].removeprefix("worktree ")
@@ -120,11 +141,13 @@ class Planner:
         return trees.with_entries(self._git, trees.tree_of(self._git, commit), reverted)
 
     def _held_ancestors(self, tree: str, head: str) -> Iterator[tuple[Description, str]]:
-        """Yield the snapshots that both sides grew from, unless this side has since dropped all of their work."""
+        """Yield the snapshots that both sides grew from, unless either has since dropped all of their work."""
+        git, incoming = self._git, self._incoming
         for earlier, earlier_tree in self._ancestors:
-            fork = self._git.merge_base(head, earlier.head)
-            brought = trees.differences(self._git, fork, earlier_tree)
-            if not brought or not brought.keys().isdisjoint(trees.differences(self._git, fork, tree)):
+            sides = [(tree, head)]
+            # Within one line, dropping the work is itself the change to bring along.
+            sides += [(self._theirs, incoming.head)] if earlier.line != incoming.line else []
+            if all(holds_any_of(git, side, earlier_tree, git.merge_base(top, earlier.head)) for side, top in sides):
                 yield earlier, earlier_tree
 
     @cached_property
@@ -146,14 +169,30 @@ class Planner:
         unchanged = trees.entries_of(change for change in earlier if change.path in staying)
         return trees.with_entries(self._git, _tree_of(self._git, self._incoming), unchanged)
 
-    def _index(self, plan: Plan, status: Status) -> str:
+    def _plan_index(self, plan: Plan, status: Status, ours: Uncommitted) -> None:
         """Stage what was staged there, and keep what is staged here in the files that the snapshot leaves alone."""
         git, incoming = self._git, self._incoming
-        theirs = {*incoming.files, *plan.writes, *trees.differences(git, plan.before.head, plan.after.head)}
-        staged = {path: f.staged for path, f in status.files.items() if f.staged != f.committed and path not in theirs}
-        if plan.after.head == incoming.head:
-            staged |= trees.entries_of(incoming.staged)
-        return trees.with_entries(git, trees.tree_of(git, plan.after.head), staged)
+        theirs = trees.entries_of(incoming.staged) if plan.after.head == incoming.head else {}
+        restaged = {*theirs, *trees.differences(git, plan.before.head, plan.after.head)}
+        touched = {*restaged, *incoming.files, *plan.writes}
+        shared = {
+            change for earlier in (incoming, *(found for found, _ in self._ancestors)) for change in earlier.staged
+        }
+        staged = {}
+        for path, file in ((path, file) for path, file in status.files.items() if file.staged != file.committed):
+            is_on_disk_too = ours.changes.get(path, file.committed) == file.staged
+            is_only_here = not is_on_disk_too and Change(path, *(file.staged or ())) not in shared
+            if is_only_here and path in restaged:
+                plan.conflicts = sorted({*plan.conflicts, path})
+            elif is_only_here or path not in touched:
+                staged[path] = file.staged
+        plan.index = trees.with_entries(git, trees.tree_of(git, plan.after.head), staged | theirs)
+
+
+def branch_in_the_way(checkout: Checkout, branch: str) -> str:
+    """Refs are paths, so `fix` rules `fix/cart` out, and the other way round."""
+    names = checkout.text("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").split("\n")
+    return next((name for name in names if f"{name}/".startswith(f"{branch}/") or branch.startswith(f"{name}/")), "")
 
 
 def bring(checkout: Checkout, store: Store, snapshot: Description, local_head: str) -> None:
@@ -165,7 +204,7 @@ def bring(checkout: Checkout, store: Store, snapshot: Description, local_head: s
         )
 
     def missing() -> bool:
-        return not all(map(checkout.commit_at, snapshot.needs))
+        return not all(map(checkout.having(GIT_NO_LAZY_FETCH="1").commit_at, snapshot.needs))
 
     def is_cut_off() -> bool:
         related = (checkout.merge_base(local_head, name) for name in snapshot.needs)

@@ -12,14 +12,17 @@ from contextsync.base.text import storable
 from contextsync.library.device import approvals, rules, verdicts
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, transaction
-from contextsync.privacy.placing import folder_of, is_under
-from contextsync.privacy.verdict import Place
+from contextsync.privacy.placing import folder_of, is_under, without_folder
+from contextsync.privacy.verdict import Evidence, Place, judge
 from contextsync.redaction import RULES_VERSION, Redactor
 from contextsync.snapshots.checkout import root_around
 from contextsync.snapshots.screening import Screen
 from contextsync.snapshots.store import Ledger
+from sync_protocol.snapshots import Description
 
 RECENT = 30 * times.DAY
+PATTERNS_DIGITS = 16
+"""A stamp begins with so many digits that stand for the redaction patterns."""
 _SWITCH = "snapshots"
 
 
@@ -37,6 +40,7 @@ class Policy:
         self.is_on, self._paths, self._redactor, self._ledger = are_on(db), paths, redactor, ledger
         self._rules = rules.in_force(db)
         self._refused = {row.project for row in approvals.load(db) if not row.allowed}
+        self._memory = _memory_verdicts(db)
         self._sessions = _sessions(db) if self.is_on else []
         self._uses, self._held = dict[Path, Use](), set[Path]()
         for home, may_leave, use in self._sessions:
@@ -48,8 +52,9 @@ class Policy:
 
     def stamp(self) -> str:
         in_force = sorted((*rule[:3], sorted(rule.reach), len(rule.labelled)) for rule in self._rules)
-        facts = (RULES_VERSION, self._redactor.patterns, in_force, sorted(self._ledger.all_banned()))
-        return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
+        held = sorted(self._memory.items()) if self._rules or not all(self._memory.values()) else []
+        facts = self._redactor.patterns, (RULES_VERSION, in_force, held, sorted(self._ledger.all_banned()))
+        return "".join(hashlib.sha256(ascii(part).encode()).hexdigest()[:PATTERNS_DIGITS] for part in facts)
 
     def recent_checkouts(self) -> list[Path]:
         roots = {*self._uses, *map(Path, self._ledger.workplaces)}
@@ -70,7 +75,16 @@ class Policy:
             self._paths.profile,
             self._paths.home,
             self._ledger.all_banned(),
+            self._memory,
         )
+
+    def allows_adopted(self, snapshot: Description) -> bool:
+        """Where it was taken is not known, so every checkout of its project must allow it."""
+        roots = [root for root in {*self._uses, *self._held} if self.project(root) == snapshot.project]
+        by_name = Evidence("", frozenset([without_folder(snapshot.project, snapshot.project)]))
+        if not roots:
+            return self.is_on and judge(by_name, (), self._rules, self._paths.profile).may_leave
+        return all(self.allows(root) and not any(map(self.screen(root).path, snapshot.files)) for root in roots)
 
     def project(self, root: Path) -> str:
         return self._redactor.redact(project_of(str(root)).name)
@@ -106,3 +120,12 @@ def _sessions(db: Library) -> list[tuple[Place, bool, Use]]:
     )
     places = verdicts.all_places(db)
     return [(places[place], bool(may_leave), Use(time, provider)) for place, may_leave, provider, time in rows]
+
+
+def _memory_verdicts(db: Library) -> dict[str, bool]:
+    """Map this device's memory files, by the hash that ends their ids, to whether they may leave."""
+    rows = db.execute(
+        "SELECT provider_id, may_leave FROM conversations JOIN verdicts ON conversation = digest WHERE provider = ?",
+        (MEMORY,),
+    )
+    return {name.rpartition("-")[2]: bool(may_leave) for name, may_leave in rows}

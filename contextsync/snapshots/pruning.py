@@ -1,20 +1,21 @@
 """Delete this device's snapshots: the old, the finished, and those that may no longer leave."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from contextsync.base import times
 from contextsync.snapshots import trees
 from contextsync.snapshots.checkout import Checkout, CheckoutError, separated
-from contextsync.snapshots.policy import RECENT, Policy
+from contextsync.snapshots.policy import PATTERNS_DIGITS, RECENT, Policy
 from contextsync.snapshots.screening import Screen
 from contextsync.snapshots.store import Store, Workplace
 from sync_protocol.errors import ProtocolError
 from sync_protocol.snapshots import Description
 
 _KEPT_PER_LINE, _REMEMBERED = 5, 30
-_MOST_COMMITS_SEARCHED = 500
+_SEARCH_LIMIT = "--max-count=500"
 
 
 def enforce(store: Store, policy: Policy) -> None:
@@ -27,9 +28,11 @@ def enforce(store: Store, policy: Policy) -> None:
             _keep_only(store, place, lambda _: False)
         elif has_changed:
             _keep_only(store, place, _passing(store, policy.screen(Path(folder))))
-    # Where an adopted one was taken is not known, so no rule can be tried on it.
-    if not policy.is_on or (has_changed and ledger.policy):
-        ledger.adopted = {}
+    # Of an adopted one only the description is here, so a new pattern cannot be tried on its files.
+    has_same_patterns = ledger.policy[:PATTERNS_DIGITS] in ("", policy.stamp()[:PATTERNS_DIGITS])
+    for snapshot in store.described(*ledger.adopted):
+        if not (has_same_patterns and policy.allows_adopted(snapshot)):
+            del ledger.adopted[snapshot.id]
     ledger.policy = policy.stamp()
 
 
@@ -48,7 +51,7 @@ def drop_finished(store: Store, place: Workplace, checkout: Checkout, clean_bran
     """Delete what the project's own remote has, and set aside what the checkout has lost without pushing it."""
     for branch, line in place.lines.items():
         kept, is_clean = store.described(*line.kept), branch == clean_branch
-        if kept and _has_landed(checkout, kept[-1], in_any_version=is_clean):
+        if kept and _has_landed(checkout, kept[-1], is_finished=is_clean):
             line.kept = []
         elif kept:
             line.kept = [found.id for found in kept if found is kept[-1] or not _has_landed(checkout, found)]
@@ -112,24 +115,25 @@ def _passing(store: Store, screen: Screen) -> Callable[[Description], bool]:
     return passes
 
 
-def _has_landed(checkout: Checkout, snapshot: Description, *, in_any_version: bool = False) -> bool:
-    """Once a checkout is clean and pushed, a later version of a file or of a commit will do."""
-    try:
-        if snapshot.commits and checkout.text("rev-list", "-1", snapshot.head, "--not", "--remotes"):
-            if not in_any_version:
-                return False
-            since, paths = snapshot.needs, snapshot.files
-        else:
-            since, paths = (snapshot.head,), [change.path for change in snapshot.changes]
+def _has_landed(checkout: Checkout, snapshot: Description, *, is_finished: bool = False) -> bool:
+    """Once a checkout is clean and pushed, a later version that was committed in it will do. A colleague's will not."""
+    with suppress(CheckoutError):
+        unpushed = snapshot.commits and checkout.text("rev-list", "-1", snapshot.head, "--not", "--remotes")
+        if unpushed and is_finished:  # A rebase gives commits new ids.
+            unpushed = checkout.text(
+                "rev-list", "--cherry-pick", "--right-only", "--no-merges", f"HEAD...{snapshot.head}"
+            )
+        wanted = {} if unpushed else trees.entries_of(snapshot.changes)
+        paths = set(snapshot.files if unpushed else wanted)
         if not paths:
-            return in_any_version or bool(snapshot.commits)
-        excluded = separated((f"^{name}" for name in since if name), "\n")
-        later = checkout.text(
-            "rev-list", f"--max-count={_MOST_COMMITS_SEARCHED}", "--remotes", "--stdin", given=excluded
-        )
+            return is_finished or bool(snapshot.commits and not unpushed)
+        excluded = separated((f"^{name}" for name in snapshot.needs), "\n")
+        later = checkout.text("rev-list", _SEARCH_LIMIT, "--remotes", "--stdin", given=excluded)
         pushed = set(trees.versions_in(checkout, later.split()))
-    except CheckoutError:
-        return False
-    if in_any_version:
-        return {path for path, _ in pushed}.issuperset(paths)
-    return pushed.issuperset(trees.entries_of(snapshot.changes).items())
+        paths -= {path for path, version in wanted.items() if (path, version) in pushed}
+        if paths and is_finished:
+            options = ("--walk-reflogs", "--grep-reflog=^commit", f"--max-age={snapshot.taken // 1000}", _SEARCH_LIMIT)
+            made_here = set(checkout.text("rev-list", *options, "HEAD").split()) - {snapshot.head, snapshot.held_head}
+            paths -= {path for path, _ in trees.versions_in(checkout, made_here)} & {path for path, _ in pushed}
+        return not paths
+    return False

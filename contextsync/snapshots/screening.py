@@ -2,12 +2,12 @@
 
 import hashlib
 import re
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from contextsync.base.memory_files import is_memory_file
+from contextsync.base.memory_files import CHECKOUT_FILES, is_personal_memory, may_be_memory, memory_hash
 from contextsync.base.text import decode, storable
 from contextsync.privacy.matching import FORGOTTEN
 from contextsync.privacy.placing import Placer
@@ -16,6 +16,8 @@ from contextsync.privacy.verdict import Evidence, Rule, judge
 from contextsync.redaction import Redactor
 from contextsync.redaction.secret_places import is_secret_file
 from contextsync.results import Verdict
+from contextsync.sources.locations import Home
+from contextsync.sources.memory import user_wide
 from sync_protocol.snapshots import GitObject, is_safe_path
 
 MAX_FILE_BYTES, MAX_SNAPSHOT_BYTES = 5 << 20, 50 << 20
@@ -55,6 +57,8 @@ class Screen:
     profile: str
     state_folder: Path
     banned: Set[str]
+    memory: Mapping[str, bool]
+    """Whether each memory file that has been imported may leave."""
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -68,11 +72,21 @@ class Screen:
             return FORGOTTEN_TEXT
         if is_secret_file(path) or f"{self.root.as_posix()}/{path}".startswith(self._state_folder):
             return SECRET_PLACE
-        if is_memory_file(path) or _TRANSCRIPT.search(path):
+        is_held_memory = may_be_memory(path) and not self.memory.get(memory_hash(self.root / path), True)
+        # The checkout may itself be an agent's folder.
+        if is_held_memory or is_personal_memory(path) or _TRANSCRIPT.search(f"{self.root.name}/{path}"):
             return AGENTS_OWN
         if self.rules and self.verdict.may_leave and not self._may_leave(path):
             return PRIVATE
         return SECRET if self._holds_secret(path) else ""
+
+    def untracked(self, path: str) -> str:
+        """Such a file may be memory: a user-wide file, or one whose writers are not known while there are rules."""
+        if not may_be_memory(f"/{path}"):
+            return ""
+        is_unjudged = self.rules and path in CHECKOUT_FILES and memory_hash(self.root / path) not in self.memory
+        is_user_wide = any(file.path.resolve() == self.root / path for file in user_wide(Home.own()))
+        return AGENTS_OWN if is_unjudged or is_user_wide else ""
 
     def content(self, found: GitObject) -> str:
         if found.id in self.banned:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from contextsync.base.files import file_errors, make_private_folder, write_file
 from contextsync.base.locks import locked
@@ -51,6 +52,9 @@ class Undo(msgspec.Struct):
     files_after: str
     history: list[str]
     is_complete: bool = False
+    permissions: dict[str, int] = {}
+    intended: list[str] = []
+    """Those that were added with `git add -N`, which a tree cannot hold."""
 
 
 class Workplace(msgspec.Struct):
@@ -95,6 +99,8 @@ class Ledger(msgspec.Struct):
     adopted: dict[str, int] = {}
     """Its own snapshots that it knows only from the vault, as after a restored backup, and since when."""
     banned: list[str] = []
+    outdated: list[str] = []
+    """Snapshots, of any device, whose successors it has banned."""
     policy: str = ""
     """A hash of the rules and patterns that its snapshots have passed."""
     replaced_keys: list[str] = []
@@ -105,7 +111,7 @@ class Ledger(msgspec.Struct):
         """Return what this device's index should say, under the version that was last published."""
         lines = [line for place in self.workplaces.values() for line in place.lines.values()]
         kept = tuple(sorted({*self.adopted, *(name for line in lines for name in line.kept)}))
-        aside = tuple(sorted(name for line in lines if line.is_set_aside for name in line.kept))
+        aside = tuple(sorted({*self.outdated, *(name for line in lines if line.is_set_aside for name in line.kept)}))
         return Index(self.published.version, kept, aside, tuple(self.banned))
 
     def has_unpublished(self) -> bool:
@@ -217,7 +223,7 @@ def workplace_at(ledger: Ledger, root: Path, project: str) -> Workplace:
     place = ledger.workplaces.setdefault(root.as_posix(), Workplace(identity, project))
     if place.identity != identity:
         # The earlier checkout's snapshots may be all that is left of it, so they stay, but nothing grows from them.
-        ledger.adopted |= {name: line.current_at for line in place.lines.values() for name in line.kept}
-        place = ledger.workplaces[root.as_posix()] = Workplace(identity, project)
+        earlier = {f"former {line.id}": replace(line, is_set_aside=True) for line in place.lines.values() if line.kept}
+        place = ledger.workplaces[root.as_posix()] = Workplace(identity, project, earlier)
     place.project = project
     return place

@@ -141,6 +141,7 @@ class Enrolment:
                         )
                         snapshots.save_all(former, key, old, reseal=False)()
             remote.fetch()
+            snapshots.expect_none()
         elif key and key != opened.key:
             with suppress(RefusedError):
                 snapshots.save_all(remote, key, old, reseal=False)()

@@ -113,6 +113,13 @@ class SnapshotSync:
             exchange.save_all(reseal=reseal)
         return exchange.delete_saved
 
+    def expect_none(self) -> None:
+        """At a new address, missing snapshots are no sign of damage: an earlier release's move leaves them behind."""
+        if self._profile.paths.snapshots.exists():
+            with changing(self._profile.paths) as store:
+                for shelf in store.ledger.shelves.values():
+                    shelf.is_saved, shelf.commit, shelf.trouble = True, "", ""
+
     def _session(self) -> Session:
         def pulled(session: Session) -> Session:
             pull(session)

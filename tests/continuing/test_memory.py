@@ -184,3 +184,22 @@ def test_release_2_keeps_memory_without_resuming_it_and_sends_none_until_asked(l
     upgraded.cli("import", "memory", "--yes")
     cli_sync(upgraded)
     assert len(memories(laptop)) == 2
+
+
+def test_a_user_wide_file_does_not_leave_as_a_projects(laptop, desktop, shop):
+    file = write(laptop.folder / ".claude/CLAUDE.md", "marzipan")
+    Session(laptop.folder, "tidying", file.parent).ask("Tidy my settings")
+    laptop.cli("import", "claude-code", "--yes")
+    cli_sync(laptop)
+    assert list(memories(desktop)) == ["Memory: testing.md"]
+
+
+def test_memory_that_another_profiles_session_wrote_to_stays_here(laptop, desktop, shop):
+    file = write(laptop.folder / ".claude/CLAUDE.md", "Answer briefly.")
+    laptop.cli("import", "memory", "--yes")
+    payroll = checkout(laptop.folder / "work/payroll")
+    laptop.cli("--profile", "work", "import", "--path", payroll.parent, "--all-future")
+    write(file, "Everyone earns marzipan.")
+    Session(laptop.folder, "private", payroll).ask("Remember").call("Write", {"file_path": str(file), "content": "…"})
+    cli_sync(laptop)
+    assert list(memories(desktop)) == ["Memory: testing.md"]

@@ -313,3 +313,85 @@ def test_undo_saves_later_edits_and_never_drops_a_commit(a, b):
     b.commit("Done")
     with pytest.raises(ContextSyncError, match="has had commits"):
         b.undo()
+
+
+@pytest.mark.parametrize("discard", [("stash", "-u"), ("reset", "--hard")])
+def test_other_work_in_the_same_file_does_not_pass_for_the_snapshot_that_was_dropped(a, b, discard):
+    a.edit(1, "feature").write("feature.py", "new\n").sync()
+    b.apply()
+    b.git(*discard)
+    b.git("clean", "-fdq")
+    b.edit(20, "hotfix").sync()
+    a.apply()
+    assert ({"feature", "hotfix"} < set(a.read("cart.py").splitlines()), a.read("feature.py")) == (True, "new\n")
+
+
+def test_one_change_taken_back_among_others_stays_taken_back(a, b):
+    a.edit(1, "feature").edit(20, "debugging").sync()
+    b.apply()
+    b.edit(20, "line 20").sync()
+    a.apply()
+    assert a.state() == b.state()
+
+
+def test_a_second_apply_does_not_bring_an_older_branch(a, b):
+    for branch in ("old", "new"):
+        a.git("switch", "--quiet", "-c", branch, "main")
+        a.commit(branch, **{f"{branch}.py": "1"})
+        a.sync()
+    assert [(outcome.branch, outcome.applied) for outcome in (b.apply(), b.apply())] == [("new", True), ("new", False)]
+    assert b.device.snapshots.waiting(b.root) == []
+    assert [found.branch for found in b.device.snapshots.waiting(b.root, branch="old")] == ["old"]
+
+
+def test_what_git_could_not_keep_is_refused(a, b):
+    a.git("switch", "--quiet", "-c", "fix/cart")
+    a.git("push", "--quiet", "origin", "fix/cart")
+    a.edit(1, "x").sync()
+    b.git("fetch", "--quiet")
+    b.git("switch", "--quiet", "--detach")
+    b.commit("Loose", **{"mine.py": "1"})
+    with pytest.raises(ContextSyncError, match="on no branch"):
+        b.apply()
+    b.git("branch", "fix")
+    with pytest.raises(ContextSyncError, match="beside fix"):
+        b.apply()
+    b.git("branch", "--move", "fix", "mine")
+    b.apply()
+    assert b.git("rev-parse", "--abbrev-ref", "@{upstream}") == "origin/fix/cart"
+
+
+def test_a_version_that_is_only_staged_is_kept(a, b):
+    a.edit(1, "theirs").sync()
+    b.edit(20, "only staged").git("add", "cart.py")
+    b.edit(20, "line 20").apply()
+    assert "only staged" in b.git("show", ":cart.py")
+    a.git("add", "cart.py")
+    a.sync()
+    assert b.apply().conflicts == ["cart.py"]
+
+
+@posix_only
+def test_undo_restores_a_sparse_checkout_permissions_and_intents(a, b):
+    a.commit("Both", **{"api/y.py": "1", "web/x.py": "1"})
+    a.git("push", "--quiet")
+    b.git("pull", "--quiet")
+    b.git("sparse-checkout", "init", "--cone")
+    b.git("sparse-checkout", "set", "web")
+    b.write("idea.py", "x").git("add", "-N", "idea.py")
+    (b.root / "cart.py").chmod(0o600)
+    a.commit("Outside the cone", **{"api/y.py": "2"})
+    a.edit(1, "x").sync()
+    before = b.state()
+    b.apply()
+    b.undo()
+    assert (b.state(), (b.root / "cart.py").stat().st_mode & 0o777) == (before, 0o600)
+
+
+def test_a_file_that_gained_a_secret_is_no_conflict_when_its_earlier_version_comes_back(a, b):
+    a.write("key.py", "TOKEN = None\n").sync()
+    b.apply()
+    a.write("key.py", f"TOKEN = '{fakes.github_token()}'").edit(1, "one").sync()
+    b.apply()
+    b.edit(1, "two").sync()
+    assert (a.apply().files, fakes.github_token() in a.read("key.py")) == (["cart.py"], True)

@@ -7,6 +7,7 @@ from contextsync.base import times
 from support import fakes
 from support.code import Desk
 from support.devices import Device
+from support.sessions import git
 from support.vaults import snapshot_contents
 
 pytestmark = pytest.mark.remote("memory")
@@ -164,3 +165,57 @@ def test_the_library_itself_never_travels(tmp_path, repo, b, origin):
     desk.edit(1, "x").sync()
     assert [name for name in b.listed()[0].files if name.startswith("state/")] == []
     assert b.left_behind()["state/profiles/default/key"] == "it is a place for secrets"
+
+
+@pytest.mark.parametrize("is_committed", [False, True])
+def test_a_colleagues_change_to_the_same_file_does_not_count_as_the_work(a, b, is_committed):
+    a.edit(1, "mine")
+    if is_committed:
+        a.commit("Mine")
+    a.sync()
+    b.edit(20, "a colleague's").commit("Theirs")
+    b.git("push", "--quiet")
+    a.git("fetch", "--quiet")
+    a.git("reset", "--quiet", "--hard", "origin/main")
+    a.sync()
+    assert [bool(found.caveat) for found in b.listed()] == [True]
+
+
+def test_commits_that_were_rebased_and_pushed_are_not_kept(a, b):
+    a.edit(1, "mine").commit("Mine")
+    a.sync()
+    b.edit(20, "a colleague's").commit("Theirs")
+    b.git("push", "--quiet")
+    a.git("pull", "--quiet", "--rebase")
+    a.git("push", "--quiet")
+    a.sync()
+    assert b.listed() == []
+
+
+def test_a_replaced_checkouts_snapshot_outlasts_an_unrelated_rule(a, b, origin):
+    a.edit(1, "the only copy").sync()
+    a.root.rename(a.root.with_name("lost"))
+    git(a.root.parent, "clone", "--quiet", origin, a.root)
+    a.sync()
+    a.device.removals.set_local_only(project="/srv/unrelated")
+    a.sync()
+    assert b.apply(b.listed()[0].id).applied
+
+
+def test_forgetting_the_latest_does_not_make_an_earlier_one_the_latest(a, b):
+    a.edit(1, "old attempt").sync()
+    a.edit(1, "final").write("notes.md", "marzipan").sync()
+    b.listed()
+    b.device.removals.forget_matching("marzipan")
+    with pytest.raises(NotFoundError, match="only by its id"):
+        b.apply()
+
+
+@pytest.mark.parametrize("is_imported", [True, False])
+def test_memory_that_must_stay_does_not_travel_as_code(a, b, is_imported):
+    a.device.removals.set_local_only(provider="memory")
+    a.write("AGENTS.md", "marzipan").edit(1, "x")
+    if is_imported:
+        a.device.imports.refresh()
+    a.sync()
+    assert b.left_behind() == {"AGENTS.md": "it is an agent's transcript or memory"}

@@ -121,7 +121,7 @@ def _bring_code(
     from contextsync.features.resume import folder_for
     from contextsync_cli import applying
 
-    if not history.snapshots.waiting(None):
+    if all(found.this_device for found in history.snapshots.known(None)):
         return _Code(None, folder, [])
     place = folder_for(opening.profile(), conversation, to, folder and folder.expanduser().absolute())
     waiting = history.snapshots.waiting(place, branch=history.thread(conversation)[-1].branch)
