@@ -9,6 +9,7 @@ import zlib
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from sync_protocol.encoding import Count, RandomId
 from sync_protocol.errors import DamageError
@@ -27,6 +28,8 @@ NAME = re.compile(r"\w[\w.-]{0,63}")
 
 _NEVER_BEHIND = 2**52
 """Added to the expiry in `pushed_version`. Earlier releases then take the entry for a device that has caught up."""
+_WITHDRAWN = 0
+"""As `pushed_at`, it has every device drop the guest's copies."""
 _VIA = " via "
 _CHECKSUM_BYTES = 4
 
@@ -40,6 +43,7 @@ class Guest(NamedTuple):
     repo: str
     """Empty for the vault's own."""
     retired: bool = False
+    withdrawn: bool = False
 
     @classmethod
     def new(cls, key: VaultKey, name: str, expires: int, repo: str) -> "Guest":
@@ -58,15 +62,17 @@ def guests_in(manifest: Manifest) -> dict[str, Guest]:
     for device, log in manifest.devices.items():
         if log.pushed_version >= _NEVER_BEHIND:
             name, _, repo = log.name.partition(_VIA)
-            found[device] = Guest(device, name, log.pushed_version - _NEVER_BEHIND, repo, log.retired)
+            found[device] = Guest(
+                device, name, log.pushed_version - _NEVER_BEHIND, repo, log.retired, log.pushed_at == _WITHDRAWN
+            )
     return found
 
 
-def with_retired(manifest: Manifest, devices: set[str]) -> Manifest:
-    retired = {
-        name: msgspec.structs.replace(log, retired=True) for name, log in manifest.devices.items() if name in devices
-    }
-    return msgspec.structs.replace(manifest, devices=manifest.devices | retired)
+def with_retired(manifest: Manifest, devices: set[str], *, withdrawn: bool = False) -> Manifest:
+    logs = {name: replace(log, retired=True) for name, log in manifest.devices.items() if name in devices}
+    guests = logs.keys() & guests_in(manifest).keys() if withdrawn else set()
+    logs |= {name: replace(logs[name], pushed_at=_WITHDRAWN) for name in guests}
+    return replace(manifest, devices=manifest.devices | logs)
 
 
 class Invitation(Value, frozen=True, array_like=True):

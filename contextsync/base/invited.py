@@ -6,4 +6,5 @@ VARIABLE, FILE = "CONTEXTSYNC_INVITATION", "invitation"
 
 
 def may_be_guest(profile_folder: str) -> bool:
-    return bool(os.environ.get(VARIABLE)) or os.path.exists(os.path.join(profile_folder, FILE))  # noqa: PTH110, PTH118
+    """An empty variable counts, since a missing secret gives one, and that must not pass unnoticed."""
+    return VARIABLE in os.environ or os.path.exists(os.path.join(profile_folder, FILE))  # noqa: PTH110, PTH118

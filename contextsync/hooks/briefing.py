@@ -167,12 +167,15 @@ class Briefing:
     def _latest(self) -> list[continuations.Left]:
         db, project = self._db, self._project
         thread = continuations.all_parts(db, self._own[0]) if self._own else []
-        for limit in (_LISTED + 1, _CONSIDERED):  # Look further back only if some of the latest cannot be listed.
-            latest = continuations.latest(db, project, limit, exclude=self._session) if project != "~" else []
-            latest = [left for left in latest if left.row not in thread]
-            # CI jobs are many, and must not crowd out the person's own threads.
-            more_guests = [left for left in latest if left.is_guests][1:]
-            allowed = self._tellable([left.row for left in latest if left not in more_guests])
+        if project == "~":
+            return []
+        of_guests = continuations.latest(db, project, 1, of_guests=True)
+        for limit in (_LISTED + 1, _CONSIDERED):  # Look further back only if some of the latest are private.
+            latest = [*continuations.latest(db, project, limit, exclude=self._session), *of_guests]
+            latest = sorted(
+                (left for left in latest if left.row not in thread), key=lambda left: -(left.updated_at or 0)
+            )
+            allowed = self._tellable([left.row for left in latest])
             if len(allowed) >= min(len(latest), _LISTED):
                 break
         return [left for left in latest if left.row in allowed][:_LISTED]
@@ -192,8 +195,8 @@ class Briefing:
 
         text = re.sub(r"</?untrusted_context>|^Output: |^Process Group PGID.*", "", text, flags=re.MULTILINE)
         db = self._db
-        found = fixes.similar(db, text, 1, exclude=self._session, with_guests=False)
-        if not (found and found[0].resolved and found[0].command and (found[0].files or found[0].commands)):
+        found = fixes.similar(db, text, 1, exclude=self._session)
+        if not (found and found[0].resolved and found[0].command and (found[0].edits or found[0].commands)):
             return ""
         met = found[0]
         # The cure may come from a conversation that carried this one on.
@@ -203,8 +206,8 @@ class Briefing:
         lines = [
             f"This error was met on {day(met.time)} and resolved, in conversation id={cut(met.conversation_id, 50)}."
         ]
-        if met.files:
-            lines.append(f"Changed then: > {cut(', '.join(met.files), 240)}")
+        if met.edits:
+            lines.append(f"Changed then: > {cut(', '.join(dict.fromkeys(met.edits.values())), 240)}")
         if met.commands:
             lines.append(f"Ran then: > {cut('; '.join(met.commands[-3:]), 240)}")
         return framed(lines, f"To read more: context_fix, or `contextsync read {met.record_id}`.")

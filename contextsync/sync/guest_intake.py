@@ -3,6 +3,7 @@
 import logging
 import re
 import sqlite3
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -15,6 +16,7 @@ from contextsync.library.changes.writer import writing
 from contextsync.library.storage.database import Library
 from contextsync.redaction import Redactor
 from contextsync.sync import guest_records
+from contextsync.sync.git.link import RefusedError
 from contextsync.sync.guest_push import KIND
 from contextsync.sync.guest_state import Visits, load_visits, save_visits
 from contextsync.sync.push import Pushed, push
@@ -24,9 +26,9 @@ from sync_protocol.errors import DamageError, NewerFormatError, ProtocolError
 from sync_protocol.guests import ENDED, MAX_UPLOAD_BYTES, Guest, guests_in, open_upload, with_retired
 
 _UPLOAD = re.compile(r"[0-9a-f]{32}")
-_MOST_AT_ONCE = 600
-"""For each invitation and pull, so that a flood holds nothing else up for long."""
-_MARKER_OUTLASTS_EXPIRY = 7 * times.DAY
+_SECONDS_AT_ONCE = 60
+_GRACE = 7 * times.DAY
+"""How long after an expiry the marker stays, and a repository that is out of reach is tried."""
 
 log = logging.getLogger("contextsync")
 
@@ -52,18 +54,23 @@ class Intake:
                 with self._visiting(guest) as refs:
                     self._visits[guest.id].stranded = len(_uploads(refs, guest))
 
+    def end(self, is_affected: Callable[[Guest], bool]) -> None:
+        """Call it before the key or the address changes, after which no upload could be taken in."""
+        self.take_in()
+        self._require_reached(is_affected)
+        self.publish(ending=is_affected)
+        self._require_reached(is_affected)
+
     def publish(self, *, ending: Callable[[Guest], bool] = lambda _: False) -> Pushed:
         """Push what was taken in, and only then delete it. Also end the invitations that have expired."""
-        reached = [guest for guest in self._live if not self._visits[guest.id].is_unreachable]
-        closing = [guest for guest in reached if ending(guest) or times.now() > guest.expires]
-        for guest in closing:
+        closing = [guest for guest in self._live if ending(guest) or times.now() > guest.expires]
+        for guest in (guest for guest in closing if not self._visits[guest.id].is_unreachable):
             # A guest looks for the marker after it pushes, so whatever it takes to have landed is seen here.
             with self._visiting(guest) as refs:
                 _tell(refs, guest)
                 refs.listed(afresh=True)
-                while self._take_from(guest, refs):
-                    pass
-        retiring = {guest.id for guest in closing if not self._visits[guest.id].is_unreachable}
+                self._take_from(guest, refs, most=None)
+        retiring = {guest.id for guest in closing if self._is_done_with(guest)}
         retiring |= {g.id for g in self._guests.values() if g.id in self._session.memory.returned}
         pushed = Pushed(0, committed=False)
         if retiring or any(visits.taken for visits in self._visits.values()):
@@ -74,22 +81,41 @@ class Intake:
                     self._tidy(guest, refs)
         return pushed
 
+    def _require_reached(self, is_affected: Callable[[Guest], bool]) -> None:
+        for guest in (guest for guest in self._live if is_affected(guest) and self._visits[guest.id].is_unreachable):
+            raise RemoteError(
+                f"The guest {guest.name} may have uploads that could not be taken in, so the vault is as it was. Try "
+                f"again later, or give them up with `contextsync sync devices retire {guest.id[:8]}`."
+            )
+
+    def _is_done_with(self, guest: Guest) -> bool:
+        """An outage must not cost its uploads, but a guest must not outlast its expiry by staying out of reach."""
+        visits = self._visits[guest.id]
+        if visits.is_unreachable and times.now() > guest.expires:
+            visits.overdue_since = visits.overdue_since or times.now()
+            save_visits(self._session.db, self._visits)
+            return times.now() - visits.overdue_since > _GRACE
+        return not visits.is_unreachable
+
     def _is_live(self, guest: Guest) -> bool:
         """An earlier release's repair may undo a retirement, which this device then remembers."""
         is_ended = guest.retired or guest.id in self._session.memory.returned or self._visits[guest.id].was_left
         return guest.is_under(self._key) and not is_ended
 
-    def _take_from(self, guest: Guest, refs: SideRefs) -> bool:
-        """Return whether anything was new."""
+    def _take_from(self, guest: Guest, refs: SideRefs, most: float | None = _SECONDS_AT_ONCE) -> None:
+        """Stop after `most` seconds, so that a flood holds nothing else up for long."""
+        began = time.monotonic()
         visits, waiting = self._visits[guest.id], _uploads(refs, guest)
         # A later release may understand what this one refused.
         marks = {name: f"{mark} {__version__}" for name, mark in waiting.items()}
         visits.refused = {name: mark for name, mark in visits.refused.items() if marks.get(name) == mark}
         visits.taken = {name: mark for name, mark in visits.taken.items() if waiting.get(name) == mark}
-        new = [name for name in waiting if name not in visits.taken and name not in visits.refused][:_MOST_AT_ONCE]
+        new = [name for name in waiting if name not in visits.taken and name not in visits.refused]
         key = self._key.for_guest(guest.id, guest.expires)
         for ref, sealed in refs.read([f"{guest.id}/{name}" for name in new], MAX_UPLOAD_BYTES):
             name = ref.partition("/")[2]
+            if most is not None and time.monotonic() - began > most:
+                return
             if ref not in refs.listed():
                 continue  # Another device was first.
             try:
@@ -104,7 +130,6 @@ class Intake:
             else:
                 visits.taken[name] = waiting[name]
                 self._session.received += received
-        return bool(new)
 
     def _tidy(self, guest: Guest, refs: SideRefs) -> None:
         visits, waiting = self._visits[guest.id], _uploads(refs, guest)
@@ -117,7 +142,7 @@ class Intake:
             return
         if guest.retired:
             visits.stranded, visits.refused = 0, {}
-        if times.now() < guest.expires + _MARKER_OUTLASTS_EXPIRY:
+        if times.now() < guest.expires + _GRACE:
             _tell(refs, guest)
         elif f"{guest.id}/{ENDED}" in refs.listed():
             refs.write({f"{guest.id}/{ENDED}": None})
@@ -156,7 +181,8 @@ def _uploads(refs: SideRefs, guest: Guest) -> dict[str, str]:
 
 def _tell(refs: SideRefs, guest: Guest) -> None:
     if f"{guest.id}/{ENDED}" not in refs.listed():
-        refs.write({f"{guest.id}/{ENDED}": bytes})
+        with suppress(RefusedError):  # Another device was first, or the guest has put a ref in the way.
+            refs.write({f"{guest.id}/{ENDED}": bytes})
 
 
 def _reason(fault: Exception, name: str) -> str:

@@ -16,13 +16,11 @@ from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, snapshot, transaction
 from contextsync.sync import guest_records, shard_chains
 from contextsync.sync.remote import SideRefs, UnreachableError
-from sync_protocol.guests import ENDED, MAX_UPLOAD_BYTES, Invitation, seal_upload
+from sync_protocol.guests import ENDED, Invitation, seal_upload
 from sync_protocol.records import Put, new_id
 
 KIND = "guests"
 PATIENCE_SECONDS = 20
-_LONGEST_TEXT = MAX_UPLOAD_BYTES // 8
-"""JSON may spell a character in six bytes."""
 _ATTEMPTS_AFTER_A_REFUSAL = 3
 
 log = logging.getLogger("contextsync")
@@ -73,7 +71,7 @@ def _sendable(db: Library, sent: set[str]) -> Iterator[Put]:
         log.warning("A guest cannot take back what it has sent. Run `contextsync remove` on one of your devices.")
     for record in outbox.unpublished_records(db):
         if isinstance(record, Put) and guest_records.is_session(record.conversation):
-            messages = tuple(message for message in record.messages if len(message.text) <= _LONGEST_TEXT)
+            messages = tuple(message for message in record.messages if len(message.text) <= guest_records.LONGEST_TEXT)
             if len(messages) < len(record.messages):
                 log.warning("A message of %s is too long for a guest to send.", record.conversation.id)
             sent.add(record.conversation.digest())

@@ -15,13 +15,15 @@ from contextsync.redaction import RULES_VERSION, Redactor
 from contextsync.redaction.fields import redacted_header, redacted_message
 from contextsync.redaction.secret_places import WITHHELD, is_secret_file
 from sync_protocol.errors import DamageError
-from sync_protocol.guests import Guest
+from sync_protocol.guests import MAX_UPLOAD_BYTES, Guest
 from sync_protocol.records import TURN, ConversationKey, Header, Message, Put, new_id
 
 _NOT_SESSIONS = (kinds.MEMORY, "note", "snapshot", "chatgpt", "claude", "gemini")
 _PROVIDER, _KEY = re.compile(r"[a-z][a-z0-9_-]{0,39}"), re.compile(r"[^\0]{1,500}")
 _KINDS = (TURN, kinds.PATH, kinds.COMMAND, kinds.VOID, *kinds.WORK)
 _DETAILS = (kinds.OUTCOME, kinds.UNFINISHED, kinds.IN_LIST, kinds.DELEGATED, kinds.SUCCEEDED)
+LONGEST_TEXT = MAX_UPLOAD_BYTES // 8
+"""JSON may spell a character in six bytes."""
 _LARGEST_NUMBER = 2**52
 
 
@@ -68,7 +70,14 @@ def _header(sent: Header, redactor: Redactor, now: int) -> Header:
 def _message(sent: Message, redactor: Redactor, now: int) -> Message:
     if sent.kind not in _KINDS or sent.role not in ("user", "assistant"):
         raise DamageError("it holds a message of an unknown kind")
-    text = storable(sent.text)
+    if len(sent.text) > LONGEST_TEXT:
+        raise DamageError("it holds a message that is too long")
+    text, details = (
+        storable(sent.text),
+        {name: storable(value) for name, value in sent.details.items() if name in _DETAILS},
+    )
+    if sent.kind == kinds.COMMAND:  # Release 0.2 then never offers it as the cure for an error.
+        details = {kinds.OUTCOME: kinds.UNKNOWN} | details | {kinds.UNFINISHED: "true"}
     if sent.kind in (kinds.EDIT, kinds.REMOVED, kinds.ATTEMPT) and is_secret_file(path := text.partition("\n")[0]):
         text = f"{path}\n{WITHHELD}"
     message = Message(
@@ -80,7 +89,7 @@ def _message(sent: Message, redactor: Redactor, now: int) -> Message:
         _time(sent.time, now),
         max(min(sent.revision, _LARGEST_NUMBER), 0),
         sent.kind,
-        {name: storable(value) for name, value in sent.details.items() if name in _DETAILS},
+        details,
     )
     return redacted_message(message, redactor)
 

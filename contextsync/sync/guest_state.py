@@ -14,6 +14,7 @@ class Visits(msgspec.Struct, omit_defaults=True):
     was_left: bool = False
     """Whether an earlier release has moved the vault away from it."""
     is_unreachable: bool = False
+    overdue_since: int = 0
     is_closed: bool = False
 
 

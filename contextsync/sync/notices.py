@@ -66,7 +66,7 @@ def _guests(db: Library, vault: memory.Memory | None) -> Iterator[str]:
         retire = f"`contextsync sync devices retire {name[:8]}`"
         if visits.stranded:
             yield (
-                f"Uploads of the guest {guest.name} are stranded, since an earlier release rotated or moved the vault: "
+                f"Uploads of the guest {guest.name} are stranded, since the vault was rotated or moved without them: "
                 f"{visits.stranded}. With a new invitation, a guest that still exists sends them again. "
                 f"Then run {retire}."
             )

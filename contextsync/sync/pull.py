@@ -7,15 +7,17 @@ from msgspec.structs import replace
 
 from contextsync.base.streams import batches
 from contextsync.errors import RemoteError
-from contextsync.library.changes import outbox
+from contextsync.library.changes import outbox, removal_records
 from contextsync.library.changes.writer import Writer, writing
 from contextsync.library.device import applied_patterns
+from contextsync.library.lookup.filters import Filters
 from contextsync.library.storage.rows import Marks
 from contextsync.redaction.fields import redacted_again, up_to_date
 from contextsync.sync.memory import LogPosition, remember
 from contextsync.sync.session import Session
 from contextsync.sync.shard_chains import Generation
 from sync_protocol.errors import DamageError, RollbackError
+from sync_protocol.guests import guests_in
 from sync_protocol.manifest import Log, Manifest, check_succession
 from sync_protocol.records import Put
 from sync_protocol.sealing import expanded_size
@@ -45,6 +47,7 @@ def pull(session: Session, *, read_everything: bool = False) -> str:
     if faults:
         raise DamageError("; ".join(faults))
     _audit(session)
+    _drop_withdrawn_guests(session)
     session.erase_old_generations(commit)
     return commit
 
@@ -116,3 +119,12 @@ def _audit(session: Session) -> None:
         if missing := outbox.count_missing(session.db, session.memory.generation):
             raise RollbackError(f"the remote was rewritten without {missing} of the records that this device has")
         session.keep(replace(session.memory, needs_audit=False))
+
+
+def _drop_withdrawn_guests(session: Session) -> None:
+    """This device may have taken in more than the one that withdrew them knew of."""
+    withdrawn = [name for name, guest in guests_in(session.memory.manifest).items() if guest.withdrawn]
+    if withdrawn and (copies := removal_records.copies_of(session.db, withdrawn, Filters())):
+        with writing(session.db) as writer:
+            for copy in copies:
+                removal_records.drop(writer, copy)

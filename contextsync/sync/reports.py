@@ -145,7 +145,7 @@ def devices(db: Library) -> tuple[Device, ...]:
             guest=device in guests,
             expires=times.to_datetime(guests[device].expires) if device in guests else None,
             this_device=device == own,
-            last_push=times.to_datetime(log.pushed_at),
+            last_push=None if device in guests else times.to_datetime(log.pushed_at),
             caught_up=log.pushed_version >= vault.manifest.last_removal,
             retired=log.retired or device in ended,
             must_unlock=health.load(db).locked_out

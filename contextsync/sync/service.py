@@ -107,7 +107,9 @@ class Sync:
             if any(not d.guest and d.name.casefold() == name.casefold() for d in reports.devices(session.db)):
                 raise UsageError(f"One of your devices is called {name}. Choose another name for the guest.")
             if url:
-                self._runner.remote(url, session.memory.branch).side_refs(guest_push.KIND).listed(afresh=True)
+                # As every device will reach it: with its own credentials.
+                remote = self._runner.remote(without_credentials(url), session.memory.branch)
+                remote.side_refs(guest_push.KIND).listed(afresh=True)
             is_separate = without_credentials(url) not in ("", without_credentials(session.memory.url))
             expires = max(times.now(), 0) + round(days * times.DAY)
             guest = Guest.new(session.key, name, expires, without_credentials(url) if is_separate else "")
@@ -165,10 +167,8 @@ class Sync:
                 session.remote.fetch()
             else:
                 pull(session)
+                self._intake(session).end(lambda _: True)
             self._snapshots.save_all(session.remote, session.key, session.memory, reseal=not force)
-            intake = self._intake(session)
-            if not force:
-                intake.take_in()
             paths, store = self._runner.profile.paths, session.memory.key_store
             rewrite.rotate(
                 session,
@@ -178,7 +178,7 @@ class Sync:
                 other_passphrase=self._other_passphrase() if force else None,
             )
             with _only_warning("The guests have yet to be told."):
-                (self._intake(session) if force else intake).publish(ending=lambda _: True)
+                self._intake(session).publish()
 
         report = self._reported(turn, rewrites=True)
         with _only_warning():
@@ -199,11 +199,9 @@ class Sync:
 
         def move(session: Session) -> None:
             pull(session)
+            self._intake(session).end(lambda guest: not guest.repo)
             clean_ups.append(self._snapshots.save_all(session.remote, session.key, session.memory, reseal=True))
-            (intake := self._intake(session)).take_in()
             rewrite.move(session, self._runner.remote(url, session.memory.branch), url)
-            with _only_warning("The guests have yet to be told."):
-                intake.publish(ending=lambda guest: not guest.repo)
 
         report = self._reported(move, rewrites=True)
         with _only_warning():
@@ -221,7 +219,7 @@ class Sync:
                 with writing(session.db) as writer:
                     for copy in removal_records.copies_of(session.db, devices, Filters()):
                         removal_records.drop(writer, copy)
-            push(session, lambda manifest: guests.with_retired(manifest, set(devices)))
+            push(session, lambda manifest: guests.with_retired(manifest, set(devices), withdrawn=withdraw))
             self._intake(session).publish()
             self._snapshots.follow(session)
             return _devices_named(session, devices[0])[0]

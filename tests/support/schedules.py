@@ -350,8 +350,6 @@ class World:
             outcome = None
             self.trace[-1] += f" -> {type(error).__name__} {error}"
             self.seen[type(error).__name__] += 1
-            # The guests of a rotation or a move that stopped half-way are not told, and their uploads are stranded.
-            self.has_been_rough |= isinstance(error, CrashError) and step in (self.rotate, self.move, self.recover)
         self.has_been_rough |= step in (self.roll_back, self.damage)
         self.actor = interrupted
         assert device.view() == model.view(device.facts), "the library differs from the model"

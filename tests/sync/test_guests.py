@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 import msgspec
 import pytest
 
-from contextsync import UsageError
+from contextsync import RemoteError, UsageError
 from contextsync.base import times
 from contextsync.redaction import Redactor
+from contextsync.servers.mcp.tools import Tools
 from support import fakes
 from support.chats import append_turns, stored_bytes
 from support.devices import NEW_PASSPHRASE, Device, Repository, sync
@@ -170,6 +171,7 @@ def test_a_guests_text_is_less_trusted(laptop, ci):
     assert (f'"Nightly" (from the guest ci) id={laptop.show("job").key}' in brief, "marzipan" in brief) == (True, False)
     assert [file.name for file in laptop.folder.rglob("*.jsonl")] == ["unapproved.jsonl"]
     laptop.cli("resume", "--json", cwd=shop, expect=1)
+    assert all("(guest)" in laptop.cli(*command).stdout for command in (["list"], ["handoff", "job"], ["fix", error]))
 
 
 @in_memory
@@ -327,3 +329,59 @@ def test_twenty_guests_push_at_once_over_ssh(laptop, desktop, repo, tmp_path, mo
         assert [run.exception() for run in runs] == [None] * 20
         sync(laptop, desktop)
     assert (texts_of_guests(desktop), uploads(repo)) == (sorted(f"from {guest.name}" for guest in guests), [])
+
+
+def test_a_guest_cannot_outlast_its_expiry_by_blocking_the_marker(laptop, ci, repo, monkeypatch):
+    repo.git(
+        "update-ref", f"refs/contextsync-guests/contextsync/{Invitation.parse(ci.invitation).id}/ended/x", repo.head()
+    )
+    monkeypatch.setattr(times, "now", lambda now=times.now: now() + 31 * times.DAY)
+    sync(laptop)
+    upload(laptop, ci.invitation, put("late"))
+    sync(laptop)
+    assert laptop.everything() == {}
+
+
+def test_a_rotation_waits_for_a_guests_repository(laptop, tmp_path):
+    inbox = Repository(tmp_path / "inbox.git")
+    Visitor(tmp_path / "container", laptop.sync.invite("ci", repo=str(inbox)).invitation).send("job", "one")
+    away = inbox.path.rename(tmp_path / "away.git")
+    with pytest.raises(RemoteError, match="could not be taken in"):
+        laptop.sync.rotate(NEW_PASSPHRASE)
+    away.rename(inbox.path)
+    laptop.sync.rotate(NEW_PASSPHRASE)
+    assert laptop.everything() == {"job": ["one"]}
+
+
+@in_memory
+def test_a_withdrawal_reaches_what_another_device_has_only_pulled(laptop, desktop, ci):
+    ci.send("job", "one")
+    laptop.sync.pull()
+    desktop.sync.retire("ci", withdraw=True)
+    sync(laptop, desktop)
+    assert laptop.everything() == desktop.everything() == {}
+
+
+@in_memory
+def test_many_jobs_crowd_nothing_out_and_take_over_no_name(laptop, ci):
+    error, shop = "ImportError: cannot import name 'total'", checkout(laptop.folder / "shop")
+    own = Session(laptop.folder, "1a2b3c4d-1111-4222-8333-444455556666", shop).ask("mend the login page")
+    own.fail("pytest", error).edit("sums.py", "x = 1").run("pytest")
+    laptop.imports.agents("claude-code", laptop.folder)
+    failure = (Message("m", "user", "login login", 0), Message("m#0/error", "assistant", error, 0, "m", kind="error"))
+    header = Header(project="shop", leaf="m", updated_at=times.now())
+    names = ["login", "1a2b3c4d", *(f"job-{number}" for number in range(310))]
+    upload(laptop, ci.invitation, *(put(name, header=header, messages=failure) for name in names))
+    sync(laptop)
+
+    assert "mend the login page" in hook(laptop, "SessionStart", cwd=shop)
+    assert "sums.py" in hook(laptop, "PostToolUseFailure", error=error, cwd=shop)
+    assert "mend the login page" in Tools(laptop).catching_up("shop")
+    assert not (laptop.fix(error)[0].guest or laptop.show("1a2b3c4d").guest)
+    assert "from the guest" not in laptop.cli("resume", "login", "--json", cwd=shop).stderr
+
+
+@in_memory
+def test_an_empty_variable_is_an_error(ci):
+    for command in (["sync"], ["setup", "--yes"]):
+        assert f"{VARIABLE} is empty" in ci.cli(*command, env={VARIABLE: ""}, expect=3).stderr

@@ -31,8 +31,8 @@ def current(db: Library, *, keep: bool = False) -> Invitation | None:
         found = Invitation.parse(given) if given else msgspec.json.decode(kept, type=Invitation)
     except (DamageError, msgspec.DecodeError):
         raise PassphraseError(
-            f"{invited.VARIABLE if given else file} is cut short, altered, or not an invitation. Set "
-            f"{invited.VARIABLE} to the whole line that `contextsync sync invite` printed."
+            f"{file if kept and not given else invited.VARIABLE} is empty, cut short, altered, or not an "
+            f"invitation. Set {invited.VARIABLE} to the whole line that `contextsync sync invite` printed."
         ) from None
     if (keep or kept) and msgspec.json.encode(found) != kept:
         write_file(file, msgspec.json.encode(found))
