@@ -1,10 +1,10 @@
 """The library's front door. The command line, the MCP server and the viewer all come in through it."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,13 +30,13 @@ from contextsync.results import (
 )
 
 if TYPE_CHECKING:
-    from contextsync.features.digest import Summary
+    from contextsync.features.digest import Review, Summary
     from contextsync.features.removals import Removals
     from contextsync.features.resume import Resumption
     from contextsync.features.snapshots import Snapshots
     from contextsync.importing.service import Imports
     from contextsync.library.lookup.secrets import Secret
-    from contextsync.results import Fix, Origin
+    from contextsync.results import Fix, Origin, Story
     from contextsync.sync.service import Sync
 
 Time = str | datetime
@@ -113,6 +113,8 @@ class History:
         conversation: str | None = None,
         folder: str | os.PathLike[str] | None = None,
         branch: str | None = None,
+        phrasings: Sequence[str] = (),
+        guests: bool = True,
     ) -> SearchResults:
         """Find passages by a question, keywords, an id or a link. No query is malformed.
 
@@ -123,13 +125,16 @@ class History:
         Turns, errors, plans, reports and commits are searched, or only one `kind`, and perhaps only within one
         `conversation`. The project around `folder` is slightly preferred, and a commit of that checkout, given by
         its subject or hash, leads to the session behind it.
+
+        Other `phrasings` of the question are searched too, and the results joined. With no query, the newest
+        passages that pass the filters are listed.
         """
         from contextsync.features import searching
         from contextsync.search.finder import Request
 
         if mode not in (None, "lexical", "hybrid"):
             raise UsageError(f"{mode!r} is not a search mode. Choose lexical or hybrid.")
-        filters = _filters(provider, device, project, role, since, until, branch)
+        filters = replace(_filters(provider, device, project, role, since, until, branch), with_guests=guests)
         request = Request(
             storable(query),
             filters,
@@ -144,7 +149,15 @@ class History:
             if conversation:
                 within = (transcripts.one_conversation(db, conversation),)
                 request = request._replace(filters=replace(filters, conversations=within))
-            return searching.search(db, request, kind, storable(file or ""), here, self._profile.redactor)
+            ask = partial(
+                searching.search, db, kind=kind, file=storable(file or ""), folder=here, redactor=self._profile.redactor
+            )
+            given = (query, *([phrasings] if isinstance(phrasings, str) else phrasings))
+            texts = list(dict.fromkeys(storable(text) for text in given if text.strip()))[: searching.MOST_PHRASINGS]
+            if len(texts) < 2:
+                return ask(request._replace(text="".join(texts)))
+            each = max(request.limit, searching.FUSED_FROM_EACH)
+            return searching.fused([ask(request._replace(text=text, limit=each)) for text in texts], request.limit)
 
     def read(self, record_id: str, *, context: int = 3, expect: str | None = None) -> Transcript:
         """Return a passage with up to `context` turns on either side."""
@@ -171,12 +184,20 @@ class History:
             page = transcripts.whole(db, row, -limit if from_end and limit else start, limit, expect)
             return transcripts.with_work(db, row, page) if work else page
 
-    def blame(self, target: str, *, folder: str | os.PathLike[str] = ".", limit: int = 5) -> "list[Origin]":
-        """Find the conversations behind `FILE`, `FILE:LINE` or a commit, in the checkout around `folder`."""
-        from contextsync.features.blame import blame
+    def blame(self, target: str, *, folder: str | os.PathLike[str] = ".", limit: int | None = None) -> "list[Origin]":
+        """Find the conversations behind `FILE`, `FILE:LINE`, `FILE:FIRST-LAST`, a commit, a merge or `A..B`.
 
+        It looks in the checkout around `folder`, and lists five unless it is given several commits.
+        """
+        return self.story(target, folder=folder, limit=limit).results
+
+    def story(self, target: str, *, folder: str | os.PathLike[str] = ".", limit: int | None = None) -> "Story":
+        """Like `blame`, and also say what is merely possible, and which commits nothing accounts for."""
+        from contextsync.features.blame import story
+
+        limit = None if limit is None else _count(limit, "limit", 1)
         with self._profile.searching() as db, snapshot(db):
-            return blame(db, storable(target), Path(folder), _count(limit, "limit", 1), self._profile.redactor())
+            return story(db, storable(target), Path(folder), limit, self._profile.redactor())
 
     def fix(self, error: str, *, limit: int = 5) -> "list[Fix]":
         """Find where an error was met before, and what was changed and run until it went away."""
@@ -225,15 +246,32 @@ class History:
         since: Time | None = None,
         until: Time | None = None,
         branch: str | None = None,
+        guests: bool = True,
     ) -> "list[Summary]":
         """List conversations, the latest first, each with how it ended and the files that it changed."""
         from contextsync.features.digest import summaries
 
-        filters = _filters(None, device, project, None, since, until, branch)
+        filters = replace(
+            _filters(None, device, project, None, since, until, branch), with_guests=guests, with_memory=False
+        )
         with self._profile.library() as db, snapshot(db):
             return summaries(
                 db, queries.newest_conversations(db, filters, _count(limit, "limit", 1), _count(offset, "offset"))
             )
+
+    def review(
+        self,
+        *,
+        device: str | None = None,
+        project: str | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+    ) -> "Review":
+        """List the to-do items left open, the commits that agents made, and the person's refusals and corrections."""
+        from contextsync.features.digest import review
+
+        with self._profile.searching() as db, snapshot(db):
+            return review(db, _filters(None, device, project, None, since, until))
 
     def stats(self) -> Stats:
         with self._profile.library() as db, snapshot(db):

@@ -125,6 +125,16 @@ class Transcript(Conversation):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Later:
+    """Later sessions changed files that this conversation had, so what it says of them may be out of date."""
+
+    files: tuple[str, ...]
+    conversation_id: str
+    """The one that changed most of them."""
+    timestamp: datetime | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Hit:
     record_id: str
     conversation_id: str
@@ -148,6 +158,7 @@ class Hit:
     outcome: str | None = None
     """As for Work, where it was recorded."""
     guest: bool = False
+    changed_later: Later | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -224,6 +235,20 @@ class Finding:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Change:
+    path: str
+    added: str
+    removed: str
+
+    def as_diff(self, most_lines: int) -> list[str]:
+        sides = [
+            [f"{sign} {line}" for line in text.split("\n") if text]
+            for sign, text in (("-", self.removed), ("+", self.added))
+        ]
+        return [line for side in sides for line in (*side[:most_lines], *(["…"] if side[most_lines:] else []))]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Fix(Finding):
     """An earlier occurrence of an error."""
 
@@ -235,6 +260,8 @@ class Fix(Finding):
     commands: tuple[str, ...]
     """Run in that time."""
     resolved: bool
+    changes: tuple[Change, ...] = ()
+    """The last few edits before it worked. Those to a file that the error names come first."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -244,3 +271,20 @@ class Origin(Finding):
     request: str
     """What the person asked for before the change."""
     evidence: str
+    files: tuple[str, ...] = ()
+    """Those in which it accounts for lines."""
+    commits: tuple[str, ...] = ()
+    """Those of the commits asked about that it had a part in, each as its hash and subject."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Story:
+    """What is known of where some code came from."""
+
+    results: list[Origin]
+    """Backed by evidence: the best first or, for a range of commits, the earliest."""
+    possible: list[Origin]
+    """Sessions that came near the code, with nothing to show that they wrote it."""
+    unexplained: list[str]
+    """The commits of a range that no session accounts for."""
+    is_range: bool

@@ -22,16 +22,23 @@ class Picker:
             found = choosing.latest(opening.profile(), self.folder, _CHOICES, with_guests=asks)
         else:
             try:
-                return self.history.show(wanted, limit=1).key
+                named = self.history.show(wanted, limit=1)
             except (NotFoundError, UsageError):
-                if not (choosing.could_be_words(wanted) and (found := self._matching(wanted))):
+                if not (found := self._meant_by(wanted, asks=asks)):
                     raise
+            else:
+                # A guest may have chosen a word as its id.
+                if not (named.guest and (found := self._meant_by(wanted, asks=asks))):
+                    return named.key
         if wanted and not asks:
             output.warn(f'The best match is "{name_of(found[0], 60)}".')
         return (self._ask(found) if asks else found[0]).key
 
-    def _matching(self, words: str) -> list[Conversation]:
-        hits = self.history.search(words, limit=_CHOICES * 3, folder=self.folder).results
+    def _meant_by(self, wanted: str, *, asks: bool) -> list[Conversation]:
+        return self._matching(wanted, with_guests=asks) if choosing.could_be_words(wanted) else []
+
+    def _matching(self, words: str, *, with_guests: bool = True) -> list[Conversation]:
+        hits = self.history.search(words, limit=_CHOICES * 3, folder=self.folder, guests=with_guests).results
         return choosing.of_hits(opening.profile(), hits)[:_CHOICES]
 
     def _ask(self, found: list[Conversation]) -> Conversation:

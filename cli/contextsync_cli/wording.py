@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from contextsync import Conversation, Hit
-from contextsync.results import Count
+from contextsync.results import Count, Finding
 from contextsync.sync import health
 from contextsync_cli import opening
 from contextsync_cli.output import count, line, table
@@ -50,5 +50,5 @@ def reasons_table(held: "Sequence[Held]") -> list[str]:
     return lines
 
 
-def devices_of(found: Conversation | Hit) -> str:
+def devices_of(found: Conversation | Hit | Finding) -> str:
     return ", ".join(found.devices) + (" (guest)" if found.guest else "")

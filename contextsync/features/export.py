@@ -37,7 +37,7 @@ def markdown_heading(transcript: Transcript) -> str:
         "Project": transcript.project,
         "Branch": transcript.branch,
         "Model": transcript.model,
-        "Devices": ", ".join(transcript.devices),
+        "Devices": ", ".join(transcript.devices) + (" (guest)" if transcript.guest else ""),
         "Link": transcript.url,
     }
     title = " ".join((transcript.title or transcript.opening[:80] or "Untitled").split())

@@ -1,6 +1,7 @@
 """Send a search to the finder that suits it, with what the person's folder adds."""
 
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from contextsync.base.kinds import COMMAND, PATH, WORK
@@ -8,12 +9,33 @@ from contextsync.base.projects import project_of
 from contextsync.errors import UsageError
 from contextsync.library.storage.database import Library
 from contextsync.redaction import Redactor
-from contextsync.results import SearchResults
+from contextsync.results import Hit, SearchResults
 from contextsync.search import finder
 from contextsync.search.finder import Request
 from sync_protocol.records import TURN
 
 _KINDS = (TURN, *WORK, COMMAND, PATH)
+_RANK_OFFSET = 2
+MOST_PHRASINGS, FUSED_FROM_EACH = 6, 30
+
+
+def fused(answers: Sequence[SearchResults], limit: int) -> SearchResults:
+    """Join the answers to several phrasings by reciprocal rank: of a hit's conversation, and then of the hit."""
+    scores: dict[object, float] = defaultdict(float)
+    hits: dict[str, Hit] = {}
+    for answer in answers:
+        chats = dict.fromkeys((hit.provider, hit.conversation_id) for hit in answer.results)
+        for names in (chats, [hit.record_id for hit in answer.results]):
+            for place, name in enumerate(names, 1):
+                scores[name] += 1 / (_RANK_OFFSET + place)
+        hits = {hit.record_id: hit for hit in answer.results} | hits
+    taken: Counter[object] = Counter()
+    ranked = []
+    for hit in sorted(hits.values(), key=lambda hit: (-scores[hit.record_id], hit.record_id)):
+        taken[chat := (hit.provider, hit.conversation_id)] += 1
+        ranked.append((scores[chat] / taken[chat], hit))
+    best = [hit for _, hit in sorted(ranked, key=lambda entry: -entry[0])[:limit]]
+    return SearchResults(results=tuple(best), notes=tuple(dict.fromkeys(n for answer in answers for n in answer.notes)))
 
 
 def search(
@@ -27,6 +49,8 @@ def search(
     request = request._replace(with_findings=not kind, nearby=project.name if project else "")
     if file:
         return finder.find_file(db, file, request)
+    if not request.text.strip():
+        return finder.find_newest(db, request, kind or TURN)
     if kind == COMMAND:
         return finder.find_commands(db, request)
     if kind not in ("", TURN):

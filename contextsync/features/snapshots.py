@@ -113,6 +113,11 @@ class Snapshots:
         known = self._vault.known(store) if folder is None else self._of_project(store, Path(folder))
         return list(map(_shown, catalogue.unapplied(store, known, branch)))
 
+    def unmerged(self) -> list[Snapshot]:
+        """List the latest of each branch, from every device, whose work has not reached the project's own remote."""
+        current = [k for k in self._vault.known(Store(self._profile.paths)) if not k.caveat and k.about.files]
+        return [_shown(k) for k in current if not any(o is not k and o.about.includes(k.about) for o in current)]
+
     def unsent(self) -> list[Snapshot]:
         """Take snapshots now, and list those that the next push would send."""
         taking.take_all(self._profile)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from contextsync.base.kinds import COMMAND, OUTCOME, PATH
 from contextsync.library.fulltext import matching
 from contextsync.library.fulltext.matching import Matcher
-from contextsync.library.lookup import queries, transcripts
+from contextsync.library.lookup import listing, queries, transcripts
 from contextsync.library.lookup.filters import Filters
 from contextsync.library.lookup.queries import Passage
 from contextsync.library.storage.database import Library
@@ -21,6 +21,8 @@ from contextsync.search.lexical import Words
 from contextsync.search.meaning import Meaning
 from contextsync.search.query import Query, Term, any_of, parse, phrase_of, words_of
 from contextsync.search.ranking import Closeness
+
+_MOST_USES = 20
 
 
 class Lead(NamedTuple):
@@ -53,6 +55,8 @@ def find_turns(db: Library, request: Request, lead: Lead | None = None) -> Searc
     findings = Findings.look_up(db, filters, query)
     words = Words.look_up(db, Matcher(db, filters), query, findings.postings)
     passages, notes = _ranked(db, request, query, words, findings)
+    if request.with_findings and not filters.role:
+        passages = [*_only_in_activity(db, filters, query, passages), *passages]
     if lead and matching.passing(db, filters, [lead.passage.row]):
         passages = _led_by(lead.passage, passages)
         notes.append(lead.reason)
@@ -61,6 +65,11 @@ def find_turns(db: Library, request: Request, lead: Lead | None = None) -> Searc
         notes.append("No conversation passes the filters. `contextsync stats` shows what the library holds.")
     found = hits(db, request, passages, dict.fromkeys(findings.postings, 1.0) | words.rarities(), query.exact_text)
     return SearchResults(results=found, notes=(*_respelling_notes(words, found), *notes))
+
+
+def find_newest(db: Library, request: Request, kind: str) -> SearchResults:
+    passages = listing.newest(db, request.filters, kind, request.limit)
+    return SearchResults(results=hits(db, request, passages, {}, ""), notes=())
 
 
 def find_kind(db: Library, request: Request, kind: str) -> SearchResults:
@@ -124,7 +133,7 @@ def hits(
     db: Library, request: Request, passages: Sequence[Passage], weights: dict[Term, float], literal: str
 ) -> tuple[Hit, ...]:
     conversations = queries.describe(db, {conversation_of(passage.row) for passage in passages})
-    found = []
+    later, found = listing.changed_later(db, conversations), []
     for passage, snippet in zip(
         passages, snippets.cut([request.redact(p.text) for p in passages], weights, literal), strict=True
     ):
@@ -149,6 +158,7 @@ def hits(
                 superseded=bool(conversation.superseded_by) or transcripts.is_superseded(db, passage),
                 superseded_by=conversation.superseded_by,
                 outcome=passage.details.get(OUTCOME),
+                changed_later=later.get(conversation_of(passage.row)),
             )
         )
     return tuple(found)
@@ -162,6 +172,18 @@ def _named(db: Library, text: str, filters: Filters) -> list[Passage]:
     firsts = (queries.first_turn(db, conversation) for conversation in transcripts.conversations_named(db, text))
     rows = matching.passing(db, filters, [record] if record else filter(None, firsts))
     return list(queries.passages(db, sorted(rows)).values())
+
+
+def _only_in_activity(db: Library, filters: Filters, query: Query, found: list[Passage]) -> list[Passage]:
+    """A ticket's id or the like may be nowhere but in a command or an edit. Its parts would match other tickets."""
+    text, literal = query.literal, snippets.Literal(query.literal)
+    is_identifier = len(text.split()) == 1 and any(map(str.isdigit, text)) and not text.isdigit()
+    if not is_identifier or any(literal.find(snippets.plain(passage.text)) for passage in found):
+        return []
+    rows = Matcher(db, filters, among=COMMAND).newest(phrase_of(text).expression, _MOST_USES) if words_of(text) else []
+    passages = queries.passages(db, rows)
+    holding = (passages[row] for row in reversed(rows) if literal.find(snippets.plain(passages[row].text)))
+    return list({passage.text: passage for passage in holding}.values())[::-1]
 
 
 def _ranked(

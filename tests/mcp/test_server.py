@@ -183,7 +183,9 @@ def test_http_needs_the_token_the_right_host_and_no_foreign_origin(history):
 def test_schemas_hold_nothing_that_a_model_api_refuses_and_unknown_arguments_are(history):
     listed = asyncio.run(build(history).list_tools())
     for schema in (schema for tool in listed for schema in tool.input_schema["properties"].values()):
-        assert schema.keys() <= {"type", "default"} and schema["type"] in ("string", "integer", "boolean")
+        assert schema == {"type": "array", "items": {"type": "string"}} or (
+            schema.keys() <= {"type", "default"} and schema["type"] in ("string", "integer", "boolean")
+        )
     assert "Nothing found" in call(history, "search", query="a", role="", mode="")
     assert "no argument 'chat'" in call(history, "search", query="a", chat="s1")
     assert "Saved" in call(history, "save", title="a", content="b", tags=["c", "d"])

@@ -60,6 +60,7 @@ def list_conversations(
 def _row(chat: Conversation, short: Callable[[str], str]) -> tuple[object, ...]:
     thread = f" (continues {short(chat.continues)})" if chat.continues else ""
     thread += f" (continued in {', '.join(map(short, chat.continued_by))})" if chat.continued_by else ""
+    thread += " (guest)" if chat.guest else ""
     place = output.line(chat.project.rpartition("/")[2], 20), output.line(chat.branch, 20)
     return (
         when(chat.updated),

@@ -1,5 +1,6 @@
 """`search`: find passages."""
 
+import posixpath
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +9,7 @@ import typer
 
 from contextsync import Hit
 from contextsync.base.kinds import label_of
+from contextsync.base.text import first_few
 from contextsync_cli import opening, output
 from contextsync_cli.options import Branch, Device, Json, Profile, Project, Provider, Since, Until, examples
 from contextsync_cli.output import BOLD, DIM, MARK, line, safe, styled, when
@@ -23,7 +25,7 @@ app = typer.Typer()
         'search "what did I decide about Kafka retries?"',
         "search '\"dead letter\" -rabbitmq' --project shop --since 3m",
         "search --file src/auth.py",
-        "search --commands docker",
+        "search --role user --since 7d",
     ),
 )
 def search(
@@ -52,9 +54,11 @@ def search(
     as_json: Json = False,
     _profile: Profile = None,
 ) -> None:
-    """Find passages in all your conversations."""
-    if query is None and not file:
-        raise typer.BadParameter("Give something to search for.", param_hint="QUERY")
+    """Find passages in all your conversations. With only filters, list the newest."""
+    if query is None and not any(
+        (file, provider, device, project, branch, role, since, until, commands, kind, conversation)
+    ):
+        raise typer.BadParameter("Give something to search for, or a filter to list by.", param_hint="QUERY")
     found = opening.history().search(
         " ".join(query or ()),
         limit=limit,
@@ -105,8 +109,13 @@ def _hit(hit: Hit) -> str:
     if hit.superseded:
         about.append(f"superseded by {hit.superseded_by}" if hit.superseded_by else "superseded")
     link = f"  {hit.citation}" if not hit.citation.endswith(hit.record_id) else ""
+    caution = ""
+    if later := hit.changed_later:
+        names = first_few([posixpath.basename(path) for path in later.files], 3)
+        caution = f"Later sessions changed {names}; see {later.conversation_id[:36]} ({when(later.timestamp)})"
+        caution = f"  {styled(line(caution), DIM)}\n"
     return (
         f"{styled(name_of(hit, 70), BOLD)}  {styled(line(' · '.join(filter(None, about))), DIM)}\n"
-        f"  {snippet}{safe(hit.snippet[position:])}\n"
+        f"  {snippet}{safe(hit.snippet[position:])}\n{caution}"
         f"  {styled(line(f'contextsync read {hit.record_id}{link}'), DIM)}"
     )

@@ -1,159 +1,175 @@
 """Read, from a checkout, the code that is asked about."""
 
 import re
+from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from contextsync.base.checkout import ask_git, root_of
+from contextsync.base.checkout import ask_git
 from contextsync.base.text import decode_any
 from contextsync.errors import NotFoundError, UsageError
+from contextsync.features.blame.repository import FORMAT, Commit, Repository, parsed
 from contextsync.redaction import Redactor
 from contextsync.search.query import words_of
 
-_POSITION = re.compile(r"(.+?)(?::|#L)(\d{1,9})(?:[-,]L?(\d{1,9})|:\d+)?:?")
+T = TypeVar("T")
+
+_POSITION = re.compile(r"(.+?)(?::|#L)(\d{1,9})(?:(?:[-,]|\.\.)L?(\d{1,9})|:\d+)?:?")
 _HASH = re.compile(r"[0-9a-fA-F]{7,64}")
-_DATE = re.compile(r"[0-9]{1,11}")
+_FILE_PATCH = re.compile(r"^--- (.*)\n\+\+\+ (.*)\n((?:[-+@\\].*\n?)*)", re.MULTILINE)
 _NEIGHBOURS = 4
-_MOST_LINES = 60
-_TELLING_LETTERS = 12
-_MOST_FILES = 20
-_FORMAT = "--format=%H %at %ct %s"
+_MOST_LINES, _FEWEST_LINES_OF_A_FILE = 60, 3
+_TELLING_LETTERS, _FEWEST_LETTERS = 12, 4
+_MOST_FILES, MOST_COMMITS = 60, 100
 _QUOTES = " \t\r\n\"'`“”"
 _RECENT_COMMITS = 3000
 """Every search of several words in a checkout reads this many subjects."""
 _MOST_NAMESAKES = 3
 
 
-class Commit(NamedTuple):
-    hash: str
-    subject: str = ""
-    written: int | None = None
-    landed: int | None = None
-    """The committer date, which is later than the author date (`written`) after an amend or a rebase."""
-
-
 class Line(NamedTuple):
     path: str
     text: str
     neighbours: tuple[str, ...]
+    commit: Commit | None = None
+    """The one that added or removed it."""
+    is_removed: bool = False
 
 
 class Subject(NamedTuple):
     lines: list[Line]
     commit: Commit | None = None
-    original: Commit | None = None
-    """The commit that first added the line, before it was moved or indented."""
-    file: str | None = None
-    """Set when a whole file is asked about."""
-    is_commit: bool = False
+    """Set when a commit is asked about."""
     changed: tuple[str, ...] = ()
-    """The files of the commit that is asked about."""
+    """The files of that commit, or the one file that is asked about whole."""
 
 
-def named(target: str, folder: Path, redactor: Redactor) -> Subject:
-    """Read the subject that the user named. Lines are redacted, to match the stored edits."""
+def named(target: str, folder: Path, redactor: Redactor) -> tuple[Repository, list[Subject]]:
+    """Read what the user named: one subject, or one for each commit of a range, the newest first."""
     position = None if (folder / target).is_file() else _POSITION.fullmatch(target)
     file = folder / Path(position[1] if position else target).expanduser()
     if file.is_file():
-        return _in_file(file.resolve(), position, redactor)
-    if not target.startswith("-") and (commit := _commit(folder, target)):
-        return of_commit(commit, folder, redactor)
+        repository = Repository(file.resolve().parent)
+        return repository, [_in_file(repository, file.resolve(), position, redactor)]
+    repository = Repository(folder)
+    if not target.startswith("-") and (commits := _commits_of(repository, target)) is not None:
+        return repository, [of_commit(repository, commit, redactor) for commit in commits]
     if _HASH.fullmatch(target):
-        return Subject([], Commit(target.lower()), is_commit=True)
+        return repository, [Subject([], Commit(target.lower()))]
     raise NotFoundError(
-        f"{target} is neither a file nor a commit here. Inside a checkout, give FILE, FILE:LINE or a commit."
+        f"{target} is neither a file nor a commit here. Inside a checkout, give FILE, FILE:LINE, FILE:FIRST-LAST, a "
+        "commit, or a range such as main..HEAD."
     )
 
 
-def of_commit(commit: Commit, folder: Path, redactor: Redactor) -> Subject:
-    patch = ask_git(
-        folder, "show", "--format=", "-U0", "-M", "--no-ext-diff", "--no-textconv", "--no-prefix", commit.hash
+def of_commit(repository: Repository, commit: Commit, redactor: Redactor) -> Subject:
+    options = ("--format=", "-U0", "-M", "--no-ext-diff", "--no-textconv", "--no-prefix")
+    by_file: dict[str, list[Line]] = {}
+    for old, new, body in _FILE_PATCH.findall(ask_git(repository.root, "show", *options, commit.hash) or "")[
+        :_MOST_FILES
+    ]:
+        path = (old if new == "/dev/null" else new).strip()
+        by_file[path] = [line._replace(commit=commit) for line in _changed_lines(old.strip(), path, body, redactor)]
+    total = sum(map(len, by_file.values())) or 1
+    shares = (_sample(own, max(_MOST_LINES * len(own) // total, _FEWEST_LINES_OF_A_FILE)) for own in by_file.values())
+    return Subject([line for share in shares for line in share], commit, tuple(by_file))
+
+
+def _changed_lines(old: str, new: str, patch: str, redactor: Redactor) -> list[Line]:
+    """A change of only short lines is known by those."""
+    added, removed = (
+        redactor.redact("\n".join(line[1:] for line in patch.split("\n") if line.startswith(sign))).split("\n")
+        for sign in "+-"
     )
-    lines, files = [], []
-    for path, body in re.findall(r"^\+\+\+ (.*)\n((?:[-+@\\].*\n?)*)", patch or "", re.MULTILINE):
-        added = redactor.redact("\n".join(line[1:] for line in body.split("\n") if line.startswith("+"))).split("\n")
-        lines += _telling(path.strip(), added, range(len(added)))
-        files.append(path.strip())
-    return Subject(_sample(lines), commit, is_commit=True, changed=tuple(files[:_MOST_FILES]))
+    kept = {words_of(text[:400]) for text in added}
+    for letters in (_TELLING_LETTERS, _FEWEST_LETTERS):
+        gone = (
+            line
+            for line in _telling(old, removed, range(len(removed)), letters).values()
+            if words_of(line.text) not in kept
+        )
+        if lines := [
+            *_telling(new, added, range(len(added)), letters).values(),
+            *(g._replace(is_removed=True) for g in gone),
+        ]:
+            return lines
+    return []
 
 
 def commits_called(text: str, folder: Path) -> list[Commit]:
     """Return the recent commits that a text gives by hash, by subject or as `git log --oneline` does, newest first."""
     words = text.strip(_QUOTES).split()
-    if words and _HASH.fullmatch(words[0]) and (commit := _commit(folder, words[0])):
-        is_meant = commit.hash.startswith(words[0].lower()) and words_of(" ".join(words[1:])) in (
-            (),
-            words_of(commit.subject),
-        )
-        return [commit] if is_meant else []
+    if words and _HASH.fullmatch(words[0]) and (commit := Repository(folder).commit(words[0])):
+        has_its_subject = words_of(" ".join(words[1:])) in ((), words_of(commit.subject))
+        return [commit] if commit.hash.startswith(words[0].lower()) and has_its_subject else []
     if len(words) < 2 or text.rstrip().endswith("?"):
         return []
     log = ask_git(
-        folder, "log", f"--max-count={_RECENT_COMMITS}", "--no-merges", _FORMAT, "--branches", "--remotes", "HEAD", "--"
+        folder, "log", f"--max-count={_RECENT_COMMITS}", "--no-merges", FORMAT, "--branches", "--remotes", "HEAD", "--"
     )
     wanted = _subject_words(" ".join(words))
     lines = (line for line in (log or "").split("\n") if _subject_words(line.split(" ", 3)[-1]) == wanted)
-    return [_parsed(line) for line in islice(lines, _MOST_NAMESAKES)]
+    return [parsed(line) for line in islice(lines, _MOST_NAMESAKES)]
 
 
 def _subject_words(subject: str) -> list[str]:
     return subject.casefold().strip(_QUOTES).rstrip(".").split()
 
 
-def _in_file(file: Path, position: re.Match[str] | None, redactor: Redactor) -> Subject:
+def _commits_of(repository: Repository, target: str) -> list[Commit] | None:
+    """A merge stands for the commits that it brought in."""
+    if ".." in target:
+        if not all(repository.commit(end or "HEAD") for end in re.split(r"\.{2,3}", target, maxsplit=1)):
+            return None
+    elif not (commit := repository.commit(target)):
+        return None
+    elif repository.commit(f"{commit.hash}^2"):
+        target = f"{commit.hash}^..{commit.hash}"
+    else:
+        return [commit]
+    commits = repository.commits("--no-merges", f"--max-count={MOST_COMMITS + 1}", target, "--")
+    if len(commits) > MOST_COMMITS:
+        raise UsageError(f"That is over {MOST_COMMITS} commits. Give a shorter range.")
+    return commits
+
+
+def _in_file(repository: Repository, file: Path, position: re.Match[str] | None, redactor: Redactor) -> Subject:
     try:
         texts = decode_any(file.read_bytes()).removesuffix("\n").split("\n")
     except OSError as error:
         raise NotFoundError(f"Cannot read {file.name}: {error.strerror}. Check its permissions.") from error
-    root = root_of(file.parent).resolve()
-    path = file.relative_to(root).as_posix() if file.is_relative_to(root) else file.name
-    if position is None:
-        lines = _sample(_telling(path, texts, range(len(texts))))
-        return Subject([_redacted(line, redactor) for line in lines], file=path)
-    first, last = int(position[2]), int(position[3] or position[2])
+    path = file.relative_to(repository.root).as_posix() if file.is_relative_to(repository.root) else file.name
+    first, last = (int(position[2]), int(position[3] or position[2])) if position else (1, len(texts))
     if not 1 <= first <= last or first > len(texts):
         raise UsageError(f"{path} has lines 1 to {len(texts)}. Give one of those.")
-    # A line such as "}" matches everywhere, so use its neighbours instead.
     lines = _telling(path, texts, range(first - 1, min(last, len(texts))))
-    lines = lines or _telling(path, texts, range(max(first - 3, 0), min(last + 2, len(texts))))[:2]
-    commit, original = (_blamed(root, path, first, *options) for options in ((), ("-w", "-M")))
-    return Subject([_redacted(line, redactor) for line in _sample(lines)], commit, original)
+    if not lines:
+        # A line such as "}" matches everywhere, so its neighbours from the same commit stand in for it.
+        near = _telling(path, texts, range(max(first - 3, 0), min(last + 2, len(texts))))
+        commits = repository.blamed(path, [first, *near])
+        lines = dict([(n, line) for n, line in near.items() if commits.get(n) == commits.get(first)][:2])
+    commits = repository.blamed(path, numbers := _sample(list(lines), _MOST_LINES))
+    found = []
+    for number in numbers:
+        commit, then = commits.get(number) or (None, path)
+        texts = [redactor.redact(text) for text in (lines[number].text, *lines[number].neighbours)]
+        found.append(Line(then, texts[0], tuple(texts[1:]), commit))
+    return Subject(found, changed=() if position else (path,))
 
 
-def _blamed(root: Path, path: str, line: int, *options: str) -> Commit | None:
-    name = (
-        ask_git(root, "blame", "--no-textconv", "--porcelain", *options, f"-L{line},{line}", "--", path) or ""
-    ).partition(" ")[0]
-    return _commit(root, name) if name.strip("0") else None
+def _telling(path: str, texts: list[str], places: Iterable[int], letters: int = _TELLING_LETTERS) -> dict[int, Line]:
+    """Return, by their numbers, the lines that are long enough to be recognised."""
 
-
-def _commit(folder: Path, name: str) -> Commit | None:
-    found = ask_git(folder, "log", "-1", _FORMAT, f"{name}^{{commit}}", "--")
-    return _parsed(found) if found else None
-
-
-def _parsed(line: str) -> Commit:
-    """Parse a commit. Converted repositories can have missing or absurd dates."""
-    full, *dates, subject = f"{line} ".split(" ", 3)
-    written, landed = (int(date) * 1000 if _DATE.fullmatch(date) else None for date in dates)
-    return Commit(full, subject.strip(), written, landed)
-
-
-def _telling(path: str, texts: list[str], places: range) -> list[Line]:
     def is_telling(text: str) -> bool:
-        return len("".join(words_of(text[:400]))) >= _TELLING_LETTERS
+        return len("".join(words_of(text[:400]))) >= letters
 
     def neighbours(place: int) -> tuple[str, ...]:
         around = texts[max(place - _NEIGHBOURS, 0) : place] + texts[place + 1 : place + 1 + _NEIGHBOURS]
         return tuple(text[:400] for text in around if is_telling(text))
 
-    return [Line(path, texts[place].strip()[:400], neighbours(place)) for place in places if is_telling(texts[place])]
+    return {n + 1: Line(path, texts[n].strip()[:400], neighbours(n)) for n in places if is_telling(texts[n])}
 
 
-def _sample(lines: list[Line]) -> list[Line]:
-    return lines[:: len(lines) // _MOST_LINES + 1]
-
-
-def _redacted(line: Line, redactor: Redactor) -> Line:
-    return Line(line.path, redactor.redact(line.text), tuple(map(redactor.redact, line.neighbours)))
+def _sample(items: list[T], most: int) -> list[T]:
+    return items[:: (len(items) - 1) // most + 1] if items else []

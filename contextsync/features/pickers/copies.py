@@ -82,9 +82,10 @@ class Copies:
             latest = (
                 []
                 if consent.is_turned_down(str(folder))
-                else continuations.latest(db, project, _THREADS_PER_PROJECT * 3, with_guests=False)
+                else continuations.latest(db, project, _THREADS_PER_PROJECT * 3)
             )
             others = [left for left in latest if not left.is_own and left.provider != queries.NOTE]
+            others = [left for left in others if not continuations.guests_in_thread(db, left.row)]
             allowed = tellable(db, self._paths, [left.digest for left in others], str(folder)) if others else set()
             for left in [left for left in others if left.digest in allowed][:_THREADS_PER_PROJECT]:
                 for agent, home in homes.items():

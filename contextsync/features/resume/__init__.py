@@ -58,8 +58,8 @@ def prepare(profile: Profile, name: str, to: str | None, folder: Path | None) ->
             devices = ", ".join(last.devices)
             warnings.append(f"It was continued as {last.conversation_id} on {devices}, and goes on from there.")
         warnings += forks
-        if last.guest:
-            warnings.append(f"It comes from the guest {', '.join(last.devices)}, which could have written anything.")
+        if guests := continuations.guests_in_thread(db, row):
+            warnings.append(f"It holds text from the guest {', '.join(guests)}, which could have written anything.")
         if target in (None, last.provider) and (own := _own_transcript(db, last, folder)):
             command, place = own
             return Resumption(

@@ -12,13 +12,17 @@ from contextsync.library.profile import Profile
 from contextsync.library.storage.database import Library
 from contextsync.results import Conversation, Hit
 
+_MOST_OF_GUESTS = 3
+
 
 def latest(profile: Profile, folder: Path, limit: int, *, with_guests: bool = False) -> list[Conversation]:
     """List those of the folder's project, from all devices. A guest's is resumed only when it is chosen."""
     here = project_of(str(folder)).name
     with profile.library() as db:
         names = [name for name in queries.counts_by(db, "project") if name and is_same_project(name, here)]
-        found = (left for name in names for left in continuations.latest(db, name, limit * 3, with_guests=with_guests))
+        found = [left for name in names for left in continuations.latest(db, name, limit * 3)]
+        for name in names if with_guests else ():
+            found += continuations.latest(db, name, _MOST_OF_GUESTS, of_guests=True)
         chats = _threads(db, (left.row for left in found))
     if not chats:
         raise NotFoundError(

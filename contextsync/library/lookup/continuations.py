@@ -22,13 +22,13 @@ _LEFT = (
 
 
 def latest(
-    db: sqlite3.Connection, project: str, limit: int, *, exclude: str = "", with_guests: bool = True
+    db: sqlite3.Connection, project: str, limit: int, *, exclude: str = "", of_guests: bool = False
 ) -> list[Left]:
-    """List a project's latest threads, each as its most recently active part."""
+    """List a project's latest threads, the person's own or else the guests', each as its most recently active part."""
     rows = db.execute(
         f"{_LEFT} WHERE project = ? AND turns AND provider_id != ? AND provider NOT IN ('shell', 'memory')"
-        f" AND (? OR NOT {IS_GUESTS}) ORDER BY updated_at DESC, id DESC",
-        (project, exclude, with_guests),
+        f" AND ? = ({IS_GUESTS}) ORDER BY updated_at DESC, id DESC",
+        (project, exclude, of_guests),
     )
     threads: dict[int, Left] = {}
     with closing(rows):
@@ -158,3 +158,9 @@ def length_of(db: sqlite3.Connection, conversation: int) -> int:
     """Count the turns of a conversation and of those that it continues."""
     counts = (db.execute("SELECT turns FROM conversations WHERE id = ?", (row,)) for row in ancestry(db, conversation))
     return sum(count.fetchone()[0] for count in counts)
+
+
+def guests_in_thread(db: sqlite3.Connection, conversation: int) -> list[str]:
+    """Name the guests whose text a thread holds. They can change it even after it was resumed."""
+    parts = (described(db, row) for row in ancestry(db, conversation))
+    return [part.devices or "" for part in parts if part.is_guests]

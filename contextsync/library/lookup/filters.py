@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from contextsync.base.kinds import IS_GUESTS, MEMORY
 from contextsync.library.storage.database import Library
 from contextsync.library.storage.rows import encode_list
 
@@ -17,6 +18,8 @@ class Filters:
     """The first millisecond that is left out."""
     conversations: tuple[int, ...] | None = None
     branch: str | None = None
+    with_guests: bool = True
+    with_memory: bool = True
 
 
 def names_project(name: str, project: str) -> bool:
@@ -46,6 +49,12 @@ def conversation_condition(db: Library, filters: Filters) -> tuple[str, list[obj
             " (SELECT id FROM devices WHERE name = ? COLLATE NOCASE OR id = ?))"
         )
         values += [filters.device, filters.device]
+    if not filters.with_guests:
+        conditions.append(f"({IS_GUESTS}) = ?")
+        values.append(False)
+    if not filters.with_memory:
+        conditions.append("c.provider != ?")
+        values.append(MEMORY)
     if filters.conversations is not None:
         conditions.append("c.id IN (SELECT value FROM json_each(?))")
         values.append(encode_list(filters.conversations))

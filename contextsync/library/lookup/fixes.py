@@ -14,7 +14,7 @@ from contextsync.base.error_lines import error_lines
 from contextsync.base.kinds import COMMAND, EDIT, ERROR, IS_GUESTS, OUTCOME, SUCCESS, UNFINISHED
 from contextsync.library.storage.schema import SLOT_BITS, conversation_of, rows_of
 
-Met = namedtuple("Met", "row conversation_id record_id time error command files commands resolved likeness")
+Met = namedtuple("Met", "row conversation_id record_id time error command edits commands resolved likeness")
 _Step = namedtuple("_Step", "row kind key text details time")
 
 _CANDIDATES = 150
@@ -64,20 +64,20 @@ _PLUMBING = re.compile(
 
 
 def similar(
-    db: sqlite3.Connection, text: str, limit: int, *, project: str = "", exclude: str = "", with_guests: bool = True
+    db: sqlite3.Connection, text: str, limit: int, *, project: str = "", exclude: str = "", of_guests: bool = False
 ) -> list[Met]:
-    """Return each conversation's most similar error, except in the conversation `exclude`."""
+    """Return each conversation's most similar error, among one's own or else the guests', except in `exclude`."""
     asked = _telling_lines(text)
     words = sorted({word for line in asked for word in line} - _IN_EVERY_ERROR, key=lambda word: (-len(word), word))
     if not words:
         return []
     rows = db.execute(
-        "SELECT m.id, provider_id, record_id, ifnull(time, updated_at), key, text, project FROM (SELECT "
-        "rowid, rank FROM work_index"
-        " WHERE work_index MATCH ? ORDER BY rank LIMIT ?) f CROSS JOIN messages m ON m.id = f.rowid CROSS JOIN"
-        f" conversations c ON c.id = m.id >> {SLOT_BITS} WHERE kind = '{ERROR}' AND provider_id != ?"
-        f" AND (? OR NOT {IS_GUESTS}) ORDER BY rank",
-        (" OR ".join(f'"{word}"' for word in words[:_MOST_WORDS]), _CANDIDATES, exclude, with_guests),
+        "SELECT m.id, provider_id, record_id, ifnull(time, updated_at), key, text, project FROM (SELECT rowid, rank"
+        f" FROM work_index WHERE work_index MATCH ? AND ? = (rowid >> {SLOT_BITS} IN"
+        f" (SELECT id FROM conversations WHERE {IS_GUESTS})) ORDER BY rank LIMIT ?) f"
+        f" CROSS JOIN messages m ON m.id = f.rowid CROSS JOIN conversations c ON c.id = m.id >> {SLOT_BITS}"
+        f" WHERE kind = '{ERROR}' AND provider_id != ? ORDER BY rank",
+        (" OR ".join(f'"{word}"' for word in words[:_MOST_WORDS]), of_guests, _CANDIDATES, exclude),
     )
     found: list[Met] = []
     steps: dict[int, list[_Step]] = {}
@@ -141,30 +141,30 @@ def _thread(db: sqlite3.Connection, conversation: int) -> list[_Step]:
     return steps
 
 
-def _aftermath(steps: list[_Step], row: int, key: str) -> tuple[str, list[str], list[str], bool]:
-    """Return the failed command, the files changed and the commands run until it worked, and whether it did."""
+def _aftermath(steps: list[_Step], row: int, key: str) -> tuple[str, dict[int, str], list[str], bool]:
+    """Return the failed command, each edit's row and file and the commands run until it worked, and whether it did."""
     failed = {(conversation_of(step.row), step.key) for step in steps if step.kind == ERROR}
     call = next((step for step in steps if f"{step.key}/{ERROR}" == key), None)
     command = call.text if call and call.kind == COMMAND else ""
-    files: dict[str, None] = {}
+    edits: dict[int, str] = {}
     commands: dict[str, None] = {}
     for step in steps[[step.row for step in steps].index(row) + 1 :] if call else ():
         if step.time and call and step.time < (call.time or 0):  # On a branch that had been rewound by then.
             continue
         details = json.loads(step.details or "{}")
         # Release 0.2 stored no outcome, and marked only what had not ended.
-        has_succeeded = details.get(OUTCOME, SUCCESS) == SUCCESS and UNFINISHED not in details
+        has_succeeded = details.get(OUTCOME, UNFINISHED if UNFINISHED in details else SUCCESS) == SUCCESS
         if step.kind == EDIT:
-            files[path := step.text.partition("\n")[0]] = None
+            edits[step.row] = path = step.text.partition("\n")[0]
             if has_succeeded and call and path == call.text:
-                return command, list(files), list(commands), True
+                return command, edits, list(commands), True
         elif step.kind == COMMAND and has_succeeded:
             has_worked = (conversation_of(step.row), f"{step.key}/{ERROR}") not in failed
             if has_worked and step.text != command:
                 commands[step.text] = None
             if has_worked and command and _is_retry(command, step.text):
-                return command, list(files), list(commands), True
-    return command, [], [], False
+                return command, edits, list(commands), True
+    return command, {}, [], False
 
 
 def _is_retry(failed: str, later: str) -> bool:

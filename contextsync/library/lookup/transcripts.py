@@ -12,7 +12,7 @@ from contextsync.base.text import storable
 from contextsync.base.times import to_datetime
 from contextsync.errors import NotFoundError, UsageError
 from contextsync.library.device import verdicts
-from contextsync.library.lookup import queries, work_steps
+from contextsync.library.lookup import continuations, queries, work_steps
 from contextsync.library.storage.database import Library
 from contextsync.library.storage.schema import conversation_of
 from contextsync.results import Attachment, Conversation, Message, Transcript
@@ -65,9 +65,11 @@ def one_record(db: Library, name: str) -> int:
 def one_conversation(db: Library, name: str, *, by_record: bool = True) -> int:
     """With `by_record`, also accept the record id of any of its passages."""
     found = conversations_named(db, name)
-    if not found and len(prefix := storable(name).strip()) >= _SHORTEST_PREFIX:
+    if not _own_among(db, found) and len(prefix := storable(name).strip()) >= _SHORTEST_PREFIX:
         records = queries.records_starting(db, prefix) if by_record else []
-        found = queries.conversations_starting(db, prefix) or list(set(map(conversation_of, records)))
+        starting = queries.conversations_starting(db, prefix) or list(set(map(conversation_of, records)))
+        # A guest chooses its ids, and must not take over the short form of another.
+        found = _own_among(db, starting) or found or starting
     if len(found) > 1:
         choices = "".join(
             f"\n  {choice.key}  {choice.provider}, {', '.join(choice.devices)}: {choice.title or choice.opening}"
@@ -82,6 +84,10 @@ def one_conversation(db: Library, name: str, *, by_record: bool = True) -> int:
         f"The library has no conversation {name!r}. Find its id with `contextsync list` or a search; if it "
         "comes from another device, run `contextsync sync` first."
     )
+
+
+def _own_among(db: Library, conversations: list[int]) -> list[int]:
+    return [row for row in conversations if not continuations.described(db, row).is_guests]
 
 
 def whole(db: Library, conversation: int, start: int, limit: int | None, expect: str | None) -> Transcript:

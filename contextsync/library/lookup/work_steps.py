@@ -1,7 +1,8 @@
 """Read what happened between a conversation's turns."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain
 
 from contextsync.base.kinds import (
     ATTEMPT,
@@ -20,7 +21,7 @@ from contextsync.base.kinds import (
     call_of,
 )
 from contextsync.base.times import to_datetime
-from contextsync.library.lookup.continuations import turns_up_to
+from contextsync.library.lookup.continuations import ancestry, turns_up_to
 from contextsync.library.lookup.queries import Passage
 from contextsync.library.storage.database import Library
 from contextsync.library.storage.rows import decode_details
@@ -28,7 +29,19 @@ from contextsync.library.storage.schema import conversation_of, rows_of
 from contextsync.results import Work
 from sync_protocol.records import TURN, record_id
 
-_SHORTEST_REQUEST = 25
+_SHORTEST_REQUEST = 20
+_LEAD_IN = re.compile(
+    r"\A(?:/[\w:-]+\s*|\[Image[^\]]*\]\s*"
+    r"|(?:yes|yeah|yep|ok(?:ay)?|sure|great|good|please|exactly|sounds good)\b[\s,.!-]*)+",
+    re.IGNORECASE,
+)
+_GO_AHEAD = re.compile(
+    r"(?:(?:let'?s|can|could|you|we|now|then|and|just|please|go|ahead|on|with|do|make|fix|implement|apply|add|continue"
+    r"|proceed|carry|it|this|that|these|those|them|all|both|the|changes?|plan|option|first|second|too|also|\w)\b[\s,.!?]*)+",
+    re.IGNORECASE,
+)
+_ONLY_A_NAME = re.compile(r"[!-~]+")
+"""A path or a link, as a slash command is given."""
 
 
 def steps(db: Library, conversation: int) -> list[Passage]:
@@ -83,8 +96,18 @@ def files(found: Iterable[Passage], kind: str) -> list[str]:
 
 
 def request_before(db: Library, step: Passage) -> str:
-    """Return the request that led to a step. A bare "yes, go on" is preceded by the request before it."""
-    turns = turns_up_to(db, conversation_of(step.row), step.key if step.kind == TURN else step.parent)
-    texts = list(islice((text for role, text in turns if role == "user"), 6))
-    telling = next((text for text in texts if len(text) >= _SHORTEST_REQUEST), None)
-    return "\n[…]\n".join(dict.fromkeys(filter(None, [telling, *texts[:1]])))
+    """Return the latest request before a step that says what was wanted, if need be from earlier in its thread."""
+    *earlier, own = ancestry(db, conversation_of(step.row))
+    turns = [turns_up_to(db, own, step.key if step.kind == TURN else step.parent)]
+    turns += [turns_up_to(db, row, "") for row in reversed(earlier)]
+    texts = [text for role, text in chain(*turns) if role == "user"]
+    return next(filter(_says_what_is_wanted, texts), None) or max(texts, key=len, default="")
+
+
+def _says_what_is_wanted(text: str) -> bool:
+    words = _LEAD_IN.sub("", text.strip())
+    return (
+        len(words.encode()) >= _SHORTEST_REQUEST
+        and not _GO_AHEAD.fullmatch(words)
+        and not _ONLY_A_NAME.fullmatch(words)
+    )

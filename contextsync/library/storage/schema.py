@@ -201,7 +201,11 @@ CREATE TABLE seen_secrets (
 ) WITHOUT ROWID;
 """
 
-_VERSION_4 = """
+EDITED_FILE = "substr(text, 1, instr(text, char(10)) - 1)"
+"""An edit's path. A query must spell it just so to use the index."""
+
+_VERSION_4 = f"""
+CREATE INDEX edits_by_file ON messages ({EDITED_FILE}, time) WHERE kind = 'edit';
 -- A library that has been used before sends no memory until its owner has been asked.
 INSERT INTO state SELECT 'memory unasked', 'true' WHERE EXISTS (SELECT 1 FROM watched);
 UPDATE conversations SET project = json_extract(details, '$.project')

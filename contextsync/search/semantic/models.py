@@ -23,7 +23,7 @@ KEY_VARIABLE = "CONTEXTSYNC_EMBEDDING_KEY"
 _WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 _TOKENIZER = "tokenizer.json"
 _MOST_TOKENS = 256
-_MOST_CHARACTERS = 2000
+_MOST_CHARACTERS, _LOCAL_CHARACTERS = 2000, 700
 _SURELY_FITS_CHARACTERS = 125
 _TOO_LONG = (400, 413, 422)
 _ENDPOINT_SECONDS = 120
@@ -107,7 +107,7 @@ class LocalModel(Embedder):
         return np.array([self._vector(text) for text in texts], dtype=np.float32)
 
     def _vector(self, text: str) -> Matrix:
-        ids = np.array([self._tokenizer.encode(text[:_MOST_CHARACTERS]).ids], np.int64)
+        ids = np.array([self._tokenizer.encode(text[:_LOCAL_CHARACTERS]).ids], np.int64)
         offered = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         feed = {given.name: offered[given.name] for given in self._session.get_inputs()}
         mean: Matrix = self._session.run(None, feed)[0][0].mean(axis=0)

@@ -18,12 +18,16 @@ from contextsync.base.kinds import QUOTE_TAG
 from contextsync.base.projects import project_of
 from contextsync.base.settings import load_settings
 from contextsync.errors import ContextSyncError, NotFoundError, UsageError
+from contextsync.features.digest import Item
 from contextsync.features.resume.script import defused
+from contextsync.features.snapshots import Snapshot
 from contextsync.features.telling import tellable
 from contextsync.history import History
+from contextsync.library.lookup.filters import names_project
 from contextsync.library.profile import Profile
 from contextsync.redaction import Redactor
 from contextsync.results import Conversation, Hit, Message
+from contextsync.servers.mcp import reviewing
 from contextsync.servers.mcp.replies import FRAME, PAGE_BYTES, Replies
 from sync_protocol.records import TURN
 
@@ -32,11 +36,13 @@ _TURNS_PER_PAGE = 100
 _NOTICE_COOL_DOWN_SECONDS = 3600
 _CURSOR = re.compile(r"(\d{1,9})\.(\d{1,9})\.(\w+)")
 _LAST_TURNS = 8
+_CHATS_BYTES, _SECTION_BYTES = 5000, 1150
 _CAUGHT_UP, _CONSIDERED = 8, 100
 _LARGEST_PICTURE = 740_000
 """In base64 that is 1 MB, above which Claude Desktop refuses a reply."""
 # A list is taken too, but not every model's API accepts a schema with alternatives.
 Tags = Annotated[list[str] | str, WithJsonSchema({"type": "string"})]
+Phrasings = Annotated[tuple[str, ...] | str, WithJsonSchema({"type": "array", "items": {"type": "string"}})]
 
 
 class Tools:
@@ -47,7 +53,7 @@ class Tools:
 
     def context_search(
         self,
-        query: str,
+        query: str = "",
         limit: int = 10,
         offset: int = 0,
         provider: str = "",
@@ -62,8 +68,11 @@ class Tools:
         kind: str = "",
         conversation_id: str = "",
         branch: str = "",
+        phrasings: Phrasings = (),
     ) -> str:
-        """Search the user's past AI chats. Ask a question or give keywords, "a phrase", -excluded or prefix*.
+        """Search the user's past AI chats. Ask a question or give keywords, "a phrase", -excluded or prefix*. The chat
+        probably used other words, so also give 2 to 4 phrasings (synonyms, technical terms, the likely error); the
+        results are fused. With no query, it lists the newest by the filters.
         since/until: 2026-03-14, 7d or last week. role: user|assistant. mode: lexical|hybrid. file: chats that touched
         a path. kind: turn|error|plan|report|commit|edit|command. conversation_id: search within it.
         """
@@ -86,6 +95,7 @@ class Tools:
                 conversation=conversation_id,
                 branch=branch,
                 folder=self._folder,
+                phrasings=phrasings,
             )
             page = replace(found, results=found.results[:end])
             outcome = self._outcome_of(found.results[0]) if found.results and offset <= 0 else None
@@ -139,20 +149,41 @@ class Tools:
             return self._with_notices(replies, replies.listing(found[:limit], offset, len(found) > limit))
 
     def context_digest(
-        self, project: str = "", since: str = "", until: str = "", device: str = "", limit: int = 12, offset: int = 0
+        self,
+        project: str = "",
+        since: str = "",
+        until: str = "",
+        device: str = "",
+        limit: int = 12,
+        offset: int = 0,
+        focus: str = "",
     ) -> str:
-        """Catch up on a project or a period: each chat's request, how it ended, and on which device."""
+        """Catch up on a project or a period: each chat's request and ending, unfinished to-dos and code, commits, and
+        what the user refused or corrected. focus: open|commits|corrections for all of one.
+        """
         with self._replying() as replies:
-            limit = min(max(limit, 1), _MOST_RESULTS)
-            found = self._history.digest(
+            if focus not in ("", *reviewing.FOCUSES):
+                raise UsageError(f"{focus!r} is not a focus. Choose from: {', '.join(reviewing.FOCUSES)}.")
+            scope, sections = {"project": project, "device": device, "since": since, "until": until}, []
+            if focus or offset <= 0:
+                review, code = self._history.review(**scope), self._unmerged(project, device)
+                if focus:
+                    found = reviewing.section(replies, review, code, focus, PAGE_BYTES, max(offset, 0))
+                    return self._with_notices(replies, f"{FRAME}\n{found}" if found else "None is recorded.")
+                sections = [
+                    reviewing.section(replies, review, code, name, _SECTION_BYTES) for name in reviewing.FOCUSES
+                ]
+            limit, across = min(max(limit, 1), _MOST_RESULTS), "".join(f"\n{text}" for text in sections if text)
+            chats = self._history.digest(
                 limit=limit + 1, offset=offset, project=project, device=device, since=since, until=until
             )
-            return self._with_notices(replies, replies.digest(found[:limit], offset, len(found) > limit))
+            room = min(PAGE_BYTES - 600 - len(across.encode()), _CHATS_BYTES)
+            return self._with_notices(replies, replies.digest(chats[:limit], offset, len(chats) > limit, room) + across)
 
     def context_blame(self, target: str, folder: str = "") -> str:
-        """Find the chat and request behind FILE:LINE, FILE or a commit. folder: the checkout, if not the current."""
+        """Find the chats behind FILE:LINE, FILE:10-20, FILE, a commit, a merge or main..HEAD. folder: the checkout."""
         with self._replying() as replies:
-            return replies.origins(self._history.blame(target, folder=self._folder / folder, limit=3))
+            return replies.story(self._history.story(target, folder=self._folder / folder))
 
     def context_fix(self, error: str) -> str:
         """Given an error's text, find where it was met before and what made it go away."""
@@ -212,12 +243,25 @@ class Tools:
     def catching_up(self, project: str) -> str:
         with self._replying() as replies:
             name = project or project_of(str(self._folder)).name
-            found = self._history.digest(limit=_CONSIDERED, project=name)
+            found = self._history.digest(limit=_CONSIDERED, project=name, guests=False)
             allowed = self._tellable(found)
-            told = [chat for chat in found if chat.key in allowed and not chat.guest]
+            told = [chat for chat in found if chat.key in allowed]
             if not (told or project):
                 return "No conversation is known in this folder's project. Ask the user which project they mean."
-            return self._with_notices(replies, replies.digest(told[:_CAUGHT_UP], 0, has_more=False))
+            review = self._history.review(project=name)
+            review = replace(review, to_do=[item for item in review.to_do if item.key in allowed])
+            left = reviewing.section(replies, review, self._unmerged(name, ""), reviewing.OPEN, _SECTION_BYTES)
+            return self._with_notices(
+                replies, f"{replies.digest(told[:_CAUGHT_UP], 0, has_more=False)}\n{left}".rstrip()
+            )
+
+    def corrections(self, project: str) -> str:
+        with self._replying() as replies:
+            review = self._history.review(project=project or project_of(str(self._folder)).name)
+            allowed = self._tellable(review.corrections)
+            review = replace(review, corrections=[item for item in review.corrections if item.key in allowed])
+            found = reviewing.section(replies, review, (), reviewing.CORRECTIONS, PAGE_BYTES - 600)
+            return f"<{QUOTE_TAG}>\n{FRAME}\n{defused(found)}\n</{QUOTE_TAG}>" if found else ""
 
     def brief(self, conversation: str) -> str:
         with self._replying() as replies:
@@ -231,11 +275,18 @@ class Tools:
     def latest(self, limit: int) -> list[tuple[str, str]]:
         with self._replying() as replies:
             allowed = self._tellable(found := self._history.conversations(limit=limit))
-            return [(c.key, replies.label(c.title or "Untitled", 80)) for c in found if c.key in allowed]
+            return [
+                (c.key, replies.label(c.title or "Untitled", 80)) for c in found if c.key in allowed and not c.guest
+            ]
 
-    def _tellable(self, conversations: Sequence[Conversation]) -> set[str]:
+    def _unmerged(self, project: str, device: str) -> list[Snapshot]:
+        found = self._history.snapshots.unmerged()
+        found = [snapshot for snapshot in found if not project or names_project(project, snapshot.project)]
+        return [snapshot for snapshot in found if device.casefold() in ("", snapshot.device.casefold())]
+
+    def _tellable(self, conversations: Sequence[Conversation | Item]) -> set[str]:
         with Profile(self._history.paths).searching() as db:
-            return tellable(db, self._history.paths, [chat.key for chat in conversations], str(self._folder))
+            return tellable(db, self._history.paths, {chat.key for chat in conversations}, str(self._folder))
 
     def _outcome_of(self, hit: Hit) -> Message | None:
         """An agent works through many turns, and concludes in the last before the person speaks again."""
