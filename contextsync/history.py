@@ -323,10 +323,12 @@ class History:
         rebuild: bool = False,
         rerank: bool | None = None,
         progress: Callable[[int, int], None] | None = None,
+        seconds: float | None = None,
     ) -> Embedded:
-        """Give each turn a vector for hybrid search, downloading the model if need be.
+        """Give each turn a vector for hybrid search, the newest first and for at most about `seconds`.
 
-        With `rerank`, a second model reorders each hybrid search's first results. The choices are remembered.
+        The model is downloaded if need be. With `rerank`, a second model reorders each hybrid search's first results.
+        The choices are remembered.
         """
         from contextsync.library.storage import vectors
         from contextsync.search.semantic import choice
@@ -341,7 +343,7 @@ class History:
             if rebuild:
                 with transaction(db):
                     vectors.clear(db)
-            return embedding.fill(db, self.paths.models, chosen, progress, seconds=None)
+            return embedding.fill(db, self.paths.models, chosen, progress, seconds)
 
     def drop_vectors(self) -> None:
         from contextsync.library.storage import vectors

@@ -42,7 +42,7 @@ def recommended(history: History, given: Plan) -> Plan | None:
         f"Let {_names(plan.clients)} search the history.": plan.clients,
         f"Sync as each turn ends, and brief new sessions, in {_names(hooked)}.": hooked,
         f"List your other devices' latest threads in the pickers of {_names(listed)}.": listed,
-        "Search by meaning too, on this machine.": plan.embed,
+        "Search by meaning too, on this machine, with a model of 23 MB from Hugging Face.": plan.embed,
         "Start the daemon at every login.": plan.service,
     }
     output.warn(*project_table(new) if new else (), "The recommended plan:")
@@ -68,7 +68,9 @@ def step_by_step(history: History, plan: Plan) -> Plan:
 def extras(history: History, plan: Plan) -> Plan:
     """Ask the questions that follow joining a vault."""
     if not plan.embed and _could_embed(history):
-        plan = replace(plan, embed=_wants("Search by meaning too? It runs on this machine."))
+        plan = replace(
+            plan, embed=_wants("Search by meaning too? It runs here, with a model of 23 MB from Hugging Face.")
+        )
     if not plan.service and not service(history.paths).path.exists():
         plan = replace(plan, service=_wants("Keep importing and syncing in the background, from login?", default=False))
     return plan
@@ -87,8 +89,7 @@ def _wants(question: str, *, default: bool = True) -> bool:
 
 
 def _could_embed(history: History) -> bool:
-    is_quick = choice.Choice(choice.default_model()).is_static
-    return choice.has_extra() and is_quick and load_settings(history.paths.settings).search.mode != "hybrid"
+    return choice.has_extra() and load_settings(history.paths.settings).search.mode != "hybrid"
 
 
 def _names(clients: Sequence[Client]) -> str:

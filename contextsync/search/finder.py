@@ -198,9 +198,7 @@ def _ranked(
     in_a_row = dict.fromkeys(lexical.literal_rows(matcher, query, words, limit), 0.0)
 
     meaning = Meaning(db, request.models, request.text, query, words) if request.models and query.terms else None
-    closeness = (
-        Closeness(meaning.closeness(request.filters, set(messages)), meaning.has_passages) if meaning else Closeness({})
-    )
+    closeness = meaning.closeness(request.filters, set(messages)) if meaning else Closeness({}, {})
     work = ranking.Work({}, partial(evidence, db, query, words, findings))
     if request.with_findings and not request.filters.role:
         work.passages.update(findings.scores(query, words, max(messages, key=messages.__getitem__, default=None)))

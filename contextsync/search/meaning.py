@@ -12,6 +12,7 @@ from contextsync.library.storage.database import Library
 from contextsync.search import snippets
 from contextsync.search.lexical import Words
 from contextsync.search.query import Query, any_of
+from contextsync.search.ranking import Closeness
 from contextsync.search.semantic import choice
 
 _EXCERPT_CHARACTERS = 700
@@ -27,17 +28,12 @@ class Meaning:
     words: Words
     notes: list[str] = field(default_factory=list)
 
-    @property
-    def has_passages(self) -> bool:
-        """Whether turns have a vector for each passage, which is more reliable than one for their beginning."""
-        return bool((chosen := choice.recall(self.db)) and chosen.is_static)
-
-    def closeness(self, filters: Filters, matched: set[int]) -> dict[int, float]:
+    def closeness(self, filters: Filters, matched: set[int]) -> Closeness:
         """Score the rows that the words matched, and the nearest others."""
         chosen, count, turns = choice.recall(self.db), vectors.count(self.db), self.words.turns
         if chosen is None or not count:
             self.notes.append("This search was lexical, because there are no vectors yet. Run `contextsync embed`.")
-            return {}
+            return Closeness({}, {})
         try:
             choice.require_extra()
             from contextsync.search.semantic import hybrid
@@ -45,15 +41,15 @@ class Meaning:
             closeness = hybrid.closeness(self.db, self.models, chosen, self.text, filters, matched)
         except ContextSyncError as error:
             self.notes.append(f"This search was lexical. {error}")
-            return {}
+            return Closeness({}, {})
         if count < turns:
             self.notes.append(
                 f"{turns - count:,} of {turns:,} messages have no vector yet, and match only by their words."
             )
-        barred = closeness.keys() - matched if self.query.phrases else set()
+        barred = closeness.turns.keys() - matched if self.query.phrases else set()
         if self.query.exclusions:
-            barred |= Matcher(self.db, filters).among(any_of(self.query.exclusions), closeness)
-        return {row: score for row, score in closeness.items() if row not in barred}
+            barred |= Matcher(self.db, filters).among(any_of(self.query.exclusions), closeness.turns)
+        return closeness._replace(turns={row: score for row, score in closeness.turns.items() if row not in barred})
 
     def verdicts(self, passages: list[Passage]) -> list[float] | None:
         """Have the reranker read each passage around its match. It knows only English."""

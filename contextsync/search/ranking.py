@@ -39,9 +39,8 @@ _SUPERSEDED_NOTE = -0.6
 _RECENCY = 0.02
 _LATEST = 1.0
 _SPEAKER = 0.25
-_MEANING_OF_BEGINNINGS = 0.5
-_MEANING_OF_PASSAGES = 0.25
-_MEANING_IN_CODING = 1.25
+_MEANING = 0.25
+_MEANING_IN_CODING = 1.5
 """Coding sessions share most of their words, so meaning tells them apart better than it does other chats."""
 _MEANING_WITHOUT_WORDS = 5.0
 _VERDICT = 0.15
@@ -62,8 +61,8 @@ _GRACE = 7 * DAY
 
 
 class Closeness(NamedTuple):
-    scores: dict[int, float]
-    of_passages: bool = False
+    turns: dict[int, float]
+    conversations: dict[int, float]
 
 
 class Work(NamedTuple):
@@ -83,7 +82,7 @@ def first_scores(
     wanted: int,
 ) -> dict[int, float]:
     """Score rows without reading their text. A matching title lifts its conversation's messages."""
-    messages = dict.fromkeys(closeness.scores, 0.0) | messages
+    messages = dict.fromkeys(closeness.turns, 0.0) | messages
     facts = matching.facts(db, {conversation_of(row) for row in (*messages, *work.passages)})
     by_words = scaled(words.conversation_scores(facts))
     by_work = scaled(work.evidence(words.lengths(facts)))
@@ -96,15 +95,14 @@ def first_scores(
     requests = {row for row in requests if conversation_of(row) in agentic}
     by_request = scaled({conversation_of(row): own[row] for row in sorted(requests, key=own.__getitem__)})
     # A turn that has no vector yet is taken to be as close in meaning as it is in words.
-    meaning = {row: closeness.scores.get(row, score) for row, score in own.items()} if closeness.scores else {}
+    meaning = {row: closeness.turns.get(row, score) for row, score in own.items()} if closeness.turns else {}
     # The more query words the library lacks, the more weight meaning gets.
     lacking = [term for term in query.terms if term not in words.postings and term not in words.respelt]
-    weight = _MEANING_OF_BEGINNINGS
-    if closeness.of_passages and facts:
-        weight = _MEANING_OF_PASSAGES + _MEANING_IN_CODING * len(matching.with_activity(db, set(facts))) / len(facts)
-    weight += _MEANING_WITHOUT_WORDS * (len(lacking) / max(len(query.terms), 1)) ** 2
+    weight = _MEANING + _MEANING_WITHOUT_WORDS * (len(lacking) / max(len(query.terms), 1)) ** 2
+    coding = len(matching.with_activity(db, set(facts))) / len(facts) if closeness.turns and facts else 0
     of_conversation = {
         conversation: _CONVERSATION * by_words[conversation]
+        + _MEANING_IN_CODING * coding * closeness.conversations.get(conversation, by_words[conversation])
         + _WORK * by_work[conversation]
         + _REQUEST * by_request.get(conversation, 0)
         + (_NEARBY if nearby and about.project == nearby else 0)

@@ -17,6 +17,7 @@ import tarfile
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
 from contextsync import History
 
@@ -97,10 +98,13 @@ def blame(history, repository, commits):
 
 def question_sets(data):
     own = rows(QUESTIONS)
+    held_out = [question for question in own if question.get("held_out")]
     return {
         "given questions": rows(data / "questions.jsonl"),
         "tuning questions": [question for question in own if not question.get("held_out")],
-        "held-out questions": [question for question in own if question.get("held_out")],
+        "held-out questions": held_out,
+        "of those, the usual ones": [question for question in held_out if not question.get("hard")],
+        "of those, the hard ones": [question for question in held_out if question.get("hard")],
         "commit subjects": [{"query": c["subject"], "expected": c["sessions"]} for c in rows(data / "commits.jsonl")],
     }
 
@@ -116,9 +120,13 @@ def search(history, data, mode, repository):
     sets = question_sets(data)
     runs = [(name, questions, None) for name, questions in sets.items()]
     for name, questions, folder in [*runs, ("commit subjects, in the checkout", sets["commit subjects"], repository)]:
-        ranks = [rank(history, question, mode=mode, folder=folder) for question in questions]
+        ranks, seconds = [], []
+        for question in questions:
+            started = time.perf_counter()
+            ranks.append(rank(history, question, mode=mode, folder=folder))
+            seconds.append(time.perf_counter() - started)
         first, five = (100 * sum(place <= depth for place in ranks) / len(ranks) for depth in (1, 5))
-        print(f"{mode}, {len(ranks)} {name}: hit@1 {first:.1f}, hit@5 {five:.1f}")
+        print(f"{mode}, {len(ranks)} {name}: hit@1 {first:.1f}, hit@5 {five:.1f}, median {median(seconds):.3f} s")
 
 
 def main():

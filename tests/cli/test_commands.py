@@ -7,6 +7,7 @@ from importlib.util import find_spec
 import pytest
 
 from contextsync.base.settings import load_settings
+from contextsync.search.semantic.choice import has_extra
 from support import reference
 from support.chats import FIXTURES, append_turns, chatgpt_chat, texts, write_export
 from support.devices import COMMAND, NEW_PASSPHRASE, PASSPHRASE, Device, cli, cli_json
@@ -19,7 +20,9 @@ HOSTILE = "\x1b]0;owned\x07\x1b[2J [bold]x[/bold] \u202egnp \x9b1m"
 def test_the_demo_runs_and_touches_no_real_data(scratch_home):
     shown = cli("demo").stdout
     assert all(part in shown for part in ("Only ciphertext", "dead-letter", "on laptop", "[REDACTED:github]"))
-    assert all(part in shown for part in ("codex resume", "[Edited: consumer.py]", "They were made on laptop"))
+    assert all(
+        part in shown for part in ("codex resume", "[Edited: consumer.py]", "consumer.py has arrived from the laptop")
+    )
     assert list(scratch_home.iterdir()) == []
 
 
@@ -145,8 +148,10 @@ def test_setup_asks_its_way_to_a_synced_library(history, scratch_home, repo):
     }.items():
         terminal.answer(question, answer)
     terminal.answer("again", terminal.wait_for(r"(\w{4}-){5}\w{4}"))
-    if find_spec("wordllama"):
+    terminal.answer("unfinished code along", "n")
+    if has_extra():
         terminal.answer("meaning", "")
+        terminal.wait_for("Cannot download")
     terminal.answer("background", "n")
     terminal.finish()
     assert [c.conversation_id for c in history.conversations()] == ["shop"]

@@ -163,6 +163,7 @@ def test_pressing_enter_through_setup_syncs_later_projects_but_not_one_declined_
     terminal.answer("declined before: secret(.|\n)*local-only(.|\n)*Go ahead", "")
     terminal.answer("repository", repo)
     terminal.answer("name for this device", "")
+    terminal.answer("unfinished code along", "")
     terminal.finish()
     append_turns(second.folder, "later", "a new project", project="later")
     hook(second, "Stop")

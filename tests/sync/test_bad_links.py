@@ -71,8 +71,8 @@ def test_a_host_without_partial_fetches_fails_plainly_until_the_link_holds(link,
 
 @pytest.mark.remote("memory")
 def test_a_vault_swollen_by_small_pushes_is_noticed_until_it_is_compacted(laptop, monkeypatch):
-    monkeypatch.setattr("contextsync.sync.notices._FEWEST_PUSHES_NOTICED", 30)
-    for number in range(30):
+    monkeypatch.setattr("contextsync.sync.notices._FEWEST_PUSHES_NOTICED", 40)
+    for number in range(40):
         assert not laptop.sync.status().notices
         laptop.save("Note", str(number))
         sync(laptop)

@@ -83,7 +83,7 @@ def test_in_a_checkout_a_commits_subject_or_hash_finds_the_session_behind_it(his
     assert found("Tidy money handling", folder=code, conversation="talker") == ["talker"]
 
 
-def test_a_commit_that_only_deletes_is_traced_to_who_changed_its_file_just_before(history, scratch_home, tmp_path):
+def test_a_commit_that_only_deletes_is_traced_to_who_removed_the_line(history, scratch_home, tmp_path):
     code = checkout(tmp_path / "code")
     commit(code, "Add", {"src/cart.py": f"{WRITTEN}\nprint(total)\n"})
     for name, age in (("recent", timedelta(minutes=5)), ("earlier", timedelta(hours=3))):
@@ -93,7 +93,7 @@ def test_a_commit_that_only_deletes_is_traced_to_who_changed_its_file_just_befor
     history.imports.agents()
 
     [origin] = history.blame(commit(code, "Quieten", {"src/cart.py": f"{WRITTEN}\n"}), folder=code)
-    assert (origin.conversation_id, origin.evidence) == ("recent", "changed src/cart.py in the hour before the commit")
+    assert (origin.conversation_id, origin.evidence) == ("recent", "removed `print(total)` in src/cart.py")
 
 
 def test_a_session_that_only_lists_a_commit_comes_after_the_one_that_did_the_work(history, scratch_home):

@@ -13,7 +13,6 @@ from contextsync import ContextSyncError, History, RemoteError, UsageError
 from contextsync.base import invited
 from contextsync.base.files import file_errors
 from contextsync.base.paths import Paths, locate
-from contextsync.base.settings import prefer_hybrid
 from contextsync.daemon import process
 from contextsync.features import pickers
 from contextsync.hooks.told import TOLD_FOLDER
@@ -27,7 +26,7 @@ from contextsync.library.device import invitation
 from contextsync.servers.access import DEFAULT_PORT
 from contextsync.sync import keystore
 from contextsync.sync.reports import Joined
-from contextsync_cli import opening, output, planning, prompts
+from contextsync_cli import embedding, opening, output, planning, prompts
 from contextsync_cli.commands.sync import welcome
 from contextsync_cli.importing import Chooser, summary, warn_about
 from contextsync_cli.options import DryRun, Instructions, Json, Profile, Yes, examples
@@ -211,9 +210,7 @@ def _carry_out(history: History, plan: Plan) -> None:
     elif plan.pickers is False:
         pickers.turn_off(opening.profile())
     if plan.embed:
-        with output.progress_bar("Embedding") as progress:
-            history.embed(progress=progress)
-        prefer_hybrid(history.paths.settings)
+        embedding.set_up(history)
     if plan.service:
         output.warn(*service(history.paths).install())
 

@@ -11,6 +11,7 @@ from contextsync.library.storage import state, vectors
 from contextsync.library.storage.database import Library
 
 _STATIC_MODEL = "wordllama"
+RECOMMENDED_MODEL = "Xenova/all-MiniLM-L6-v2"
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 
 
@@ -48,7 +49,7 @@ def set_reranking(db: Library, *, wanted: bool) -> None:
 
 def default_model() -> str:
     """WordLlama has no wheels for Python 3.14 or later."""
-    return _STATIC_MODEL if find_spec(_STATIC_MODEL) else "Xenova/all-MiniLM-L6-v2"
+    return _STATIC_MODEL if find_spec(_STATIC_MODEL) else RECOMMENDED_MODEL
 
 
 def has_extra() -> bool:

@@ -1,0 +1,89 @@
+"""What `blame` may call an answer, and the story of several commits."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from support.devices import cli
+from support.sessions import Session, checkout, commit, git
+
+TOTAL = "total = round(sum(item.price for item in cart), 2)"
+VOUCHER = "discount = lookup_voucher(customer.loyalty_number)"
+BY_HAND = "shipping = tariff_for(parcel.weight, destination)"
+
+
+def just_now(home, name, minutes=5):
+    return Session(home, name, start=datetime.now(UTC) - timedelta(minutes=minutes))
+
+
+@pytest.fixture
+def code(tmp_path):
+    commit(folder := checkout(tmp_path / "code"), "Begin", {"README.md": "A shop\n"})
+    return folder
+
+
+def test_changing_the_file_just_before_is_only_possible_and_never_the_answer(history, scratch_home, code):
+    just_now(scratch_home, "nearby").ask("round the total").edit("cart.py", TOTAL)
+    history.imports.agents()
+    name = commit(code, "Ship", {"cart.py": f"{BY_HAND}\n"})
+
+    for target in ("cart.py:1", name):
+        story = history.story(target, folder=code)
+        assert (story.results, [found.conversation_id for found in story.possible]) == ([], ["nearby"])
+    shown = cli("blame", "cart.py:1", cwd=code).stdout
+    assert shown.index("Not found") < shown.index("Possible, but") < shown.index("round the total")
+
+
+def test_neither_a_common_line_in_another_file_nor_an_older_commits_subject_is_evidence(history, scratch_home, code):
+    common = 't.Fatalf("failed to add README: %v", err)'
+    commit(code, "Test one", {"one_test.go": f"{common}\n"})
+    just_now(scratch_home, "other file").ask("test one").edit("one_test.go", common)
+    just_now(scratch_home, "namesake", 3000).ask("lint").run("git commit -m x", "[main 1a2b3c4] Fix the linter's notes")
+    history.imports.agents()
+
+    assert history.blame(commit(code, "Fix the linter's notes", {"two_test.go": f"{common}\n"}), folder=code) == []
+
+
+def test_a_merge_or_a_range_tells_each_sessions_part_and_what_none_accounts_for(history, scratch_home, code):
+    first = just_now(scratch_home, "first", 20).ask("the cart's total is off by a cent").reply("Round it?")
+    first.ask("yes").edit("cart.py", TOTAL)
+    just_now(scratch_home, "second").ask("loyal customers should get their vouchers").edit("vouchers.py", VOUCHER)
+    history.imports.agents()
+    base = git(code, "branch", "--show-current").strip()
+    git(code, "switch", "-c", "topic")
+    commit(code, "Round", {"cart.py": f"{TOTAL}\n"})
+    commit(code, "Vouchers", {"vouchers.py": f"{VOUCHER}\n"})
+    by_hand = commit(code, "Ship", {"ship.py": f"{BY_HAND}\n"})
+    git(code, "switch", base)
+    git(code, "merge", "--no-ff", "-m", "Merge topic", "topic")
+
+    for target in ("HEAD", "HEAD^..topic"):
+        story = history.story(target, folder=code)
+        assert [(found.conversation_id, found.files) for found in story.results] == [
+            ("first", ("cart.py",)),
+            ("second", ("vouchers.py",)),
+        ]
+        assert story.results[0].request.startswith("the cart's total")
+        assert story.unexplained == [f"{by_hand[:7]} Ship"]
+    assert "No session accounts for" in cli("blame", "HEAD", cwd=code).stdout
+    assert "neither a file nor a commit" in cli("blame", "nowhere..HEAD", cwd=code, expect=1).stderr
+
+
+def test_a_range_of_lines_names_only_their_authors(history, scratch_home, code):
+    for name, line in (("first", TOTAL), ("second", VOUCHER), ("third", BY_HAND)):
+        just_now(scratch_home, name).ask(f"write the {name} line").edit("cart.py", line)
+    history.imports.agents()
+    commit(code, "All", {"cart.py": f"{TOTAL}\n{VOUCHER}\n{BY_HAND}\n"})
+
+    assert {found.conversation_id for found in history.blame("cart.py:1-2", folder=code)} == {"first", "second"}
+
+
+def test_fix_shows_the_change_that_cured_the_error(history, scratch_home):
+    error = "NameError: name 'MAX_DELAY' is not defined"
+    session = Session(scratch_home, "solved").ask("go").fail("pytest", error)
+    session.edit("settings.py", "MAX_DELAY = 60", "MAXDELAY = 60").run("pytest").edit("later.py", "unrelated = 1")
+    history.imports.agents()
+
+    shown = cli("fix", error).stdout
+    assert shown.index("- MAXDELAY = 60") < shown.index("+ MAX_DELAY = 60")
+    assert "unrelated" not in shown
