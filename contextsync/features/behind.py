@@ -1,6 +1,6 @@
 """Say what has not left this device, since when, and what to do. Nothing here uses the network."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -19,12 +19,27 @@ from contextsync.library.storage.database import Library
 from contextsync.results import Behind
 from contextsync.snapshots import policy
 from contextsync.snapshots.store import Store
+from contextsync.sync.reports import SyncStatus
 
+SYNCED = "Synced"
 _SYNC = "Run `contextsync sync`."
 
 
 def everything(db: Library, paths: Paths) -> list[Behind]:
     return [*_unpushed(db), *_unapproved(db), *_unimported(db), *_untrusted(paths), *_unsent_code(db, paths)]
+
+
+def standing(sync: SyncStatus, behind: Sequence[Behind]) -> str:
+    """Sum up sync in a few words. It is SYNCED only when nothing is known to be waiting."""
+    if sync.last_error:
+        return "Sync is failing"
+    if not sync.configured:
+        return "Not syncing"
+    if not sync.last_success:
+        return "Never synced"
+    if sync.unpushed:
+        return f"{sync.unpushed:,} not pushed"
+    return "Behind" if behind else SYNCED
 
 
 def _unpushed(db: Library) -> Iterator[Behind]:

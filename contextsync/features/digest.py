@@ -84,10 +84,13 @@ def review(db: Library, filters: Filters) -> Review:
         for step in listing.newest(db, filters, COMMIT, _MOST_OF_A_KIND)
         for line in step.text.split("\n")
     ]
-    to_do = [(step, text, "") for step in _last_lists(db, filters) for text in _OPEN_ITEM.findall(step.text)]
     return Review(
-        to_do=_items(db, to_do), commits=_items(db, commits), corrections=_items(db, _corrections(db, filters))
+        to_do=open_items(db, filters), commits=_items(db, commits), corrections=_items(db, _corrections(db, filters))
     )
+
+
+def open_items(db: Library, filters: Filters) -> list[Item]:
+    return _items(db, [(step, text, "") for step in _last_lists(db, filters) for text in _OPEN_ITEM.findall(step.text)])
 
 
 def _last_lists(db: Library, filters: Filters) -> Iterator[Passage]:

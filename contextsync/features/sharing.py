@@ -21,6 +21,7 @@ from contextsync.privacy.placing import Placer
 from contextsync.privacy.verdict import EVERYTHING, PROJECT, PROVIDER, SHARED_PROJECT, SHARED_PROVIDER, Rule, judge
 from contextsync.results import Count
 from contextsync.sources import agents
+from contextsync.sync import memory
 
 log = logging.getLogger("contextsync")
 _EXCEPTIONS = {PROVIDER: SHARED_PROVIDER, PROJECT: SHARED_PROJECT}
@@ -50,6 +51,20 @@ class Sharing:
     removals: int
     """How many the next push would send."""
     held: tuple[Held, ...] = ()
+    still_in_vault: str = ""
+    """A warning, if the vault has yet to lose text that was made local-only, withdrawn or forgotten."""
+
+
+def _still_in_vault(db: Library) -> str:
+    vault = memory.recall(db)
+    if vault and outbox.removes_something(db, only_unpublished=True):
+        return (
+            "Some of what was kept back or removed had been pushed: the vault and your other devices still have it. "
+            "Run `contextsync sync`, and then `contextsync sync compact`."
+        )
+    if vault and vault.manifest.last_removal > vault.manifest.generation_began:
+        return "The vault keeps the encrypted text of what was taken back or removed, until `contextsync sync compact`."
+    return ""
 
 
 def overview(db: Library) -> Sharing:
@@ -67,6 +82,7 @@ def overview(db: Library) -> Sharing:
         staying=outbox.by_project(db, leaving=False),
         leaving=outbox.by_project(db, leaving=True),
         removals=outbox.count_unpublished_removals(db),
+        still_in_vault=_still_in_vault(db),
         held=tuple(
             Held(conversation_id=about.conversation_id, key=about.key, title=about.title, reason=held[row])
             for row, about in queries.describe(db, held).items()

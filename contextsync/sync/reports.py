@@ -34,6 +34,15 @@ class Device:
     """Of a guest's invitation."""
 
 
+def remarks_on(device: Device) -> str:
+    marks = {"this device": device.this_device, "guest": device.guest, "retired": device.retired}
+    if device.expires:
+        marks[f"until {device.expires.astimezone():%Y-%m-%d %H:%M}"] = not device.retired
+    marks["must run `contextsync sync unlock`"] = device.must_unlock
+    marks["has not caught up with a removal"] = not (device.caught_up or device.retired)
+    return ", ".join(mark for mark, applies in marks.items() if applies)
+
+
 @dataclass(frozen=True, kw_only=True)
 class SyncStatus:
     """As of the last contact with the remote."""
@@ -150,7 +159,8 @@ def devices(db: Library) -> tuple[Device, ...]:
             retired=log.retired or device in ended,
             must_unlock=health.load(db).locked_out
             if device == own
-            else not log.retired and log.pushed_version < vault.key_since,
+            # Just after an unlock, the manifest here is still the one from before the rotation.
+            else not log.retired and log.pushed_version < vault.key_since <= vault.manifest.version,
         )
         for device, log in sorted(vault.manifest.devices.items(), key=lambda entry: (entry[1].name, entry[0]))
     )

@@ -99,18 +99,20 @@ def blame(history, repository, commits):
 def question_sets(data):
     own = rows(QUESTIONS)
     held_out = [question for question in own if question.get("held_out")]
+    hard = [question for question in held_out if question.get("hard")]
     return {
         "given questions": rows(data / "questions.jsonl"),
         "tuning questions": [question for question in own if not question.get("held_out")],
         "held-out questions": held_out,
         "of those, the usual ones": [question for question in held_out if not question.get("hard")],
-        "of those, the hard ones": [question for question in held_out if question.get("hard")],
+        "of those, the hard ones": hard,
+        "the hard ones, with phrasings": [question | {"also": question["phrasings"]} for question in hard],
         "commit subjects": [{"query": c["subject"], "expected": c["sessions"]} for c in rows(data / "commits.jsonl")],
     }
 
 
 def rank(history, question, **options):
-    hits = history.search(question["query"], limit=30, **options).results
+    hits = history.search(question["query"], limit=30, phrasings=question.get("also", ()), **options).results
     expected = question["expected"] if isinstance(question["expected"], list) else [question["expected"]]
     order = dict.fromkeys(hit.conversation_id for hit in hits)
     return next((place for place, name in enumerate(order, 1) if name in expected), 99)

@@ -82,7 +82,7 @@ def pooled(cases):
     )
 
 
-def imported(chats, folder, mode):
+def imported(chats, folder, mode, model=None):
     history = History(home=folder / "state")
     if not history.paths.library.exists():
         project = folder / ".claude" / "projects" / "bench"
@@ -97,17 +97,17 @@ def imported(chats, folder, mode):
         history.imports.agents("claude-code", folder)
     if mode != "lexical":
         shared = folder.parents[1]
-        if mode == "reranked" and not history.paths.models.exists():
+        if not history.paths.models.exists():
             shared.mkdir(parents=True, exist_ok=True)
             history.paths.models.symlink_to(shared)
-        history.embed(rerank=mode == "reranked")
+        history.embed(model=model, rerank=mode == "reranked")
     return history
 
 
-def score(name, cases, folder, mode):
+def score(name, cases, folder, mode, model=None):
     outcomes, seconds = [], []
     for number, (chats, questions) in enumerate(cases):
-        history = imported(chats, folder / name / str(number), mode)
+        history = imported(chats, folder / name / str(number), mode, model)
         for text, asked, evidence in questions:
             started = time.perf_counter()
             hits = history.search(text, limit=30, mode=mode.replace("reranked", "hybrid"), now=asked).results
@@ -129,6 +129,7 @@ if __name__ == "__main__":
     parser.add_argument("--locomo", type=Path)
     parser.add_argument("--longmemeval", type=Path)
     parser.add_argument("--mode", choices=["lexical", "hybrid", "reranked"], default="lexical")
+    parser.add_argument("--model", help="as for `contextsync embed`")
     parser.add_argument("--keep", type=Path, help="a folder in which the libraries are kept for the next run")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -136,7 +137,7 @@ if __name__ == "__main__":
         time.tzset()
         folder = (options.keep or Path(scratch)).absolute()
         if options.locomo:
-            score("LoCoMo", locomo(options.locomo), folder, options.mode)
+            score("LoCoMo", locomo(options.locomo), folder, options.mode, options.model)
         if options.longmemeval:
-            score("LongMemEval-S", longmemeval(options.longmemeval), folder, options.mode)
-            score("LongMemEval-S pooled", pooled(longmemeval(options.longmemeval)), folder, options.mode)
+            score("LongMemEval-S", longmemeval(options.longmemeval), folder, options.mode, options.model)
+            score("LongMemEval-S pooled", pooled(longmemeval(options.longmemeval)), folder, options.mode, options.model)

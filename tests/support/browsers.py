@@ -43,3 +43,10 @@ def open_page(name, folder):
         pytest.skip("needs Firefox")
     with sync_playwright() as playwright, getattr(playwright, name).launch(**options) as browser:
         yield browser.new_page(color_scheme="null", reduced_motion="null", forced_colors="null", contrast="null")
+
+
+def expect(subject):
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=30_000)
+    return expect(subject)

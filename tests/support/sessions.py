@@ -25,7 +25,8 @@ class Session:
         return self
 
     def say(self, role, content, **fields):
-        return self.row(type=role, uuid=f"{self._name}-{self._count}", message={"content": content}, **fields)
+        self.last_turn = f"{self._name}-{self._count}"
+        return self.row(type=role, uuid=self.last_turn, message={"content": content}, **fields)
 
     def ask(self, text):
         return self.say("user", text)

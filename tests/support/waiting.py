@@ -15,10 +15,10 @@ def eventually(condition, patience=60):
 
 
 @contextmanager
-def serving(*arguments):
+def serving(*arguments, port=0, env=None):
     """Start a server on a free port, and yield the address that it prints."""
-    command = [*COMMAND, *arguments, "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+    command = [*COMMAND, *arguments, "--port", str(port)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=env) as process:
         try:
             yield process.stdout.readline().split()[-1]
         finally:

@@ -3,7 +3,7 @@ import urllib.request
 
 import pytest
 
-from support.browsers import open_page
+from support.browsers import expect
 from support.chats import FIXTURES, append_turns
 from support.sessions import Session
 from support.waiting import eventually, serving
@@ -34,24 +34,6 @@ def test_every_request_needs_the_token(link):
         with pytest.raises(urllib.error.HTTPError, match=r"40[13]") as refusal:
             urllib.request.urlopen(request)
         refusal.value.close()
-
-
-@pytest.fixture(params=["chromium", pytest.param("firefox", marks=pytest.mark.firefox)])
-def page(request, tmp_path):
-    with open_page(request.param, tmp_path) as page:
-        errors, requests = [], []
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("request", lambda request: requests.append(request.url))
-        yield page
-        assert errors == []
-        assert all(url.startswith(("http://127.0.0.1:", "data:")) and ":9/" not in url for url in requests)
-
-
-def expect(subject):
-    from playwright.sync_api import expect
-
-    expect.set_options(timeout=30_000)
-    return expect(subject)
 
 
 @pytest.mark.xdist_group("viewer")
@@ -88,7 +70,7 @@ def test_by_keyboard_through_a_long_chat_with_hostile_text_and_on_a_phone(link, 
     page.keyboard.press("f")
     page.keyboard.type("boom")
     page.keyboard.press("Enter")
-    expect(page.locator("details[open] pre mark")).to_have_text("boom")
+    expect(page.locator("details[open] mark")).to_have_text("boom")
 
     page.goto(f"{link}#conversation=hostile")
     expect(page.locator("main")).to_contain_text("<script>window.owned=1</script>")

@@ -50,4 +50,5 @@ def local_only(
         rules["Everything is local-only, except"] = (*now.shared_projects, *now.shared_providers) or ("nothing",)
     lines += [f"{kind}: {', '.join(names)}" for kind, names in rules.items() if names]
     lines += count_table("STAYS HERE", now.staying)
-    output.report(vars(now) | {"moved": moved}, *lines or ["Everything is synced."], as_json=as_json)
+    caveat = [now.still_in_vault] if now.still_in_vault and not changes else []
+    output.report(vars(now) | {"moved": moved}, *lines or ["Nothing is kept back."], *caveat, as_json=as_json)

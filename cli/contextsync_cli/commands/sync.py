@@ -11,9 +11,10 @@ import typer
 from contextsync import History
 from contextsync.base import invited
 from contextsync.base.text import first_few
+from contextsync.features.behind import standing
 from contextsync.importing import synced_projects
 from contextsync.importing.reports import ImportReport
-from contextsync.sync.reports import Device, Joined, SyncReport
+from contextsync.sync.reports import Device, Joined, SyncReport, remarks_on
 from contextsync_cli import applying, opening, output, prompts
 from contextsync_cli.importing import summary, warn_about
 from contextsync_cli.options import DryRun, Json, Profile, Yes, examples
@@ -128,6 +129,7 @@ def status(as_json: Json = False, _profile: Profile = None) -> None:
     lines = ["Sync is not set up. Run `contextsync sync init --repo URL`."]
     if now.configured:
         rows = {
+            "State": standing(now, behind),
             "Repository": f"{now.repo} (branch {now.branch})",
             "This device": now.device,
             "Key": f"{now.key_store}, epoch {now.epoch}",
@@ -289,17 +291,10 @@ def _outcome(report: SyncReport) -> str:
 
 
 def _device_table(listed: Sequence[Device]) -> list[str]:
-    def standing(device: Device) -> str:
-        marks = {"this device": device.this_device, "guest": device.guest, "retired": device.retired}
-        marks[f"until {when(device.expires)}"] = device.guest and not device.retired
-        marks["must run `contextsync sync unlock`"] = device.must_unlock
-        marks["has not caught up with a removal"] = not (device.caught_up or device.retired)
-        return ", ".join(mark for mark, applies in marks.items() if applies)
-
     def last_push(device: Device) -> str:
         return when(device.last_push) if device.last_push else "" if device.guest else "never"
 
-    rows = [(device.name, device.id[:8], last_push(device), standing(device)) for device in listed]
+    rows = [(device.name, device.id[:8], last_push(device), remarks_on(device)) for device in listed]
     return output.table([("DEVICE", "ID", "LAST PUSH", ""), *rows])
 
 

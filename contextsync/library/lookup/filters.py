@@ -23,7 +23,12 @@ class Filters:
 
 
 def names_project(name: str, project: str) -> bool:
-    """`shop` and `acme/shop` both name `github.com/acme/shop`, as does `sh…`, cut short for display."""
+    """`shop` and `acme/shop` both name `github.com/acme/shop`, as does `sh…`, cut short for display.
+
+    `=shop` names only the project that is called exactly `shop`.
+    """
+    if name == f"={project}":
+        return True
     if name.endswith("…"):
         return f"/{name[:-1]}".casefold() in f"/{project}".casefold()
     return f"/{project}".casefold().endswith(f"/{name.strip('/')}".casefold())

@@ -90,10 +90,28 @@ def _own_among(db: Library, conversations: list[int]) -> list[int]:
     return [row for row in conversations if not continuations.described(db, row).is_guests]
 
 
-def whole(db: Library, conversation: int, start: int, limit: int | None, expect: str | None) -> Transcript:
-    """A negative start counts from the end."""
-    branch = _Branches(db, conversation).current
-    return _transcript(db, conversation, branch, range(len(branch))[start:][:limit], set(branch), expect)
+def whole(
+    db: Library, conversation: int, start: int, limit: int | None, expect: str | None, *, through: str | None = None
+) -> Transcript:
+    """Read the current branch, or the one through a turn's key. A negative start counts from the end."""
+    branches = _Branches(db, conversation)
+    branch = branches.through(through)
+    return _transcript(db, conversation, branch, range(len(branch))[start:][:limit], set(branches.current), expect)
+
+
+def rewound(db: Library, conversation: int) -> list[tuple[queries.Passage, int]]:
+    """List the first turn of each branch that leaves the current one, with the number of its turns."""
+    if queries.has_one_branch(db, conversation):
+        return []
+    branches = _Branches(db, conversation)
+    current = set(branches.current)
+    firsts = [
+        branches.rows[turn.key]
+        for turn in sorted(branches.turns)
+        if branches.rows[turn.key] not in current and (turn.parent is None or branches.rows.get(turn.parent) in current)
+    ]
+    passages = queries.passages(db, firsts)
+    return [(passages[row], len(set(branches.through(passages[row].key)) - current)) for row in firsts]
 
 
 def with_work(db: Library, conversation: int, page: Transcript, *, only: queries.Passage | None = None) -> Transcript:
@@ -132,14 +150,14 @@ def is_superseded(db: Library, passage: queries.Passage) -> bool:
 class _Branches:
     def __init__(self, db: Library, conversation: int) -> None:
         turns, leaf = queries.turn_tree(db, conversation)
-        self._turns = list(turns)
+        self.turns = list(turns)
         self.rows = {turn.key: row for turn, row in turns.items()}
-        self.current = [self.rows[key] for key in path_to(self._turns, leaf)]
+        self.current = [self.rows[key] for key in path_to(self.turns, leaf)]
 
     def through(self, key: str | None) -> list[int]:
         if key is None or key not in self.rows or self.rows[key] in self.current:
             return self.current
-        branch = path_through(self._turns, key)
+        branch = path_through(self.turns, key)
         return [self.rows[step] for step in (branch if key in branch else [key])]
 
 

@@ -1,132 +1,138 @@
-"""What the viewer's page asks for. Each method is a route that only reads."""
+"""The routes that look across conversations. Like all of the viewer's, they only read."""
 
 import re
-from collections.abc import Mapping
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from contextsync.base.kinds import PLAN, REPORT
+from contextsync.base.kinds import MEMORY, PLAN, REPORT
+from contextsync.base.projects import is_same_project
 from contextsync.errors import NotFoundError
-from contextsync.features.digest import summaries
+from contextsync.features import behind
+from contextsync.features.digest import open_items, summaries
 from contextsync.features.resume.workplace import checkout_of
 from contextsync.history import History
 from contextsync.library.fulltext import matching
-from contextsync.library.lookup import continuations, queries, transcripts
+from contextsync.library.lookup import queries
+from contextsync.library.lookup.filters import Filters
 from contextsync.library.profile import Profile
 from contextsync.library.storage import state
-from contextsync.servers.viewer.markup import as_typed, render
+from contextsync.results import Behind, Hit, Story
+from contextsync.servers.viewer.asking import Asked, exact_project, number
+from contextsync.servers.viewer.markup import without_marks
+from contextsync.sync.reports import remarks_on
+from sync_protocol.records import TURN
 
-Asked = Mapping[str, str]
-
-ROUTES = ("overview", "pulse", "search", "read", "outline", "find", "blame", "privacy")
-_TURNS_AROUND = 40
-_FILTERS = ("provider", "device", "project", "since")
-_PROJECTS_AT_HOME = 60
-_OUTLINE_CHARACTERS = 90
+_PROJECTS_AT_HOME, _MOST_USES, _MOST_CHECKOUTS = 60, 100, 10
+_ENDING_CHARACTERS = 300
+_BEHIND_SECONDS = 10
 
 
 class Api:
     def __init__(self, history: History) -> None:
         self._history, self._profile = history, Profile(history.paths)
+        self._last_behind: tuple[object, list[Behind]] = (None, [])
 
-    def overview(self, _: Asked) -> object:
+    def overview(self, asked: Asked) -> object:
         history = self._history
-        stats = history.stats()
+        waiting, memory = history.snapshots.waiting(None), history.conversations(provider=MEMORY)
         with self._profile.library() as db:
-            left = summaries(db, queries.latest_of_each_project(db, _PROJECTS_AT_HOME))
-            projects = [vars(chat) | {"short_id": queries.short_id(db, chat.conversation_id)} for chat in left]
-        return {
-            "stats": stats,
+            rows = queries.latest_of_each_project(db, -1)
+            chats = summaries(db, rows[:_PROJECTS_AT_HOME])
+            to_do = open_items(db, Filters(with_guests=False))
+            projects = [
+                vars(chat)
+                | {
+                    "short_id": queries.short_id(db, chat.conversation_id),
+                    "ending": without_marks(chat.ending[: 2 * _ENDING_CHARACTERS])[0][:_ENDING_CHARACTERS],
+                    "to_do": [item for item in to_do if item.project == chat.project],
+                    "snapshots": [found for found in waiting if is_same_project(found.project, chat.project)],
+                    "memories": sum(file.project == chat.project for file in memory),
+                }
+                for chat in chats
+            ]
+        return self.pulse(asked) | {
+            "stats": history.stats(),
             "activity": history.activity(),
-            "sync": history.sync.status(),
-            "behind": list(map(str, history.behind())),
             "projects": projects,
+            "more_projects": len(rows) - len(projects),
+            "other_snapshots": [
+                found for found in waiting if not any(is_same_project(found.project, c.project) for c in chats)
+            ],
             "profile": history.paths.profile,
         }
 
-    def pulse(self, _: Asked) -> object:
-        """Cheap enough to ask every few seconds. `library` changes when the conversations do."""
+    def pulse(self, _: Asked) -> dict[str, object]:
+        """Cheap enough to ask every few seconds. `library` changes when the conversations or the snapshots do."""
         with self._profile.library() as db:
             library = [*matching.totals(db), queries.time_span(db)[1], state.load(db, "changes", int)]
+        sync = self._history.sync.status()
+        # Seeing what is behind looks at every transcript, so the answer stands a while unless something else changes.
+        if (stamp := (library, sync, time.monotonic() // _BEHIND_SECONDS)) != self._last_behind[0]:
+            self._last_behind = stamp, self._history.behind()
+        standing = behind.standing(sync, self._last_behind[1])
         return {
-            "library": library,
-            "sync": self._history.sync.status(),
-            "behind": list(map(str, self._history.behind())),
+            "library": [*library, *(found.id for found in self._history.snapshots.waiting(None))],
+            "sync": vars(sync) | {"devices": [vars(d) | {"remarks": remarks_on(d)} for d in sync.devices]},
+            "standing": standing,
+            "is_synced": standing == behind.SYNCED,
+            "behind": list(map(str, self._last_behind[1])),
         }
 
     def search(self, asked: Asked) -> object:
-        filters: dict[str, Any] = {name: asked.get(name) for name in _FILTERS}
-        limit = _number(asked, "limit", 30)
-        if query := asked.get("q", "").strip():
-            is_file = asked.get("kind") == "file"
-            filters |= {"file": query} if is_file else {"kind": asked.get("kind")}
-            return self._history.search("" if is_file else query, limit=limit, role=asked.get("role"), **filters)
-        return {
-            "conversations": self._history.conversations(
-                limit=limit, offset=_number(asked, "offset", 0), threads=True, **filters
-            )
-        }
-
-    def read(self, asked: Asked) -> object:
-        """A page of turns: around a record, from a start, or the last."""
-        if record := asked.get("record"):
-            page = self._history.read(record, context=_TURNS_AROUND)
+        filters: dict[str, Any] = {name: asked.get(name) for name in ("provider", "device", "since")}
+        filters |= {"project": exact_project(asked), "limit": number(asked, "limit", 30)}
+        query, kind, role = asked.get("q", "").strip(), asked.get("kind"), asked.get("role")
+        if query and kind == "file":
+            found = self._history.search("", file=query, role=role, **filters)
+        elif kind != "file" and (query or kind or role):
+            found = self._history.search(query, kind=kind, role=role, **filters)
         else:
-            start, limit = _number(asked, "start", 0), _number(asked, "limit", 2 * _TURNS_AROUND)
-            page = self._history.show(asked.get("conversation", ""), start=start, limit=limit, from_end="end" in asked)
-        with self._profile.library() as db:
-            page = transcripts.with_work(db, transcripts.one_conversation(db, page.key), page)
-            short_id = queries.short_id(db, page.conversation_id)
-        turns = [
-            vars(m) | {"text": None, "html": (as_typed if m.role == "user" else render)(m.text)} for m in page.messages
-        ]
-        work = [vars(step) | {"html": render(step.text) if step.kind in (PLAN, REPORT) else None} for step in page.work]
-        return vars(page) | {"messages": turns, "work": work, "short_id": short_id}
-
-    def outline(self, asked: Asked) -> object:
-        """The person's requests, and the conversation's thread across devices."""
-        whole = self._history.show(asked.get("conversation", ""))
-        with self._profile.library() as db:
-            first = continuations.ancestry(db, transcripts.one_conversation(db, whole.key))[0]
-            rows = continuations.descendants(db, first)
-            thread = sorted(
-                queries.describe(db, rows).values(), key=lambda chat: (bool(chat.continues), str(chat.created))
-            )
-        requests = [
-            {"record_id": turn.record_id, "text": " ".join(turn.text[:400].split())[:_OUTLINE_CHARACTERS]}
-            for turn in whole.messages
-            if turn.role == "user"
-        ]
-        return {"requests": requests, "thread": thread if len(thread) > 1 else []}
-
-    def find(self, asked: Asked) -> object:
-        """The turns and work of one conversation that hold a text, in order."""
-        whole, text = self._history.show(asked.get("conversation", ""), work=True), asked.get("q", "").lower()
-        places = {turn.record_id: place for place, turn in enumerate(whole.messages)}
-        found = [(places[turn.record_id], turn.record_id) for turn in whole.messages if text in turn.text.lower()]
-        found += [
-            (places.get(s.after or "", -1), s.record_id)
-            for s in whole.work
-            if text in f"{s.path or ''} {s.text} {s.removed}".lower()
-        ]
-        return {"records": [record for _, record in sorted(found, key=lambda entry: entry[0])]}
+            chats = self._history.conversations(offset=number(asked, "offset", 0), threads=True, **filters)
+            return {"conversations": chats}
+        return {"results": list(map(_shown, found.results)), "notes": found.notes}
 
     def blame(self, asked: Asked) -> object:
-        """Blame a file, line or commit. Without a checkout on this machine, only a whole file can be answered."""
-        target, project = asked.get("file", "").strip(), asked.get("project")
-        with self._profile.library() as db:
-            folder = (project and checkout_of(db, project)) or Path.cwd()
-        origins = None
-        with suppress(NotFoundError):
-            origins = self._history.blame(target, folder=folder)
-        uses = self._history.search("", file=re.sub(r":[\d-]+$", "", target), project=project, limit=100)
-        return {"origins": origins, "uses": uses.results}
+        """Blame a file, lines or commits. Without a checkout on this machine, only a whole file can be answered."""
+        target = asked.get("file", "").strip()
+        file = re.sub(r":[\d-]+$", "", target)
+        uses = self._history.search("", file=file, project=exact_project(asked), limit=_MOST_USES + 1).results
+        story: Story | None = None
+        for folder in self._checkouts(asked.get("project"), uses):
+            with suppress(NotFoundError):
+                found = self._history.story(target, folder=folder, limit=_MOST_USES)
+                story = found if found.results else story or found
+            if story and story.results:
+                break
+        return {"story": story, "uses": list(map(_shown, uses[:_MOST_USES])), "has_more": len(uses) > _MOST_USES}
 
     def privacy(self, _: Asked) -> object:
-        return {"sharing": self._history.removals.sharing(), "secrets": self._history.secrets()}
+        history = self._history
+        return {
+            "sharing": history.removals.sharing(),
+            "secrets": history.secrets(),
+            "syncs": history.sync.status().configured,
+            "takes_snapshots": history.snapshots.are_on(),
+        }
+
+    def _checkouts(self, project: str | None, uses: Sequence[Hit]) -> Iterator[Path]:
+        """For any project, try where the viewer was started, the projects that know the file, and the latest."""
+        if not project:
+            yield Path.cwd()
+        with self._profile.library() as db:
+            latest = uses or queries.describe(db, queries.latest_of_each_project(db, _MOST_CHECKOUTS)).values()
+            names = [project] if project else list(dict.fromkeys(found.project for found in latest))
+        for name in names[:_MOST_CHECKOUTS]:
+            with self._profile.library() as db:
+                folder = checkout_of(db, name)
+            if folder:
+                yield folder
 
 
-def _number(asked: Asked, name: str, default: int) -> int:
-    text = asked.get(name, "")
-    return int(text[:7]) if text.isdecimal() else default
+def _shown(hit: Hit) -> dict[str, object]:
+    if hit.kind not in (PLAN, REPORT) and (hit.kind != TURN or hit.role == "user"):
+        return vars(hit)
+    snippet, highlights = without_marks(hit.snippet, hit.highlights)
+    return vars(hit) | {"snippet": snippet, "highlights": highlights}

@@ -12,13 +12,16 @@ from starlette.routing import Route
 
 from contextsync.errors import ContextSyncError, NotFoundError, UsageError
 from contextsync.history import History
+from contextsync.library.profile import Profile
 from contextsync.servers import access, loopback
-from contextsync.servers.viewer.api import ROUTES, Api
+from contextsync.servers.viewer.api import Api
+from contextsync.servers.viewer.asking import Asked
+from contextsync.servers.viewer.reading import Reading
 
 DEFAULT_PORT = 8766
 
-_SCRIPTS = ("app", "address", "chart", "conversation", "dom", "pages", "results", "server", "turns")
-_STATIC = {"style.css": "text/css"} | {f"{name}.js": "text/javascript" for name in _SCRIPTS}
+_FOLDER = files("contextsync.servers.viewer") / "static"
+_STATIC = {"style.css": "text/css"} | {f.name: "text/javascript" for f in _FOLDER.iterdir() if f.name.endswith(".js")}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
@@ -49,8 +52,8 @@ def build(history: History, token: str) -> Starlette:
         name = request.url.path.removeprefix("/")
         return Response(_static(name).replace("TOKEN", token), headers=_HEADERS, media_type=_STATIC[name])
 
-    def answering(name: str) -> Callable[[Request], Response]:
-        return lambda request: _json(getattr(Api(history), name)(request.query_params))
+    def answering(answer: Callable[[Asked], object]) -> Route:
+        return Route(f"/api/{answer.__name__}", lambda request: _json(answer(request.query_params)))
 
     def asset(request: Request) -> Response:
         found = history.asset(request.query_params.get("id", ""))
@@ -63,12 +66,14 @@ def build(history: History, token: str) -> Starlette:
         return _json({"error": str(error)}, status)
 
     routes = [Route("/", page), *(Route(f"/{name}", static) for name in _STATIC)]
-    routes += [Route("/api/asset", asset), *(Route(f"/api/{name}", answering(name)) for name in ROUTES)]
+    api, reading = Api(history), Reading(Profile(history.paths))
+    answers = (api.overview, api.pulse, api.search, api.blame, api.privacy, reading.read, reading.outline, reading.find)
+    routes += [Route("/api/asset", asset), *map(answering, answers)]
     return Starlette(routes=routes, exception_handlers={ContextSyncError: failure})
 
 
 def _static(name: str) -> str:
-    return (files("contextsync.servers.viewer") / "static" / name).read_text(encoding="utf-8")
+    return (_FOLDER / name).read_text(encoding="utf-8")
 
 
 def _json(value: object, status: int = 200) -> Response:

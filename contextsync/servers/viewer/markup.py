@@ -1,11 +1,14 @@
 """Turn chat text into HTML that can do nothing: no tag of the text's own survives, and no picture is fetched."""
 
+import re
+from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cache
-from html import escape
+from html import escape, unescape
 from typing import Any
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
@@ -14,6 +17,11 @@ from pygments.util import ClassNotFound
 
 _LONGEST_MARKDOWN = 200_000
 _LONGEST_HIGHLIGHTED = 20_000
+_TAG = re.compile(r"<[^>]*>")
+_NOT_EMPHASIS = re.compile(r"_+|(?<=[\w)\]/.])\*+(?=[\w(/]|\.\w)|(?<![^\s(\"',])(?:\*(?=\.\w)|\*+(?=/))", re.ASCII)
+_MARKS = re.compile(r"(?<![\w/*])(\*\*)(?=[^\s/*])(?:[^*]|\*(?!\*))+(?<=\S)(\*\*)(?!\w)|(?<!\S)(```[\w+#-]*|#{2,6})(?!\S)")
+_BLOCKS = re.compile(r"(^```.*?^```|\n\n)", re.MULTILINE | re.DOTALL)
+_LOOKS_PASTED = re.compile(r"^(?:```|(?: {2,}|\t)(?![-*] |\d+\. )\S|\$ |.*[{}│]$)", re.MULTILINE)
 
 
 def render(text: str) -> str:
@@ -24,26 +32,67 @@ def render(text: str) -> str:
 
 def as_typed(text: str) -> str:
     """Render a person's turn as plain text, since its stars, underscores and indentation are not Markdown."""
+    if len(text) > _LONGEST_MARKDOWN:
+        return f'<div class="typed">{escape(text)}</div>'
+    blocks = (
+        f'<span class="pasted">{_linked(block)}</span>' if _LOOKS_PASTED.search(block) else _linked(block)
+        for block in _BLOCKS.split(text)
+    )
+    return f'<div class="typed">{"".join(blocks)}</div>'
+
+
+def as_diff(path: str, removed: str, added: str) -> str:
+    """The signs come from the style sheet, so that they are neither found nor copied."""
+    sides = (("del", removed), ("ins", added))
+    lines = "".join(f"<{tag}>{escape(line)}\n</{tag}>" for tag, text in sides if text for line in text.split("\n"))
+    return f'<div>{escape(path)}</div>\n<pre class="diff">{lines}</pre>'
+
+
+def shown_text(html: str) -> str:
+    """Return what a browser shows of HTML from this module, in which every `<` opens a tag."""
+    return unescape(_TAG.sub("", html))
+
+
+def without_marks(text: str, spans: Sequence[tuple[int, int]] = ()) -> tuple[str, list[tuple[int, int]]]:
+    """Drop what is surely Markdown from an excerpt, which is too short to parse, and move the spans with the text."""
+    dropped = [at for found in _MARKS.finditer(text) for group in (1, 2, 3) for at in range(*found.span(group))]
+    gone = set(dropped)
+    moved = [(start - bisect_left(dropped, start), end - bisect_left(dropped, end)) for start, end in spans]
+    return "".join(character for at, character in enumerate(text) if at not in gone), moved
+
+
+def _linked(text: str) -> str:
     linkify, pieces, position = _markdown().linkify, [], 0
-    for link in (linkify and len(text) <= _LONGEST_MARKDOWN and linkify.match(text)) or ():
+    for link in (linkify and linkify.match(text)) or ():
         if _markdown().validateLink(link.url):
             anchor = f'<a href="{escape(link.url)}" target="_blank" rel="noopener noreferrer">{escape(link.raw)}</a>'
             pieces += [escape(text[position : link.index]), anchor]
             position = link.last_index
-    return f'<div class="typed">{"".join(pieces)}{escape(text[position:])}</div>'
+    return "".join(pieces) + escape(text[position:])
 
 
 @cache
 def _markdown() -> MarkdownIt:
-    markdown = _Markdown(
-        "js-default", {"html": False, "breaks": True, "linkify": True, "highlight": _highlighted}
-    ).disable("image")
+    markdown = _Markdown("js-default", {"html": False, "breaks": True, "linkify": True, "highlight": _highlighted})
+    # The last three would swallow LaTeX's backslashes, a written `&lt;`, and a line that cites a source.
+    markdown.disable(["image", "escape", "entity", "reference"])
+    markdown.inline.ruler.before("emphasis", "literal", _literal_marks)
     assert markdown.linkify
     markdown.linkify.set({"fuzzy_link": False, "fuzzy_email": False})  # Do not link bare names such as setup.py.
     for cell in ("th_open", "td_open"):
         markdown.add_render_rule(cell, _cell)
     markdown.add_render_rule("link_open", _link)
     return markdown
+
+
+def _literal_marks(state: StateInline, silent: bool) -> bool:
+    """Keep as text the underscores of `__init__.py`, and the stars of `2*3*4` and `src/*/*.py`."""
+    if not (found := _NOT_EMPHASIS.match(state.src, state.pos, state.posMax)):
+        return False
+    if not silent:
+        state.pending += found[0]
+    state.pos = found.end()
+    return True
 
 
 class _Markdown(MarkdownIt):

@@ -13,3 +13,19 @@ export const linkTo = place => hashOf({...listState(), ...place});
 export function amend(changes) {
   history.replaceState(history.state, "", hashOf({...current(), ...changes}));
 }
+
+export function go(place) {
+  if (location.hash === linkTo(place)) dispatchEvent(new HashChangeEvent("hashchange"));
+  else location.hash = linkTo(place);
+}
+
+// Another query gets an entry of its own, so that Back returns to the old query with what it had opened.
+export function changeList(state) {
+  const isReading = Object.keys(current()).some(name => !LIST.includes(name));
+  history[isReading ? "pushState" : "replaceState"](null, "", hashOf(state));
+  return isReading;
+}
+
+// Scroll positions are kept in the history's entry, which outlasts a reload.
+export const remembered = () => history.state ?? {};
+export const remember = places => history.replaceState({...remembered(), ...places}, "");

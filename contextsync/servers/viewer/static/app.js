@@ -1,88 +1,90 @@
 // Follow the address, the keyboard and the library.
 
-import {LIST, amend, current, linkTo} from "./address.js?token=TOKEN";
+import {LIST, changeList, current, listState, remember, remembered} from "./address.js?token=TOKEN";
 import {catchUp, closeConversation, jump, showConversation} from "./conversation.js?token=TOKEN";
-import {byId, element} from "./dom.js?token=TOKEN";
-import {blame, home, privacy} from "./pages.js?token=TOKEN";
-import {rememberPlace, rows, showResults} from "./results.js?token=TOKEN";
+import {byId, element, fault, keepingPlace, message, page} from "./dom.js?token=TOKEN";
+import {home} from "./home.js?token=TOKEN";
+import {blame, privacy} from "./pages.js?token=TOKEN";
+import {rows, showResults} from "./results.js?token=TOKEN";
 import {ask, latestOnly} from "./server.js?token=TOKEN";
 
 const PULSE_MS = 3000, TYPING_MS = 150;
-const [query, filters, reader, health] = ["query", "filters", "reader", "health"].map(byId);
+const [query, filters, reader, health, connection] = ["query", "filters", "reader", "health", "connection"].map(byId);
 const control = name => name === "q" ? query : filters.querySelector(`[name=${name}]`);
 const askForPage = latestOnly();
-let overview, lastPulse, typing;
+let overview, lastPulse, typing, hasFailed = false;
+
+const isChat = place => Boolean(place.record || place.conversation);
 
 async function showReader({again = false} = {}) {
-  const place = current(), isChat = place.record || place.conversation;
-  document.body.classList.toggle("reading", Boolean(isChat || place.page));
+  const place = current(), isAskedFor = isChat(place) || Boolean(place.page);
+  if (!again) document.body.classList.toggle("reading", isAskedFor);
+  if (!again && isAskedFor) reader.focus({preventScroll: true});
+  hasFailed = false;
   try {
-    overview ??= await loadOverview();
-    if (isChat) {
-      const showing = showConversation(place, askForPage, overview.profile);
-      if (document.activeElement !== query) reader.focus({preventScroll: true});
-      await showing;
-      if (place.find) byId("find").focus({preventScroll: true});
+    overview ??= await loadOverview(askForPage);
+    if (isChat(place)) {
+      await showConversation(place, askForPage, overview.profile);
+      if (place.find) byId("find")?.focus({preventScroll: true});
       return;
     }
     closeConversation();
-    const other = {blame, privacy}[place.page];
-    reader.replaceChildren(other ? await other(place, askForPage, overview) : home(overview = await loadOverview(askForPage)));
-    if (!again) reader.scrollTop = 0;
+    const top = remembered().page ?? 0, other = {blame, privacy}[place.page];
+    const shown = other ? await other(place, askForPage, overview) : home(overview);
+    const now = reader.scrollTop;
+    keepingPlace(reader, () => reader.replaceChildren(shown));
+    reader.scrollTop = again ? now : top;
+    if (place.page === "blame" && !place.file) reader.querySelector("input").focus();
   } catch (error) {
     if (error.name === "AbortError") return;
-    reader.replaceChildren(element("div", {}, element("a", {className: "back", href: linkTo({})}, "← Results"), element("p", {className: "fault"}, error.message)));
+    hasFailed = true;
+    closeConversation();
+    reader.replaceChildren(page("This cannot be shown", fault(error.message)));
   }
 }
 
-async function loadOverview(asking = ask) {
+async function loadOverview(asking) {
   const loaded = await asking("overview");
   for (const name of ["provider", "device", "project"]) {
-    const values = Object.keys(loaded.stats[`${name}s`]).filter(Boolean).sort();
-    control(name).replaceChildren(control(name).firstElementChild, ...values.map(value => element("option", {value}, value)));
+    const values = new Set([...Object.keys(loaded.stats[`${name}s`]), current()[name]].filter(Boolean).sort());
+    control(name).replaceChildren(control(name).firstElementChild, ...[...values].map(value => element("option", {value}, value)));
     control(name).value = current()[name] ?? "";
   }
   return loaded;
 }
 
 function follow() {
+  clearTimeout(typing);
   for (const name of LIST) control(name).value = current()[name] ?? "";
-  showResults();
   showReader();
+  showResults();
 }
 
 function search() {
   clearTimeout(typing);
-  amend(Object.fromEntries(LIST.map(name => [name, control(name).value])));
+  const wanted = Object.fromEntries(LIST.map(name => [name, control(name).value]));
+  if (LIST.some(name => wanted[name] !== (listState()[name] ?? "")) && changeList(wanted)) showReader();
   document.body.classList.remove("reading");
   return showResults();
 }
 
-function standing(sync, behind) {
-  if (sync.last_error) return "Sync is failing";
-  if (!sync.configured) return "Not syncing";
-  if (sync.unpushed) return `${sync.unpushed} not pushed`;
-  if (behind.length) return "Behind";
-  return sync.last_success ? "Synced" : "Never synced";
-}
-
 async function pulse() {
   try {
-    const now = await ask("pulse"), {sync, behind} = now;
-    health.className = sync.last_error ? "bad" : sync.last_success && !behind.length ? "good" : "";
-    health.textContent = standing(sync, behind);
-    health.title = [sync.last_error, ...behind].filter(Boolean).join("\n");
-    const seen = JSON.stringify([now.library, sync.last_error, sync.version, behind.length]), {record, conversation, page} = current();
+    const now = await ask("pulse"), seen = JSON.stringify(now);
+    Object.assign(health, {className: now.sync.last_error ? "bad" : now.is_synced ? "good" : "", textContent: now.standing});
+    health.title = [now.sync.last_error, ...now.behind].filter(Boolean).join("\n");
+    connection.replaceChildren();
     if (lastPulse && lastPulse !== seen) {
-      overview = await loadOverview();
+      overview = await loadOverview(ask);
       showResults({again: true});
-      if (record || conversation) catchUp();
-      else if (page !== "blame") showReader({again: true});
+      if (isChat(current()) && !hasFailed) catchUp();
+      else if (current().page !== "blame" || hasFailed) showReader({again: true});
     }
     lastPulse = seen;
   } catch (error) {
-    Object.assign(health, {className: "bad", textContent: "Not connected"});
-    byId("notes").textContent = error.message;
+    Object.assign(health, {className: "bad", textContent: "Not connected", title: ""});
+    if (lastPulse !== error.message) connection.replaceChildren(...message(error.message));
+    lastPulse = error.message;
   }
   setTimeout(pulse, PULSE_MS);
 }
@@ -126,9 +128,13 @@ byId("theme").onclick = () => {
   const now = localStorage.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
   setTheme(now === "dark" ? "light" : "dark");
 };
-document.querySelector("nav").addEventListener("scrollend", rememberPlace);
+byId("skip").onclick = () => {
+  document.body.classList.add("reading");
+  reader.focus();
+};
+reader.addEventListener("scrollend", () => remember({page: reader.scrollTop}));
 // Opening what is already open changes no address, but on a narrow screen must still bring it back.
-byId("results").addEventListener("click", event => event.target.closest("a")?.hash === location.hash && showReader());
+addEventListener("click", event => location.hash && event.target.closest("a[href^='#']")?.hash === location.hash && showReader());
 addEventListener("keydown", onKey);
 addEventListener("hashchange", follow);
 setTheme(localStorage.theme);

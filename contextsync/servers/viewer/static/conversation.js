@@ -1,8 +1,10 @@
 // The reader. It holds a window of turns that grows as it is scrolled, so a chat's length does not matter.
 
-import {amend, linkTo} from "./address.js?token=TOKEN";
-import {byId, count, day, element, facts, markWords, nameOf, on, resumeCommand} from "./dom.js?token=TOKEN";
+import {amend, go, linkTo} from "./address.js?token=TOKEN";
+import {byId, count, day, element, facts, fault, keepingPlace, nameOf, note, on, page as plainPage, resumeCommand} from "./dom.js?token=TOKEN";
+import {markWords, nearest} from "./marking.js?token=TOKEN";
 import {ask} from "./server.js?token=TOKEN";
+import {fillOutline, showPosition, toolbar} from "./toolbar.js?token=TOKEN";
 import {turnsOf} from "./turns.js?token=TOKEN";
 
 const PAGE = 80;
@@ -10,71 +12,60 @@ const reader = byId("reader");
 let open = null;
 
 export async function showConversation(place, askForPage, profile) {
-  const {record, conversation, at, end, mark = ""} = place;
-  const page = await askForPage("read", at || record ? {record: at ?? record} : {conversation, ...end && {end}});
-  const turns = element("div", {}, turnsOf(page)), aside = element("div", {});
-  const view = open = {key: page.key, turns, start: page.start, end: page.start + page.messages.length, total: page.total};
-  reader.replaceChildren(toolbar(view, place), element("div", {},
-    element("h1", {}, nameOf(page)),
-    facts(page.provider, page.project, page.branch, on(page), day(page.updated), count(page.total, "turn"), page.superseded_by && "superseded"),
-    page.verdict && !page.verdict.may_leave && facts(`Stays on this device. ${page.verdict.reason}`),
-    /^https?:/.test(page.url) && element("a", {href: page.url, target: "_blank", rel: "noopener noreferrer"}, "Open the original"),
-    resumeCommand(page, profile), aside, turns));
+  const {record, conversation, at, end} = place;
+  const page = await loadPage(place, askForPage);
+  // Paging must stay on a rewound branch, or it would join that to the current one.
+  const via = place.via ?? (page.messages.findLast(message => message.superseded)?.record_id || "");
+  const turns = element("div", {}, turnsOf(page, via)), about = element("div", {}, aboutOf(page, via)), thread = element("div", {});
+  const view = open = {key: page.key, via, turns, about, thread, requests: [], start: page.start, end: page.start + page.messages.length, total: page.total};
+  reader.replaceChildren(toolbar(view, place, jump), element("div", {}, about, resumeCommand(page, profile), thread, turns));
 
-  const target = byId(record), word = target && markWords(target.querySelector(".text, pre") ?? target, mark.split("\n"));
-  target?.classList.add("target");
-  if (target?.closest("details")) target.closest("details").open = true;
-  const spot = byId(at) ?? nearest(target, Number(place.from ?? 0)) ?? word ?? target;
+  const target = byId(record), word = target && markTarget(target, place);
+  const spot = byId(at) ?? word ?? target;
   // Pictures and the outline arrive later, and must not push the place out of view.
-  view.hold = () => spot ? spot.scrollIntoView({block: spot.tagName === "MARK" ? "center" : "start"}) : reader.scrollTop = end ? reader.scrollHeight : 0;
+  view.hold = () => spot ? spot.scrollIntoView({block: spot === word ? "center" : "start"}) : reader.scrollTop = end ? reader.scrollHeight : 0;
   view.hold();
   for (const picture of turns.querySelectorAll("img")) picture.addEventListener("load", () => view.hold?.());
-  aside.append(...await threadOf(view));
+  await guarded(view, () => loadOutline(view));
   view.hold?.();
+  if (view === open) showPosition(view, Number(firstInView(view)?.dataset.place));
 }
 
 export const closeConversation = () => open = null;
 
-// A long turn may hold the words many times. The hit is about `offset` characters in.
-function nearest(turn, offset) {
-  const before = document.createRange();
-  return [...turn?.querySelectorAll("mark") ?? []].find(mark => {
-    before.setStart(turn, 0);
-    before.setEndBefore(mark);
-    return before.toString().length >= offset * 0.9;
-  });
+async function loadPage({record, conversation, at, end, via}, askForPage) {
+  const page = await askForPage("read", at || record ? {record: at ?? record} : {conversation, ...end && {end}});
+  const onBranch = {conversation: page.key, via, start: page.start, limit: page.messages.length + PAGE};
+  return via ? askForPage("read", onBranch) : page;
 }
 
-function toolbar(view, place) {
-  const outline = element("select", {ariaLabel: "Requests", onchange: () => go({record: outline.value})}, element("option", {value: ""}, "Requests"));
-  const finder = element("input", {id: "find", type: "search", ariaLabel: "Find in this conversation", placeholder: "Find here  ( f )", value: place.find ?? ""});
-  const tally = element("span", {className: "facts", role: "status"}, place.tally);
-  finder.onkeydown = async event => {
-    if (event.key !== "Enter" || !finder.value) return;
-    const {records} = await ask("find", {conversation: view.key, q: finder.value});
-    const now = finder.value === place.find ? records.indexOf(place.record) : -1;
-    const next = (event.shiftKey ? Math.max(now, 0) - 1 + records.length : now + 1) % records.length;
-    if (records.length) go({record: records[next], mark: finder.value, find: finder.value, tally: `${next + 1} of ${records.length}`});
-    else tally.textContent = "Not here";
-  };
-  view.outline = outline;
-  return element("div", {className: "toolbar"},
-    element("a", {className: "back", href: linkTo({})}, "← Results"), outline, finder, tally,
-    element("button", {title: "Home", onclick: () => jump("Home")}, "Start"),
-    element("button", {title: "End", onclick: () => jump("End")}, "End"));
+function aboutOf(page, via) {
+  return [
+    element("h1", {}, nameOf(page)),
+    facts(page.provider, page.project, page.branch, on(page), day(page.updated), count(page.total, "turn"), page.superseded_by && "superseded"),
+    page.verdict && !page.verdict.may_leave && facts(`Kept out of sync. ${page.verdict.reason}`),
+    via && note("This branch was rewound. ", element("a", {href: linkTo({conversation: page.key, end: "1"})}, "Read the current one")),
+    /^https?:/.test(page.url) && element("a", {href: page.url, target: "_blank", rel: "noopener noreferrer"}, "Open the original"),
+  ].filter(Boolean);
 }
 
-async function threadOf(view) {
-  const {requests, thread} = await ask("outline", {conversation: view.key});
-  view.outline.append(...requests.map(request => element("option", {value: request.record_id}, request.text)));
+function markTarget(target, {find, nth = 0, mark = "", from = 0}) {
+  target.classList.add("target");
+  if (target.closest("details")) target.closest("details").open = true;
+  const text = target.querySelector(".text"), matches = markWords(text, find ? [find] : mark.split("\n"));
+  const chosen = find ? matches[nth] : nearest(text, matches, Number(from));
+  for (const part of chosen ?? []) part.classList.add("chosen");
+  return chosen?.[0];
+}
+
+async function loadOutline(view) {
+  const {requests, thread} = await ask("outline", {conversation: view.key, via: view.via});
   const entry = chat => element("li", {ariaCurrent: chat.key === view.key ? "true" : null},
     element("a", {href: linkTo({conversation: chat.key})}, `${chat.provider} ${on(chat)}`), ` · ${day(chat.updated)} · ${count(chat.message_count, "turn")}`);
-  return thread.length ? [element("ol", {className: "thread", ariaLabel: "Thread"}, thread.map(entry))] : [];
-}
-
-function go(place) {
-  if (location.hash === linkTo(place)) dispatchEvent(new HashChangeEvent("hashchange"));
-  else location.hash = linkTo(place);
+  keepingPlace(reader, () => {
+    fillOutline(view, requests);
+    view.thread.replaceChildren(...thread.length ? [element("ol", {className: "thread", ariaLabel: "Thread"}, thread.map(entry))] : []);
+  });
 }
 
 export function jump(key) {
@@ -82,40 +73,73 @@ export function jump(key) {
   return Boolean(open);
 }
 
-async function grow(view) {
-  const isNearTop = view.start > 0 && reader.scrollTop < 800;
-  const isNearEnd = view.end < view.total && reader.scrollHeight - reader.scrollTop - reader.clientHeight < 1600;
-  if (view.isGrowing || !(isNearTop || isNearEnd)) return;
-  view.isGrowing = true;
+// A stopped viewer is reported by the pulse, and the text stays on the screen meanwhile.
+async function guarded(view, action) {
   try {
-    const start = isNearTop ? Math.max(view.start - PAGE, 0) : view.end;
-    const page = await ask("read", {conversation: view.key, start, limit: isNearTop ? view.start - start : PAGE});
-    if (view !== open) return;
-    const first = view.turns.firstChild, top = first.getBoundingClientRect().top;
-    view.turns[isNearTop ? "prepend" : "append"](...turnsOf(page));
-    reader.scrollTop += first.getBoundingClientRect().top - top;
-    Object.assign(view, {total: page.total}, isNearTop ? {start} : {end: start + page.messages.length});
-  } finally {
-    view.isGrowing = false;
+    await action();
+  } catch (error) {
+    if (!error.status || view !== open) return;
+    open = null;
+    reader.replaceChildren(error.status === 404 ? plainPage("This conversation has been removed") : plainPage("This cannot be shown", fault(error.message)));
   }
 }
 
+// One change to the window at a time, since each starts from where the last one left it.
+const inTurn = (view, action) => view.queue = Promise.resolve(view.queue).then(() => view === open && guarded(view, action));
+
+function unmoved(view, change) {
+  const id = firstInView(view)?.dataset.id, top = () => byId(id)?.getBoundingClientRect().top, before = top();
+  keepingPlace(reader, change);
+  reader.scrollTop += top() - before || 0;
+}
+
+async function grow(view) {
+  const isNearTop = view.start > 0 && reader.scrollTop < 800;
+  const isNearEnd = view.end < view.total && reader.scrollHeight - reader.scrollTop - reader.clientHeight < 1600;
+  if (!isNearTop && !isNearEnd) return;
+  const start = isNearTop ? Math.max(view.start - PAGE, 0) : view.end;
+  const page = await ask("read", {conversation: view.key, via: view.via, start, limit: isNearTop ? view.start - start : PAGE});
+  if (view !== open) return;
+  unmoved(view, () => view.turns[isNearTop ? "prepend" : "append"](...turnsOf(page, view.via)));
+  Object.assign(view, {total: page.total}, isNearTop ? {start} : {end: start + page.messages.length});
+}
+
+// Read the window again: turns may have gained work, or been rewound or removed. The unchanged ones stay as they are.
 export function catchUp() {
-  if (!open || open.end < open.total) return;
-  open.total += 1;  // The next page says how many there really are.
-  grow(open);
+  const view = open;
+  if (view) inTurn(view, async () => {
+    const limit = view.end - view.start + (view.end < view.total ? 0 : PAGE);
+    const page = await ask("read", {conversation: view.key, via: view.via, start: view.start, limit});
+    if (view !== open) return;
+    if (view.start && !page.messages.length) return jump("End");
+    const known = new Map([...view.turns.children].map(section => [section.source, section]));
+    const sections = turnsOf(page, view.via).map(section => known.get(section.source) ?? section), kept = new Set(sections);
+    unmoved(view, () => {
+      for (const section of known.values()) if (!kept.has(section)) section.remove();
+      sections.forEach((section, at) => section.isConnected || view.turns.insertBefore(section, view.turns.children[at] ?? null));
+      view.about.replaceChildren(...aboutOf(page, view.via));
+    });
+    Object.assign(view, {total: page.total, end: view.start + page.messages.length});
+    await loadOutline(view);
+    showPosition(view, Number(firstInView(view)?.dataset.place));
+  });
+}
+
+function firstInView(view) {
+  const edge = reader.getBoundingClientRect().top + 100;
+  return [...view.turns.children].find(section => section.dataset.id && section.getBoundingClientRect().bottom > edge);
 }
 
 let resting;
 reader.addEventListener("scroll", () => {
   const view = open;
   if (!view) return;
-  grow(view);
+  inTurn(view, () => grow(view));
   clearTimeout(resting);
   resting = setTimeout(() => {
-    const edge = reader.getBoundingClientRect().top + 80;
-    const first = [...view.turns.querySelectorAll("article")].find(turn => turn.getBoundingClientRect().bottom > edge);
-    if (view === open && !view.hold && first) amend({at: first.id});
+    const first = view === open && firstInView(view);
+    if (first) showPosition(view, Number(first.dataset.place));
+    if (first && !view.hold) amend({at: first.dataset.id, via: view.via});
   }, 200);
 });
 for (const name of ["wheel", "keydown", "pointerdown", "touchstart"]) reader.addEventListener(name, () => open && (open.hold = null), {passive: true});

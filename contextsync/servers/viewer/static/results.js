@@ -1,7 +1,7 @@
 // The list: hits for a query, or the latest conversations.
 
-import {current, linkTo, listState} from "./address.js?token=TOKEN";
-import {byId, count, day, element, facts, nameOf, on} from "./dom.js?token=TOKEN";
+import {current, linkTo, listState, remember, remembered} from "./address.js?token=TOKEN";
+import {byId, count, day, element, facts, keepingPlace, nameOf, on} from "./dom.js?token=TOKEN";
 import {latestOnly} from "./server.js?token=TOKEN";
 
 const PAGE = 40;
@@ -9,31 +9,30 @@ const pane = document.querySelector("nav"), results = byId("results"), notes = b
 const askForResults = latestOnly();
 const nearEnd = new IntersectionObserver(entries => entries.at(-1).isIntersecting && showMore(), {root: pane, rootMargin: "600px"});
 let shown = null, hasMore = false, isLoading = false;
+let top = 0;  // Kept here too, since a hidden pane has no scroll position.
 
 export const rows = () => [...results.querySelectorAll("a")];
 
 // A new query starts at the top. The same one, asked again or returned to, keeps its length and place.
 export async function showResults({again = false} = {}) {
   const state = JSON.stringify(listState());
-  if (state === shown && !again) return markCurrent();
-  const place = state === shown ? {top: pane.scrollTop, length: rows().length} : history.state?.list?.[state] ?? {};
-  const found = await load({limit: Math.max(place.length ?? 0, PAGE)});
+  if (state === shown && !again) return settle();
+  const earlier = state === shown ? {length: rows().length} : remembered().list ?? {};
+  const found = await load({limit: Math.max(earlier.length ?? 0, PAGE)});
   if (!found) return;
-  const focused = rows().indexOf(document.activeElement);
-  results.replaceChildren(...found);
+  if (state !== shown) top = earlier.top ?? 0;
+  keepingPlace(results, () => results.replaceChildren(...found));
   shown = state;
-  pane.scrollTop = place.top ?? 0;
-  rows()[focused]?.focus({preventScroll: true});
   settle();
 }
 
-export function rememberPlace() {
-  history.replaceState({list: {[shown]: {top: pane.scrollTop, length: rows().length}}}, "");
+function rememberPlace() {
+  if (shown === JSON.stringify(listState())) remember({list: {top, length: rows().length}});
 }
 
 async function showMore() {
   if (!hasMore || isLoading) return;
-  const length = rows().length, isSearch = Boolean(listState().q?.trim());
+  const length = rows().length, isSearch = Boolean(results.querySelector("p"));
   const found = await load(isSearch ? {limit: length * 2} : {offset: length, limit: Math.max(length, PAGE)});
   if (!found) return;
   const present = new Set(rows().map(row => row.dataset.id));
@@ -46,7 +45,7 @@ async function load(extent) {
   try {
     const found = await askForResults("search", {...listState(), ...extent});
     const loaded = found.results?.map(hitRow) ?? found.conversations.map(conversationRow);
-    const none = Object.keys(listState()).length ? "Nothing found." : "The library is empty. Run `contextsync setup` to import your history.";
+    const none = Object.keys(listState()).length ? "Nothing found." : "The library is empty.";
     notes.textContent = loaded.length || extent.offset ? (found.notes ?? []).join(" ") : none;
     hasMore = loaded.length === extent.limit;
     isLoading = false;
@@ -62,13 +61,21 @@ async function load(extent) {
 function settle() {
   nearEnd.disconnect();
   if (results.lastChild) nearEnd.observe(results.lastChild);
-  markCurrent();
-}
-
-function markCurrent() {
   const {record, conversation} = current();
   for (const row of rows()) row.ariaCurrent = row.dataset.id === (record ?? conversation) ? "true" : null;
+  setTabStop(rows().find(row => row === document.activeElement) ?? rows().find(row => row.ariaCurrent) ?? rows()[0]);
+  if (Math.abs(pane.scrollTop - top) > 1) pane.scrollTop = top;
+  rememberPlace();
 }
+
+// The list is one stop for Tab, and the arrow keys move within it.
+function setTabStop(chosen) {
+  for (const row of rows()) row.tabIndex = row === chosen ? 0 : -1;
+}
+
+results.addEventListener("focusin", event => setTabStop(event.target));
+pane.addEventListener("scroll", () => pane.offsetParent && (top = pane.scrollTop));
+pane.addEventListener("scrollend", rememberPlace);
 
 function row(id, place, ...children) {
   const link = element("a", {href: linkTo(place)}, children);
@@ -90,7 +97,8 @@ export function hitRow(hit) {
   return row(hit.record_id, {record: hit.record_id, mark: [...words].join("\n"), from: String(hit.offset || "")},
     element("b", {}, nameOf(hit)),
     element("p", {}, pieces, characters.slice(position).join("")),
-    facts(who, day(hit.timestamp), hit.provider, hit.project, on(hit), hit.superseded && "superseded"));
+    facts(who, hit.outcome !== "succeeded" && hit.outcome, day(hit.timestamp), hit.provider, hit.project, on(hit), hit.superseded && "rewound",
+      hit.superseded_by && "superseded", hit.changed_later && "its files were changed later"));
 }
 
 function conversationRow(chat) {

@@ -9,7 +9,7 @@ export async function ask(route, parameters, signal) {
   if (reply.status === 401) throw new Error("This link has expired. Open the new link that `contextsync serve` prints.");
   const body = await reply.json().catch(() => ({}));
   signal?.throwIfAborted();
-  if (!reply.ok) throw new Error(body.error ?? `The viewer failed, with status ${reply.status}.`);
+  if (!reply.ok) throw Object.assign(new Error(body.error ?? `The viewer failed, with status ${reply.status}.`), {status: reply.status});
   return body;
 }
 

@@ -1,30 +1,48 @@
-// A page of turns, with the work folded between them.
+// A page of turns, each in a section with the work and the rewound branches that followed it.
 
 import {linkTo} from "./address.js?token=TOKEN";
 import {count, element, moment} from "./dom.js?token=TOKEN";
 import {url} from "./server.js?token=TOKEN";
 
-const DONE = {command: "ran", path: "read", edit: "changed"}, TRIED = {path: "read", attempt: "edit"};
-const PICTURE = /\.(png|jpe?g|gif|webp)$|^image$/i;
+const NAMES = {path: "read", attempt: "edit"};
 
-export function turnsOf(page) {
-  const after = new Map();
-  for (const step of page.work) after.set(step.after, [...after.get(step.after) ?? [], step]);
-  const steps = id => after.has(id) && workOf(after.get(id), page.project);
-  return [steps(null), ...page.messages.flatMap(message => [turn(message), steps(message.record_id)])].filter(Boolean);
+export function turnsOf(page, via) {
+  const work = Map.groupBy(page.work, step => step.after), rewound = Map.groupBy(via ? [] : page.rewound, branch => branch.after);
+  const section = (message, place) => {
+    const id = message?.record_id ?? null, steps = work.get(id) ?? [], branches = rewound.get(id) ?? [];
+    const node = element("section", {source: JSON.stringify([place, message, steps, branches])},
+      message && turn(message), steps.length > 0 && workOf(steps, page.project), branches.map(rewoundBranch));
+    if (message) Object.assign(node.dataset, {id, place});
+    return node;
+  };
+  return [...page.start ? [] : [section()], ...page.messages.map((message, at) => section(message, page.start + at))];
+}
+
+function textOf(html) {
+  const text = element("div", {className: "text", innerHTML: html});
+  for (const table of text.querySelectorAll("table")) table.tabIndex = 0;  // It may scroll sideways.
+  return text;
 }
 
 function turn(message) {
   const link = element("a", {href: linkTo({record: message.record_id})}, moment(message.timestamp) ?? "undated");
   return element("article", {id: message.record_id, className: message.role === "user" ? "user" : ""},
-    element("div", {className: "facts"}, element("b", {}, message.role === "user" ? "You" : "Assistant"), link, message.superseded && "superseded"),
-    element("div", {className: "text", innerHTML: message.html}),
-    message.assets.map(attachment));
+    element("div", {className: "facts"}, element("b", {}, message.role === "user" ? "You" : "Assistant"), link, message.superseded && "rewound"),
+    textOf(message.html), message.assets.map(attachment));
+}
+
+function rewoundBranch({record_id: record, text, turns}) {
+  return element("details", {className: "work rewound", id: `rewound-${record}`},
+    element("summary", {}, element("b", {}, "rewound"), ` ${count(turns, "turn")}`),
+    element("p", {className: "typed"}, text), element("a", {href: linkTo({record})}, "Read that branch"));
 }
 
 function attachment({asset_id: id, name}) {
-  const address = url("asset", {id}), link = element("a", {href: address, target: "_blank"}, name);
-  const picture = element("img", {alt: name, onerror: () => picture.replaceWith(PICTURE.test(name) ? `${name} is not on this device.` : link)});
+  const address = url("asset", {id}), picture = element("img", {alt: name});
+  picture.onerror = async () => {
+    const isHere = await fetch(address, {method: "HEAD"}).then(reply => reply.ok, () => false);
+    picture.replaceWith(isHere ? element("a", {href: address, target: "_blank"}, name) : `${name} is not available on this device.`);
+  };
   picture.src = address;
   return element("div", {className: "facts"}, picture);
 }
@@ -33,29 +51,24 @@ function attachment({asset_id: id, name}) {
 function workOf(steps, project) {
   const isRead = step => step.kind === "path" && !["failed", "refused"].includes(step.outcome);
   const reads = steps.filter(isRead), rest = steps.filter(step => !isRead(step));
-  const files = reads.map(step => element("div", {id: step.record_id}, fileLink(step.text, project)));
+  const files = reads.map(step => element("div", {id: step.record_id}, Object.assign(fileLink(step.text, project), {className: "text"})));
   const summary = reads.length === 1 ? reads[0].text : count(reads.length, "file");
-  return element("div", {className: "work"}, reads.length > 0 && fold({kind: "path"}, summary, files), rest.map(step => stepOf(step, project)));
+  return element("div", {className: "work"},
+    reads.length > 0 && fold({kind: "path", record_id: `reads-${reads[0].record_id}`}, summary, files), rest.map(step => stepOf(step, project)));
 }
 
 function stepOf(step, project) {
-  const lines = step.text ? step.text.split("\n") : [];
-  if (step.kind === "edit") {
-    const removed = step.removed ? step.removed.split("\n") : [];
-    const side = (className, sign, own) => own.length > 0 && element("pre", {className}, own.map(line => `${sign} ${line}`).join("\n"));
-    const summary = `${step.path}  +${lines.length}${removed.length ? ` −${removed.length}` : ""}`;
-    return fold(step, summary, [side("removed", "-", removed), side("added", "+", lines), fileLink(step.path, project, "This file's history")]);
-  }
-  const body = step.html ? element("div", {className: "text", innerHTML: step.html}) : element("pre", {}, step.text);
-  return fold(step, step.path ?? lines.find(line => line.trim()) ?? "", body);
+  const lines = text => text ? text.split("\n") : [];
+  if (!step.path) return fold(step, lines(step.text).find(line => line.trim()) ?? "", textOf(step.html));
+  const summary = `${step.path}  +${lines(step.text).length} −${lines(step.removed).length}`;
+  return fold(step, summary, [textOf(step.html), fileLink(step.path, project, "This file's history")]);
 }
 
 function fold(step, summary, body) {
-  const state = step.outcome === "unknown" ? "outcome unknown" : step.outcome;
-  const name = state && state !== "succeeded" ? `${TRIED[step.kind] ?? step.kind}, ${state}` : DONE[step.kind] ?? step.kind;
-  const label = name + (step.by_sub_agent ? " (sub-agent)" : "");
-  return element("details", {className: `step-${step.kind}`, ...step.record_id && {id: step.record_id}},
-    element("summary", {}, element("b", {}, label), " ", summary.slice(0, 200)), body);
+  const label = (NAMES[step.kind] ?? step.kind) + (step.by_sub_agent ? " (sub-agent)" : "");
+  const outcome = step.outcome && element("span", {className: `outcome ${step.outcome}`}, step.outcome === "unknown" ? "outcome unknown" : step.outcome);
+  return element("details", {className: `step-${step.kind}`, id: step.record_id},
+    element("summary", {}, element("b", {}, label), " ", outcome, " ", summary.slice(0, 200)), body);
 }
 
 const fileLink = (file, project, text = file) => element("a", {href: linkTo({page: "blame", file, in: project})}, text);
