@@ -29,8 +29,12 @@ def test_every_command_and_link_in_a_page_exists(page):
         name = max((name for name in commands if words[: name.count(" ") + 1] == name.split()), key=len)
         flags = {flag for parameter in commands[name].params for flag in parameter.opts}
         assert {word for word in words if word.startswith("--")} <= flags, line
-    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
-        assert (page.parent / link).exists(), link
+    for link, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", text):
+        target = page.parent / link if link else page
+        assert target.exists(), link
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in {re.sub(r"[^\w -]", "", words).lower().replace(" ", "-") for words in headings}, anchor
 
 
 def test_the_documented_settings_are_the_defaults_and_all_of_them():
