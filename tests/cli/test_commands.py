@@ -151,8 +151,9 @@ def test_setup_asks_its_way_to_a_synced_library(history, scratch_home, repo):
     terminal.answer("unfinished code along", "n")
     if has_extra():
         terminal.answer("meaning", "")
-        terminal.wait_for("Cannot download")
     terminal.answer("background", "n")
+    if has_extra():
+        terminal.wait_for("Cannot download")
     terminal.finish()
     assert [c.conversation_id for c in history.conversations()] == ["shop"]
     assert (len(repo.shards()), history.sync.status().device) == (1, "laptop")

@@ -10,6 +10,9 @@ AS_WRITTEN = [
     "src/*/*.py and **/*.ts or **/*.js",
     "f(*args, **kwargs)",
     "write &lt; for <",
+    "SELECT COUNT(*) FROM a; SELECT COUNT(*) FROM b",
+    "char *p, int* q and $a^*b^*$",
+    "https://example.org/caf%C3%A9",
     "[1]: https://example.org/a",
 ]
 
@@ -41,3 +44,9 @@ def test_only_what_was_pasted_is_in_a_fixed_font():
         "def f():\n    pass",
         "```\na\n\nb\n```",
     ]
+
+
+def test_a_table_loses_no_cell_and_a_list_keeps_its_numbers():
+    assert "counts lines" in render("| a | b |\n|-|-|\n| `ls | wc` | counts lines |")
+    assert "<table>" in render("| a | b |\n|-|-|\n| `ls \\| wc` | counts lines |")
+    assert 'value="7"' in render("1. a\n1. b\n7. c")

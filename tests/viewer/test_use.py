@@ -187,6 +187,19 @@ def test_a_conversation_is_found_in_as_shown_follows_its_growth_and_keeps_branch
         expect(page.locator("main h1")).to_have_text("This conversation has been removed")
 
 
+def test_a_reload_keeps_the_place_within_a_long_turn_and_its_open_folds(page, history, scratch_home):
+    Session(scratch_home, "s1").ask("go").run("make").reply("\n\n".join(f"line {n}" for n in range(400)))
+    history.imports.agents()
+    with serving("serve") as link:
+        page.goto(f"{link}#conversation=s1")
+        page.locator(".step-command summary").click()
+        page.get_by_text("line 151", exact=True).scroll_into_view_if_needed()
+        eventually(lambda: page.evaluate("history.state.turnTop < -1000"))
+        page.reload()
+        expect(page.get_by_text("line 151", exact=True)).to_be_in_viewport()
+        expect(page.locator(".step-command[open]")).to_have_count(1)
+
+
 def test_pictures_that_load_above_do_not_move_the_place(page, history, scratch_home):
     session = Session(scratch_home, "s1")
     for number in range(60):

@@ -115,3 +115,15 @@ def test_phrasings_are_fused_so_that_what_several_find_comes_first(history, scra
     assert order() == ["words"]
     assert order(phrasings=["deadlock", "mutex never released", " "]) == ["cause", "words"]
     assert "deadlock" in tool(history, "search", query="it hangs", phrasings=["mutex"])
+
+
+def test_the_history_that_a_prompt_quotes_is_not_stored_again(history, scratch_home):
+    Session(scratch_home, "s1").ask("plan the zeppelin").reply("Done.").ask("no, a bigger zeppelin")
+    history.imports.agents()
+    for name in ("catch_me_up", "propose_rules"):
+        prompt = over_mcp(history, lambda client, name=name: client.get_prompt(name, {"project": "shop"}))
+        assert "zeppelin" in prompt.messages[0].content.text
+        Session(scratch_home, name).ask(prompt.messages[0].content.text).reply("Here it is.")
+    history.imports.agents()
+
+    assert {hit.conversation_id for hit in history.search("zeppelin").results} == {"s1"}

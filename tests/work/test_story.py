@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from contextsync import NotFoundError
 from support.devices import cli
 from support.sessions import Session, checkout, commit, git
 
@@ -87,3 +88,25 @@ def test_fix_shows_the_change_that_cured_the_error(history, scratch_home):
     shown = cli("fix", error).stdout
     assert shown.index("- MAXDELAY = 60") < shown.index("+ MAX_DELAY = 60")
     assert "unrelated" not in shown
+
+
+def test_a_namesake_in_another_project_or_folder_is_not_the_answer(history, scratch_home, tmp_path):
+    common = "from pathlib import Path"
+    shop, blog = checkout(tmp_path / "shop", "acme/shop"), checkout(tmp_path / "blog", "acme/blog")
+    commit(shop, "Library", {"lib/utils.py": f"{common}\n"})
+    now = datetime.now(UTC)
+    Session(scratch_home, "blog", blog, start=now).ask("readme").edit("README.md", "A blog").edit("utils.py", common)
+    Session(scratch_home, "deeper", shop, start=now).ask("library").edit("lib/utils.py", common)
+    history.imports.agents()
+    commit(shop, "By hand", {"README.md": "A shop that sells things\n", "utils.py": f"{common}\n"})
+
+    assert [history.blame(target, folder=shop) for target in ("README.md", "utils.py", "utils.py:1", "HEAD")] == [
+        []
+    ] * 4
+    assert history.blame("lib/utils.py:1", folder=shop)[0].conversation_id == "deeper"
+
+
+@pytest.mark.parametrize("target", ["~nobody-at-all/a", "a" * 5000], ids=["unknown user", "overlong"])
+def test_an_impossible_path_is_not_found(history, code, target):
+    with pytest.raises(NotFoundError):
+        history.blame(target, folder=code)

@@ -1,5 +1,6 @@
 """Read, from a checkout, the code that is asked about."""
 
+import os
 import re
 from collections.abc import Iterable
 from itertools import islice
@@ -47,9 +48,10 @@ class Subject(NamedTuple):
 
 def named(target: str, folder: Path, redactor: Redactor) -> tuple[Repository, list[Subject]]:
     """Read what the user named: one subject, or one for each commit of a range, the newest first."""
-    position = None if (folder / target).is_file() else _POSITION.fullmatch(target)
-    file = folder / Path(position[1] if position else target).expanduser()
-    if file.is_file():
+    # Unlike pathlib, os.path does not raise for an unknown user or an overlong name.
+    position = None if os.path.isfile(folder / target) else _POSITION.fullmatch(target)  # noqa: PTH113
+    file = folder / os.path.expanduser(position[1] if position else target)  # noqa: PTH111
+    if os.path.isfile(file):  # noqa: PTH113
         repository = Repository(file.resolve().parent)
         return repository, [_in_file(repository, file.resolve(), position, redactor)]
     repository = Repository(folder)

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from contextsync.base.kinds import COMMAND, COMMIT, EDIT, FAILURE, OUTCOME, REFUSAL, REMOVED
+from contextsync.base.projects import project_of
 from contextsync.base.times import DAY
 from contextsync.features.blame.code import Line, Subject
 from contextsync.features.blame.repository import Commit, Repository, is_same_file, word_string
@@ -48,6 +49,7 @@ class Clue(NamedTuple):
 class Witness:
     def __init__(self, db: Library, repository: Repository) -> None:
         self._db, self._repository = db, repository
+        self._foreign = _other_projects(db, project_of(str(repository.root)).name)
 
     def clues(self, subject: Subject) -> list[Clue]:
         found = [clue for line in subject.lines for clue in self._of_line(line)]
@@ -105,8 +107,10 @@ class Witness:
         """The same words may have been written for an earlier commit, or in another file and then copied."""
         repository, words, path = self._repository, word_string(line.text), _path_of(step)
         before, after = (f"{line.commit.hash}^", line.commit.hash) if line.commit else ("HEAD", "HEAD")
-        is_in_this_file = is_same_file(line.path, path) if path else posixpath.basename(line.path) in step.text
-        if is_in_this_file:
+        is_distinctive = len(words) >= _DISTINCTIVE_LETTERS and rivals <= 3
+        if self._is_foreign(step):
+            return is_distinctive and not line.is_removed and _share_of_neighbours(line, step) > 0.5
+        if self._changes(step, line.path, after) if path else posixpath.basename(line.path) in step.text:
             is_fresh = (step.time or 0) > repository.last_change(before, line.path) - _CLOCK_SLACK
             if is_fresh or (not line.is_removed and words not in repository.words_in(before, line.path)):
                 return True
@@ -117,7 +121,6 @@ class Witness:
         if (other := repository.file_called(after, path)) and words in repository.words_in(after, other):
             return False
         was_moved = (other := repository.file_called(before, path)) and words in repository.words_in(before, other)
-        is_distinctive = len(words) >= _DISTINCTIVE_LETTERS and rivals <= 3
         return is_distinctive and bool(was_moved or _share_of_neighbours(line, step) >= 0.5)
 
     def _earlier_forms(self, line: Line, commit: Commit) -> Iterator[Clue]:
@@ -126,7 +129,7 @@ class Witness:
         since = self._repository.last_change(f"{commit.hash}^", line.path) - _CLOCK_SLACK
         timely = Filters(since=max(since, (commit.written or 0) - DAY), until=(commit.written or 0) + _CLOCK_SLACK)
         for step in self._steps(EDIT, phrase_of(name), timely):
-            for text in step.text.split("\n")[1:] if is_same_file(line.path, _path_of(step)) else ():
+            for text in step.text.split("\n")[1:] if self._changes(step, line.path, commit.hash) else ():
                 if SequenceMatcher(None, words, word_string(split_humps(text[:400])).split()).ratio() >= _SIMILAR:
                     is_replaced = word_string(text) not in self._repository.words_in(commit.hash, line.path)
                     form = "an earlier form of the line," if is_replaced else "the similar line"
@@ -138,18 +141,35 @@ class Witness:
         timely = Filters(since=written - _JUST_BEFORE, until=written + _MINUTE)
         for file in files:
             steps = self._steps(EDIT, phrase_of(posixpath.basename(file)), timely)
-            if last := next((step for step in steps if is_same_file(file, _path_of(step))), None):
+            if last := next((step for step in steps if self._changes(step, file, commit.hash)), None):
                 yield Clue(last, 1 / len(files), f"changed {file} in the hour before the commit", is_certain=False)
 
     def _changes_to(self, file: str) -> Iterator[Clue]:
         for step in self._steps(EDIT, phrase_of(posixpath.basename(file))):
-            if is_same_file(file, _path_of(step)):
+            if self._changes(step, file, "HEAD"):
                 yield Clue(step, 0.01, f"changed {file}")
+
+    def _changes(self, step: Passage, file: str, revision: str) -> bool:
+        """Not if the edit was to a namesake, in another folder or another project."""
+        if not is_same_file(file, _path_of(step)) or self._is_foreign(step):
+            return False
+        return _path_of(step) == file or self._repository.file_called(revision, _path_of(step)) in (None, file)
+
+    def _is_foreign(self, step: Passage) -> bool:
+        return bool(self._foreign) and queries.project_of(self._db, conversation_of(step.row)) in self._foreign
 
     def _steps(self, kind: str, term: Term, filters: Filters | None = None) -> list[Passage]:
         rows = Matcher(self._db, filters or Filters(), kind).newest(term.expression, _CANDIDATES) if term.words else []
         found = queries.passages(self._db, rows)
         return [found[row] for row in rows if found[row].details.get(OUTCOME) not in (REFUSAL, FAILURE)]
+
+
+def _other_projects(db: Library, own: str) -> set[str]:
+    """A fork has another owner. A folder may have any name, so it counts only if this project has sessions too."""
+    projects, name = queries.projects(db), own.rpartition("/")[2].lower()
+    others = {project for project in projects if project and project.rpartition("/")[2].lower() != name}
+    is_known = any(project.rpartition("/")[2].lower() == name for project in projects)
+    return others if is_known else {project for project in others if "/" in project and "/" in own}
 
 
 def _share_of_neighbours(line: Line, step: Passage) -> float:

@@ -167,6 +167,14 @@ def newest_conversations(
     return [row for (row,) in rows]
 
 
+def projects(db: Library) -> list[str]:
+    return [project for (project,) in db.execute("SELECT DISTINCT project FROM conversations")]
+
+
+def project_of(db: Library, conversation: int) -> str:
+    return str(db.execute("SELECT project FROM conversations WHERE id = ?", (conversation,)).fetchone()[0])
+
+
 def latest_of_each_project(db: Library, limit: int) -> list[int]:
     rows = db.execute(
         f"SELECT id, max(updated_at) FROM conversations WHERE turns AND project != '' AND provider != '{NOTE}'"

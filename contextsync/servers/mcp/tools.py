@@ -15,7 +15,7 @@ from pydantic import WithJsonSchema
 
 from contextsync.base import times
 from contextsync.base.kinds import QUOTE_TAG
-from contextsync.base.projects import project_of
+from contextsync.base.projects import is_same_project, project_of
 from contextsync.base.settings import load_settings
 from contextsync.errors import ContextSyncError, NotFoundError, UsageError
 from contextsync.features.digest import Item
@@ -168,8 +168,9 @@ class Tools:
             if focus or offset <= 0:
                 review, code = self._history.review(**scope), self._unmerged(project, device)
                 if focus:
+                    nothing = "There are no more." if offset > 0 else "None is recorded."
                     found = reviewing.section(replies, review, code, focus, PAGE_BYTES, max(offset, 0))
-                    return self._with_notices(replies, f"{FRAME}\n{found}" if found else "None is recorded.")
+                    return self._with_notices(replies, f"{FRAME}\n{found}" if found else nothing)
                 sections = [
                     reviewing.section(replies, review, code, name, _SECTION_BYTES) for name in reviewing.FOCUSES
                 ]
@@ -242,7 +243,8 @@ class Tools:
 
     def catching_up(self, project: str) -> str:
         with self._replying() as replies:
-            name = project or project_of(str(self._folder)).name
+            here = project_of(str(self._folder)).name
+            name = project or here
             found = self._history.digest(limit=_CONSIDERED, project=name, guests=False)
             allowed = self._tellable(found)
             told = [chat for chat in found if chat.key in allowed]
@@ -250,10 +252,11 @@ class Tools:
                 return "No conversation is known in this folder's project. Ask the user which project they mean."
             review = self._history.review(project=name)
             review = replace(review, to_do=[item for item in review.to_do if item.key in allowed])
-            left = reviewing.section(replies, review, self._unmerged(name, ""), reviewing.OPEN, _SECTION_BYTES)
-            return self._with_notices(
-                replies, f"{replies.digest(told[:_CAUGHT_UP], 0, has_more=False)}\n{left}".rstrip()
-            )
+            # A snapshot has no verdict here, so it is named only in its own project.
+            code = [found for found in self._unmerged(name, "") if told and is_same_project(found.project, here)]
+            left = reviewing.section(replies, review, code, reviewing.OPEN, _SECTION_BYTES)
+            text = f"{replies.digest(told[:_CAUGHT_UP], 0, has_more=False)}\n{left}".rstrip()
+            return self._with_notices(replies, f"<{QUOTE_TAG}>\n{defused(text)}\n</{QUOTE_TAG}>")
 
     def corrections(self, project: str) -> str:
         with self._replying() as replies:

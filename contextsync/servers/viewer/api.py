@@ -14,6 +14,7 @@ from contextsync.features import behind
 from contextsync.features.digest import open_items, summaries
 from contextsync.features.resume.workplace import checkout_of
 from contextsync.history import History
+from contextsync.library.device import rules
 from contextsync.library.fulltext import matching
 from contextsync.library.lookup import queries
 from contextsync.library.lookup.filters import Filters
@@ -65,9 +66,10 @@ class Api:
         }
 
     def pulse(self, _: Asked) -> dict[str, object]:
-        """Cheap enough to ask every few seconds. `library` changes when the conversations or the snapshots do."""
+        """Cheap enough to ask every few seconds. `library` changes when the conversations, rules or snapshots do."""
         with self._profile.library() as db:
-            library = [*matching.totals(db), queries.time_span(db)[1], state.load(db, "changes", int)]
+            library: list[object] = [*matching.totals(db), queries.time_span(db)[1], state.load(db, "changes", int)]
+            library += ["=".join(rule) for rule in rules.given(db)]
         sync = self._history.sync.status()
         # Seeing what is behind looks at every transcript, so the answer stands a while unless something else changes.
         if (stamp := (library, sync, time.monotonic() // _BEHIND_SECONDS)) != self._last_behind[0]:
@@ -85,9 +87,11 @@ class Api:
         filters: dict[str, Any] = {name: asked.get(name) for name in ("provider", "device", "since")}
         filters |= {"project": exact_project(asked), "limit": number(asked, "limit", 30)}
         query, kind, role = asked.get("q", "").strip(), asked.get("kind"), asked.get("role")
-        if query and kind == "file":
+        if kind == "file" and not query:
+            return {"results": [], "notes": ["Type a file's path."]}
+        if kind == "file":
             found = self._history.search("", file=query, role=role, **filters)
-        elif kind != "file" and (query or kind or role):
+        elif query or kind or role:
             found = self._history.search(query, kind=kind, role=role, **filters)
         else:
             chats = self._history.conversations(offset=number(asked, "offset", 0), threads=True, **filters)

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from html import escape, unescape
 from typing import Any
 
@@ -16,18 +16,32 @@ from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
 _LONGEST_MARKDOWN = 200_000
+_MOST_BRACKETS = 5000
+"""Each is tried as a link, which is slow."""
 _LONGEST_HIGHLIGHTED = 20_000
 _TAG = re.compile(r"<[^>]*>")
-_NOT_EMPHASIS = re.compile(r"_+|(?<=[\w)\]/.])\*+(?=[\w(/]|\.\w)|(?<![^\s(\"',])(?:\*(?=\.\w)|\*+(?=/))", re.ASCII)
-_MARKS = re.compile(r"(?<![\w/*])(\*\*)(?=[^\s/*])(?:[^*]|\*(?!\*))+(?<=\S)(\*\*)(?!\w)|(?<!\S)(```[\w+#-]*|#{2,6})(?!\S)")
+_NOT_EMPHASIS = re.compile(r"_+|\*(?!\*)|(?<=[\w)\]/.])\*+(?=[\w(/]|\.\w)|(?<![^\s(\"',])\*+(?=/)", re.ASCII)
+_CELL_BORDER = re.compile(r"(?<!\\)\|")
+_MARKS = re.compile(
+    r"(?<![\w/*])(\*\*)(?=[^\s/*])(?:[^*]|\*(?!\*))+(?<=\S)(\*\*)(?!\w)|(?<!\S)(```[\w+#-]*|#{2,6})(?!\S)"
+)
 _BLOCKS = re.compile(r"(^```.*?^```|\n\n)", re.MULTILINE | re.DOTALL)
 _LOOKS_PASTED = re.compile(r"^(?:```|(?: {2,}|\t)(?![-*] |\d+\. )\S|\$ |.*[{}│]$)", re.MULTILINE)
 
 
+@lru_cache(maxsize=512)
 def render(text: str) -> str:
-    if len(text) > _LONGEST_MARKDOWN:
+    if len(text) > _LONGEST_MARKDOWN or text.count("[") > _MOST_BRACKETS:
         return f"<pre>{escape(text)}</pre>"
-    return str(_markdown().render(text))
+    return str(_markdown(has_tables=not ("|" in text and _would_lose_cells(text))).render(text))
+
+
+def _would_lose_cells(text: str) -> bool:
+    """Markdown drops the cells beyond the heading's, as when a cell holds `ls | wc`."""
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    tables = (lines[slice(*token.map)] for token in _markdown().parse(text) if token.type == "table_open" and token.map)
+    counts = ([len(_CELL_BORDER.findall(row.strip("> \t").strip("|"))) for row in rows] for rows in tables)
+    return any(max(own) > own[0] for own in counts)
 
 
 def as_typed(text: str) -> str:
@@ -72,21 +86,24 @@ def _linked(text: str) -> str:
 
 
 @cache
-def _markdown() -> MarkdownIt:
+def _markdown(*, has_tables: bool = True) -> MarkdownIt:
     markdown = _Markdown("js-default", {"html": False, "breaks": True, "linkify": True, "highlight": _highlighted})
     # The last three would swallow LaTeX's backslashes, a written `&lt;`, and a line that cites a source.
     markdown.disable(["image", "escape", "entity", "reference"])
+    if not has_tables:
+        markdown.disable("table")
     markdown.inline.ruler.before("emphasis", "literal", _literal_marks)
     assert markdown.linkify
     markdown.linkify.set({"fuzzy_link": False, "fuzzy_email": False})  # Do not link bare names such as setup.py.
     for cell in ("th_open", "td_open"):
         markdown.add_render_rule(cell, _cell)
     markdown.add_render_rule("link_open", _link)
+    markdown.add_render_rule("list_item_open", _item)
     return markdown
 
 
 def _literal_marks(state: StateInline, silent: bool) -> bool:
-    """Keep as text the underscores of `__init__.py`, and the stars of `2*3*4` and `src/*/*.py`."""
+    """Keep as text what is more often code than emphasis: `__init__.py`, `COUNT(*)`, `2**x**2` and `**/*.py`."""
     if not (found := _NOT_EMPHASIS.match(state.src, state.pos, state.posMax)):
         return False
     if not silent:
@@ -98,6 +115,16 @@ def _literal_marks(state: StateInline, silent: bool) -> bool:
 class _Markdown(MarkdownIt):
     def validateLink(self, url: str) -> bool:  # noqa: N802
         return url.lower().startswith(("http://", "https://"))
+
+    def normalizeLinkText(self, link: str) -> str:  # noqa: N802
+        return link
+
+
+def _item(renderer: Any, tokens: Sequence[Token], index: int, options: object, environment: object) -> str:
+    """Keep the number that was written."""
+    if tokens[index].info:
+        tokens[index].attrs["value"] = tokens[index].info
+    return str(renderer.renderToken(tokens, index, options, environment))
 
 
 def _link(renderer: Any, tokens: Sequence[Token], index: int, options: object, environment: object) -> str:

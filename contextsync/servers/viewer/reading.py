@@ -75,8 +75,9 @@ class Reading:
         after = defaultdict(list)
         for step in whole.work:
             after[step.after].append(step)
-        text = asked.get("q", "").lower()
-        pattern, words = re.compile(r"\s+".join(map(re.escape, text.split()))), re.findall(r"[^\W\d_]+", text)
+        text = asked.get("q", "")
+        pattern = re.compile(r"\s+".join(map(re.escape, text.split())), re.IGNORECASE)
+        words = re.findall(r"[^\W\d_]+", text.casefold())
         parts: list[Message | Work] = [*after[None]]
         for turn in whole.messages:
             parts += [turn, *after[turn.record_id]]
@@ -86,7 +87,7 @@ class Reading:
             "matches": [
                 (part.record_id, nth)
                 for part in likely
-                for nth, _ in enumerate(pattern.finditer(markup.shown_text(_html(part)).lower()))
+                for nth, _ in enumerate(pattern.finditer(markup.shown_text(_html(part))))
             ]
         }
 
@@ -101,7 +102,7 @@ def _branch(db: Library, asked: Asked, start: int = 0, limit: int | None = None)
 
 def _source(part: Message | Work) -> str:
     text = part.text if isinstance(part, Message) else f"{part.path or ''} {part.text} {part.removed}"
-    return text.lower().replace("*", "").replace("`", "")
+    return text.casefold().replace("*", "").replace("`", "")
 
 
 def _html(part: Message | Work) -> str:

@@ -7,6 +7,7 @@ import {home} from "./home.js?token=TOKEN";
 import {blame, privacy} from "./pages.js?token=TOKEN";
 import {rows, showResults} from "./results.js?token=TOKEN";
 import {ask, latestOnly} from "./server.js?token=TOKEN";
+import {forgetMatches} from "./toolbar.js?token=TOKEN";
 
 const PULSE_MS = 3000, TYPING_MS = 150;
 const [query, filters, reader, health, connection] = ["query", "filters", "reader", "health", "connection"].map(byId);
@@ -19,14 +20,12 @@ const isChat = place => Boolean(place.record || place.conversation);
 async function showReader({again = false} = {}) {
   const place = current(), isAskedFor = isChat(place) || Boolean(place.page);
   if (!again) document.body.classList.toggle("reading", isAskedFor);
-  if (!again && isAskedFor) reader.focus({preventScroll: true});
+  if (!again && isAskedFor && !place.find) reader.focus({preventScroll: true});
   hasFailed = false;
   try {
     overview ??= await loadOverview(askForPage);
     if (isChat(place)) {
-      await showConversation(place, askForPage, overview.profile);
-      if (place.find) byId("find")?.focus({preventScroll: true});
-      return;
+      return await showConversation(place, askForPage, overview.profile);
     }
     closeConversation();
     const top = remembered().page ?? 0, other = {blame, privacy}[place.page];
@@ -77,6 +76,7 @@ async function pulse() {
     if (lastPulse && lastPulse !== seen) {
       overview = await loadOverview(ask);
       showResults({again: true});
+      forgetMatches();
       if (isChat(current()) && !hasFailed) catchUp();
       else if (current().page !== "blame" || hasFailed) showReader({again: true});
     }

@@ -1,6 +1,6 @@
 // The reader. It holds a window of turns that grows as it is scrolled, so a chat's length does not matter.
 
-import {amend, go, linkTo} from "./address.js?token=TOKEN";
+import {amend, current, go, linkTo, remember, remembered} from "./address.js?token=TOKEN";
 import {byId, count, day, element, facts, fault, keepingPlace, nameOf, note, on, page as plainPage, resumeCommand} from "./dom.js?token=TOKEN";
 import {markWords, nearest} from "./marking.js?token=TOKEN";
 import {ask} from "./server.js?token=TOKEN";
@@ -19,11 +19,17 @@ export async function showConversation(place, askForPage, profile) {
   const turns = element("div", {}, turnsOf(page, via)), about = element("div", {}, aboutOf(page, via)), thread = element("div", {});
   const view = open = {key: page.key, via, turns, about, thread, requests: [], start: page.start, end: page.start + page.messages.length, total: page.total};
   reader.replaceChildren(toolbar(view, place, jump), element("div", {}, about, resumeCommand(page, profile), thread, turns));
+  if (place.find) byId("find").focus({preventScroll: true});
+  for (const fold of (remembered().folds ?? []).map(byId).filter(Boolean)) fold.open = true;
 
   const target = byId(record), word = target && markTarget(target, place);
   const spot = byId(at) ?? word ?? target;
   // Pictures and the outline arrive later, and must not push the place out of view.
-  view.hold = () => spot ? spot.scrollIntoView({block: spot === word ? "center" : "start"}) : reader.scrollTop = end ? reader.scrollHeight : 0;
+  view.hold = () => {
+    if (byId(at) && remembered().turnTop !== undefined) reader.scrollTop += spot.getBoundingClientRect().top - remembered().turnTop;
+    else if (spot) spot.scrollIntoView({block: spot === word ? "center" : "start"});
+    else reader.scrollTop = end ? reader.scrollHeight : 0;
+  };
   view.hold();
   for (const picture of turns.querySelectorAll("img")) picture.addEventListener("load", () => view.hold?.());
   await guarded(view, () => loadOutline(view));
@@ -119,6 +125,8 @@ export function catchUp() {
       sections.forEach((section, at) => section.isConnected || view.turns.insertBefore(section, view.turns.children[at] ?? null));
       view.about.replaceChildren(...aboutOf(page, view.via));
     });
+    const target = byId(current().record);
+    if (target && !target.classList.contains("target")) markTarget(target, current());
     Object.assign(view, {total: page.total, end: view.start + page.messages.length});
     await loadOutline(view);
     showPosition(view, Number(firstInView(view)?.dataset.place));
@@ -139,7 +147,10 @@ reader.addEventListener("scroll", () => {
   resting = setTimeout(() => {
     const first = view === open && firstInView(view);
     if (first) showPosition(view, Number(first.dataset.place));
-    if (first && !view.hold) amend({at: first.dataset.id, via: view.via});
+    if (!first || view.hold) return;
+    amend({at: first.dataset.id, via: view.via});
+    remember({turnTop: first.firstChild.getBoundingClientRect().top});
   }, 200);
 });
 for (const name of ["wheel", "keydown", "pointerdown", "touchstart"]) reader.addEventListener(name, () => open && (open.hold = null), {passive: true});
+reader.addEventListener("toggle", () => open && remember({folds: [...open.turns.querySelectorAll("details[open]")].map(fold => fold.id)}), true);

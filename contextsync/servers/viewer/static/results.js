@@ -46,7 +46,7 @@ async function load(extent) {
     const found = await askForResults("search", {...listState(), ...extent});
     const loaded = found.results?.map(hitRow) ?? found.conversations.map(conversationRow);
     const none = Object.keys(listState()).length ? "Nothing found." : "The library is empty.";
-    notes.textContent = loaded.length || extent.offset ? (found.notes ?? []).join(" ") : none;
+    notes.textContent = found.notes?.join(" ") || (loaded.length || extent.offset ? "" : none);
     hasMore = loaded.length === extent.limit;
     isLoading = false;
     return loaded;

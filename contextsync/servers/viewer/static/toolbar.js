@@ -1,8 +1,10 @@
 // A conversation's controls: the outline of its requests, and finding within it.
 
-import {go, linkTo} from "./address.js?token=TOKEN";
-import {backLink, element} from "./dom.js?token=TOKEN";
+import {current, go, linkTo} from "./address.js?token=TOKEN";
+import {backLink, byId, element} from "./dom.js?token=TOKEN";
 import {ask} from "./server.js?token=TOKEN";
+
+let found = null;
 
 export function toolbar(view, place, jump) {
   return element("div", {className: "toolbar"}, backLink(), view.outline = outline(), finder(view, place),
@@ -45,15 +47,25 @@ function finder(view, place) {
   const tally = element("span", {id: "tally", className: "facts", role: "status"}, place.tally);
   box.onkeydown = async event => {
     if (event.key !== "Enter" || !box.value.trim()) return;
+    const text = box.value, asked = JSON.stringify([view.key, view.via, text]);
+    if (found?.asked !== asked) found = {asked, answer: ask("find", {conversation: view.key, via: view.via, q: text})};
     try {
-      const {matches} = await ask("find", {conversation: view.key, via: view.via, q: box.value});
-      const now = box.value === place.find ? matches.findIndex(([record, nth]) => record === place.record && nth === Number(place.nth ?? 0)) : -1;
+      const {matches} = await found.answer, shown = current();
+      if (byId("find")?.value !== text) return;  // The person has moved on.
+      const now = text === shown.find ? matches.findIndex(([record, nth]) => record === shown.record && nth === Number(shown.nth ?? 0)) : -1;
       const next = (event.shiftKey ? Math.max(now, 0) - 1 + matches.length : now + 1) % matches.length;
-      if (matches.length) go({record: matches[next][0], nth: matches[next][1], via: view.via, find: box.value, tally: `${next + 1} of ${matches.length}`});
-      else tally.textContent = "Not here";
+      if (matches.length) return go({record: matches[next][0], nth: matches[next][1], via: view.via, find: text, tally: `${next + 1} of ${matches.length}`});
+      for (const mark of view.turns.querySelectorAll("mark")) mark.replaceWith(mark.textContent);
+      tally.textContent = "Not here";
     } catch (error) {
+      forgetMatches();
       tally.textContent = error.message;
     }
   };
   return [box, tally];
+}
+
+export function forgetMatches() {
+  found = null;
+  byId("tally")?.replaceChildren();
 }

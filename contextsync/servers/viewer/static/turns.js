@@ -60,8 +60,9 @@ function workOf(steps, project) {
 function stepOf(step, project) {
   const lines = text => text ? text.split("\n") : [];
   if (!step.path) return fold(step, lines(step.text).find(line => line.trim()) ?? "", textOf(step.html));
-  const summary = `${step.path}  +${lines(step.text).length} −${lines(step.removed).length}`;
-  return fold(step, summary, [textOf(step.html), fileLink(step.path, project, "This file's history")]);
+  const size = step.text || step.removed ? `+${lines(step.text).length} −${lines(step.removed).length}` : "no new or removed line recorded";
+  const caption = element("div", {className: "facts"}, "Lines that stayed or only moved are not kept. ", fileLink(step.path, project, "This file's history"));
+  return fold(step, `${step.path}  ${size}`, [textOf(step.html), caption]);
 }
 
 function fold(step, summary, body) {
