@@ -96,6 +96,16 @@ def test_a_hit_says_when_later_sessions_changed_the_same_files(history, scratch_
     assert "Later sessions changed shadow.go" in cli("search", "per worktree").stdout
 
 
+def test_an_edit_that_only_deletes_counts_for_its_own_file(history, scratch_home):
+    on_day(scratch_home, "first", 0).ask("drop the banner").edit("banner.go", "", "showBanner()")
+    on_day(scratch_home, "other", 1).ask("quieten").edit("log.go", "", "printAll()")
+    on_day(scratch_home, "later", 2).ask("restore it").edit("banner.go", "showBanner()")
+    history.imports.agents()
+
+    later = history.search("drop the banner").results[0].changed_later
+    assert (later.conversation_id, later.files) == ("later", ("banner.go",))
+
+
 def test_an_id_that_is_only_in_a_command_is_found_before_others_like_it(history, scratch_home):
     Session(scratch_home, "closer").ask("finish up").run("tk close tk-9wux")
     Session(scratch_home, "talker").ask("look at tk-4abc and tk-7def")

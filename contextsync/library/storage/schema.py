@@ -201,7 +201,7 @@ CREATE TABLE seen_secrets (
 ) WITHOUT ROWID;
 """
 
-EDITED_FILE = "substr(text, 1, instr(text, char(10)) - 1)"
+EDITED_FILE = "substr(text, 1, instr(text || char(10), char(10)) - 1)"
 """An edit's path. A query must spell it just so to use the index."""
 
 _VERSION_4 = f"""
