@@ -17,7 +17,7 @@ HUB_ACCESS = {
     name: value
     for name, value in os.environ.items()
     if name.startswith(("HF_HUB_", "HF_ENDPOINT", "SSL_CERT")) or name.upper().endswith("_PROXY")
-}
+} | {"HF_HUB_OFFLINE": None}
 CHATS = {
     "pets": "My puppy keeps chewing the sofa.",
     "money": "The invoice was paid twice.",
