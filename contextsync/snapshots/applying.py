@@ -157,7 +157,8 @@ def _keep(checkout: Checkout, saved: str) -> None:
 
 
 def _set_index(checkout: Checkout, tree: str) -> None:
-    checkout.git("read-tree", "--reset", tree)
+    # Without -i, Git 2.34 refuses a file that has been written outside a sparse checkout's patterns.
+    checkout.git("read-tree", "--reset", "-i", tree)
     if checkout.is_set("core.sparseCheckout"):
         checkout.ask("sparse-checkout", "reapply")
     checkout.ask("update-index", "-q", "--refresh")
