@@ -212,9 +212,10 @@ def bring(checkout: Checkout, store: Store, snapshot: Description, local_head: s
 
     fetch, complaint = ("fetch", "--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules"), ""
     for remote in checkout.text("remote").split() if missing() or is_cut_off() else ():
-        by_name = ("--", remote, *snapshot.needs)
-        attempts = [(missing, ("--", remote)), (missing, by_name)]
-        for is_needed, arguments in (*attempts, *((is_cut_off, (f"--deepen={n}", *by_name)) for n in _DEEPER)):
+        # Newer Git deepens only the history of what is asked for, and either side may be the one that is cut off.
+        wants = ("--", remote), ("--", remote, *snapshot.needs)
+        deeper = [(is_cut_off, (f"--deepen={n}", *wanted)) for n in _DEEPER for wanted in wants]
+        for is_needed, arguments in (*((missing, wanted) for wanted in wants), *deeper):
             try:
                 if is_needed():
                     checkout.git(*fetch, *arguments)
