@@ -152,12 +152,7 @@ class History:
             ask = partial(
                 searching.search, db, kind=kind, file=storable(file or ""), folder=here, redactor=self._profile.redactor
             )
-            given = (query, *([phrasings] if isinstance(phrasings, str) else phrasings))
-            texts = list(dict.fromkeys(storable(text) for text in given if text.strip()))[: searching.MOST_PHRASINGS]
-            if len(texts) < 2:
-                return ask(request._replace(text="".join(texts)))
-            each = max(request.limit, searching.FUSED_FROM_EACH)
-            return searching.fused([ask(request._replace(text=text, limit=each)) for text in texts], request.limit)
+            return searching.in_phrasings(ask, request, [phrasings] if isinstance(phrasings, str) else phrasings)
 
     def read(self, record_id: str, *, context: int = 3, expect: str | None = None) -> Transcript:
         """Return a passage with up to `context` turns on either side."""

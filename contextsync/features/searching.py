@@ -6,6 +6,7 @@ from pathlib import Path
 
 from contextsync.base.kinds import COMMAND, PATH, WORK
 from contextsync.base.projects import project_of
+from contextsync.base.text import storable
 from contextsync.errors import UsageError
 from contextsync.library.storage.database import Library
 from contextsync.redaction import Redactor
@@ -16,10 +17,18 @@ from sync_protocol.records import TURN
 
 _KINDS = (TURN, *WORK, COMMAND, PATH)
 _RANK_OFFSET = 2
-MOST_PHRASINGS, FUSED_FROM_EACH = 6, 30
+_MOST_PHRASINGS, _FUSED_FROM_EACH = 6, 30
 
 
-def fused(answers: Sequence[SearchResults], limit: int) -> SearchResults:
+def in_phrasings(ask: Callable[[Request], SearchResults], request: Request, others: Sequence[str]) -> SearchResults:
+    texts = list(dict.fromkeys(storable(text) for text in (request.text, *others) if text.strip()))[:_MOST_PHRASINGS]
+    if len(texts) < 2:
+        return ask(request._replace(text="".join(texts)))
+    each = max(request.limit, _FUSED_FROM_EACH)
+    return _fused([ask(request._replace(text=text, limit=each)) for text in texts], request.limit)
+
+
+def _fused(answers: Sequence[SearchResults], limit: int) -> SearchResults:
     """Join the answers to several phrasings by reciprocal rank: of a hit's conversation, and then of the hit."""
     scores: dict[object, float] = defaultdict(float)
     hits: dict[str, Hit] = {}

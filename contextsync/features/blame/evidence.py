@@ -15,7 +15,7 @@ from contextsync.features.blame.repository import Commit, Repository, is_same_fi
 from contextsync.library.fulltext.index_text import split_humps
 from contextsync.library.fulltext.matching import Matcher
 from contextsync.library.lookup import queries
-from contextsync.library.lookup.filters import Filters
+from contextsync.library.lookup.filters import Filters, known_projects
 from contextsync.library.lookup.queries import Passage
 from contextsync.library.storage.database import Library
 from contextsync.library.storage.schema import conversation_of
@@ -166,7 +166,7 @@ class Witness:
 
 def _other_projects(db: Library, own: str) -> set[str]:
     """A fork has another owner. A folder may have any name, so it counts only if this project has sessions too."""
-    projects, name = queries.projects(db), own.rpartition("/")[2].lower()
+    projects, name = known_projects(db), own.rpartition("/")[2].lower()
     others = {project for project in projects if project and project.rpartition("/")[2].lower() != name}
     is_known = any(project.rpartition("/")[2].lower() == name for project in projects)
     return others if is_known else {project for project in others if "/" in project and "/" in own}

@@ -34,6 +34,10 @@ def names_project(name: str, project: str) -> bool:
     return f"/{project}".casefold().endswith(f"/{name.strip('/')}".casefold())
 
 
+def known_projects(db: Library) -> list[str]:
+    return [project for (project,) in db.execute("SELECT DISTINCT project FROM conversations")]
+
+
 def conversation_condition(db: Library, filters: Filters) -> tuple[str, list[object]]:
     """Return SQL over `conversations c`, and its values, for the filters that concern whole conversations."""
     conditions = ["1"]
@@ -42,7 +46,7 @@ def conversation_condition(db: Library, filters: Filters) -> tuple[str, list[obj
         conditions.append("c.provider = ? COLLATE NOCASE")
         values.append(filters.provider)
     if filters.project:
-        known = [project for (project,) in db.execute("SELECT DISTINCT project FROM conversations")]
+        known = known_projects(db)
         conditions.append("c.project IN (SELECT value FROM json_each(?))")
         values.append(encode_list(project for project in known if names_project(filters.project, project)))
     if filters.branch:

@@ -52,10 +52,10 @@ def changed_later(db: Library, conversations: Iterable[int]) -> dict[int, Later]
             f" GROUP BY 1 ORDER BY count(*) DESC LIMIT {_MOST_FILES}",
             rows_of(conversation),
         ).fetchall()
-        thread, by_session = (
-            continuations.all_parts(db, conversation) if files else [],
-            defaultdict[int, dict[str, int]](dict),
-        )
+        if not files:
+            continue
+        thread = continuations.all_parts(db, conversation)
+        by_session: dict[int, dict[str, int]] = defaultdict(dict)
         for path, time in files:
             edits = db.execute(
                 f"SELECT c.id, max(time) FROM (SELECT id, time FROM messages WHERE kind = 'edit' AND {EDITED_FILE} = ?"

@@ -167,10 +167,6 @@ def newest_conversations(
     return [row for (row,) in rows]
 
 
-def projects(db: Library) -> list[str]:
-    return [project for (project,) in db.execute("SELECT DISTINCT project FROM conversations")]
-
-
 def project_of(db: Library, conversation: int) -> str:
     return str(db.execute("SELECT project FROM conversations WHERE id = ?", (conversation,)).fetchone()[0])
 

@@ -14,12 +14,12 @@ from contextsync.features import behind
 from contextsync.features.digest import open_items, summaries
 from contextsync.features.resume.workplace import checkout_of
 from contextsync.history import History
+from contextsync.library.changes import outbox
 from contextsync.library.device import rules
 from contextsync.library.fulltext import matching
 from contextsync.library.lookup import queries
 from contextsync.library.lookup.filters import Filters
 from contextsync.library.profile import Profile
-from contextsync.library.storage import state
 from contextsync.results import Behind, Hit, Story
 from contextsync.servers.viewer.asking import Asked, exact_project, number
 from contextsync.servers.viewer.markup import without_marks
@@ -68,7 +68,7 @@ class Api:
     def pulse(self, _: Asked) -> dict[str, object]:
         """Cheap enough to ask every few seconds. `library` changes when the conversations, rules or snapshots do."""
         with self._profile.library() as db:
-            library: list[object] = [*matching.totals(db), queries.time_span(db)[1], state.load(db, "changes", int)]
+            library: list[object] = [*matching.totals(db), queries.time_span(db)[1], outbox.latest_change(db)]
             library += ["=".join(rule) for rule in rules.given(db)]
         sync = self._history.sync.status()
         # Seeing what is behind looks at every transcript, so the answer stands a while unless something else changes.

@@ -54,7 +54,7 @@ class Reading:
         """The person's requests, and the conversation's thread across devices."""
         with self._profile.library() as db, snapshot(db):
             whole, conversation = _branch(db, asked)
-            rows = continuations.descendants(db, continuations.ancestry(db, conversation)[0])
+            rows = continuations.all_parts(db, conversation)
             thread = sorted(queries.describe(db, rows).values(), key=lambda c: (bool(c.continues), str(c.created)))
         requests = [
             {
