@@ -116,7 +116,7 @@ class Snapshots:
     def unmerged(self) -> list[Snapshot]:
         """List the latest of each branch, from every device, whose work has not reached the project's own remote."""
         current = [k for k in self._vault.known(Store(self._profile.paths)) if not k.caveat and k.about.files]
-        return [_shown(k) for k in current if not any(o is not k and o.about.includes(k.about) for o in current)]
+        return list(map(_shown, catalogue.unsuperseded(current)))
 
     def unsent(self) -> list[Snapshot]:
         """Take snapshots now, and list those that the next push would send."""

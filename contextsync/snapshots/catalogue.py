@@ -49,10 +49,13 @@ def everything(store: Store, own: str, devices: Mapping[str, Log]) -> list[Known
     return sorted(found, key=rank, reverse=True)
 
 
+def unsuperseded(known: list[Known]) -> list[Known]:
+    return [k for k in known if not any(o is not k and o.about.includes(k.about) for o in known)]
+
+
 def offered(known: Iterable[Known]) -> list[Known]:
     """Keep other devices' snapshots that no other has superseded."""
-    others = [found for found in known if not (found.is_own or found.caveat)]
-    latest = [k for k in others if not any(o is not k and o.about.includes(k.about) for o in others)]
+    latest = unsuperseded([found for found in known if not (found.is_own or found.caveat)])
     return sorted(latest, key=lambda found: not (found.about.commits or found.about.files))
 
 

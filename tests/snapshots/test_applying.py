@@ -395,3 +395,12 @@ def test_a_file_that_gained_a_secret_is_no_conflict_when_its_earlier_version_com
     b.apply()
     b.edit(1, "two").sync()
     assert (a.apply().files, fakes.github_token() in a.read("key.py")) == (["cart.py"], True)
+
+
+def test_only_the_latest_of_work_that_went_on_elsewhere_is_unmerged(a, b):
+    a.edit(1, "one").sync()
+    b.apply()
+    b.write("more.py", "two\n").sync()
+    assert [(found.device, found.files) for found in b.device.snapshots.unmerged()] == [
+        ("desktop", ["cart.py", "more.py"])
+    ]
