@@ -10,6 +10,7 @@ from contextsync.hooks.told import TOLD_FOLDER
 from contextsync.sources import jsonl
 from support.devices import Device, Repository
 from support.host import Host, MemoryRemote, MemoryRepository
+from support.programs import without_agents
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -34,6 +35,24 @@ def scratch_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
     return home
+
+
+@pytest.fixture(scope="session")
+def path_without_agents(tmp_path_factory):
+    return without_agents(os.environ["PATH"], tmp_path_factory.mktemp("path"))
+
+
+@pytest.fixture(autouse=True)
+def no_installed_agents(request, path_without_agents, monkeypatch):
+    if not request.node.get_closest_marker("agents"):
+        monkeypatch.setenv("PATH", path_without_agents)
+
+
+@pytest.fixture
+def claude_on_path(tmp_path, monkeypatch):
+    """Reopening a transcript needs its agent to be installed, though --json never launches it."""
+    (tmp_path / ("claude.exe" if os.name == "nt" else "claude")).touch(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
 
 
 @pytest.fixture(autouse=True)

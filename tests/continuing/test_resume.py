@@ -52,12 +52,7 @@ def test_asking_twice_writes_one_session_of_which_nothing_is_imported(desktop, l
     assert list(desktop.everything()) == ["s1"]
 
 
-def test_there_and_back_gives_the_whole_thread_and_what_is_forgotten_stays_out(
-    laptop, desktop, left, tmp_path, monkeypatch
-):
-    # Reopening a transcript needs its agent to be installed, though --json never launches it.
-    (tmp_path / ("claude.exe" if os.name == "nt" else "claude")).touch(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+def test_there_and_back_gives_the_whole_thread_and_what_is_forgotten_stays_out(laptop, desktop, left, claude_on_path):
     there = resume(desktop)
     desktop.cli("sync")
     desktop.removals.forget_matching("qwertzu")

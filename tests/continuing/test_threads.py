@@ -19,9 +19,7 @@ TOPIC = "Round the total to cents"
 
 
 @pytest.fixture
-def left(laptop, desktop, monkeypatch, tmp_path):
-    (tmp_path / ("claude.exe" if os.name == "nt" else "claude")).touch(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+def left(laptop, desktop, claude_on_path):
     for device in (laptop, desktop):
         device.shop = checkout(device.folder / "shop", "acme/shop")
     session = Session(laptop.folder, "s1", laptop.shop).ask(TOPIC).reply("Rounded.")

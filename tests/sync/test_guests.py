@@ -363,7 +363,7 @@ def test_a_withdrawal_reaches_what_another_device_has_only_pulled(laptop, deskto
 
 
 @in_memory
-def test_many_jobs_crowd_nothing_out_and_take_over_no_name(laptop, ci):
+def test_many_jobs_crowd_nothing_out_and_take_over_no_name(laptop, ci, claude_on_path):
     error, shop = "ImportError: cannot import name 'total'", checkout(laptop.folder / "shop")
     own = Session(laptop.folder, "1a2b3c4d-1111-4222-8333-444455556666", shop).ask("mend the login page")
     own.fail("pytest", error).edit("sums.py", "x = 1").run("pytest")
