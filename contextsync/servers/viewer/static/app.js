@@ -97,7 +97,7 @@ async function onKey(event) {
     return action();
   };
   if (event.target === query && ["Enter", "ArrowDown"].includes(event.key)) {
-    await handled(search);  // The rows may still be those of what was typed before.
+    if (!await handled(search)) return;  // The rows are those of another query.
     rows()[0]?.focus();
     if (event.key === "Enter") rows()[0]?.click();
   } else if (place >= 0 && ["ArrowDown", "ArrowUp", "j", "k"].includes(event.key)) {

@@ -8,15 +8,22 @@ const PAGE = 40;
 const pane = document.querySelector("nav"), results = byId("results"), notes = byId("notes");
 const askForResults = latestOnly();
 const nearEnd = new IntersectionObserver(entries => entries.at(-1).isIntersecting && showMore(), {root: pane, rootMargin: "600px"});
-let shown = null, hasMore = false, isLoading = false;
+let shown = null, wanted = null, drawing, hasMore = false, isLoading = false;
 let top = 0;  // Kept here too, since a hidden pane has no scroll position.
 
 export const rows = () => [...results.querySelectorAll("a")];
 
-// A new query starts at the top. The same one, asked again or returned to, keeps its length and place.
+// Resolves to whether the rows now answer this query. A later request, as after an import, cancels it and is waited for.
 export async function showResults({again = false} = {}) {
   const state = JSON.stringify(listState());
-  if (state === shown && !again) return settle();
+  if (state === shown && state === wanted && !again) settle();
+  else drawing = draw(wanted = state);
+  for (let awaited; awaited !== drawing;) await (awaited = drawing);
+  return state === shown;
+}
+
+// A new query starts at the top. The same one, asked again or returned to, keeps its length and place.
+async function draw(state) {
   const earlier = state === shown ? {length: rows().length} : remembered().list ?? {};
   const found = await load({limit: Math.max(earlier.length ?? 0, PAGE)});
   if (!found) return;
