@@ -110,3 +110,48 @@ def test_a_namesake_in_another_project_or_folder_is_not_the_answer(history, scra
 def test_an_impossible_path_is_not_found(history, code, target):
     with pytest.raises(NotFoundError):
         history.blame(target, folder=code)
+
+
+def test_a_line_is_found_however_often_it_was_written_since(history, scratch_home, code):
+    just_now(scratch_home, "author").ask("round the total").edit("cart.py", TOTAL)
+    commit(code, "Round", {"cart.py": f"{TOTAL}\n"})
+    later = just_now(scratch_home, "later", -60).ask("round everything")
+    for number in range(210):
+        later.edit(f"report_{number}.py", TOTAL)
+    history.imports.agents()
+
+    assert [found.conversation_id for found in history.blame("cart.py:1", folder=code)] == ["author"]
+
+
+def test_a_command_accounts_for_a_line_that_an_older_edit_of_the_file_also_has(history, scratch_home, code):
+    just_now(scratch_home, "older", 3000).ask("round the total").edit("cart.py", TOTAL)
+    commit(code, "Round", {"cart.py": f"{TOTAL}\n"})
+    just_now(scratch_home, "appender", 0).ask("twice").run(f"cat >> cart.py <<EOF\npass\n{TOTAL}\nEOF")
+    history.imports.agents()
+    commit(code, "Again", {"cart.py": f"{TOTAL}\npass\n{TOTAL}\n"})
+
+    assert [found.conversation_id for found in history.blame("cart.py:3", folder=code)] == ["appender"]
+
+
+@pytest.mark.parametrize(
+    ("files_read", "is_found"),
+    [
+        (["shop/sums.py", "shop/tax.py"], True),
+        (["README.md", "setup.py"], False),
+        (["shop/sums.py", "shop/tax.py", "blog/feed.py", "blog/posts.py", "blog/tags.py"], False),
+    ],
+)
+def test_a_session_in_a_folder_of_another_name_belongs_if_its_files_do(
+    history, scratch_home, tmp_path, files_read, is_found
+):
+    shop = checkout(tmp_path / "shop", "acme/shop")
+    commit(shop, "Begin", dict.fromkeys(("README.md", "setup.py", "shop/sums.py", "shop/tax.py"), "pass\n"))
+    Session(scratch_home, "own", shop).ask("hello")
+    worktree = Session(scratch_home, "worktree", "/srv/round-totals", start=datetime.now(UTC)).ask("round the total")
+    for file in files_read:
+        worktree.call("Read", {"file_path": f"/srv/round-totals/{file}"})
+    worktree.edit("shop/cart.py", TOTAL)
+    history.imports.agents()
+    commit(shop, "Round", {"shop/cart.py": f"{TOTAL}\n"})
+
+    assert bool(history.blame("shop/cart.py:1", folder=shop)) == is_found

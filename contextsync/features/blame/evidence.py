@@ -8,14 +8,14 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from contextsync.base.kinds import COMMAND, COMMIT, EDIT, FAILURE, OUTCOME, REFUSAL, REMOVED
-from contextsync.base.projects import project_of
 from contextsync.base.times import DAY
+from contextsync.features.blame.belonging import Belonging
 from contextsync.features.blame.code import Line, Subject
 from contextsync.features.blame.repository import Commit, Repository, is_same_file, word_string
 from contextsync.library.fulltext.index_text import split_humps
 from contextsync.library.fulltext.matching import Matcher
 from contextsync.library.lookup import queries
-from contextsync.library.lookup.filters import Filters, known_projects
+from contextsync.library.lookup.filters import Filters
 from contextsync.library.lookup.queries import Passage
 from contextsync.library.storage.database import Library
 from contextsync.library.storage.schema import conversation_of
@@ -49,7 +49,7 @@ class Clue(NamedTuple):
 class Witness:
     def __init__(self, db: Library, repository: Repository) -> None:
         self._db, self._repository = db, repository
-        self._foreign = _other_projects(db, project_of(str(repository.root)).name)
+        self._belonging = Belonging(db, repository)
 
     def clues(self, subject: Subject) -> list[Clue]:
         found = [clue for line in subject.lines for clue in self._of_line(line)]
@@ -83,12 +83,9 @@ class Witness:
 
     def _of_line(self, line: Line) -> Iterator[Clue]:
         """Yield the one edit that best accounts for the line, or else the likeliest that holds it."""
-        phrase, wanted = phrase_of(line.text), word_string(line.text)
-        steps = self._steps(REMOVED if line.is_removed else EDIT, phrase)
-        if not line.is_removed and not any(is_same_file(line.path, _path_of(step)) for step in steps):
-            steps += [step for step in self._steps(COMMAND, phrase) if _WRITES_A_FILE.search(step.text)]
-        latest = max(line.commit.landed or 0, line.commit.written or 0) if line.commit else 0
-        steps = [s for s in steps if wanted in _words_of_step(s.text) and not 0 < latest < (s.time or 0) - _CLOCK_SLACK]
+        steps = self._holding(line, REMOVED if line.is_removed else EDIT)
+        if not line.is_removed:
+            steps += [step for step in self._holding(line, COMMAND) if _WRITES_A_FILE.search(step.text)]
         weighed = sorted(((self._weight(line, step), step) for step in steps), key=lambda pair: pair[0], reverse=True)
         certain = next((pair for pair in weighed if self._accounts_for(line, pair[1], len(steps))), None)
         for weight, step in [certain] if certain else weighed[:1]:
@@ -96,12 +93,18 @@ class Witness:
             statement = f"{'removed' if line.is_removed else 'wrote'} `{line.text}` in {where}"
             yield Clue(step, weight, statement, line, is_certain=bool(certain))
 
+    def _holding(self, line: Line, kind: str) -> list[Passage]:
+        """Return the latest steps that have the line's words, up to its commit."""
+        latest = max(line.commit.landed or 0, line.commit.written or 0) if line.commit else 0
+        steps = self._steps(kind, phrase_of(line.text), Filters(until=latest + _CLOCK_SLACK if latest else None))
+        return [step for step in steps if word_string(line.text) in _words_of_step(step.text)]
+
     def _weight(self, line: Line, step: Passage) -> float:
         """An edit after the time of writing can only have come in by an amend, so an earlier one is likelier."""
         written = line.commit.written if line.commit else None
         distance = written - step.time if written and step.time else None
         nearness = 0 if distance is None or distance < -_CLOCK_SLACK else max(1 - abs(distance) / _LONG_BEFORE, 0) ** 4
-        return 1 + is_same_file(line.path, _path_of(step)) + _share_of_neighbours(line, step) + nearness
+        return 1 + _names_file(step, line.path) + _share_of_neighbours(line, step) + nearness
 
     def _accounts_for(self, line: Line, step: Passage, rivals: int) -> bool:
         """The same words may have been written for an earlier commit, or in another file and then copied."""
@@ -110,7 +113,7 @@ class Witness:
         is_distinctive = len(words) >= _DISTINCTIVE_LETTERS and rivals <= 3
         if self._is_foreign(step):
             return is_distinctive and not line.is_removed and _share_of_neighbours(line, step) > 0.5
-        if self._changes(step, line.path, after) if path else posixpath.basename(line.path) in step.text:
+        if self._changes(step, line.path, after) if path else _names_file(step, line.path):
             is_fresh = (step.time or 0) > repository.last_change(before, line.path) - _CLOCK_SLACK
             if is_fresh or (not line.is_removed and words not in repository.words_in(before, line.path)):
                 return True
@@ -156,7 +159,7 @@ class Witness:
         return _path_of(step) == file or self._repository.file_called(revision, _path_of(step)) in (None, file)
 
     def _is_foreign(self, step: Passage) -> bool:
-        return bool(self._foreign) and queries.project_of(self._db, conversation_of(step.row)) in self._foreign
+        return self._belonging.is_foreign(conversation_of(step.row))
 
     def _steps(self, kind: str, term: Term, filters: Filters | None = None) -> list[Passage]:
         rows = Matcher(self._db, filters or Filters(), kind).newest(term.expression, _CANDIDATES) if term.words else []
@@ -164,17 +167,13 @@ class Witness:
         return [found[row] for row in rows if found[row].details.get(OUTCOME) not in (REFUSAL, FAILURE)]
 
 
-def _other_projects(db: Library, own: str) -> set[str]:
-    """A fork has another owner. A folder may have any name, so it counts only if this project has sessions too."""
-    projects, name = known_projects(db), own.rpartition("/")[2].lower()
-    others = {project for project in projects if project and project.rpartition("/")[2].lower() != name}
-    is_known = any(project.rpartition("/")[2].lower() == name for project in projects)
-    return others if is_known else {project for project in others if "/" in project and "/" in own}
-
-
 def _share_of_neighbours(line: Line, step: Passage) -> float:
     text = _words_of_step(step.text)
     return sum(word_string(other) in text for other in line.neighbours) / max(len(line.neighbours), 1)
+
+
+def _names_file(step: Passage, file: str) -> bool:
+    return is_same_file(file, path) if (path := _path_of(step)) else posixpath.basename(file) in step.text
 
 
 def _path_of(step: Passage) -> str:

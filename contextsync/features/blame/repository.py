@@ -30,7 +30,7 @@ class Repository:
             cache(self._words_in),
             cache(self._last_change),
         )
-        self._files = cache(self._files_at)
+        self.files = cache(self._files)
 
     def commits(self, *arguments: str) -> list[Commit]:
         return [parsed(line) for line in (ask_git(self.root, "log", FORMAT, *arguments) or "").split("\n") if line]
@@ -46,7 +46,7 @@ class Repository:
 
     def file_called(self, revision: str, written: str) -> str | None:
         """Find the file that an edit's path means. The session may have run in another folder, or on another system."""
-        return max((path for path in self._files(revision) if is_same_file(path, written)), key=len, default=None)
+        return max((path for path in self.files(revision) if is_same_file(path, written)), key=len, default=None)
 
     def _commit(self, name: str) -> Commit | None:
         return next(iter(self.commits("-1", f"{name}^{{commit}}", "--")), None)
@@ -57,8 +57,8 @@ class Repository:
     def _last_change(self, revision: str, path: str) -> int:
         return next((commit.written or 0 for commit in self.commits("-1", revision, "--", path)), 0)
 
-    def _files_at(self, revision: str) -> list[str]:
-        return (ask_git(self.root, "ls_tree", "-r", "-z", "--name-only", revision) or "").split("\0")[:-1]
+    def _files(self, revision: str) -> set[str]:
+        return set((ask_git(self.root, "ls_tree", "-r", "-z", "--name-only", revision) or "").split("\0")[:-1])
 
 
 def parsed(line: str) -> Commit:

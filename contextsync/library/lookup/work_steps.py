@@ -95,6 +95,14 @@ def files(found: Iterable[Passage], kind: str) -> list[str]:
     return list(dict.fromkeys(reversed(paths)))[::-1]
 
 
+def paths(db: Library, conversation: int) -> list[str]:
+    """List the files that a conversation read or changed."""
+    rows = db.execute(
+        "SELECT DISTINCT text FROM messages WHERE id BETWEEN ? AND ? AND kind = ?", (*rows_of(conversation), PATH)
+    )
+    return [text for (text,) in rows]
+
+
 def request_before(db: Library, step: Passage) -> str:
     """Return the latest request before a step that says what was wanted, if need be from earlier in its thread."""
     *earlier, own = ancestry(db, conversation_of(step.row))
