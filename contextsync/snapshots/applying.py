@@ -15,10 +15,32 @@ from sync_protocol.snapshots import Description
 SAVED = "refs/contextsync/saved"
 """Its reflog lists every saved state, until Git expires them."""
 _REASON = "contextsync snapshot"
+_WRITING_ADVICE = "Check the free disk space and the files' permissions."
 
 
 def apply(checkout: Checkout, store: Store, place: Workplace, snapshot: Description, plan: Plan) -> None:
     _require_unlocked(checkout)
+    try:
+        index, undo = _prepared(checkout, place, snapshot, plan)
+    except CheckoutError as error:
+        raise CheckoutError(f"{error}\n{_WRITING_ADVICE} Nothing was changed.") from error
+    place.undo, place.fingerprint = undo, ""
+    store.save()
+    try:
+        files.check_out(index, undo.files_after)
+        _set_index(checkout, plan.index)
+        _move(checkout, plan.before, plan.after, plan.tip)
+    except ContextSyncError as error:
+        with suppress(ContextSyncError):
+            take_back(checkout, store, place)
+        outcome = "The checkout is as it was." if place.undo is None else "Then run `contextsync snapshot undo`."
+        raise CheckoutError(f"{error}\n{_WRITING_ADVICE} {outcome}") from error
+    undo.is_complete = True
+    note_applied(place, snapshot)
+
+
+def _prepared(checkout: Checkout, place: Workplace, snapshot: Description, plan: Plan) -> tuple[Checkout, Undo]:
+    """Save the checkout's state. Return an index of the files to replace, and what an undo needs."""
     git = checkout.quarantined()
     index, on_disk = files.present(git, plan.writes, trees.files_in(git, plan.tree))
     intended = checkout.fields("diff-files", "--name-only", "--diff-filter=A", "-z")
@@ -38,19 +60,7 @@ def apply(checkout: Checkout, store: Store, place: Workplace, snapshot: Descript
     saved = _save(git, plan.before.head, plan.tree, undo.index, *kept, snapshot.head, label="before an apply")
     trees.release(git, checkout, [saved, plan.index], [plan.before.head, *snapshot.needs])
     _keep(checkout, saved)
-    place.undo, place.fingerprint = undo, ""
-    store.save()
-    try:
-        files.check_out(index, undo.files_after)
-        _set_index(checkout, plan.index)
-        _move(checkout, plan.before, plan.after, plan.tip)
-    except ContextSyncError as error:
-        with suppress(ContextSyncError):
-            take_back(checkout, store, place)
-        outcome = "The checkout is as it was." if place.undo is None else "Then run `contextsync snapshot undo`."
-        raise CheckoutError(f"{error}\nCheck the free disk space and the files' permissions. {outcome}") from error
-    undo.is_complete = True
-    note_applied(place, snapshot)
+    return index, undo
 
 
 def note_applied(place: Workplace, snapshot: Description) -> None:

@@ -1,6 +1,7 @@
 """Real checkouts. The vault is in memory, since its transport has tests of its own."""
 
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from contextsync.snapshots import applying, files
 from contextsync.snapshots.checkout import CheckoutError
 from support import code, fakes
 from support.code import Desk, every_byte
+from support.devices import COMMAND
 from support.host import CrashError
 from support.sessions import git
 
@@ -299,6 +301,33 @@ def test_an_apply_that_stops_half_way_can_be_undone(a, b, monkeypatch, step, fai
             b.apply()
         b.undo()
     assert (b.state(), b.git("branch")) == (before, "* main")
+
+
+@posix_only
+@pytest.mark.remote("git")
+def test_an_apply_that_is_killed_between_two_files_can_be_undone_and_made_again(a, b):
+    a.write("a.py", "first\n").write("m.py", "fatal\n").edit(1, "theirs").write("z.py", "last\n").sync()
+    before = b.edit(21, "mine").state()
+    b.write(".git/info/attributes", "m.py filter=kill\n").git("config", "filter.kill.smudge", "kill -9 0")
+    b.device.sync.pull()
+    killed = subprocess.run(
+        [*COMMAND, "snapshot", "apply", "--yes"], cwd=b.root, env=os.environ | b.device.env, start_new_session=True
+    )
+    assert (killed.returncode, b.read("a.py"), (b.root / "z.py").exists()) == (-9, "first\n", False)
+
+    b.git("config", "--unset", "filter.kill.smudge")
+    b.undo()
+    assert b.state() == before
+    assert b.apply().applied
+    assert all(text in b.read("cart.py") for text in ("theirs", "mine"))
+
+
+def test_an_apply_that_cannot_save_the_checkout_first_changes_nothing_and_says_so(a, b):
+    a.edit(1, "theirs").sync()
+    before = b.write(f".git/{applying.SAVED}.lock", "").state()
+    with pytest.raises(CheckoutError, match=r"disk space.*Nothing was changed"):
+        b.apply()
+    assert b.state() == before
 
 
 def test_undo_saves_later_edits_and_never_drops_a_commit(a, b):
