@@ -113,8 +113,12 @@ def editing(agent, file, old, new):
 
 
 def say(screen, model, text, calls=()):
+    """Return all that the model is sent until the agent rests."""
     model.script, model.requests = list(calls), []
     screen.type(text)
     eventually(lambda: model.requests and not (model.script or model.sub_agent_script))
-    while model.seen() != "[]":
+    sent = ""
+    while (latest := model.seen()) != "[]":
+        sent += latest
         time.sleep(1.5)
+    return sent
