@@ -71,7 +71,7 @@ def test_every_page_passes_axe_in_both_themes_and_on_a_phone(page, laptop, deskt
             expect(page.locator(".card")).to_contain_text(text)
         expect(page.locator("main table")).to_contain_text("guest")
         page.get_by_text("Memory: 1 file").click()
-        expect(page.locator("#results a")).to_contain_text("MEMORY.md")
+        expect(page.locator("#results a")).to_have_text([re.compile("MEMORY.md")])
 
         pages = {
             "page=home": ".card",
