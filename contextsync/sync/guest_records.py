@@ -47,9 +47,10 @@ def merge(writer: Writer, guest: Guest, sent: Put, redactor: Redactor, now: int)
     live = copies_where(
         db, "conversation = ? AND device = ? AND header IS NOT NULL", find_conversation(db, digest), guest.id
     )
-    copy = next((copy.id for copy in live if (copy.marks == LOCAL_ONLY) == is_local), None) or new_id()
-    put = Put(copy, guest.id, key, RULES_VERSION, header, messages)
-    return writer.merge(put, LOCAL_ONLY if is_local else writer.unpublished)
+    # Two devices may each have made a copy, and a later redaction must replace the text in both.
+    copies = [copy.id for copy in live if (copy.marks == LOCAL_ONLY) == is_local] or [new_id()]
+    marks = LOCAL_ONLY if is_local else writer.unpublished
+    return max(writer.merge(Put(copy, guest.id, key, RULES_VERSION, header, messages), marks) for copy in copies)
 
 
 def _header(sent: Header, redactor: Redactor, now: int) -> Header:

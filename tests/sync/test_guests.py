@@ -385,3 +385,17 @@ def test_many_jobs_crowd_nothing_out_and_take_over_no_name(laptop, ci, claude_on
 def test_an_empty_variable_is_an_error(ci):
     for command in (["sync"], ["setup", "--yes"]):
         assert f"{VARIABLE} is empty" in ci.cli(*command, env={VARIABLE: ""}, expect=3).stderr
+
+
+def test_a_secret_that_is_recognised_later_leaves_both_devices_copies(laptop, desktop, ci, repo):
+    value = fakes.noise(20)
+    session = Session(ci.folder, "job", checkout(ci.folder / "shop")).ask(f"try {value} please").reply("ok")
+    ci.cli("sync")
+    desktop.sync.pull()
+    sync(laptop, desktop)
+    session.ask("look").run("cat .env", f"DB_PASSWORD={value}\n").reply("seen")
+    ci.cli("sync")
+    sync(laptop, desktop, laptop)
+    laptop.cli("sync", "compact", "--yes")
+    assert b"please" in plaintext_of(repo, laptop)
+    assert value.encode() not in plaintext_of(repo, laptop)
