@@ -17,18 +17,16 @@ from contextsync.sync.snapshot_sync import SnapshotSync
 def holding(profile: Profile, ask_passphrase: Ask | None, text: str) -> Holders:
     """Search the checkouts' present state too, and other devices' snapshots, which must be fetched for it."""
     taking.take_all(profile)
-    if not profile.paths.snapshots.exists():
-        return Holders()
     with profile.searching() as db:
-        own = state.load(db, "device", str)
+        is_joined = state.has(db, "vault")
     try:
-        if Store(profile.paths).ledger.shelves.keys() - {own}:
+        if is_joined:
             SnapshotSync(Runner(profile, Passphrases(ask_passphrase))).download_all()
     except ContextSyncError as error:
         logging.getLogger("contextsync").warning(
             "Other devices' snapshots could not all be searched, so run this again later. %s", error
         )
-    return forgetting.holding(Store(profile.paths), text)
+    return forgetting.holding(Store(profile.paths), text) if profile.paths.snapshots.exists() else Holders()
 
 
 def carry_out(profile: Profile, *, holders: Holders | None = None, project: str | None = None) -> None:

@@ -127,6 +127,24 @@ class Planner:
         held = list(self._held_ancestors(tree, head))
         if any(earlier_tree == tree for _, earlier_tree in held):
             return self._theirs
+        try:
+            return self._merged(tree, head, held)
+        except ConflictError:
+            common = git.merge_base(head, incoming.head)
+            updated = [(earlier, self._with_later_commits(earlier, own, common)) for earlier, own in held]
+            if updated == held:
+                raise
+            return self._merged(tree, head, updated)
+
+    def _with_later_commits(self, earlier: Description, tree: str, common: str) -> str:
+        """For a file that has been committed since a draft, the commit that both sides have is the better base."""
+        if not common or self._git.merge_base(earlier.head, common) != earlier.head:
+            return tree
+        committed = trees.differences(self._git, earlier.head, common)
+        return trees.with_entries(self._git, tree, {path: new for path, (_, new) in committed.items()})
+
+    def _merged(self, tree: str, head: str, held: Sequence[tuple[Description, str]]) -> str:
+        git, incoming = self._git, self._incoming
         shared = [trees.commit(git, earlier_tree, earlier.head, message=earlier.id) for earlier, earlier_tree in held]
         has_held_commits = incoming.held_head and git.merge_base(incoming.held_head, head) == incoming.held_head
         if has_held_commits and not held:
@@ -145,8 +163,9 @@ class Planner:
         git, incoming = self._git, self._incoming
         for earlier, earlier_tree in self._ancestors:
             sides = [(tree, head)]
-            # Within one line, dropping the work is itself the change to bring along.
-            sides += [(self._theirs, incoming.head)] if earlier.line != incoming.line else []
+            # Its author's dropping the work is brought along only if nothing has been built on it here.
+            is_replaceable = earlier.line == incoming.line and (tree, head) == (earlier_tree, earlier.head)
+            sides += [] if is_replaceable else [(self._theirs, incoming.head)]
             if all(holds_any_of(git, side, earlier_tree, git.merge_base(top, earlier.head)) for side, top in sides):
                 yield earlier, earlier_tree
 

@@ -16,6 +16,7 @@ from contextsync.privacy.placing import folder_of, is_under, without_folder
 from contextsync.privacy.verdict import Evidence, Place, judge
 from contextsync.redaction import RULES_VERSION, Redactor
 from contextsync.snapshots.checkout import root_around
+from contextsync.snapshots.known_files import MemoryVerdicts, RepeatedSecrets
 from contextsync.snapshots.screening import Screen
 from contextsync.snapshots.store import Ledger
 from sync_protocol.snapshots import Description
@@ -40,7 +41,7 @@ class Policy:
         self.is_on, self._paths, self._redactor, self._ledger = are_on(db), paths, redactor, ledger
         self._rules = rules.in_force(db)
         self._refused = {row.project for row in approvals.load(db) if not row.allowed}
-        self._memory = _memory_verdicts(db)
+        self._memory, self._repeated = MemoryVerdicts(db), RepeatedSecrets(db)
         self._sessions = _sessions(db) if self.is_on else []
         self._uses, self._held = dict[Path, Use](), set[Path]()
         for home, may_leave, use in self._sessions:
@@ -52,8 +53,10 @@ class Policy:
 
     def stamp(self) -> str:
         in_force = sorted((*rule[:3], sorted(rule.reach), len(rule.labelled)) for rule in self._rules)
-        held = sorted(self._memory.items()) if self._rules or not all(self._memory.values()) else []
-        facts = self._redactor.patterns, (RULES_VERSION, in_force, held, sorted(self._ledger.all_banned()))
+        memory = self._memory.by_digest
+        held = sorted(memory.items()) if self._rules or not all(memory.values()) else []
+        of_files = held, self._memory.is_refused, self._repeated.known
+        facts = self._redactor.patterns, (RULES_VERSION, in_force, of_files, sorted(self._ledger.all_banned()))
         return "".join(hashlib.sha256(ascii(part).encode()).hexdigest()[:PATTERNS_DIGITS] for part in facts)
 
     def recent_checkouts(self) -> list[Path]:
@@ -76,6 +79,7 @@ class Policy:
             self._paths.home,
             self._ledger.all_banned(),
             self._memory,
+            self._repeated,
         )
 
     def allows_adopted(self, snapshot: Description) -> bool:
@@ -120,12 +124,3 @@ def _sessions(db: Library) -> list[tuple[Place, bool, Use]]:
     )
     places = verdicts.all_places(db)
     return [(places[place], bool(may_leave), Use(time, provider)) for place, may_leave, provider, time in rows]
-
-
-def _memory_verdicts(db: Library) -> dict[str, bool]:
-    """Map this device's memory files, by the hash that ends their ids, to whether they may leave."""
-    rows = db.execute(
-        "SELECT provider_id, may_leave FROM conversations JOIN verdicts ON conversation = digest WHERE provider = ?",
-        (MEMORY,),
-    )
-    return {name.rpartition("-")[2]: bool(may_leave) for name, may_leave in rows}

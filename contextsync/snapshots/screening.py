@@ -2,12 +2,12 @@
 
 import hashlib
 import re
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from contextsync.base.memory_files import CHECKOUT_FILES, is_personal_memory, may_be_memory, memory_hash
+from contextsync.base.memory_files import CHECKOUT_FILES, is_personal_memory, may_be_memory
 from contextsync.base.text import decode, storable
 from contextsync.privacy.matching import FORGOTTEN
 from contextsync.privacy.placing import Placer
@@ -16,6 +16,7 @@ from contextsync.privacy.verdict import Evidence, Rule, judge
 from contextsync.redaction import Redactor
 from contextsync.redaction.secret_places import is_secret_file
 from contextsync.results import Verdict
+from contextsync.snapshots.known_files import MemoryVerdicts, RepeatedSecrets
 from contextsync.sources.locations import Home
 from contextsync.sources.memory import user_wide
 from sync_protocol.snapshots import GitObject, is_safe_path
@@ -57,8 +58,8 @@ class Screen:
     profile: str
     state_folder: Path
     banned: Set[str]
-    memory: Mapping[str, bool]
-    """Whether each memory file that has been imported may leave."""
+    memory: MemoryVerdicts
+    repeated: RepeatedSecrets
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -72,7 +73,7 @@ class Screen:
             return FORGOTTEN_TEXT
         if is_secret_file(path) or f"{self.root.as_posix()}/{path}".startswith(self._state_folder):
             return SECRET_PLACE
-        is_held_memory = may_be_memory(path) and not self.memory.get(memory_hash(self.root / path), True)
+        is_held_memory = may_be_memory(path) and self.memory.may_leave(self.root / path) is False
         # The checkout may itself be an agent's folder.
         if is_held_memory or is_personal_memory(path) or _TRANSCRIPT.search(f"{self.root.name}/{path}"):
             return AGENTS_OWN
@@ -81,10 +82,11 @@ class Screen:
         return SECRET if self._holds_secret(path) else ""
 
     def untracked(self, path: str) -> str:
-        """Such a file may be memory: a user-wide file, or one whose writers are not known while there are rules."""
+        """Such a file may be memory: a user-wide file, or one that was not judged while not all memory may leave."""
         if not may_be_memory(f"/{path}"):
             return ""
-        is_unjudged = self.rules and path in CHECKOUT_FILES and memory_hash(self.root / path) not in self.memory
+        is_restricted = self.rules or self.memory.is_refused
+        is_unjudged = is_restricted and path in CHECKOUT_FILES and self.memory.may_leave(self.root / path) is None
         is_user_wide = any(file.path.resolve() == self.root / path for file in user_wide(Home.own()))
         return AGENTS_OWN if is_unjudged or is_user_wide else ""
 
@@ -97,7 +99,7 @@ class Screen:
             return IN_LFS
         # Bytes that only look like UTF-16 may hold a token in ASCII.
         readings = {decode(found.data), found.data.decode(errors="replace")}
-        return SECRET if any(map(self._holds_secret, readings)) else ""
+        return SECRET if any(map(self._holds_secret, readings)) or self.repeated.are_in(found.path, readings) else ""
 
     def shown(self, name: str) -> str:
         """Spell the name of a file that stays behind, a branch or a project, so that it may travel."""

@@ -29,6 +29,7 @@ class Status:
     head: str
     branch: str
     files: dict[str, FileState]
+    is_checked_out: bool = True
 
     def fingerprint(self) -> str:
         facts = [

@@ -2,8 +2,6 @@
 
 import hashlib
 import logging
-from collections.abc import Iterable, Mapping
-from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -13,7 +11,7 @@ from contextsync.base import times
 from contextsync.errors import ContextSyncError
 from contextsync.library.changes import judging
 from contextsync.library.profile import Profile
-from contextsync.snapshots import applying, capture, pruning, screening, trees
+from contextsync.snapshots import applying, capture, lineage, parts, pruning, screening, trees
 from contextsync.snapshots.capture import Unpushed
 from contextsync.snapshots.checkout import Checkout, CheckoutError, opened
 from contextsync.snapshots.policy import Policy, are_on
@@ -22,14 +20,10 @@ from contextsync.snapshots.status import Status, status_of
 from contextsync.snapshots.store import Line, Store, Workplace, changing, workplace_at
 from sync_protocol.records import new_id
 from sync_protocol.sealing import compress
-from sync_protocol.snapshots import Description, LeftBehind, encode_part
+from sync_protocol.snapshots import Description, LeftBehind
 
-_MOST_COMMITTED_NAMES, _MOST_LINES_REMEMBERED = 500, 50
-_MOST_PARTS_REUSED, _SMALL_PART_BYTES = 15, 64 << 10
+_MOST_COMMITTED_NAMES = 500
 _IN_A_COMMIT = "in an unpushed commit, so no commits travel"
-
-Listing = dict[str, int]
-"""The size of each object in a part."""
 
 
 def take_all(profile: Profile) -> None:
@@ -76,7 +70,11 @@ def _take(store: Store, place: Workplace, checkout: Checkout, screen: Screen) ->
     fingerprint, have_refs_moved = f"{refs_stamp} {status.fingerprint()}", refs_stamp != place.refs
     if fingerprint != place.fingerprint:
         place.refs = refs_stamp
-        is_finished = not _record(store, place, checkout.quarantined().having(GIT_NO_LAZY_FETCH="1"), status, screen)
+        git = checkout.quarantined().having(GIT_NO_LAZY_FETCH="1")
+        if place.branch is not None and place.branch != status.branch:
+            _leave(store, place, git, place.branch, screen)
+        place.branch = status.branch
+        is_finished = not _record(store, place, git, status, screen)
         if have_refs_moved or is_finished:
             pruning.drop_finished(store, place, checkout, status.branch if is_finished else None)
         place.fingerprint = fingerprint
@@ -85,18 +83,28 @@ def _take(store: Store, place: Workplace, checkout: Checkout, screen: Screen) ->
         line.current_at = times.now()
 
 
+def _leave(store: Store, place: Workplace, checkout: Checkout, branch: str, screen: Screen) -> None:
+    """A branch that is left keeps only its commits. The rest has been stashed or discarded, or has come along."""
+    tip = branch and screen.shown(branch) == branch and checkout.commit_at(f"refs/heads/{branch}")
+    has_commits = tip and _record(store, place, checkout, Status(tip, branch, {}, is_checked_out=False), screen)
+    if not has_commits and branch in place.lines:
+        place.lines[branch].is_set_aside = True
+
+
 def _record(store: Store, place: Workplace, checkout: Checkout, status: Status, screen: Screen) -> bool:
     """Return whether the checkout has unfinished work."""
     history = store.described(*place.history)
     line = place.lines.get(status.branch) or Line(new_id())
-    listings = _listings_of_latest(store, place, history)
+    listings = parts.of_latest(store, place, history)
     found, objects = _captured(store, place, checkout, status, screen, {n for part in listings.values() for n in part})
     if not (found.commits or found.files or any(file.reason not in screening.LASTING for file in found.left_behind)):
         return False
 
     latest = store.described(*line.kept[-1:])
     is_as_applied = bool(history) and history[-1].line != line.id and _work_in(history[-1]) == _work_in(found)
-    if latest and _state_of(latest[0]) == _state_of(found):
+    # Going back to the latest state, after an apply, takes the other device's changes back. That is news.
+    is_after_apply = any(last.branch == found.branch and not _is_own(place, last) for last in history[-1:])
+    if latest and _state_of(latest[0]) == _state_of(found) and (is_as_applied or not is_after_apply):
         snapshot = latest[0]
     elif is_as_applied and not _is_own(place, history[-1]):
         line.is_set_aside = True
@@ -107,8 +115,8 @@ def _record(store: Store, place: Workplace, checkout: Checkout, status: Status, 
             found,
             line=line.id,
             number=line.number,
-            parts=_parts(store, checkout, objects, listings),
-            grew_from=_grew_from(checkout, found, line, history),
+            parts=parts.holding(store, checkout, objects, listings),
+            grew_from=lineage.grew_from(checkout, found, line, history),
         )
         store.write(snapshot.id, compress(msgspec.json.encode(snapshot)))
         line.kept.append(snapshot.id)
@@ -122,9 +130,10 @@ def _captured(
     store: Store, place: Workplace, checkout: Checkout, status: Status, screen: Screen, passed: set[str]
 ) -> tuple[Description, dict[str, str]]:
     """Describe the checkout, and list the objects that would have to travel."""
-    if (commits := store.noted(f"{place.refs}.commits", Unpushed)) is None:
+    note = f"{place.refs}.{status.head}.commits"
+    if (commits := store.noted(note, Unpushed)) is None:
         commits = capture.unpushed(checkout, status.head, screen, passed)
-        store.note(f"{place.refs}.commits", commits)
+        store.note(note, commits)
     found = Description(new_id(), "", 0, max(times.now(), 0), screen.shown(place.project), status.branch)
     if commits.obstacles:
         base = "".join(commits.needs[:1])
@@ -137,7 +146,7 @@ def _captured(
         work = capture.uncommitted(checkout, status.files, screen, passed, MAX_SNAPSHOT_BYTES - commits.size)
         names = tuple(commits.paths[:_MOST_COMMITTED_NAMES])
         found = replace(found, head=status.head, needs=tuple(commits.needs), commits=commits.count, committed=names)
-    for earlier in store.described(*place.history[-1:]):
+    for earlier in store.described(*place.history[-1:]) if status.is_checked_out else ():
         known = {
             *(c.path for c in earlier.changes),
             *(f.path for f in earlier.left_behind if f.reason == screening.IGNORED),
@@ -161,52 +170,3 @@ def _state_of(snapshot: Description) -> object:
 
 def _is_own(place: Workplace, snapshot: Description) -> bool:
     return any(line.id == snapshot.line for line in place.lines.values())
-
-
-def _listings_of_latest(store: Store, place: Workplace, history: list[Description]) -> dict[str, Listing]:
-    """Only a snapshot that is still kept is known to have passed the present policy."""
-    kept = {name for line in place.lines.values() for name in line.kept}
-    parts = next((snapshot.parts for snapshot in reversed(history) if snapshot.id in kept), ())
-    return {part: listing for part in parts if store.has(part) and (listing := store.noted(f"{part}.objects", Listing))}
-
-
-def _parts(
-    store: Store, checkout: Checkout, objects: Mapping[str, str], earlier: dict[str, Listing]
-) -> tuple[str, ...]:
-    """Reuse the largest earlier parts that are still mostly needed, and put the rest into one new part."""
-    needed = {part: sum(size + 1 for name, size in sizes.items() if name in objects) for part, sizes in earlier.items()}
-    worthwhile = (p for p, size in needed.items() if size and sum(earlier[p].values()) < 2 * size + _SMALL_PART_BYTES)
-    reused = sorted(worthwhile, key=needed.__getitem__, reverse=True)[:_MOST_PARTS_REUSED]
-    present = {name for part in reused for name in earlier[part]}
-    new = list(trees.read(checkout, {name: path for name, path in objects.items() if name not in present}))
-    if not new:
-        return tuple(reused)
-    store.write(part := new_id(), compress(encode_part(new)))
-    store.note(f"{part}.objects", {found.id: len(found.data) for found in new})
-    return (*reused, part)
-
-
-def _grew_from(checkout: Checkout, new: Description, line: Line, history: list[Description]) -> dict[str, int]:
-    """Claim an earlier snapshot only while some of its work is here, since the claim lets an apply replace it."""
-    head = new.held_head or new.head
-
-    @cache
-    def committed_since(commit: str) -> Iterable[str]:
-        return trees.differences(checkout, commit, head) if not commit or checkout.commit_at(commit) else ()
-
-    def is_still_here(earlier: Description) -> bool:
-        if earlier.branch != new.branch and checkout.merge_base(earlier.head, head) != earlier.head:
-            return False
-        files = set(earlier.files)
-        here = (*new.files, *(file.path for file in new.left_behind))
-        return not (files.isdisjoint(here) and files.isdisjoint(committed_since(earlier.head)))
-
-    lineage: dict[str, int] = {}
-    latest_of_each_line = {earlier.line: earlier for earlier in history}
-    for earlier in reversed(history):
-        is_claimed = earlier.line != line.id and lineage.get(earlier.line, 0) >= earlier.number
-        if latest_of_each_line[earlier.line] is earlier and not is_claimed and is_still_here(earlier):
-            for name, number in ({earlier.line: earlier.number} | earlier.grew_from).items():
-                lineage[name] = max(number, lineage.get(name, 0))
-    lineage.pop(line.id, None)
-    return dict(list(lineage.items())[:_MOST_LINES_REMEMBERED])

@@ -219,3 +219,49 @@ def test_memory_that_must_stay_does_not_travel_as_code(a, b, is_imported):
         a.device.imports.refresh()
     a.sync()
     assert b.left_behind() == {"AGENTS.md": "it is an agent's transcript or memory"}
+
+
+@pytest.mark.parametrize("removal", ["forget", "withdraw"])
+def test_memory_that_was_removed_does_not_travel_as_code(a, b, repo, removal):
+    a.write("AGENTS.md", "marzipan").edit(1, "x")
+    a.device.imports.refresh()
+    a.sync()
+    [memory] = a.device.conversations(provider="memory")
+    if removal == "forget":
+        a.device.removals.forget_conversation(memory.key)
+    else:
+        a.device.removals.withdraw(provider="memory")
+    a.sync()
+    assert b.left_behind() == {"AGENTS.md": "it is an agent's transcript or memory"}
+    assert b"marzipan" not in snapshot_contents(repo, a.device)
+
+
+def test_forgetting_text_reaches_a_snapshot_that_has_not_been_pulled(a, desktop, repo):
+    a.write("notes.md", "the word is marzipan").sync()
+    assert desktop.removals.forget_matching("marzipan").snapshots == 1
+    desktop.sync.push()
+    assert b"marzipan" not in snapshot_contents(repo, a.device)
+
+
+@pytest.mark.parametrize("is_known_first", [True, False])
+def test_a_file_into_which_a_session_repeated_a_secret_stays_behind(a, b, repo, is_known_first):
+    value = fakes.noise(20)
+    text = f'db = connect("db.internal", "app", "{value}")\n'
+    steps = [lambda: a.session.edit("try_db.py", text), lambda: a.session.run("cat .env", f"DB_PASSWORD={value}\n")]
+    for step in steps[::-1] if is_known_first else steps:
+        step()
+        a.device.imports.refresh()
+        a.write("try_db.py", text if "try_db.py" in a.session.path.read_text() else "").sync()
+    assert b.left_behind() == {"try_db.py": "it holds a secret"}
+    assert value.encode() not in snapshot_contents(repo, a.device)
+    a.write("try_db.py", 'db = connect("db.internal", "app", settings.password)\n').sync()
+    assert b.apply().files == ["try_db.py"]
+
+
+def test_a_file_that_is_now_ignored_leaves_the_vault_with_its_last_snapshot(a, repo):
+    a.write("feature.py", "work").write("customers.csv", "marzipan").sync()
+    a.write(".gitignore", "customers.csv\n")
+    for attempt in range(5):
+        assert b"marzipan" in snapshot_contents(repo, a.device)
+        a.edit(1, f"attempt {attempt}").sync()
+    assert b"marzipan" not in snapshot_contents(repo, a.device)

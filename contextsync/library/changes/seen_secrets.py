@@ -1,6 +1,6 @@
 """Keep a secret hidden across the imports of its conversation, by its fingerprint."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from contextsync.library.changes import outbox
 from contextsync.library.changes.writer import Writer
@@ -8,7 +8,7 @@ from contextsync.library.device import origins
 from contextsync.library.storage.database import Library
 from contextsync.library.storage.rows import LOCAL_ONLY, copies_where, find_conversation
 from contextsync.redaction.fields import redacted_again
-from contextsync.redaction.repeats import Hiding, fingerprint, recognised
+from contextsync.redaction.repeats import Fingerprint, Hiding, fingerprint, recognised
 
 
 def remember(writer: Writer, digest: str, values: Collection[str]) -> None:
@@ -27,7 +27,13 @@ def remember(writer: Writer, digest: str, values: Collection[str]) -> None:
 def repeated_in(db: Library, digest: str, texts: Collection[str], hidden: Collection[str]) -> set[str]:
     """Find the secrets that a conversation or its origins have shown, apart from those already `hidden`."""
     found = set[str]()
-    for earlier in (digest, *origins.ancestors(db, digest)):
-        known = set(db.execute("SELECT length, hash FROM seen_secrets WHERE conversation = ?", (earlier,)))
+    for earlier, known in known_to(db, digest):
         found.update(recognised(texts, known - {fingerprint(value, earlier) for value in hidden}, earlier))
     return found
+
+
+def known_to(db: Library, digest: str) -> Iterator[tuple[str, set[Fingerprint]]]:
+    """Yield a conversation and its origins, each with the fingerprints of the secrets that it has shown."""
+    for earlier in (digest, *origins.ancestors(db, digest)):
+        if known := set(db.execute("SELECT length, hash FROM seen_secrets WHERE conversation = ?", (earlier,))):
+            yield earlier, known

@@ -1,0 +1,74 @@
+"""What the library knows of single files in a checkout, beyond what their paths and contents show."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Collection
+from pathlib import Path
+
+from contextsync.base.kinds import COMMAND, EDIT, MEMORY
+from contextsync.base.memory_files import memory_hash
+from contextsync.library.changes import removal_records, seen_secrets
+from contextsync.library.device import approvals
+from contextsync.library.fulltext.matching import Matcher
+from contextsync.library.lookup import glancing, queries
+from contextsync.library.lookup.filters import Filters
+from contextsync.library.storage import state
+from contextsync.library.storage.database import Library
+from contextsync.library.storage.schema import conversation_of
+from contextsync.redaction.repeats import MARKER, recognised
+from sync_protocol.records import ConversationKey
+
+_MOST_STEPS = 2000
+
+
+class MemoryVerdicts:
+    """Whether each of this device's memory files may leave. One that was forgotten or withdrawn may not."""
+
+    def __init__(self, db: Library) -> None:
+        self._device = state.load(db, "device", str) or ""
+        self.is_refused = any(
+            (row.provider, row.identity, row.allowed) == (MEMORY, approvals.ANY, False) for row in approvals.load(db)
+        )
+        forgotten = {forget.conversation for forget in removal_records.standing_forgets(db)}
+        rows = db.execute(
+            "SELECT conversation, may_leave, conversation IN (SELECT digest FROM conversations) FROM verdicts"
+            " WHERE json_extract(evidence, '$.provider') = ?",
+            (MEMORY,),
+        )
+        self.by_digest: dict[str, bool] = {}
+        for digest, may_leave, is_stored in rows:
+            if self.is_refused or digest in forgotten:
+                self.by_digest[digest] = False
+            elif is_stored:
+                self.by_digest[digest] = bool(may_leave)
+
+    def may_leave(self, file: Path) -> bool | None:
+        """None if the file is not known as memory."""
+        return self.by_digest.get(ConversationKey(MEMORY, f"{self._device}-{memory_hash(file)}").digest())
+
+
+class RepeatedSecrets:
+    """The secrets that no pattern knows, and that a session went on to write into an edit or a command.
+
+    Looking for a fingerprint is slow, so it is done only in the files that those steps name.
+    """
+
+    def __init__(self, db: Library) -> None:
+        steps: dict[int, set[str]] = defaultdict(set)
+        for kind in (EDIT, COMMAND):
+            rows = Matcher(db, Filters(), kind).newest('"redacted repeated"', _MOST_STEPS)
+            for step in (step for step in queries.passages(db, rows).values() if MARKER in step.text):
+                steps[conversation_of(step.row)].add(step.text.partition("\n")[0] if kind == EDIT else step.text)
+        self.known = sorted(
+            (digest, sorted(fingerprints), sorted(texts))
+            for row, texts in steps.items()
+            for digest, fingerprints in seen_secrets.known_to(db, glancing.digest_of(db, row))
+        )
+
+    def are_in(self, path: str, texts: Collection[str]) -> bool:
+        name = posixpath.basename(path) or "commit"  # Only a commit has no path, and a command gave its message.
+        return any(
+            next(recognised(texts, fingerprints, digest), None)
+            for digest, fingerprints, steps in self.known
+            if any(name in step for step in steps)
+        )
