@@ -1,16 +1,18 @@
 """What the library knows of single files in a checkout, beyond what their paths and contents show."""
 
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
 
+from contextsync.base.checkout import ask_git
 from contextsync.base.kinds import COMMAND, EDIT, MEMORY
 from contextsync.base.memory_files import memory_hash
 from contextsync.library.changes import removal_records, seen_secrets
 from contextsync.library.device import approvals
 from contextsync.library.fulltext.matching import Matcher
-from contextsync.library.lookup import glancing, queries
+from contextsync.library.lookup import glancing, queries, work_steps
 from contextsync.library.lookup.filters import Filters
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library
@@ -19,6 +21,7 @@ from contextsync.redaction.repeats import MARKER, recognised
 from sync_protocol.records import ConversationKey
 
 _MOST_STEPS = 2000
+_MOVES_A_FILE = re.compile(r"\b(?:mv|cp|Move-Item|Copy-Item|Rename-Item)\b")
 
 
 class MemoryVerdicts:
@@ -35,16 +38,25 @@ class MemoryVerdicts:
             " WHERE json_extract(evidence, '$.provider') = ?",
             (MEMORY,),
         )
-        self.by_digest: dict[str, bool] = {}
+        self.stored: dict[str, bool] = {}
+        self.removed: set[str] = set()
         for digest, may_leave, is_stored in rows:
             if self.is_refused or digest in forgotten:
-                self.by_digest[digest] = False
-            elif is_stored:
-                self.by_digest[digest] = bool(may_leave)
+                self.removed.add(digest)
+            if is_stored:
+                self.stored[digest] = bool(may_leave)
 
-    def may_leave(self, file: Path) -> bool | None:
-        """None if the file is not known as memory."""
-        return self.by_digest.get(ConversationKey(MEMORY, f"{self._device}-{memory_hash(file)}").digest())
+    def knows(self, file: Path) -> bool:
+        return self._digest(file) in self.stored
+
+    def holds_back(self, file: Path) -> bool:
+        """Once Git tracks a file that was removed as memory, it is the project's code."""
+        if not self.stored.get(digest := self._digest(file), True):
+            return True
+        return digest in self.removed and not ask_git(file.parent, "ls_files", "--", file.name)
+
+    def _digest(self, file: Path) -> str:
+        return ConversationKey(MEMORY, f"{self._device}-{memory_hash(file)}").digest()
 
 
 class RepeatedSecrets:
@@ -60,7 +72,7 @@ class RepeatedSecrets:
             for step in (step for step in queries.passages(db, rows).values() if MARKER in step.text):
                 steps[conversation_of(step.row)].add(step.text.partition("\n")[0] if kind == EDIT else step.text)
         self.known = sorted(
-            (digest, sorted(fingerprints), sorted(texts))
+            (digest, sorted(fingerprints), sorted(texts | _copying(db, row, texts)))
             for row, texts in steps.items()
             for digest, fingerprints in seen_secrets.known_to(db, glancing.digest_of(db, row))
         )
@@ -72,3 +84,10 @@ class RepeatedSecrets:
             for digest, fingerprints, steps in self.known
             if any(name in step for step in steps)
         )
+
+
+def _copying(db: Library, conversation: int, steps: set[str]) -> set[str]:
+    """Find a conversation's commands that may have moved or copied one of those files."""
+    names = {posixpath.basename(step.replace("\\", "/")) for step in steps} - {""}
+    commands = work_steps.texts(db, conversation, COMMAND)
+    return {text for text in commands if _MOVES_A_FILE.search(text) and any(name in text for name in names)}

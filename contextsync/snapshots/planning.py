@@ -5,7 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from contextsync.snapshots import capture, files, trees
+from msgspec.structs import replace
+
+from contextsync.snapshots import capture, files, stashes, trees
 from contextsync.snapshots.capture import Uncommitted
 from contextsync.snapshots.checkout import Checkout, CheckoutError
 from contextsync.snapshots.lineage import holds_any_of
@@ -173,17 +175,20 @@ class Planner:
     def _ancestors(self) -> list[tuple[Description, str]]:
         shared = [found for found in self._history if self._incoming.includes(found) and self._store.is_whole(found)]
         latest = [found for found in shared if not any(o.id != found.id and o.includes(found) for o in shared)]
-        ancestors = []
+        # What is stashed there is left out of the base, so that here it counts as this checkout's own, and stays.
+        ancestors, stashed = [], stashes.listed_in(self._incoming)
         for earlier in reversed(latest):
             with suppress(CheckoutError, DamageError):  # Its base may be gone. The commits then serve alone.
                 trees.write(self._git, self._store.objects(*earlier.parts))
-                ancestors.append((earlier, _tree_of(self._git, earlier)))
+                changes = tuple(change for change in earlier.changes if change.path not in stashed)
+                ancestors.append((earlier, _tree_of(self._git, replace(earlier, changes=changes))))
         return ancestors
 
     @cached_property
     def _theirs(self) -> str:
         """A file that stayed behind there is taken to be unchanged, and not to have lost its earlier changes."""
         staying = {file.path for file in self._incoming.left_behind} - {c.path for c in self._incoming.changes}
+        staying -= stashes.listed_in(self._incoming)
         earlier = (change for found, _ in self._ancestors[:1] for change in found.changes) if staying else ()
         unchanged = trees.entries_of(change for change in earlier if change.path in staying)
         return trees.with_entries(self._git, _tree_of(self._git, self._incoming), unchanged)

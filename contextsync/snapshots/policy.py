@@ -53,9 +53,9 @@ class Policy:
 
     def stamp(self) -> str:
         in_force = sorted((*rule[:3], sorted(rule.reach), len(rule.labelled)) for rule in self._rules)
-        memory = self._memory.by_digest
+        memory = self._memory.stored
         held = sorted(memory.items()) if self._rules or not all(memory.values()) else []
-        of_files = held, self._memory.is_refused, self._repeated.known
+        of_files = held, self._memory.is_refused, sorted(self._memory.removed), self._repeated.known
         facts = self._redactor.patterns, (RULES_VERSION, in_force, of_files, sorted(self._ledger.all_banned()))
         return "".join(hashlib.sha256(ascii(part).encode()).hexdigest()[:PATTERNS_DIGITS] for part in facts)
 

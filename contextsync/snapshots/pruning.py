@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from contextsync.base import times
-from contextsync.snapshots import trees
+from contextsync.snapshots import stashes, trees
 from contextsync.snapshots.checkout import Checkout, CheckoutError, separated
 from contextsync.snapshots.policy import PATTERNS_DIGITS, RECENT, Policy
 from contextsync.snapshots.screening import Screen
@@ -15,7 +15,7 @@ from sync_protocol.errors import ProtocolError
 from sync_protocol.snapshots import Description
 
 _KEPT_PER_LINE, _REMEMBERED = 5, 30
-_SEARCH_LIMIT, _LATEST_STASHES = "--max-count=500", "--max-count=5"
+_SEARCH_LIMIT = "--max-count=500"
 
 
 def enforce(store: Store, policy: Policy) -> None:
@@ -52,8 +52,9 @@ def drop_finished(store: Store, place: Workplace, checkout: Checkout, clean_bran
     for branch, line in place.lines.items():
         kept, is_clean = store.described(*line.kept), branch == clean_branch
         if kept and _has_landed(checkout, kept[-1], is_finished=is_clean):
-            stashed = (found for found in kept if _is_stashed(checkout, found) and not _has_landed(checkout, found))
-            line.kept = [found.id for found in stashed]
+            # A quick fix to the same files must not pass for a later version of what is in a stash.
+            stashed = (found for found in kept if stashes.hold_any_of(checkout, found))
+            line.kept = [found.id for found in stashed if not _has_landed(checkout, found)]
             line.is_set_aside |= bool(line.kept)
         elif kept:
             line.kept = [found.id for found in kept if found is kept[-1] or not _has_landed(checkout, found)]
@@ -115,14 +116,6 @@ def _passing(store: Store, screen: Screen) -> Callable[[Description], bool]:
         )
 
     return passes
-
-
-def _is_stashed(checkout: Checkout, snapshot: Description) -> bool:
-    """Other work on the same files, such as a quick fix, must not pass for its later version."""
-    wanted = trees.entries_of(snapshot.changes).items()
-    stashes = checkout.ask("rev-list", "--walk-reflogs", _LATEST_STASHES, "refs/stash", "--").split()
-    moves = (move for stash in stashes for move in trees.differences(checkout, f"{stash}^", stash).items())
-    return any((path, new) in wanted for path, (_, new) in moves)
 
 
 def _has_landed(checkout: Checkout, snapshot: Description, *, is_finished: bool = False) -> bool:

@@ -33,9 +33,11 @@ IN_SUBMODULE = "it belongs to a submodule"
 IN_LFS = "it belongs to Git LFS"
 FORGOTTEN_TEXT = "it holds text that was forgotten"
 IGNORED = "it is ignored there"
+STASHED = "its changes are stashed there"
+"""An apply recognises these words."""
 UNREADABLE = "it cannot be read"
 ODD_NAME = "its name cannot be used on every system"
-LASTING = (SECRET_PLACE, PRIVATE, AGENTS_OWN, IN_SUBMODULE, IN_LFS, IGNORED)
+LASTING = (SECRET_PLACE, PRIVATE, AGENTS_OWN, IN_SUBMODULE, IN_LFS, IGNORED, STASHED)
 """Such files lie about in a checkout whose work is finished, so they alone are not worth a snapshot."""
 
 _NOT_A_SECRET = b"[REDACTED:user]"
@@ -73,7 +75,7 @@ class Screen:
             return FORGOTTEN_TEXT
         if is_secret_file(path) or f"{self.root.as_posix()}/{path}".startswith(self._state_folder):
             return SECRET_PLACE
-        is_held_memory = may_be_memory(path) and self.memory.may_leave(self.root / path) is False
+        is_held_memory = may_be_memory(path) and self.memory.holds_back(self.root / path)
         # The checkout may itself be an agent's folder.
         if is_held_memory or is_personal_memory(path) or _TRANSCRIPT.search(f"{self.root.name}/{path}"):
             return AGENTS_OWN
@@ -86,7 +88,7 @@ class Screen:
         if not may_be_memory(f"/{path}"):
             return ""
         is_restricted = self.rules or self.memory.is_refused
-        is_unjudged = is_restricted and path in CHECKOUT_FILES and self.memory.may_leave(self.root / path) is None
+        is_unjudged = is_restricted and path in CHECKOUT_FILES and not self.memory.knows(self.root / path)
         is_user_wide = any(file.path.resolve() == self.root / path for file in user_wide(Home.own()))
         return AGENTS_OWN if is_unjudged or is_user_wide else ""
 

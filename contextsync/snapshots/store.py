@@ -70,8 +70,8 @@ class Workplace(msgspec.Struct):
     refs: str = ""
     applied_at: int = 0
     undo: Undo | None = None
-    branch: str | None = None
-    """The one that was checked out at the last look."""
+    position: Position | None = None
+    """At the last look, unless snapshots of it have been off since."""
     trouble: str = ""
 
 

@@ -11,13 +11,13 @@ from contextsync.base import times
 from contextsync.errors import ContextSyncError
 from contextsync.library.changes import judging
 from contextsync.library.profile import Profile
-from contextsync.snapshots import applying, capture, lineage, parts, pruning, screening, trees
+from contextsync.snapshots import applying, capture, lineage, parts, pruning, screening, stashes, trees
 from contextsync.snapshots.capture import Unpushed
 from contextsync.snapshots.checkout import Checkout, CheckoutError, opened
 from contextsync.snapshots.policy import Policy, are_on
 from contextsync.snapshots.screening import MAX_SNAPSHOT_BYTES, Screen
 from contextsync.snapshots.status import Status, status_of
-from contextsync.snapshots.store import Line, Store, Workplace, changing, workplace_at
+from contextsync.snapshots.store import Line, Position, Store, Workplace, changing, workplace_at
 from sync_protocol.records import new_id
 from sync_protocol.sealing import compress
 from sync_protocol.snapshots import Description, LeftBehind
@@ -32,8 +32,11 @@ def take_all(profile: Profile) -> None:
             return
     with changing(profile.paths) as store:
         policy = enforced_policy(profile, store)
-        for root in policy.recent_checkouts():
+        roots = policy.recent_checkouts()
+        for root in roots:
             _attempt(store, policy, root)
+        for folder in store.ledger.workplaces.keys() - {root.as_posix() for root in roots}:
+            store.ledger.workplaces[folder].position = None
         pruning.expire(store)
 
 
@@ -71,24 +74,40 @@ def _take(store: Store, place: Workplace, checkout: Checkout, screen: Screen) ->
     if fingerprint != place.fingerprint:
         place.refs = refs_stamp
         git = checkout.quarantined().having(GIT_NO_LAZY_FETCH="1")
-        if place.branch is not None and place.branch != status.branch:
-            _leave(store, place, git, place.branch, screen)
-        place.branch = status.branch
+        if place.position and place.position.branch != status.branch:
+            _leave(store, place, git, place.position, screen)
         is_finished = not _record(store, place, git, status, screen)
         if have_refs_moved or is_finished:
             pruning.drop_finished(store, place, checkout, status.branch if is_finished else None)
         place.fingerprint = fingerprint
+    place.position = Position(status.branch, status.head)
     line = place.lines.get(status.branch)
     if line and not line.is_set_aside and times.now() - line.current_at > times.DAY:
         line.current_at = times.now()
 
 
-def _leave(store: Store, place: Workplace, checkout: Checkout, branch: str, screen: Screen) -> None:
-    """A branch that is left keeps only its commits. The rest has been stashed or discarded, or has come along."""
-    tip = branch and screen.shown(branch) == branch and checkout.commit_at(f"refs/heads/{branch}")
-    has_commits = tip and _record(store, place, checkout, Status(tip, branch, {}, is_checked_out=False), screen)
-    if not has_commits and branch in place.lines:
-        place.lines[branch].is_set_aside = True
+def _leave(store: Store, place: Workplace, checkout: Checkout, left: Position, screen: Screen) -> None:
+    """Send a branch's last commits. Its uncommitted changes have been stashed or discarded, or have come along."""
+    line, tip = place.lines.get(left.branch), _tip_to_follow(checkout, left.branch, screen)
+    if tip and tip != left.head:
+        applied = [last.id for last in store.described(*place.history[-1:]) if last.branch != left.branch]
+        is_current = _record(store, place, checkout, Status(tip, left.branch, {}, is_checked_out=False), screen)
+        # If an apply switched the branch, its snapshot is still the one that the checkout holds.
+        place.history = [*(name for name in place.history if name not in applied), *applied]
+    else:
+        latest = store.described(*line.kept[-1:]) if line else []
+        is_current = bool(tip) and not any(found.changes or found.staged for found in latest)
+    if line and not is_current:
+        line.is_set_aside = True
+
+
+def _tip_to_follow(checkout: Checkout, branch: str, screen: Screen) -> str:
+    """Not if another worktree has the branch, or its remote has deleted it, as after a squash merge."""
+    if not branch or screen.shown(branch) != branch:
+        return ""
+    facts = checkout.text("for-each-ref", "--format=%(upstream:track)%00%(worktreepath)", f"refs/heads/{branch}")
+    standing, _, worktree = facts.partition("\0")
+    return "" if worktree or standing == "[gone]" else checkout.commit_at(f"refs/heads/{branch}")
 
 
 def _record(store: Store, place: Workplace, checkout: Checkout, status: Status, screen: Screen) -> bool:
@@ -152,6 +171,8 @@ def _captured(
             *(f.path for f in earlier.left_behind if f.reason == screening.IGNORED),
         }
         work.left_behind |= dict.fromkeys(capture.ignored_among(checkout, known - set(status.files)), screening.IGNORED)
+        stashed = stashes.taken_from(checkout, earlier, status.head, {*status.files, *work.changes, *work.left_behind})
+        work.left_behind |= dict.fromkeys(stashed, screening.STASHED)
     return replace(
         found,
         changes=trees.changes_of(work.changes),

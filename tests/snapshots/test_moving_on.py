@@ -9,17 +9,37 @@ pytestmark = pytest.mark.remote("memory")
 MODULE = "".join(f"value_{number} = {number}\n" for number in range(20))
 
 
-@pytest.mark.parametrize("is_committed", [False, True])
-def test_a_stash_there_does_not_revert_what_was_built_on_here(a, b, is_committed):
+@pytest.mark.parametrize(
+    ("dropping", "is_committed"), [("stash", False), ("stash --include-untracked", True), ("reset --hard", True)]
+)
+def test_dropping_work_there_does_not_revert_what_was_built_on_here(a, b, dropping, is_committed):
     a.edit(1, "feature").write("feature.py", "new\n").sync()
     b.apply()
     if is_committed:
         b.commit("Feature")
     else:
         b.write("test_feature.py", "import feature\n")
-    a.git("stash", "--include-untracked")
-    a.write("README.md", "a quick fix\n").sync()
+    if "reset" in dropping:
+        a.git("add", "--all")
+    a.git(*dropping.split())
+    for text in ("a quick fix\n", "a better fix\n"):
+        a.write("README.md", text).sync()
     assert b.apply().files == ["README.md"]
+
+
+def test_stashed_changes_are_not_brought_back_where_they_were_discarded(a, b):
+    a.edit(1, "feature").write("feature.py", "new\n").sync()
+    b.apply()
+    b.git("restore", "cart.py")
+    a.git("stash")
+    a.write("README.md", "a quick fix\n").sync()
+    assert b.left_behind() == {"cart.py": "its changes are stashed there"}
+    b.apply()
+    assert b.state() == a.state()
+
+    a.git("stash", "pop")
+    a.sync()
+    assert (b.apply().files, b.left_behind()) == (["cart.py"], {})
 
 
 def test_a_fresh_start_there_replaces_work_that_is_untouched_here(a, b):
@@ -100,3 +120,43 @@ def test_stashed_work_outlasts_a_quick_fix_to_the_same_file(a, b, is_fix_synced)
     [kept] = b.listed()
     b.apply(kept.id)
     assert kept.caveat and "a day's work" in b.read("cart.py")
+
+
+def test_stashing_and_leaving_a_branch_sets_its_snapshot_aside(a, b):
+    a.git("switch", "--quiet", "-c", "feature")
+    a.commit("Start", **{"feature.py": "1\n"})
+    a.edit(1, "a day's work").sync()
+    a.git("stash")
+    a.git("switch", "--quiet", "main")
+    assert (a.sync(), [bool(found.caveat) for found in b.listed()]) == (0, [True])
+
+
+@pytest.mark.parametrize("has_commit", [False, True])
+def test_an_apply_that_switches_branch_keeps_the_trip_back_whole(a, b, has_commit):
+    b.write(".git/info/exclude", "notes.md\n").git("switch", "--quiet", "-c", "one")
+    b.commit("One", **{"one.py": "1\n"})
+    b.sync()
+    if has_commit:
+        b.commit("More", **{"one.py": "2\n"})
+    a.git("switch", "--quiet", "-c", "two")
+    a.write("two.py", "2\n").write("notes.md", "a day of notes\n").sync()
+    assert b.apply().branch == "two"
+    b.write("two.py", "more\n").sync()
+    assert a.apply().files == ["two.py"]
+
+
+@pytest.mark.parametrize("reason", ["squash merge", "worktree", "snapshots off"])
+def test_a_branch_that_was_left_is_not_always_followed(a, reason):
+    a.git("switch", "--quiet", "-c", "feature")
+    a.sync()
+    if reason == "snapshots off":
+        a.device.snapshots.turn(on=False)
+    a.commit("Feature", **{"feature.py": "1\n"})
+    a.git("switch", "--quiet", "main")
+    if reason == "squash merge":
+        a.git("push", "--quiet", "--set-upstream", "origin", "feature")
+        a.git("push", "--quiet", "origin", ":feature")
+    elif reason == "worktree":
+        a.git("worktree", "add", "--quiet", a.root.with_name("other"), "feature")
+    a.device.snapshots.turn(on=True)
+    assert a.sync() == 0

@@ -235,6 +235,10 @@ def test_memory_that_was_removed_does_not_travel_as_code(a, b, repo, removal):
     assert b.left_behind() == {"AGENTS.md": "it is an agent's transcript or memory"}
     assert b"marzipan" not in snapshot_contents(repo, a.device)
 
+    a.commit("Rules for the team", **{"AGENTS.md": "Use tabs."})
+    a.sync()
+    assert (b.left_behind(), b.listed()[0].commits) == ({}, 1)
+
 
 def test_forgetting_text_reaches_a_snapshot_that_has_not_been_pulled(a, desktop, repo):
     a.write("notes.md", "the word is marzipan").sync()
@@ -253,9 +257,13 @@ def test_a_file_into_which_a_session_repeated_a_secret_stays_behind(a, b, repo, 
         a.device.imports.refresh()
         a.write("try_db.py", text if "try_db.py" in a.session.path.read_text() else "").sync()
     assert b.left_behind() == {"try_db.py": "it holds a secret"}
+    a.session.run("mv try_db.py check.py")
+    (a.root / "try_db.py").rename(a.root / "check.py")
+    a.device.imports.refresh()
+    a.sync()
     assert value.encode() not in snapshot_contents(repo, a.device)
-    a.write("try_db.py", 'db = connect("db.internal", "app", settings.password)\n').sync()
-    assert b.apply().files == ["try_db.py"]
+    a.write("check.py", 'db = connect("db.internal", "app", settings.password)\n').sync()
+    assert b.apply().files == ["check.py"]
 
 
 def test_a_file_that_is_now_ignored_leaves_the_vault_with_its_last_snapshot(a, repo):

@@ -2,6 +2,7 @@
 
 from functools import cache
 
+from contextsync.base.kinds import PATH
 from contextsync.base.projects import project_of
 from contextsync.features.blame.repository import Repository
 from contextsync.library.lookup import queries, work_steps
@@ -23,7 +24,7 @@ class Belonging:
 
     def _worked_on_these_files(self, conversation: int) -> bool:
         """A deleted worktree is known only by its folder's name. Top-level files are alike in many projects."""
-        paths = {path.replace("\\", "/") for path in work_steps.paths(self._db, conversation)}
+        paths = {path.replace("\\", "/") for path in work_steps.texts(self._db, conversation, PATH)}
         nested = {path for path in paths if "/" in path and not path.startswith(("/", "~"))}
         shared = nested & self._repository.files("HEAD")
         return len(shared) >= _FEWEST_FILES and len(shared) > len(nested) / 2

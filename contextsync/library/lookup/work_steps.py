@@ -95,10 +95,10 @@ def files(found: Iterable[Passage], kind: str) -> list[str]:
     return list(dict.fromkeys(reversed(paths)))[::-1]
 
 
-def paths(db: Library, conversation: int) -> list[str]:
-    """List the files that a conversation read or changed."""
+def texts(db: Library, conversation: int, kind: str) -> list[str]:
+    """List a conversation's distinct paths, or commands."""
     rows = db.execute(
-        "SELECT DISTINCT text FROM messages WHERE id BETWEEN ? AND ? AND kind = ?", (*rows_of(conversation), PATH)
+        "SELECT DISTINCT text FROM messages WHERE id BETWEEN ? AND ? AND kind = ?", (*rows_of(conversation), kind)
     )
     return [text for (text,) in rows]
 
