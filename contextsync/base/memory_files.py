@@ -36,3 +36,8 @@ def may_be_memory(path: str) -> bool:
 def memory_hash(file: Path) -> str:
     """The same however its folder is reached."""
     return hashlib.sha256(os.fsencode(portable_path(str(file.parent.resolve() / file.name)))).hexdigest()[:12]
+
+
+def memory_id(device: str, file: Path) -> str:
+    """The id of the conversation that holds a memory file."""
+    return f"{device}-{memory_hash(file)}"

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from contextsync.base import times
 from contextsync.base.checkout import ask_git
 from contextsync.base.kinds import AGENTS, FILE, IN_CHECKOUT, MEMORY, PROJECT, SCOPE, USER_WIDE
-from contextsync.base.memory_files import memory_hash
+from contextsync.base.memory_files import memory_id
 from contextsync.base.projects import is_home, project_of
 from contextsync.base.text import storable
 from contextsync.importing import memory_writers, storing
@@ -60,7 +60,7 @@ class MemoryImport:
         before = state.load(db, _STAMPS, dict[str, str]) or {}
         stamps, texts, present = {} if only is None else dict(before), dict[str, str](), dict[str, MemoryFile]()
         for file in files:
-            name = f"{device}-{memory_hash(file.path)}"
+            name = memory_id(device, file.path)
             stamps[name], text = self._look_at(file, before.get(name, ""), is_held=name in held)
             if text:
                 texts[name] = text

@@ -64,7 +64,7 @@ def _prepared(checkout: Checkout, place: Workplace, snapshot: Description, plan:
 
 
 def note_applied(place: Workplace, snapshot: Description) -> None:
-    place.history = [*(name for name in place.history if name != snapshot.id), snapshot.id]
+    place.make_latest(snapshot.id)
     place.applied_at, place.fingerprint = times.now(), ""
 
 

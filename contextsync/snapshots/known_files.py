@@ -8,7 +8,7 @@ from pathlib import Path
 
 from contextsync.base.checkout import ask_git
 from contextsync.base.kinds import COMMAND, EDIT, MEMORY
-from contextsync.base.memory_files import memory_hash
+from contextsync.base.memory_files import memory_id
 from contextsync.library.changes import removal_records, seen_secrets
 from contextsync.library.device import approvals
 from contextsync.library.fulltext.matching import Matcher
@@ -56,7 +56,7 @@ class MemoryVerdicts:
         return digest in self.removed and not ask_git(file.parent, "ls_files", "--", file.name)
 
     def _digest(self, file: Path) -> str:
-        return ConversationKey(MEMORY, f"{self._device}-{memory_hash(file)}").digest()
+        return ConversationKey(MEMORY, memory_id(self._device, file)).digest()
 
 
 class RepeatedSecrets:

@@ -53,8 +53,9 @@ def drop_finished(store: Store, place: Workplace, checkout: Checkout, clean_bran
         kept, is_clean = store.described(*line.kept), branch == clean_branch
         if kept and _has_landed(checkout, kept[-1], is_finished=is_clean):
             # A quick fix to the same files must not pass for a later version of what is in a stash.
-            stashed = (found for found in kept if stashes.hold_any_of(checkout, found))
-            line.kept = [found.id for found in stashed if not _has_landed(checkout, found)]
+            line.kept = [
+                found.id for found in stashes.stashed_among(checkout, kept) if not _has_landed(checkout, found)
+            ]
             line.is_set_aside |= bool(line.kept)
         elif kept:
             line.kept = [found.id for found in kept if found is kept[-1] or not _has_landed(checkout, found)]

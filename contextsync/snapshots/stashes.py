@@ -1,6 +1,6 @@
 """Read a checkout's latest stashes. They never travel, but show that a change was put aside, not taken back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from contextsync.snapshots import screening, trees
 from contextsync.snapshots.checkout import Checkout
@@ -10,9 +10,10 @@ from sync_protocol.snapshots import Description
 _LATEST = "--max-count=5"
 
 
-def hold_any_of(checkout: Checkout, snapshot: Description) -> bool:
-    wanted = trees.entries_of(snapshot.changes).items()
-    return any((path, version) in wanted for _, path, version in _versions(checkout))
+def stashed_among(checkout: Checkout, snapshots: Iterable[Description]) -> list[Description]:
+    """Keep those that have any of their changes in a stash."""
+    stashed = {(path, version) for _, path, version in _versions(checkout)}
+    return [found for found in snapshots if not stashed.isdisjoint(trees.entries_of(found.changes).items())]
 
 
 def taken_from(checkout: Checkout, earlier: Description, head: str, changed: set[str]) -> set[str]:

@@ -74,6 +74,9 @@ class Workplace(msgspec.Struct):
     """At the last look, unless snapshots of it have been off since."""
     trouble: str = ""
 
+    def make_latest(self, snapshot: str) -> None:
+        self.history = [*(name for name in self.history if name != snapshot), snapshot]
+
 
 class Shelf(msgspec.Struct):
     """A device's index, as last seen in the vault."""

@@ -93,7 +93,8 @@ def _leave(store: Store, place: Workplace, checkout: Checkout, left: Position, s
         applied = [last.id for last in store.described(*place.history[-1:]) if last.branch != left.branch]
         is_current = _record(store, place, checkout, Status(tip, left.branch, {}, is_checked_out=False), screen)
         # If an apply switched the branch, its snapshot is still the one that the checkout holds.
-        place.history = [*(name for name in place.history if name not in applied), *applied]
+        for name in applied:
+            place.make_latest(name)
     else:
         latest = store.described(*line.kept[-1:]) if line else []
         is_current = bool(tip) and not any(found.changes or found.staged for found in latest)
@@ -141,7 +142,7 @@ def _record(store: Store, place: Workplace, checkout: Checkout, status: Status, 
         line.kept.append(snapshot.id)
     line.is_set_aside, line.current_at, place.lines[status.branch] = False, times.now(), line
     if snapshot.id not in place.history or _is_own(place, history[-1]):
-        place.history = [*(name for name in place.history if name != snapshot.id), snapshot.id]
+        place.make_latest(snapshot.id)
     return True
 
 

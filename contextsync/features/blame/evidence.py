@@ -97,7 +97,8 @@ class Witness:
         """Return the latest steps that have the line's words, up to its commit."""
         latest = max(line.commit.landed or 0, line.commit.written or 0) if line.commit else 0
         steps = self._steps(kind, phrase_of(line.text), Filters(until=latest + _CLOCK_SLACK if latest else None))
-        return [step for step in steps if word_string(line.text) in _words_of_step(step.text)]
+        wanted = word_string(line.text)
+        return [step for step in steps if wanted in _words_of_step(step.text)]
 
     def _weight(self, line: Line, step: Passage) -> float:
         """An edit after the time of writing can only have come in by an amend, so an earlier one is likelier."""

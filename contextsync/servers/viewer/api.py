@@ -13,6 +13,7 @@ from contextsync.errors import NotFoundError
 from contextsync.features import behind
 from contextsync.features.digest import open_items, summaries
 from contextsync.features.resume.workplace import checkout_of
+from contextsync.features.snapshots import Snapshot
 from contextsync.history import History
 from contextsync.library.changes import outbox
 from contextsync.library.device import rules
@@ -36,7 +37,7 @@ class Api:
         self._history, self._profile = history, Profile(history.paths)
         self._last_behind: tuple[object, list[Behind]] = (None, [])
 
-    def overview(self, asked: Asked) -> object:
+    def overview(self, _: Asked) -> object:
         history = self._history
         waiting, memory = history.snapshots.waiting(None), history.conversations(provider=MEMORY)
         with self._profile.library() as db:
@@ -54,7 +55,7 @@ class Api:
                 }
                 for chat in chats
             ]
-        return self.pulse(asked) | {
+        return self._pulse(waiting) | {
             "stats": history.stats(),
             "activity": history.activity(),
             "projects": projects,
@@ -67,6 +68,9 @@ class Api:
 
     def pulse(self, _: Asked) -> dict[str, object]:
         """Cheap enough to ask every few seconds. `library` changes when the conversations, rules or snapshots do."""
+        return self._pulse(self._history.snapshots.waiting(None))
+
+    def _pulse(self, waiting: Sequence[Snapshot]) -> dict[str, object]:
         with self._profile.library() as db:
             library: list[object] = [*matching.totals(db), queries.time_span(db)[1], outbox.latest_change(db)]
             library += ["=".join(rule) for rule in rules.given(db)]
@@ -76,7 +80,7 @@ class Api:
             self._last_behind = stamp, self._history.behind()
         standing = behind.standing(sync, self._last_behind[1])
         return {
-            "library": [*library, *(found.id for found in self._history.snapshots.waiting(None))],
+            "library": [*library, *(found.id for found in waiting)],
             "sync": vars(sync) | {"devices": [vars(d) | {"remarks": remarks_on(d)} for d in sync.devices]},
             "standing": standing,
             "is_synced": standing == behind.SYNCED,
