@@ -30,7 +30,7 @@ Folder = str | os.PathLike[str]
 _SHORTEST_ID = 4
 _RUN_BY_TOOLS = re.compile(
     r"(?:^|/)(?:\.(?:claude|codex|gemini|opencode|pi|agents|cursor|vscode|devcontainer|husky|githooks|github/workflows)/"
-    r"|(?:\.mcp\.json|opencode\.jsonc?|\.git(?:attributes|modules)|\.pre-commit-config\.ya?ml|\.?lefthook[\w.-]*"
+    r"|(?:\.mcp\.json|opencode\.jsonc?|\.run(?:attributes|modules)|\.pre-commit-config\.ya?ml|\.?lefthook[\w.-]*"
     r"|(?:AGENTS|CLAUDE|GEMINI)[\w.]*\.md)$)",
     re.IGNORECASE,
 )
@@ -266,7 +266,7 @@ def _outcome(checkout: Checkout, chosen: Known, plan: Plan, *, applied: bool) ->
     hooks = checkout.own_hooks_folder()
     return Applied(
         applied=applied,
-        folder=str(checkout.root),
+        folder=str(checkout.folder),
         conflicts=plan.conflicts,
         snapshot=_shown(chosen),
         files=sorted(plan.writes),
@@ -274,7 +274,7 @@ def _outcome(checkout: Checkout, chosen: Known, plan: Plan, *, applied: bool) ->
             path
             for path, new in plan.writes.items()
             if _RUN_BY_TOOLS.search(path)
-            or (checkout.root / path).is_relative_to(hooks)
+            or (checkout.folder / path).is_relative_to(hooks)
             or (new and new.mode == SYMBOLIC_LINK)
         ),
         branch=plan.before.branch if plan.conflicts else plan.after.branch,

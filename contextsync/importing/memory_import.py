@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from contextsync.base import times
-from contextsync.base.checkout import ask_git
+from contextsync.base.git import ask_git
 from contextsync.base.kinds import AGENTS, FILE, IN_CHECKOUT, MEMORY, PROJECT, SCOPE, USER_WIDE
 from contextsync.base.memory_files import memory_id
 from contextsync.base.projects import is_home, project_of
@@ -174,4 +174,4 @@ def _index_time(file: MemoryFile) -> int:
 
 
 def _may_be_tracked(file: MemoryFile) -> bool:
-    return bool(_checkout_above(file)) and ask_git(file.path.parent, "ls_files", "--", file.path.name) != ""
+    return bool(_checkout_above(file)) and ask_git(file.path.parent, "ls-files", "--", file.path.name) != ""

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from contextsync.base.checkout import ask_git
+from contextsync.base.git import ask_git
 from contextsync.daemon import process
 from contextsync.errors import ContextSyncError
 from contextsync.features import behind

@@ -4,10 +4,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from contextsync.base import times
+from contextsync.base.git import GitError
 from contextsync.base.text import first_few, storable
 from contextsync.errors import ContextSyncError, NotFoundError
 from contextsync.snapshots import files, planning, trees
-from contextsync.snapshots.checkout import Checkout, CheckoutError, separated
+from contextsync.snapshots.checkout import Checkout, separated
 from contextsync.snapshots.planning import Plan
 from contextsync.snapshots.store import Position, Store, Undo, Workplace
 from sync_protocol.snapshots import Description
@@ -22,8 +23,8 @@ def apply(checkout: Checkout, store: Store, place: Workplace, snapshot: Descript
     _require_unlocked(checkout)
     try:
         index, undo = _prepared(checkout, place, snapshot, plan)
-    except CheckoutError as error:
-        raise CheckoutError(f"{error}\n{_WRITING_ADVICE} Nothing was changed.") from error
+    except GitError as error:
+        raise GitError(f"{error}\n{_WRITING_ADVICE} Nothing was changed.") from error
     place.undo, place.fingerprint = undo, ""
     store.save()
     try:
@@ -34,7 +35,7 @@ def apply(checkout: Checkout, store: Store, place: Workplace, snapshot: Descript
         with suppress(ContextSyncError):
             take_back(checkout, store, place)
         outcome = "The checkout is as it was." if place.undo is None else "Then run `contextsync snapshot undo`."
-        raise CheckoutError(f"{error}\n{_WRITING_ADVICE} {outcome}") from error
+        raise GitError(f"{error}\n{_WRITING_ADVICE} {outcome}") from error
     undo.is_complete = True
     note_applied(place, snapshot)
 
@@ -53,7 +54,7 @@ def _prepared(checkout: Checkout, place: Workplace, snapshot: Description, plan:
         bytes_before=files.exact_bytes(git, on_disk),
         files_after=trees.with_entries(git, "", plan.writes),
         history=place.history,
-        permissions=files.permissions(checkout.root, on_disk),
+        permissions=files.permissions(checkout.folder, on_disk),
         intended=[path for path in intended if storable(path) == path],
     )
     kept = [trees.commit(git, tree) for tree in (undo.files_before, undo.bytes_before, undo.files_after)]
@@ -71,13 +72,13 @@ def note_applied(place: Workplace, snapshot: Description) -> None:
 def require_no_broken_apply(checkout: Checkout, place: Workplace) -> None:
     undo = place.undo
     if undo and not undo.is_complete and checkout.commit_at("HEAD") in (undo.before.head, undo.after.head):
-        raise CheckoutError(f"An apply was interrupted in {checkout.root}. Run `contextsync snapshot undo` there.")
+        raise GitError(f"An apply was interrupted in {checkout.folder}. Run `contextsync snapshot undo` there.")
 
 
 def take_back(checkout: Checkout, store: Store, place: Workplace) -> str | None:
     """Restore the files that the apply wrote. Return the commit that saves later edits to them, if there are any."""
     if not (undo := place.undo):
-        raise NotFoundError(f"No snapshot has been applied in {checkout.root} since the last undo.")
+        raise NotFoundError(f"No snapshot has been applied in {checkout.folder} since the last undo.")
     checkout.require_settled()
     _require_unlocked(checkout)
     now = Position(checkout.ask("branch", "--show-current"), checkout.commit_at("HEAD"))
@@ -89,15 +90,15 @@ def take_back(checkout: Checkout, store: Store, place: Workplace) -> str | None:
         undo.before.branch not in ("", undo.after.branch) and tips[undo.before.branch] != undo.before.head
     )
     if not is_in_place or has_left_branch_moved or tips[undo.after.branch] not in ("", undo.tip, undo.after.head):
-        raise CheckoutError(
-            f"{checkout.root} has had commits or a change of branch since the apply, so nothing was changed. "
+        raise GitError(
+            f"{checkout.folder} has had commits or a change of branch since the apply, so nothing was changed. "
             f"`git reflog {SAVED}` lists the earlier states."
         )
 
     before, after = (trees.files_in(checkout, tree) for tree in (undo.files_before, undo.files_after))
     index, on_disk = files.present(checkout, before | after, before | after)
-    if blocked := files.in_the_way(checkout.root, before, on_disk):
-        raise CheckoutError(f"Other files are where {first_few(blocked)} must go. Move them, and try again.")
+    if blocked := files.in_the_way(checkout.folder, before, on_disk):
+        raise GitError(f"Other files are where {first_few(blocked)} must go. Move them, and try again.")
     written = {path: on_disk.get(path) for path in before | after}
     tree, staged = trees.with_entries(checkout, trees.tree_of(checkout, now.head), written), _staged_tree(checkout)
     exact = trees.commit(checkout, files.exact_bytes(checkout, on_disk))
@@ -108,16 +109,16 @@ def take_back(checkout: Checkout, store: Store, place: Workplace) -> str | None:
     files.check_out(index, undo.files_before)
     files.restore_bytes(checkout, undo.bytes_before, undo.permissions)
     _set_index(checkout, undo.index)
-    if intended := separated(path for path in undo.intended if trees.file_status(checkout.root, path)):
+    if intended := separated(path for path in undo.intended if trees.file_status(checkout.folder, path)):
         options = ("--intent-to-add", "--force", "--pathspec-from-file=-", "--pathspec-file-nul")
-        checkout.git("--literal-pathspecs", "add", *options, given=intended)
+        checkout.run("--literal-pathspecs", "add", *options, given=intended)
     if undo.before.branch != undo.after.branch:
         _move_head(checkout, undo.before)
     if undo.after.branch and tips[undo.after.branch] != undo.tip:
         target = (
             (f"refs/heads/{undo.after.branch}", undo.tip) if undo.tip else ("-d", f"refs/heads/{undo.after.branch}")
         )
-        checkout.git("update-ref", "-m", _REASON, *target)
+        checkout.run("update-ref", "-m", _REASON, *target)
         if not undo.tip:
             checkout.ask("config", "--local", "--remove-section", f"branch.{undo.after.branch}")
     elif not (undo.before.branch or undo.after.branch):
@@ -133,28 +134,28 @@ def take_back(checkout: Checkout, store: Store, place: Workplace) -> str | None:
 
 def add_worktree(checkout: Checkout, store: Store, snapshot: Description) -> Path:
     """Make a worktree beside the checkout, at the snapshot's own head, on which the snapshot cannot conflict."""
-    folder = checkout.root.with_name(f"{checkout.root.name}-{snapshot.id[:8]}")
+    folder = checkout.folder.with_name(f"{checkout.folder.name}-{snapshot.id[:8]}")
     if not snapshot.head:
-        raise CheckoutError("This snapshot has no commit for a worktree to start from. Apply it in a new repository.")
+        raise GitError("This snapshot has no commit for a worktree to start from. Apply it in a new repository.")
     if folder.exists():
-        raise CheckoutError(f"{folder} exists already. Carry on there, or remove it with `git worktree remove`.")
+        raise GitError(f"{folder} exists already. Carry on there, or remove it with `git worktree remove`.")
     planning.bring(checkout, store, snapshot, "")
     trees.release(checkout.quarantined(), checkout, [snapshot.head], snapshot.needs)
     is_free = snapshot.branch and not planning.branch_in_the_way(checkout, snapshot.branch)
     branch = snapshot.branch if is_free else f"{snapshot.branch.replace('/', '-') or 'snapshot'}-{snapshot.id[:8]}"
-    checkout.git("worktree", "add", "--quiet", "-b", branch, "--", str(folder), snapshot.head)
+    checkout.run("worktree", "add", "--quiet", "-b", branch, "--", str(folder), snapshot.head)
     return folder
 
 
 def _require_unlocked(checkout: Checkout) -> None:
     if (lock := checkout.git_dir / "index.lock").exists():
-        raise CheckoutError(f"Git is busy in {checkout.root}. If no Git command is running there, delete {lock}.")
+        raise GitError(f"Git is busy in {checkout.folder}. If no Git command is running there, delete {lock}.")
 
 
 def _staged_tree(checkout: Checkout) -> str:
     """`git write-tree` would also update the real index, so it gets a copy."""
     copy = checkout.with_empty_index()
-    copy.git("update-index", "-z", "--index-info", given=checkout.git("ls-files", "--stage", "-z"))
+    copy.run("update-index", "-z", "--index-info", given=checkout.run("ls-files", "--stage", "-z"))
     return copy.text("write-tree")
 
 
@@ -163,12 +164,12 @@ def _save(git: Checkout, head: str, tree: str, index: str, *kept: str, label: st
 
 
 def _keep(checkout: Checkout, saved: str) -> None:
-    checkout.git("update-ref", "--create-reflog", "-m", _REASON, SAVED, saved)
+    checkout.run("update-ref", "--create-reflog", "-m", _REASON, SAVED, saved)
 
 
 def _set_index(checkout: Checkout, tree: str) -> None:
     # Without -i, Git 2.34 refuses a file that has been written outside a sparse checkout's patterns.
-    checkout.git("read-tree", "--reset", "-i", tree)
+    checkout.run("read-tree", "--reset", "-i", tree)
     if checkout.is_set("core.sparseCheckout"):
         checkout.ask("sparse-checkout", "reapply")
     checkout.ask("update-index", "-q", "--refresh")
@@ -176,7 +177,7 @@ def _set_index(checkout: Checkout, tree: str) -> None:
 
 def _move(checkout: Checkout, before: Position, after: Position, tip: str) -> None:
     if after.branch and after.head != tip:
-        checkout.git("update-ref", "-m", _REASON, f"refs/heads/{after.branch}", after.head, tip)
+        checkout.run("update-ref", "-m", _REASON, f"refs/heads/{after.branch}", after.head, tip)
     if after.branch and not tip:
         upstreams = checkout.text("for-each-ref", "--format=%(refname)", f"refs/remotes/*/{after.branch}").split()
         if len(upstreams) == 1:  # As `git switch` would.
@@ -187,6 +188,6 @@ def _move(checkout: Checkout, before: Position, after: Position, tip: str) -> No
 
 def _move_head(checkout: Checkout, to: Position) -> None:
     if to.branch:
-        checkout.git("symbolic-ref", "-m", _REASON, "HEAD", f"refs/heads/{to.branch}")
+        checkout.run("symbolic-ref", "-m", _REASON, "HEAD", f"refs/heads/{to.branch}")
     else:
-        checkout.git("update-ref", "-m", _REASON, "--no-deref", "HEAD", to.head)
+        checkout.run("update-ref", "-m", _REASON, "--no-deref", "HEAD", to.head)

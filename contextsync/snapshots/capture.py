@@ -130,7 +130,7 @@ def uncommitted(
 
 def ignored_among(checkout: Checkout, paths: Iterable[str]) -> list[str]:
     """A file that came in a snapshot may be ignored here. It must not pass for deleted on the trip back."""
-    present = [path for path in paths if trees.file_status(checkout.root, path)]
+    present = [path for path in paths if trees.file_status(checkout.folder, path)]
     tracked = set(checkout.fields("ls-files", "-z")) if present else set()
     return [path for path in present if path not in tracked]
 
@@ -145,7 +145,9 @@ def _obstacle(checkout: Checkout, path: str, file: FileState) -> str:
     if file.on_disk.st_size > MAX_FILE_BYTES:
         return screening.TOO_LARGE
     return (
-        "" if os.access(checkout.root / path, os.R_OK) or (checkout.root / path).is_symlink() else screening.UNREADABLE
+        ""
+        if os.access(checkout.folder / path, os.R_OK) or (checkout.folder / path).is_symlink()
+        else screening.UNREADABLE
     )
 
 

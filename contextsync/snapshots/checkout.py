@@ -3,27 +3,20 @@
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from contextsync.base.files import file_errors
-from contextsync.base.programs import has_terminal, require_git
+from contextsync.base.git import Git, GitError
 from contextsync.base.projects import is_home
-from contextsync.base.urls import without_credentials
-from contextsync.errors import ContextSyncError
 from sync_protocol.records import new_id
 
-_SECONDS = 300
 _SETTINGS = (
-    f"core.hooksPath={os.devnull}",
-    "core.fsmonitor=false",
     "core.splitIndex=false",  # It would write beside the real index.
     "core.safecrlf=false",
     "gc.auto=0",
-    "maintenance.auto=false",
     "submodule.recurse=false",
-    "color.ui=false",
 )
 _IDENTITY = {
     f"GIT_{role}_{name}": value
@@ -40,50 +33,13 @@ _UNDER_WAY = {
 }
 
 
-class CheckoutError(ContextSyncError):
-    """Git failed in the checkout, or the checkout's state rules the operation out."""
-
-
 @dataclass(frozen=True)
-class Checkout:
-    root: Path
+class Checkout(Git):
     git_dir: Path
     common_dir: Path
     """What the repository's worktrees share."""
     hash_name: str
     scratch: Path
-    settings: tuple[str, ...] = ()
-    environment: dict[str, str] = field(default_factory=dict)
-
-    def git(self, *arguments: str, given: bytes = b"") -> bytes:
-        program = require_git()
-        from contextsync.base.git import Git, GitError
-
-        options = [part for setting in (*_SETTINGS, *self.settings) for part in ("-c", setting)]
-        environment = {name: "" for name in os.environ if name.startswith("CONTEXTSYNC_")}
-        environment |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_REPLACE_OBJECTS": "1", **_IDENTITY, **self.environment}
-        environment |= {} if has_terminal() else {"GIT_TERMINAL_PROMPT": "0"}
-        try:
-            with file_errors(self.scratch), tempfile.TemporaryFile(dir=self.scratch) as stream:
-                stream.write(given)
-                stream.seek(0)
-                git = Git(program, self.root, _SECONDS)
-                return git.execute(["git", *options, *arguments], istream=stream, env=environment)
-        except GitError as error:
-            raise CheckoutError(f"Git failed in {self.root}: {without_credentials(str(error))}") from None
-
-    def text(self, *arguments: str, given: bytes = b"") -> str:
-        return os.fsdecode(self.git(*arguments, given=given)).rstrip("\n")
-
-    def fields(self, *arguments: str, given: bytes = b"") -> list[str]:
-        """Split the output of a command that was given `-z`."""
-        return os.fsdecode(self.git(*arguments, given=given)).split("\0")[:-1]
-
-    def ask(self, *arguments: str) -> str:
-        """For the commands that answer "none" by failing."""
-        with suppress(CheckoutError):
-            return self.text(*arguments)
-        return ""
 
     def commit_at(self, name: str) -> str:
         return self.ask("rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}")
@@ -97,7 +53,7 @@ class Checkout:
     def own_hooks_folder(self) -> Path:
         """Return where the user's own commands look for hooks. The last value is the one that ours are given."""
         values = self.ask("config", "--type=path", "--get-all", "core.hooksPath").split("\n")[:-1]
-        return self.root / values[-1] if values else self.common_dir / "hooks"
+        return self.folder / values[-1] if values else self.common_dir / "hooks"
 
     def shallow_commits(self) -> list[str]:
         shallow = self.common_dir / "shallow"
@@ -106,10 +62,7 @@ class Checkout:
     def require_settled(self) -> None:
         for name, operation in _UNDER_WAY.items():
             if (self.git_dir / name).exists():
-                raise CheckoutError(f"A {operation} is under way in {self.root}. Finish or abort it first.")
-
-    def having(self, *settings: str, **environment: str) -> "Checkout":
-        return replace(self, settings=(*self.settings, *settings), environment=self.environment | environment)
+                raise GitError(f"A {operation} is under way in {self.folder}. Finish or abort it first.")
 
     def quarantined(self) -> "Checkout":
         """Read the checkout's objects, and write new ones to the scratch folder."""
@@ -126,11 +79,11 @@ class Checkout:
 @contextmanager
 def opened(root: Path, scratch_in: Path) -> Iterator[Checkout]:
     with file_errors(scratch_in), tempfile.TemporaryDirectory(dir=scratch_in, ignore_cleanup_errors=True) as folder:
-        unknown = Checkout(root, root, root, "", Path(folder))
+        unknown = Checkout(root, root, root, "", Path(folder), settings=_SETTINGS, variables=_IDENTITY)
         facts = unknown.text("rev-parse", "--git-dir", "--git-common-dir", "--show-object-format", "--show-toplevel")
         git_dir, common_dir, hash_name, top = facts.split("\n", 3)
         if not root.samefile(top):
-            raise CheckoutError(f"{root} is not the top of a Git checkout. Check its .git entry.")
+            raise GitError(f"{root} is not the top of a Git checkout. Check its .git entry.")
         yield replace(unknown, git_dir=root / git_dir, common_dir=root / common_dir, hash_name=hash_name)
 
 

@@ -22,7 +22,7 @@ def writes_and_collisions(
     _, on_disk = present(checkout, moves, {path: old for path, (old, _) in moves.items()})
     writes = {path: new for path, (_, new) in moves.items() if on_disk.get(path) != new}
     collisions = [path for path in writes if path in protected or on_disk.get(path) not in (None, moves[path][0])]
-    collisions += in_the_way(checkout.root, writes, on_disk.keys() & writes.keys())
+    collisions += in_the_way(checkout.folder, writes, on_disk.keys() & writes.keys())
     if any(new and not old for old, new in moves.values()) and checkout.is_set("core.ignoreCase"):
         spellings = Counter(map(_folded, trees.files_in(checkout, target)))
         collisions += [path for path, new in writes.items() if new and spellings[_folded(path)] > 1]
@@ -31,9 +31,9 @@ def writes_and_collisions(
 
 def present(checkout: Checkout, paths: Iterable[str], known: Entries) -> tuple[Checkout, dict[str, Entry]]:
     """Return an index of those paths that are files now, and its entries."""
-    found = [path for path in paths if trees.file_status(checkout.root, path)]
+    found = [path for path in paths if trees.file_status(checkout.folder, path)]
     if found and checkout.is_set("core.ignoreCase"):
-        found = [path for path in found if _has_that_spelling(checkout.root / path)]
+        found = [path for path in found if _has_that_spelling(checkout.folder / path)]
     return trees.index_of_files(checkout, found, known)
 
 
@@ -54,14 +54,14 @@ def in_the_way(root: Path, writes: Entries, replaceable: Collection[str]) -> lis
 
 def check_out(index: Checkout, tree: str) -> None:
     """Replace the files of an index that `present` made by those of a tree."""
-    index.git("read-tree", "--reset", "-u", tree)
+    index.run("read-tree", "--reset", "-u", tree)
 
 
 def exact_bytes(checkout: Checkout, files: Mapping[str, Entry]) -> str:
     """Return a tree of the files without Git's conversions, which may drop line endings or a notebook's output."""
-    with file_errors(checkout.root):
+    with file_errors(checkout.folder):
         paths = [path for path, found in files.items() if found.mode != SYMBOLIC_LINK]
-        objects = [trees.blob(checkout, path, (checkout.root / path).read_bytes()) for path in paths]
+        objects = [trees.blob(checkout, path, (checkout.folder / path).read_bytes()) for path in paths]
     trees.write(checkout, objects)
     return trees.with_entries(checkout, "", {found.path: Entry("100644", found.id) for found in objects})
 
@@ -76,7 +76,7 @@ def restore_bytes(checkout: Checkout, tree: str, modes: Mapping[str, int]) -> No
     blobs = {path: found.blob for path, found in trees.files_in(checkout, tree).items() if found}
     contents = {found.id: found.data for found in trees.read(checkout, dict.fromkeys(blobs.values(), ""))}
     for path, blob in blobs.items():
-        with file_errors(file := checkout.root / path):
+        with file_errors(file := checkout.folder / path):
             if file.read_bytes() != contents[blob]:
                 file.write_bytes(contents[blob])
             if path in modes:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
 
-from contextsync.base.checkout import ask_git
+from contextsync.base.git import ask_git
 from contextsync.base.kinds import COMMAND, EDIT, MEMORY
 from contextsync.base.memory_files import memory_id
 from contextsync.library.changes import removal_records, seen_secrets
@@ -53,7 +53,7 @@ class MemoryVerdicts:
         """Once Git tracks a file that was removed as memory, it is the project's code."""
         if not self.stored.get(digest := self._digest(file), True):
             return True
-        return digest in self.removed and not ask_git(file.parent, "ls_files", "--", file.name)
+        return digest in self.removed and not ask_git(file.parent, "ls-files", "--", file.name)
 
     def _digest(self, file: Path) -> str:
         return ConversationKey(MEMORY, memory_id(self._device, file)).digest()

@@ -3,8 +3,9 @@
 from contextlib import suppress
 from functools import cache
 
+from contextsync.base.git import GitError
 from contextsync.snapshots import trees
-from contextsync.snapshots.checkout import Checkout, CheckoutError
+from contextsync.snapshots.checkout import Checkout
 from contextsync.snapshots.merging import ConflictError, merged_tree
 from contextsync.snapshots.store import Line
 from contextsync.snapshots.trees import SUBMODULE, Entries, Entry
@@ -64,7 +65,7 @@ def grew_from(checkout: Checkout, new: Description, line: Line, history: list[De
         here = (*new.files, *(file.path for file in new.left_behind))
         if not (files.isdisjoint(here) and files.isdisjoint(committed_since(earlier.head))):
             return True
-        with suppress(CheckoutError):  # Its files may be gone from the repository.
+        with suppress(GitError):  # Its files may be gone from the repository.
             now = committed_since(earlier.head) | trees.entries_of(new.changes)
             return earlier is history[-1] and has_renamed(checkout, trees.entries_of(earlier.changes), now)
         return False

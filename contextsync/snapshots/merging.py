@@ -3,15 +3,13 @@
 `git merge-tree --write-tree` would do the same, but only from Git 2.38 on.
 """
 
-import os
 import shutil
 from dataclasses import replace
 
 from contextsync.base.files import file_errors
-from contextsync.snapshots.checkout import Checkout, CheckoutError
+from contextsync.base.git import WITHOUT_USER_SETTINGS, GitError
+from contextsync.snapshots.checkout import Checkout
 from sync_protocol.records import new_id
-
-_WITHOUT_USER_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_COUNT": "0"}
 
 
 class ConflictError(Exception):
@@ -22,19 +20,19 @@ class ConflictError(Exception):
 def merged_tree(quarantined: Checkout, ours: str, theirs: str) -> str:
     """Raises ConflictError."""
     folder = quarantined.scratch / f"merge-{new_id()}"
-    own = replace(quarantined, root=folder).having("core.sparseCheckout=true", **_WITHOUT_USER_SETTINGS)
+    own = replace(quarantined, folder=folder).having("core.sparseCheckout=true", **WITHOUT_USER_SETTINGS)
     with file_errors(folder):
         folder.mkdir()
-        own.git("init", "--quiet", "--template=", f"--object-format={own.hash_name}")
+        own.run("init", "--quiet", "--template=", f"--object-format={own.hash_name}")
         (folder / ".git/info").mkdir()
         (folder / ".git/info/sparse-checkout").write_text("!/*\n", "ascii")
         if quarantined.shallow_commits():
             shutil.copy(quarantined.common_dir / "shallow", folder / ".git")
     own = own.having("core.sparseCheckoutCone=false")
-    own.git("checkout", "--quiet", "--detach", ours)
+    own.run("checkout", "--quiet", "--detach", ours)
     try:
-        own.git("merge", "--quiet", "--no-commit", "--no-ff", "--allow-unrelated-histories", theirs)
-    except CheckoutError:
+        own.run("merge", "--quiet", "--no-commit", "--no-ff", "--allow-unrelated-histories", theirs)
+    except GitError:
         if unmerged := own.fields("ls-files", "--unmerged", "-z"):
             raise ConflictError([row.split("\t", 1)[1] for row in unmerged]) from None
         raise

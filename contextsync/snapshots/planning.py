@@ -7,9 +7,10 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from contextsync.base.git import GitError
 from contextsync.snapshots import capture, files, stashes, trees
 from contextsync.snapshots.capture import Uncommitted
-from contextsync.snapshots.checkout import Checkout, CheckoutError
+from contextsync.snapshots.checkout import Checkout
 from contextsync.snapshots.lineage import holds_any_of
 from contextsync.snapshots.merging import ConflictError, merged_tree
 from contextsync.snapshots.screening import MAX_SNAPSHOT_BYTES, Screen
@@ -84,8 +85,8 @@ class Planner:
             return
         others = ("--branches", "--remotes", "--tags", *filter(None, [plan.after.head]))
         if self._git.text("rev-list", "-1", head, "--not", *others):
-            raise CheckoutError(
-                f"{self._checkout.root} has commits that are on no branch, and the snapshot is on {plan.after.branch}. "
+            raise GitError(
+                f"{self._checkout.folder} has commits on no branch, and the snapshot is on {plan.after.branch}. "
                 "Nothing was changed. Keep them with `git branch NAME`, or pass --worktree."
             )
 
@@ -99,11 +100,11 @@ class Planner:
         if status.head and not (tip or self._incoming.head):
             return status.branch, status.head
         if branch and not tip and (other := branch_in_the_way(self._git, branch)):
-            raise CheckoutError(f"Git cannot make the branch {branch} beside {other}. Rename that, or pass --worktree.")
+            raise GitError(f"Git cannot make the branch {branch} beside {other}. Rename that, or pass --worktree.")
         for worktree in self._git.text("worktree", "list", "--porcelain").split("\n\n"):
             if f"branch refs/heads/{branch}" in (rows := worktree.split("\n")):
                 folder = rows[0].removeprefix("worktree ")
-                raise CheckoutError(f"The branch {branch} is checked out in {folder}. Give that folder to --folder.")
+                raise GitError(f"The branch {branch} is checked out in {folder}. Give that folder to --folder.")
         return branch, tip
 
     def _target(self, plan: Plan) -> str:
@@ -178,7 +179,7 @@ class Planner:
         # What is stashed there is left out of the base, so that here it counts as this checkout's own, and stays.
         ancestors, stashed = [], stashes.listed_in(self._incoming)
         for earlier in reversed(latest):
-            with suppress(CheckoutError, DamageError):  # Its base may be gone. The commits then serve alone.
+            with suppress(GitError, DamageError):  # Its base may be gone. The commits then serve alone.
                 trees.write(self._git, self._store.objects(*earlier.parts))
                 changes = tuple(change for change in earlier.changes if change.path not in stashed)
                 ancestors.append((earlier, _tree_of(self._git, replace(earlier, changes=changes))))
@@ -223,9 +224,7 @@ def bring(checkout: Checkout, store: Store, snapshot: Description, local_head: s
     """Fetch a snapshot's base if the checkout lacks it, and put its own objects into quarantine."""
     ids = (snapshot.head, *(change.blob for change in snapshot.changes))
     if any(name and (len(name) == 64) != (checkout.hash_name == "sha256") for name in ids):
-        raise CheckoutError(
-            "One checkout uses SHA-1 and the other SHA-256. Clone the project again, into a new folder."
-        )
+        raise GitError("One checkout uses SHA-1 and the other SHA-256. Clone the project again, into a new folder.")
 
     def missing() -> bool:
         return not all(map(checkout.having(GIT_NO_LAZY_FETCH="1").commit_at, snapshot.needs))
@@ -242,16 +241,16 @@ def bring(checkout: Checkout, store: Store, snapshot: Description, local_head: s
         for is_needed, arguments in (*((missing, wanted) for wanted in wants), *deeper):
             try:
                 if is_needed():
-                    checkout.git(*fetch, *arguments)
-            except CheckoutError as error:
+                    checkout.run(*fetch, *arguments)
+            except GitError as error:
                 complaint = complaint or f" {error}"
     if missing():
-        raise CheckoutError(
-            f"The snapshot builds on the commit {snapshot.needs[0][:12]}, which is not in {checkout.root} and "
+        raise GitError(
+            f"The snapshot builds on the commit {snapshot.needs[0][:12]}, which is not in {checkout.folder} and "
             f"could not be fetched, so nothing was changed. Fetch it, and try again.{complaint}"
         )
     if is_cut_off():
-        raise CheckoutError(f"{checkout.root} is too shallow for this snapshot. Run `git fetch --unshallow` there.")
+        raise GitError(f"{checkout.folder} is too shallow for this snapshot. Run `git fetch --unshallow` there.")
     trees.write(checkout.quarantined(), store.objects(*snapshot.parts))
 
 
@@ -260,5 +259,5 @@ def _tree_of(git: Checkout, snapshot: Description) -> str:
     tree = trees.with_entries(git, base, changes)
     # Git skips, without failing, a path that this system does not allow.
     if skipped := {path for path in changes if changes[path]} - set(trees.differences(git, base, tree)):
-        raise CheckoutError(f"This system does not allow the file name {min(skipped)}. Rename it where it was made.")
+        raise GitError(f"This system does not allow the file name {min(skipped)}. Rename it where it was made.")
     return tree

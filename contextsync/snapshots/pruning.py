@@ -6,8 +6,9 @@ from functools import cache
 from pathlib import Path
 
 from contextsync.base import times
+from contextsync.base.git import GitError
 from contextsync.snapshots import stashes, trees
-from contextsync.snapshots.checkout import Checkout, CheckoutError, separated
+from contextsync.snapshots.checkout import Checkout, separated
 from contextsync.snapshots.policy import PATTERNS_DIGITS, RECENT, Policy
 from contextsync.snapshots.screening import Screen
 from contextsync.snapshots.store import Store, Workplace
@@ -121,7 +122,7 @@ def _passing(store: Store, screen: Screen) -> Callable[[Description], bool]:
 
 def _has_landed(checkout: Checkout, snapshot: Description, *, is_finished: bool = False) -> bool:
     """Once a checkout is clean and pushed, a later version that was committed in it will do. A colleague's will not."""
-    with suppress(CheckoutError):
+    with suppress(GitError):
         unpushed = snapshot.commits and checkout.text("rev-list", "-1", snapshot.head, "--not", "--remotes")
         if unpushed and is_finished:  # A rebase gives commits new ids.
             unpushed = checkout.text(

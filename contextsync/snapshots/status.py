@@ -4,8 +4,9 @@ import hashlib
 import os
 from dataclasses import dataclass, replace
 
+from contextsync.base.git import GitError
 from contextsync.snapshots import trees
-from contextsync.snapshots.checkout import Checkout, CheckoutError
+from contextsync.snapshots.checkout import Checkout
 from contextsync.snapshots.trees import Entry
 
 WITHOUT_LFS = ("filter.lfs.process=", "filter.lfs.clean=", "filter.lfs.required=false")
@@ -47,7 +48,7 @@ def status_of(checkout: Checkout) -> Status:
         if row[0] == "#":
             name, _, headers[name] = row[2:].partition(" ")
         elif row[0] == "u":
-            raise CheckoutError(f"{checkout.root} has unresolved conflicts. Resolve them first.")
+            raise GitError(f"{checkout.folder} has unresolved conflicts. Resolve them first.")
         elif row[0] == "?":
             # Only a repository inside the checkout is listed as a folder.
             path = row[2:].rstrip("/")
@@ -66,5 +67,5 @@ def status_of(checkout: Checkout) -> Status:
     return Status(
         "" if head == "(initial)" else head,
         "" if branch == "(detached)" else branch,
-        {path: replace(file, on_disk=trees.file_status(checkout.root, path)) for path, file in files.items()},
+        {path: replace(file, on_disk=trees.file_status(checkout.folder, path)) for path, file in files.items()},
     )

@@ -8,12 +8,13 @@ import msgspec
 from msgspec.structs import replace
 
 from contextsync.base import times
+from contextsync.base.git import GitError
 from contextsync.errors import ContextSyncError
 from contextsync.library.changes import judging
 from contextsync.library.profile import Profile
 from contextsync.snapshots import applying, capture, lineage, parts, pruning, screening, stashes, trees
 from contextsync.snapshots.capture import Unpushed
-from contextsync.snapshots.checkout import Checkout, CheckoutError, opened
+from contextsync.snapshots.checkout import Checkout, opened
 from contextsync.snapshots.policy import Policy, are_on
 from contextsync.snapshots.screening import MAX_SNAPSHOT_BYTES, Screen
 from contextsync.snapshots.status import Status, status_of
@@ -65,10 +66,10 @@ def _take(store: Store, place: Workplace, checkout: Checkout, screen: Screen) ->
     status = status_of(checkout)
     applying.require_no_broken_apply(checkout, place)
     if screen.shown(status.branch) != status.branch:
-        raise CheckoutError(f"The name of the branch in {checkout.root} may not leave this device. Rename it.")
+        raise GitError(f"The name of the branch in {checkout.folder} may not leave this device. Rename it.")
     refs = checkout.text("for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/remotes")
     refs_stamp = hashlib.sha256(
-        ascii((refs, status.head, str(checkout.root), store.ledger.policy)).encode()
+        ascii((refs, status.head, str(checkout.folder), store.ledger.policy)).encode()
     ).hexdigest()
     fingerprint, have_refs_moved = f"{refs_stamp} {status.fingerprint()}", refs_stamp != place.refs
     if fingerprint != place.fingerprint:

@@ -50,7 +50,7 @@ def with_entries(checkout: Checkout, tree: str, entries: Entries) -> str:
         return tree
     index = checkout.with_empty_index()
     if tree:
-        index.git("read-tree", tree)
+        index.run("read-tree", tree)
     _enter(index, entries)
     return index.text("write-tree")
 
@@ -89,7 +89,7 @@ def index_of_files(checkout: Checkout, paths: Iterable[str], known: Entries) -> 
     if not paths:
         return index, {}
     _enter(index, {path: found for path in paths if (found := known.get(path))})
-    index.git("update-index", "--add", "--replace", "-z", "--stdin", given=separated(paths))
+    index.run("update-index", "--add", "--replace", "-z", "--stdin", given=separated(paths))
     rows = (row.split("\t", 1) for row in index.fields("ls-files", "--stage", "-z"))
     return index, {path: Entry(*facts.split()[:2]) for facts, path in rows}
 
@@ -118,7 +118,7 @@ def sizes(checkout: Checkout, names: Iterable[str]) -> dict[str, int]:
 
 def read(checkout: Checkout, paths: Mapping[str, str]) -> Iterator[GitObject]:
     """Read objects, given with a path for each."""
-    output = checkout.git("cat-file", "--batch", "--buffer", given=separated(paths, "\n")) if paths else b""
+    output = checkout.run("cat-file", "--batch", "--buffer", given=separated(paths, "\n")) if paths else b""
     end = -1
     for name, path in paths.items():
         start = output.index(b"\n", end + 1) + 1
@@ -139,14 +139,14 @@ def write(checkout: Checkout, objects: Iterable[GitObject]) -> None:
     if packed:
         pack = b"".join([struct.pack("!4sII", b"PACK", 2, len(packed)), *packed])
         checksum = hashlib.new(checkout.hash_name, pack).digest()
-        checkout.git("index-pack", "--stdin", "--fsck-objects", given=pack + checksum)
+        checkout.run("index-pack", "--stdin", "--fsck-objects", given=pack + checksum)
 
 
 def release(quarantined: Checkout, checkout: Checkout, wanted: Iterable[str], present: Iterable[str]) -> None:
     """Copy into the checkout the objects that the `wanted` ones need."""
     names = [*filter(None, wanted), *(f"^{name}" for name in present if name)]
-    pack = quarantined.git("pack-objects", "--revs", "--local", "--stdout", "-q", given=separated(names, "\n"))
-    checkout.git("unpack-objects", "-q", given=pack)
+    pack = quarantined.run("pack-objects", "--revs", "--local", "--stdout", "-q", given=separated(names, "\n"))
+    checkout.run("unpack-objects", "-q", given=pack)
 
 
 def _enter(index: Checkout, entries: Entries) -> None:
@@ -155,7 +155,7 @@ def _enter(index: Checkout, entries: Entries) -> None:
         "{} {}\t{}".format(*(entries[path] or gone), path) for path in sorted(entries, key=lambda p: bool(entries[p]))
     )
     if entries:
-        index.git("update-index", "-z", "--index-info", given=separated(rows))
+        index.run("update-index", "-z", "--index-info", given=separated(rows))
 
 
 def _pack_entry(found: GitObject) -> bytes:

@@ -11,7 +11,7 @@ class UnreachableError(RemoteError):
 
 
 class SideRefs(Protocol):
-    """Named files beside the branch, which earlier releases neither read nor rewrite."""
+    """Named files beside the branch."""
 
     def listed(self, *, afresh: bool = False) -> dict[str, str]:
         """Map each name to a mark of its content, as of the last contact."""
@@ -56,6 +56,9 @@ class Remote(Protocol):
 
     def erase_all_but(self, commit: str) -> None:
         """Delete the local objects that a commit cannot reach."""
+
+    def close(self) -> None:
+        """End any helper process. A later call starts it again."""
 
     def discard_if_broken(self) -> bool:
         """Tell whether the local cache was at fault, and has been emptied."""

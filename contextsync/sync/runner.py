@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
+from contextsync.base.git import GitError
 from contextsync.base.locks import locked
 from contextsync.errors import ContextSyncError, IntegrityError, PassphraseError
 from contextsync.library.changes import erasure, judging
@@ -18,7 +19,6 @@ from contextsync.sync import copied_folder, guest_push, health, keystore, memory
 from contextsync.sync.git import address
 from contextsync.sync.git.git_remote import GitRemote
 from contextsync.sync.git.link import RefusedError
-from contextsync.sync.git.mirror import MirrorError
 from contextsync.sync.memory import Memory
 from contextsync.sync.passphrases import CURRENT_VARIABLE, Passphrases
 from contextsync.sync.remote import Remote, UnreachableError
@@ -142,10 +142,12 @@ def _with_sound_mirror(session: Session, operation: Callable[[Session], T]) -> T
     """A power cut can damage the mirror, which must not be blamed on the remote."""
     try:
         return operation(session)
-    except (errors.DamageError, MirrorError):
+    except (errors.DamageError, GitError):
         if not session.remote.discard_if_broken():
             raise
-    return operation(session)
+        return operation(session)
+    finally:
+        session.remote.close()
 
 
 def _explained(error: errors.ProtocolError, *, is_joined: bool) -> ContextSyncError:

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from contextsync import ContextSyncError, NotFoundError
+from contextsync.base.git import GitError
 from contextsync.snapshots import applying, files
-from contextsync.snapshots.checkout import CheckoutError
 from support import code, fakes
 from support.code import Desk, every_byte
 from support.devices import COMMAND
@@ -276,7 +276,7 @@ def test_nothing_is_written_through_a_link(a, b, tmp_path):
     assert (b.apply().conflicts, list(outside.iterdir())) == (["docs/page.md"], [])
 
 
-@pytest.mark.parametrize("failure", [CrashError, CheckoutError("No space left on device")])
+@pytest.mark.parametrize("failure", [CrashError, GitError("No space left on device")])
 @pytest.mark.parametrize("step", ["check_out", "_set_index", "_move", "_move_head"])
 def test_an_apply_that_stops_half_way_can_be_undone(a, b, monkeypatch, step, failure):
     a.git("switch", "--quiet", "-c", "feature")
@@ -325,7 +325,7 @@ def test_an_apply_that_is_killed_between_two_files_can_be_undone_and_made_again(
 def test_an_apply_that_cannot_save_the_checkout_first_changes_nothing_and_says_so(a, b):
     a.edit(1, "theirs").sync()
     before = b.write(f".git/{applying.SAVED}.lock", "").state()
-    with pytest.raises(CheckoutError, match=r"disk space.*Nothing was changed"):
+    with pytest.raises(GitError, match=r"disk space.*Nothing was changed"):
         b.apply()
     assert b.state() == before
 

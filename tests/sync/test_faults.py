@@ -106,21 +106,6 @@ def test_a_push_that_is_given_up_leaves_no_lock_in_a_repository_on_disk(laptop, 
     assert not list(repo.path.rglob("*.lock"))
 
 
-@needs_posix
-def test_a_git_that_never_starts_is_given_up(laptop, tmp_path):
-    stuck = tmp_path / "git"
-    stuck.write_text("#!/bin/sh\nwhile kill -0 $PPID; do sleep 0.1; done\n")
-    stuck.chmod(0o755)
-    program = (
-        "import contextsync.base.programs as programs; programs._STARTING_SECONDS = 1; import contextsync.__main__"
-    )
-    environment = os.environ | laptop.env | {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
-    done = subprocess.run(
-        [sys.executable, "-c", program, "sync", "pull"], env=environment, capture_output=True, timeout=30
-    )
-    assert (done.returncode, b"`git version`" in done.stderr) == (1, True)
-
-
 def on_a_full_disk(device, *arguments):
     program = "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (200_000,) * 2); import contextsync.__main__"
     done = subprocess.run([sys.executable, "-c", program, *arguments], env=os.environ | device.env, capture_output=True)
@@ -163,3 +148,11 @@ def test_one_library_takes_imports_syncs_and_searches_at_once(laptop, desktop):
         assert list(pool.map(work, range(8))) == [1] * 8
     desktop.sync.pull()
     assert len(desktop.everything()) == 8
+
+
+@needs_posix
+def test_a_git_that_does_not_start_is_named(laptop, tmp_path):
+    (tmp_path / "git").write_text("#!/bin/sh\nexit 1\n")
+    (tmp_path / "git").chmod(0o755)
+    path = {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
+    assert "`git version`" in laptop.cli("sync", "pull", env=path, expect=1, as_process=True).stderr

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from contextsync.base.checkout import ask_git
+from contextsync.base.git import ask_git
 from contextsync.base.text import decode_any
 from contextsync.errors import NotFoundError, UsageError
 from contextsync.features.blame.repository import FORMAT, Commit, Repository, parsed

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from contextsync.base.checkout import ask_git, root_of
+from contextsync.base.git import ask_git, root_of
 
 FORMAT = "--format=%H %at %ct %s"
 _DATE = re.compile(r"[0-9]{1,11}")
@@ -52,13 +52,13 @@ class Repository:
         return next(iter(self.commits("-1", f"{name}^{{commit}}", "--")), None)
 
     def _words_in(self, revision: str, path: str) -> str:
-        return word_string(ask_git(self.root, "cat_file", "blob", f"{revision}:{path}") or "")
+        return word_string(ask_git(self.root, "cat-file", "blob", f"{revision}:{path}") or "")
 
     def _last_change(self, revision: str, path: str) -> int:
         return next((commit.written or 0 for commit in self.commits("-1", revision, "--", path)), 0)
 
     def _files(self, revision: str) -> set[str]:
-        return set((ask_git(self.root, "ls_tree", "-r", "-z", "--name-only", revision) or "").split("\0")[:-1])
+        return set((ask_git(self.root, "ls-tree", "-r", "-z", "--name-only", revision) or "").split("\0")[:-1])
 
 
 def parsed(line: str) -> Commit:

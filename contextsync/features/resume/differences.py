@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 from zlib import crc32
 
-from contextsync.base.checkout import ask_git, root_of
+from contextsync.base.git import ask_git, root_of
 from contextsync.base.kinds import COMMAND, COMMIT, EDIT, SUCCESS
 from contextsync.base.projects import is_same_project, project_of, without_worktree
 from contextsync.base.text import decode_any, first_few
@@ -111,7 +111,7 @@ class _Checkout:
 
         missing = [path for path in missing if not is_here(path, edits[path])]
         # No push would bring an ignored file.
-        ignored = ask_git(self._root, "check_ignore", "--", *missing, literal_paths=False) if missing else ""
+        ignored = ask_git(self._root, "check-ignore", "--", *missing, literal_paths=False) if missing else ""
         return [path for path in missing if path not in (ignored or "").split("\n")]
 
     def _commits(self, paths: list[str], since: list[str]) -> list[_Commit]:
@@ -135,7 +135,7 @@ class _Checkout:
     def contains(self, branch: str) -> bool:
         """Whether the branch is merged, or is not here at all, as after it was merged and deleted."""
         refs = f"refs/heads/{branch}", f"refs/remotes/origin/{branch}"
-        return not ask_git(self._root, "for_each_ref", "--no-merged=HEAD", *refs)
+        return not ask_git(self._root, "for-each-ref", "--no-merged=HEAD", *refs)
 
     def _places_of(self, path: str) -> list[str]:
         """A path is relative to where the session stood, which may have been a subfolder."""
@@ -147,7 +147,7 @@ class _Checkout:
 
     @cached_property
     def _tracked(self) -> list[str]:
-        return (ask_git(self._root, "ls_files", "-z") or "").split("\0")
+        return (ask_git(self._root, "ls-files", "-z") or "").split("\0")
 
 
 def _since(steps: Sequence[Work]) -> list[str]:

@@ -4,8 +4,8 @@ import os
 from itertools import chain
 from pathlib import Path
 
-from contextsync.base.checkout import root_of
 from contextsync.base.folders import folders_below
+from contextsync.base.git import root_of
 from contextsync.base.projects import is_same_project, project_of
 from contextsync.library.device import verdicts
 from contextsync.library.storage.database import Library

@@ -59,7 +59,7 @@ class GitRemote:
             raise self._link.fetch_failure(outcome, _KEPT if pieces.are_begun() else "")
         pieces.discard()
         self._mirror.tidy()
-        return self._mirror.fetched()
+        return self._mirror.commit_at(FETCHED)
 
     def read(self, commit: str, paths: Sequence[str], max_bytes: int) -> Iterator[bytes | None]:
         return self._mirror.read(commit, paths, max_bytes)
@@ -117,6 +117,9 @@ class GitRemote:
 
     def erase_all_but(self, commit: str) -> None:
         self._mirror.erase_all_but(commit)
+
+    def close(self) -> None:
+        self._mirror.close()
 
     def discard_if_broken(self) -> bool:
         return self._mirror.discard_if_broken()

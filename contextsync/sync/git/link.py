@@ -7,6 +7,7 @@ from contextsync.base.programs import has_terminal
 from contextsync.base.urls import without_credentials
 from contextsync.errors import RemoteError
 from contextsync.sync.git import address, transfer
+from contextsync.sync.git.mirror import MirrorGit
 from contextsync.sync.git.pieces import REMOTE
 from contextsync.sync.git.transfer import Outcome, quoted
 from contextsync.sync.remote import UnreachableError
@@ -78,10 +79,11 @@ class Link:
 
     def _run(self, git_dir: Path, *arguments: str, patience: float = 0) -> Outcome:
         # The user's settings may depend on a remote's address, as with `includeIf "hasconfig:remote.*.url:…"`.
-        remote, silence = ("-c", f"remote.{REMOTE}.url={self.url}"), self._timeout + patience
+        git = MirrorGit.at(git_dir, as_user=self._as_user).having(f"remote.{REMOTE}.url={self.url}")
+        silence = self._timeout + patience
         try:
             with file_errors(git_dir):
-                outcome = transfer.run(git_dir, *remote, *arguments, silence=silence, as_user=self._as_user)
+                outcome = transfer.run(git, *arguments, silence=silence, can_prompt=self._as_user and has_terminal())
         except transfer.StalledError:
             raise self._unreachable(f"No answer for {silence:g} seconds.") from None
         if not outcome.ok and not self._as_user and "dubious ownership" in outcome.complaint:

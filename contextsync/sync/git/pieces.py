@@ -6,7 +6,8 @@ repository beside the mirror, which takes the commit only once it is whole.
 
 from collections.abc import Callable
 
-from contextsync.sync.git.mirror import FETCHED, Mirror, MirrorError
+from contextsync.base.git import GitError
+from contextsync.sync.git.mirror import FETCHED, Mirror, MirrorGit
 from contextsync.sync.git.transfer import Outcome
 from contextsync.sync.pacing import Pace
 
@@ -25,14 +26,14 @@ class Pieces:
         return self._staging.path.exists()
 
     def are_begun(self) -> bool:
-        return self.were_needed() and self._staging.has_fetched()
+        return self.were_needed() and bool(MirrorGit.at(self._staging.path).ask("for-each-ref", FETCHED))
 
     def fetch(self) -> Outcome:
         try:
             self._staging.borrow_from(self._mirror)
             if (outcome := self._gather()).ok:
                 self._mirror.take_head_of(self._staging)
-        except MirrorError as damage:
+        except GitError as damage:
             self.discard()
             return Outcome(ok=False, output=b"", complaint=str(damage))
         return outcome

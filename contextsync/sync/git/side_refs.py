@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from contextsync.base.files import file_errors
@@ -85,5 +85,6 @@ class GitSideRefs:
         with (
             file_errors(self._folder),
             tempfile.TemporaryDirectory(prefix="transit-", dir=self._folder, ignore_cleanup_errors=True) as folder,
+            closing(Mirror(Path(folder, "refs.git"))) as mirror,
         ):
-            yield Mirror(Path(folder, "refs.git"))
+            yield mirror
