@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING
 from contextsync.base import times
 from contextsync.base.kinds import COMMAND
 from contextsync.base.paths import Paths, locate
+from contextsync.base.projects import ProjectId
 from contextsync.base.text import storable
 from contextsync.errors import UsageError
-from contextsync.library.lookup import continuations, queries, transcripts
+from contextsync.library.lookup import problems, queries, transcripts
 from contextsync.library.lookup.filters import Filters
+from contextsync.library.lookup.threads import last_part, length_of
 from contextsync.library.profile import Profile
 from contextsync.library.storage.database import snapshot, transaction
 from contextsync.results import (
@@ -215,7 +217,7 @@ class History:
         offset: int = 0,
         provider: str | None = None,
         device: str | None = None,
-        project: str | None = None,
+        project: str | ProjectId | None = None,
         since: Time | None = None,
         until: Time | None = None,
         branch: str | None = None,
@@ -227,8 +229,9 @@ class History:
         with self._profile.library() as db, snapshot(db):
             rows = queries.newest_conversations(db, filters, limit, _count(offset, "offset"), as_threads=threads)
             found = queries.describe(db, rows)
-            for row in (row for row in rows if threads and found[row].continues):
-                found[row] = replace(found[row], message_count=continuations.length_of(db, row))
+            for row in rows:
+                if threads and found[row].continues:
+                    found[row] = replace(found[row], message_count=length_of(db, row))
         return [found[row] for row in rows]
 
     def digest(
@@ -237,7 +240,7 @@ class History:
         limit: int = 20,
         offset: int = 0,
         device: str | None = None,
-        project: str | None = None,
+        project: str | ProjectId | None = None,
         since: Time | None = None,
         until: Time | None = None,
         branch: str | None = None,
@@ -258,7 +261,7 @@ class History:
         self,
         *,
         device: str | None = None,
-        project: str | None = None,
+        project: str | ProjectId | None = None,
         since: Time | None = None,
         until: Time | None = None,
     ) -> "Review":
@@ -277,7 +280,7 @@ class History:
                 messages=sum(count.messages for count in providers.values()),
                 providers=providers,
                 devices=queries.counts_by(db, "device"),
-                projects=queries.counts_by(db, "project"),
+                projects=queries.counts_by_project(db),
                 oldest=times.to_datetime(oldest),
                 newest=times.to_datetime(newest),
                 library_bytes=self.paths.library.stat().st_size,
@@ -297,10 +300,11 @@ class History:
 
     def thread(self, conversation: str) -> list[Transcript]:
         """Return the conversations that lead to this one and on to its latest continuation, in order."""
-        from contextsync.features import threads
 
         with self._profile.library() as db, snapshot(db):
-            return list(threads.through(db, transcripts.one_conversation(db, conversation)).values())
+            return list(
+                transcripts.thread_up_to(db, last_part(db, transcripts.one_conversation(db, conversation))).values()
+            )
 
     def resume(
         self, conversation: str, *, to: str | None = None, folder: str | os.PathLike[str] | None = None
@@ -353,17 +357,19 @@ class History:
         from contextsync.sync import notices
 
         with self._profile.searching() as db:
-            return (
-                *notices.current(db, self._profile.settings().notices, self.paths),
-                *notices.held_up(db, self.paths),
-            )
+            found = notices.current(db, self._profile.settings().notices)
+            held_up = *problems.unapproved(db), *problems.untrusted_hooks(str(self.paths.folder))
+            return tuple(problem.for_assistant for problem in (*found, *held_up))
 
     def behind(self) -> list[Behind]:
         """Say what has yet to leave this device, since when, and the remedy."""
         from contextsync.features import behind
 
         with self._profile.searching() as db:
-            return behind.everything(db, self.paths)
+            return [
+                Behind(cause=p.code, what=p.in_private or p.what, since=times.to_datetime(p.since), remedy=p.remedy)
+                for p in behind.everything(db, self.paths)
+            ]
 
     def export(self, conversations: Iterable[Conversation], *, format: str = "jsonl") -> Iterator[str]:
         """Yield each conversation as a line of `jsonl`, which imports without loss, or as `markdown`."""
@@ -426,7 +432,7 @@ class History:
 def _filters(
     provider: str | None,
     device: str | None,
-    project: str | None,
+    project: str | ProjectId | None,
     role: str | None,
     since: Time | None,
     until: Time | None,
@@ -436,7 +442,7 @@ def _filters(
         branch=branch and storable(branch),
         provider=provider and storable(provider),
         device=device and storable(device),
-        project=project and storable(project),
+        project=storable(project) if isinstance(project, str) else project,
         role=role and _role(role),
         since=times.period_of(since, "since")[0] if since else None,
         until=times.period_of(until, "until")[1] if until else None,

@@ -93,14 +93,14 @@ class Behind:
     """Something that has yet to leave this device."""
 
     cause: str
-    """`approval`, `import`, `trust`, `push`, `snapshot`, or why sync fails, as in `backlog.CAUSES`."""
+    """`approval`, `import`, `trust`, `push` or `snapshot`; or why sync fails: `link`, `key`, `refused`, `rotated`,
+    `ended` or `fault`."""
     what: str
     since: datetime | None
     remedy: str
 
     def __str__(self) -> str:
-        since = f" since {self.since.astimezone():%Y-%m-%d %H:%M}" if self.since else ""
-        return f"{self.what}{since}. {self.remedy}"
+        return f"{self.what} {self.remedy}"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -42,6 +42,7 @@ class Vault:
         self.manifest = json.loads(zstandard.decompress(self.unseal(self.read(f"{branch}:manifest"), "", "manifest")))
         vault_hash = hashlib.sha256(self.read(f"{branch}:vault.json")).hexdigest()
         require(self.manifest["vault_hash"] == vault_hash, "vault.json was changed")
+        require(self.manifest.get("format", 1) <= 2, "the vault has a later format")
         require("moved_to" not in self.manifest, f"the vault has moved to {self.manifest.get('moved_to')}")
 
     def git(self, *arguments: str) -> bytes:

@@ -1,13 +1,20 @@
 """The manifest: a sealed list of every device's log, and the rules for believing one."""
 
-import msgspec
+from collections.abc import Container
+from typing import Any
 
+import msgspec
+from msgspec.structs import replace
+
+from sync_protocol import format_1
 from sync_protocol.encoding import Count, RandomId, decode_authentic, file_hash
-from sync_protocol.errors import DamageError, OtherVaultError, RollbackError, UnknownKeyError
+from sync_protocol.errors import DamageError, NewerFormatError, OtherVaultError, RollbackError, UnknownKeyError
 from sync_protocol.records import Value
 from sync_protocol.sealing import VaultKey, compress, expand
 from sync_protocol.vault import VAULT_PATH, VaultFile
 
+FORMAT = 2
+"""The vault's. `vault.json` and the sealing have a version of their own, which is still 1."""
 MANIFEST_PATH = "manifest"
 MAX_MANIFEST_BYTES = 1 << 20
 NO_SHARD = "0" * 64
@@ -24,9 +31,24 @@ class Log(Value, frozen=True):
     pushed_at: Count | None = None
     """By that device's clock: for display, never for decisions."""
     retired: bool = False
+    format: Count = 1
+    """That of the release which last pushed from it."""
+
+
+class Guest(Value, frozen=True):
+    """An invitation to a machine that may add its own sessions, and read nothing."""
+
+    name: str
+    expires: Count
+    repo: str = ""
+    """Empty for the vault's own."""
+    retired: bool = False
+    withdrawn: bool = False
+    """Whether every device must drop its copies."""
 
 
 class Manifest(Value, frozen=True):
+    format: Count
     version: Count
     generation: RandomId
     generation_began: Count
@@ -36,17 +58,43 @@ class Manifest(Value, frozen=True):
     last_removal: Count = 0
     """The version that published the latest forget or drop. Devices that pushed since have applied it."""
     moved_to: str = ""
+    guests: dict[RandomId, Guest] = msgspec.field(default_factory=dict)
+
+    def with_retired(self, names: Container[str], *, withdrawn: bool = False) -> "Manifest":
+        """Retire devices and invitations, given by id."""
+        devices = {name: replace(log, retired=True) for name, log in self.devices.items() if name in names}
+        guests = {
+            name: replace(guest, retired=True, withdrawn=guest.withdrawn or withdrawn)
+            for name, guest in self.guests.items()
+            if name in names
+        }
+        return replace(self, devices=self.devices | devices, guests=self.guests | guests)
+
+    def retired(self) -> set[str]:
+        entries: dict[str, Log | Guest] = {**self.devices, **self.guests}
+        return {name for name, entry in entries.items() if entry.retired}
 
     def seal(self, key: VaultKey) -> bytes:
         # Sealed without its generation, which a reader learns only from the manifest itself.
         return key.seal(compress(msgspec.json.encode(self)), generation="", path=MANIFEST_PATH)
 
 
+_FIELDS = msgspec.json.Decoder(dict[str, Any])
 _DECODER = msgspec.json.Decoder(Manifest)
 
 
 def unseal_manifest(sealed: bytes, key: VaultKey) -> Manifest:
     data = expand(key.open(sealed, generation="", path=MANIFEST_PATH), max_bytes=MAX_MANIFEST_BYTES)
+    return read_manifest(data, key.tag)
+
+
+def read_manifest(data: bytes, key_tag: str) -> Manifest:
+    """Read an authentic manifest of any format up to this one."""
+    fields = decode_authentic(data, _FIELDS, path=MANIFEST_PATH)
+    if "format" not in fields:
+        data = msgspec.json.encode(format_1.manifest_fields(fields, key_tag))
+    elif fields["format"] != FORMAT:
+        raise NewerFormatError(f"the vault has format {fields['format']}, and this release reads up to {FORMAT}")
     return decode_authentic(data, _DECODER, path=MANIFEST_PATH)
 
 

@@ -70,7 +70,7 @@ class Bans:
     def surviving(self, header: Header) -> Header | None:
         if self.header:
             return None
-        if blanked := {name: "" for name in self.labels if getattr(header, name)}:
-            # One revision higher, so that it also wins where a release does not know this kind of forget.
-            header = replace(header, **blanked, revision=header.revision + 1)
+        if self.labels:
+            keys = () if "project" in self.labels else header.project_keys
+            header = replace(header, **dict.fromkeys(self.labels, ""), project_keys=keys)
         return untitled(header) if self.title else header

@@ -48,6 +48,8 @@ class Header(Value, frozen=True):
     """The provider's time of update, plus one for each later change that came without a later time."""
     details: dict[str, str] = {}
     """Open-ended labels, such as a note's tags. Readers keep the ones they do not know."""
+    project_keys: tuple[str, ...] = ()
+    """Hashes that identify the project, whatever redaction hides of its name."""
 
 
 class Message(Value, frozen=True):

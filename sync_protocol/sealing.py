@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from sync_protocol.errors import DamageError
 
-FORMAT = 1
+SEALING_VERSION = 1
 KEY_BYTES = 32
 SALT_BYTES = 32
 # Every AES key here comes from a fresh random salt and encrypts once, so a fixed nonce is safe.
@@ -64,7 +64,7 @@ class VaultKey:
         return HKDF(SHA256(), KEY_BYTES, salt, label).derive(self.secret)
 
     def _place(self, generation: str, path: str) -> bytes:
-        return f"contextsync\n{FORMAT}\n{self.vault_id}\n{self.epoch}\n{generation}\n{path}".encode()
+        return f"contextsync\n{SEALING_VERSION}\n{self.vault_id}\n{self.epoch}\n{generation}\n{path}".encode()
 
 
 def padded_size(size: int) -> int:

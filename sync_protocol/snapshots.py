@@ -65,6 +65,7 @@ class Description(Value, frozen=True):
     parts: tuple[RandomId, ...] = ()
     grew_from: dict[RandomId, Count] = msgspec.field(default_factory=dict)
     """For other lines, the latest snapshot whose work this one includes."""
+    project_keys: tuple[str, ...] = ()
 
     @property
     def files(self) -> list[str]:

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 from sync_protocol.encoding import Count, RandomId
 from sync_protocol.errors import DamageError, NewerFormatError, WrongPassphraseError
 from sync_protocol.records import Value
-from sync_protocol.sealing import FORMAT, KEY_BYTES, NONCE, SALT_BYTES, VaultKey
+from sync_protocol.sealing import KEY_BYTES, NONCE, SALT_BYTES, SEALING_VERSION, VaultKey
 
 VAULT_PATH = "vault.json"
 MAX_VAULT_BYTES = 4096
@@ -49,7 +49,7 @@ class VaultFile(Value, frozen=True):
     @classmethod
     def wrap(cls, key: VaultKey, passphrase: str) -> Self:
         scrypt = ScryptParameters(SCRYPT_N, 8, 1, secrets.token_bytes(SALT_BYTES))
-        draft = cls(FORMAT, key.vault_id, key.epoch, scrypt, b"")
+        draft = cls(SEALING_VERSION, key.vault_id, key.epoch, scrypt, b"")
         wrapped = AESGCM(scrypt.derive(passphrase)).encrypt(NONCE, key.secret, draft._associated_data())
         return msgspec.structs.replace(draft, wrapped_key=wrapped)
 
@@ -57,14 +57,14 @@ class VaultFile(Value, frozen=True):
     def parse(cls, data: bytes) -> Self:
         """Nothing here is authentic yet, so every cost is bounded before it is paid."""
         try:
-            if (version := msgspec.json.decode(data, type=_Versioned).format) > FORMAT:
-                raise NewerFormatError(f"the vault has format {version}, and this release reads {FORMAT}")
+            if (version := msgspec.json.decode(data, type=_Versioned).format) > SEALING_VERSION:
+                raise NewerFormatError(f"the vault has format {version}, and this release reads {SEALING_VERSION}")
             vault = msgspec.json.decode(data, type=cls)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise DamageError(f"{VAULT_PATH} is unreadable") from error
         if not vault.scrypt.is_affordable():
             raise DamageError(f"{VAULT_PATH} asks for scrypt parameters outside the format's limits")
-        if vault.format != FORMAT or len(vault.wrapped_key) != KEY_BYTES + 16:
+        if vault.format != SEALING_VERSION or len(vault.wrapped_key) != KEY_BYTES + 16:
             raise DamageError(f"{VAULT_PATH} is malformed")
         return vault
 

@@ -5,8 +5,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 
-from contextsync import History
-from contextsync.hooks.told import TOLD_FOLDER
+from contextsync import History, worker
 from contextsync.sources import jsonl
 from support.devices import Device, Repository
 from support.host import Host, MemoryRemote, MemoryRepository
@@ -62,11 +61,14 @@ def cheap_scrypt(monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def no_lingering_workers(tmp_path):
-    """A hook's workers stay until their push lands or their turn ends, unless their markers go."""
+def no_lingering_workers(tmp_path, scratch_home):
+    """A worker stays until its push lands or its turn ends, unless its folder of requests goes."""
     yield
-    for markers in tmp_path.glob(f"*/state/profiles/*/{TOLD_FOLDER}"):
-        shutil.rmtree(markers, ignore_errors=True)
+    for requests in [
+        *tmp_path.glob(f"*/state/profiles/*/{worker.FOLDER}"),
+        *scratch_home.glob(f"*/profiles/*/{worker.FOLDER}"),
+    ]:
+        shutil.rmtree(requests, ignore_errors=True)
 
 
 @pytest.fixture

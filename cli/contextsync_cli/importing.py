@@ -9,7 +9,7 @@ from contextsync.importing import memory_consent
 from contextsync.importing.reports import ImportReport
 from contextsync.importing.reports import Project as Offered
 from contextsync.library.device import approvals, keeping
-from contextsync.library.lookup.filters import names_project
+from contextsync.library.lookup.projects import names_project
 from contextsync_cli import opening, output, prompts
 from contextsync_cli.output import count, line, when
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from contextsync import Conversation, Hit
+from contextsync.library.lookup import problems
 from contextsync.results import Count, Finding
-from contextsync.sync import health
 from contextsync_cli import opening
 from contextsync_cli.output import count, line, table
 
@@ -34,7 +34,7 @@ def count_table(heading: str, counts: dict[str, Count]) -> list[str]:
 def sync_notices() -> list[str]:
     """Warn if this device is locked out of the vault, since results then lack other devices' history."""
     with opening.profile().searching() as db:
-        return [health.LOCKED_OUT] if health.load(db).locked_out else []
+        return [problem.for_person for problem in problems.failing_sync(db) if problem.code == problems.ROTATED]
 
 
 def reasons_table(held: "Sequence[Held]") -> list[str]:

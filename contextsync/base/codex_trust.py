@@ -10,8 +10,6 @@ import json
 import os
 import re
 
-UNTRUSTED = "Codex's turns are not pushed as they end: its hooks have not been trusted"
-REMEDY = "Start `codex`, and trust them when it asks or under /hooks."
 _NOTES = "codex-trust.json"
 _MALFORMED = (OSError, ValueError, AttributeError, TypeError)
 

@@ -90,11 +90,7 @@ class Git:
 
     def start(self, *arguments: str, stdin: int | BinaryIO) -> Any:
         """Return GitPython's wrapper of the process, which ends the process when it is dropped."""
-        command = self.command(*arguments)
-        try:
-            import git
-        except ImportError:  # The import runs `git version`.
-            raise ContextSyncError("Git does not start. Check that `git version` answers.") from None
+        command, git = self.command(*arguments), load_gitpython()
         # Given a folder that it cannot enter, GitPython would run in the current one.
         if not os.access(self.folder, os.X_OK):
             raise self.failure("The folder cannot be entered.")
@@ -105,9 +101,7 @@ class Git:
             raise self.failure(str(error)) from error
 
     def command(self, *arguments: str) -> list[str]:
-        if not (program := find_program("git")):
-            raise ContextSyncError("Sync needs Git, which was not found. Install it, or add it to PATH.")
-        return [program, *(part for setting in (*_SETTINGS, *self.settings) for part in ("-c", setting)), *arguments]
+        return [_program(), *(part for setting in (*_SETTINGS, *self.settings) for part in ("-c", setting)), *arguments]
 
     def environment(self) -> dict[str, str]:
         environment = {name: value for name, value in os.environ.items() if not _is_redirecting(name)}
@@ -149,6 +143,22 @@ class ObjectReader:
             return ""
         process.kill()
         return str(process.communicate()[1].decode(errors="replace"))
+
+
+def load_gitpython() -> Any:
+    """The import is slow, and runs `git version`."""
+    _program()
+    try:
+        import git
+    except ImportError:
+        raise ContextSyncError("Git does not start. Check that `git version` answers.") from None
+    return git
+
+
+def _program() -> str:
+    if program := find_program("git"):
+        return program
+    raise ContextSyncError("Sync needs Git, which was not found. Install it, or add it to PATH.")
 
 
 def ask_git(folder: Path, *arguments: str, literal_paths: bool = True) -> str | None:

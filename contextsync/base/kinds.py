@@ -30,8 +30,6 @@ IS_GUESTS = f"qualifier GLOB '{GUEST}*'"
 """The same as a condition in SQL."""
 
 # Details of a header
-PROJECT = "project"
-"""The project of a conversation that release 0.2 must not resume or brief from, as it does with any that has one."""
 AGENTS, FILE, SCOPE = "agents", "file", "scope"
 """Of a memory file: the agents that load it, its name, and one of these three."""
 USER_WIDE, WITH_AGENT, IN_CHECKOUT = "user", "project", "checkout"
@@ -48,8 +46,6 @@ CONTINUES_AFTER = "continues_after"
 # Details of a message
 ASSET = "asset:"
 """Followed by an asset's id. The value is the asset's file name."""
-UNFINISHED = "unfinished"
-"""Marks a command that was refused or has no known outcome, for release 0.2, which does not read OUTCOME."""
 OUTCOME = "outcome"
 SUCCESS, FAILURE, REFUSAL, UNKNOWN = "succeeded", "failed", "refused", "unknown"
 IN_LIST = "list"

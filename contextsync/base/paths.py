@@ -43,6 +43,10 @@ class Paths:
         return self.folder / "snapshots"
 
     @property
+    def sync_lock(self) -> Path:
+        return self.folder / "sync.lock"
+
+    @property
     def key(self) -> Path:
         return self.folder / "key"
 

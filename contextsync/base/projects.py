@@ -6,9 +6,11 @@ A folder comes from a transcript: it may be gone by now, or belong to another op
 import os
 import re
 from contextlib import suppress
+from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple
 
+from contextsync.base.remotes import names_of, remotes_of
 from contextsync.base.text import decode, storable
 
 _HOME = re.compile(r"(/var)?(/root|/home/[^/]+)|(/mnt/[a-z]|/[a-z]|[a-z]:)?/users/[^/]+", re.IGNORECASE)
@@ -20,49 +22,135 @@ _OWN_WORKTREE = re.compile(
 _SHARED_WORKTREE = re.compile(
     r".*[/\\](?:\.codex[/\\]worktrees[/\\]\w+|\.cursor[/\\]worktrees|conductor[/\\]workspaces)[/\\][^/\\]+"
 )
-_CONFIG_SECTION = re.compile(r'\s*\[\s*(?:remote(?:\s+"|\.)(?P<remote>[^"\]]+)"?\s*\])?', re.IGNORECASE)
-_CONFIG_URL = re.compile(r'\s*url\s*=\s*(?:"(?P<quoted>[^"]*)"|(?P<bare>[^#;]*))', re.IGNORECASE)
-
-# Credentials run to the last "@", since people paste passwords without escaping them.
-_URL = re.compile(r"(?!file:)[a-z][a-z+]*://(?:.*@)?([\w.-]+|\[[\w:]+\])(?::\d*)?/([^?#]+)", re.IGNORECASE)
-# One letter before the colon is a Windows drive.
-_SCP_LIKE = re.compile(r"(?:[^/\\]*@)?([\w.-]{2,}|\[[\w:]+\]):(?!:|//)([^@]+)$")
-_FORGE = re.compile(r"(?:(?:alt)?ssh\.)?(?:github\.com|gitlab\.com|bitbucket\.org|codeberg\.org|dev\.azure\.com)")
-_SSH_HOSTS = {
-    "ssh.github.com": "github.com",
-    "altssh.gitlab.com": "gitlab.com",
-    "altssh.bitbucket.org": "bitbucket.org",
-    "ssh.dev.azure.com": "dev.azure.com",
-}
+_LONGEST_CLAUDE_SLUG = 200
+_REMOTE, _ROOT_COMMIT, _CHECKOUT, _FOLDER, _NAME = "r", "c", "g", "f", "n"
+"""The first letter of a key. A checkout's own key ties its past remotes to its present ones."""
+_GUESTS_KEY = re.compile(rf"[{_REMOTE}{_ROOT_COMMIT}{_NAME}][0-9a-f]{{12}}")
 
 
 class Project(NamedTuple):
     name: str
-    """The remote, or else the folder's last component. A home folder is "~"."""
+    """The main remote, or else the folder's last component. A home folder is "~"."""
     folder: str
     """The repository's root, or else the working folder itself."""
-    remote: str
-    """`host/owner/repo`, or nothing."""
-    alias: str = ""
-    """The remote as it is spelt, if its host is an SSH alias. Rules and approvals may know it by that name."""
+    remote: str = ""
+    """The main remote as `host/owner/repo`, or nothing."""
+    aliases: tuple[str, ...] = ()
+    """The main remote's other spellings, through an SSH alias or `insteadOf`."""
+    remotes: tuple[str, ...] = ()
+    """Every spelling of every remote. One on this machine is given by its path."""
+    git_folder: Path | None = None
+
+
+class ProjectId(tuple[str, ...]):
+    """The hashed keys of a project. `library.lookup.projects` adds those that other checkouts link to them."""
+
+    @classmethod
+    def of(cls, project: Project) -> "ProjectId":
+        keys = [*cls.named(project.name), *cls.named(_name_of(project.folder))]
+        keys += [_key(_REMOTE, remote) for remote in project.remotes]
+        if project.git_folder and not project.remote:
+            keys += [_key(_ROOT_COMMIT, commit) for commit in _root_commits(project.folder)]
+        return cls(sorted({*keys, *cls.of_disk(project.folder, project.git_folder)}))
+
+    @classmethod
+    def of_folder(cls, folder: str) -> "ProjectId":
+        return cls.of(project_of(folder))
+
+    @classmethod
+    def of_disk(cls, root: str, git_folder: Path | None) -> "ProjectId":
+        """Return the keys that need neither Git nor its settings. An inode outlasts a move, but is reused."""
+        keys = []
+        with suppress(OSError, ValueError):
+            inode = os.stat(root).st_ino
+            keys += [_key(_FOLDER, portable_path(root)), _key(_FOLDER, f"{inode} {_name_of(root)}")]
+            if git_folder:
+                created = next(filter(Path.exists, [git_folder / "description"]), git_folder / "refs").stat()
+                keys.append(_key(_CHECKOUT, f"{created.st_ino} {created.st_mtime_ns}"))
+        return cls(keys)
+
+    @classmethod
+    def named(cls, name: str) -> "ProjectId":
+        """For a note, an export or an older record, which has only a project's name."""
+        keys = [_key(_NAME, name.rpartition("/")[2]), *([_key(_REMOTE, name)] if "/" in name else [])]
+        return cls(keys if name else ())
+
+    @classmethod
+    def of_guest(cls, keys: tuple[str, ...]) -> "ProjectId":
+        """Keep one key of each kind, so that a guest cannot link two projects."""
+        valid = cls(sorted(filter(_GUESTS_KEY.fullmatch, keys)))
+        return cls([*sorted(valid.repository)[-1:], *sorted(valid._of_kind(_NAME))[:1]])
+
+    @property
+    def repository(self) -> set[str]:
+        return self._of_kind(_REMOTE, _ROOT_COMMIT)
+
+    @property
+    def checkout(self) -> set[str]:
+        return self._of_kind(_CHECKOUT)
+
+    @property
+    def links(self) -> set[str]:
+        """Two ids that share one of these keys are one project, with all that either links to."""
+        return self.repository | self.checkout
+
+    def joined(self, other: tuple[str, ...]) -> "ProjectId":
+        return ProjectId(sorted({*self, *other}))
+
+    def matches(self, other: "ProjectId", *, on_one_machine: bool = False) -> bool:
+        """Compare the best keys that both have: the repository, else on one machine the folder, else the name."""
+        if self.links & other.links or (self.repository and other.repository):
+            return bool(self.links & other.links)
+        kind = _FOLDER if on_one_machine and self._of_kind(_FOLDER) and other._of_kind(_FOLDER) else _NAME
+        return bool(self._of_kind(kind) & other._of_kind(kind))
+
+    def _of_kind(self, *kinds: str) -> set[str]:
+        return {key for key in self if key.startswith(kinds)}
 
 
 def project_of(cwd: str, recorded_url: str = "") -> Project:
     """A transcript's `recorded_url` counts only if the folder is gone."""
+    folder, git_folder = repository_of(cwd)
+    urls = remotes_of(git_folder) if git_folder else []
+    if not urls and recorded_url and not os.path.isdir(cwd):
+        urls = [[recorded_url]]
+    spellings = [list(map(storable, names_of(remote))) for remote in urls]
+    main, *aliases = (spellings[0] if spellings else []) or [""]
+    on_disk = (os.path.join(folder, remote[-1].removeprefix("file://")) for remote in urls if not names_of(remote))
+    paths = [storable(portable_path(os.path.normpath(path))) for path in on_disk]
+    remotes = (*(name for names in spellings for name in names), *paths)
+    return Project(main or storable(_name_of(folder)), storable(folder), main, tuple(aliases), remotes, git_folder)
+
+
+def repository_of(cwd: str) -> tuple[str, Path | None]:
+    """Return the project's folder, and its Git folder if it has one."""
     # A worktree may be deleted, or on another machine, but its path still names its repository.
     shared = _SHARED_WORKTREE.match(cwd)
     main = shared[0] if shared else _OWN_WORKTREE.split(cwd)[0] or cwd
     main = cwd if is_home(main) else main
-    folder, url = _repository_of(cwd) or (main != cwd and _repository_of(main)) or (main, "")
-    url = url or ("" if os.path.isdir(cwd) else recorded_url)
-    remote, spelt = storable(remote_name(url)), storable(remote_name(url, follows_alias=False))
-    return Project(remote or storable(_name_of(folder)), storable(folder), remote, "" if spelt == remote else spelt)
+    return _repository_around(cwd) or (main != cwd and _repository_around(main)) or (main, None)
 
 
-def is_same_project(one: str, other: str) -> bool:
-    """A checkout without a remote is known only by its folder's name."""
-    by_folder = "/" not in one or "/" not in other
-    return (one.rpartition("/")[2] == other.rpartition("/")[2]) if by_folder else one.lower() == other.lower()
+def git_folder_of(checkout: Path) -> Path:
+    """In a worktree or a submodule, .git is a file that names the folder."""
+    link = _read(checkout / ".git")
+    return _follow(checkout, link.removeprefix("gitdir:")) if link.startswith("gitdir:") else checkout / ".git"
+
+
+def claude_slug(folder: str) -> str:
+    """Name Claude Code's folder for a project. It works on UTF-16 units, and ends a long name with a hash."""
+    units = memoryview(folder.encode("utf-16-le", "surrogatepass")).cast("H")
+    slug = "".join(chr(unit) if unit < 128 and chr(unit).isalnum() else "-" for unit in units)
+    if len(slug) <= _LONGEST_CLAUDE_SLUG:
+        return slug
+    number, digits = 0, ""
+    for unit in units:  # Java's string hash, in base 36.
+        number = (number * 31 + unit + 2**31) % 2**32 - 2**31
+    number = abs(number)
+    while number or not digits:
+        number, digit = divmod(number, 36)
+        digits = "0123456789abcdefghijklmnopqrstuvwxyz"[digit] + digits
+    return f"{slug[:_LONGEST_CLAUDE_SLUG]}-{digits}"
 
 
 def worktrees_of(root: str) -> list[str]:
@@ -124,29 +212,30 @@ def is_home(folder: str) -> bool:
     return bool(_HOME.fullmatch(_with_slashes(folder).rstrip("/"))) or portable_path(folder) == "~/"
 
 
-def _repository_of(folder: str) -> tuple[str, str] | None:
-    """Return the root and the remote's URL of the nearest repository around a folder."""
+def _repository_around(folder: str) -> tuple[str, Path] | None:
     # A home folder may be a dotfiles repository, which is not the project.
     while os.path.isabs(folder) and not is_home(folder):
         if os.path.lexists(f"{folder}/.git"):
-            root, git_folder = _locate_git(Path(folder))
-            if config := _read(git_folder / "config"):
-                return str(root), _remote_url(config)
+            root, git_folder = Path(folder), git_folder_of(Path(folder))
+            if common := _read(git_folder / "commondir"):
+                # A worktree belongs to the checkout that holds .git (or .bare), or else to the bare repository.
+                git_folder = _follow(git_folder, common)
+                root = git_folder.parent if git_folder.name.startswith(".") else git_folder
+            if os.path.exists(git_folder / "config"):
+                return str(root), git_folder
         folder = "" if (parent := os.path.dirname(folder)) == folder else parent
     return None
 
 
-def _locate_git(folder: Path) -> tuple[Path, Path]:
-    """Return the root and the Git folder that a checkout here would have."""
-    link = _read(folder / ".git")
-    if not link.startswith("gitdir:"):
-        return folder, folder / ".git"
-    git_folder = _follow(folder, link.removeprefix("gitdir:"))
-    if not (common := _read(git_folder / "commondir")):
-        return folder, git_folder  # A submodule is a project of its own.
-    shared = _follow(git_folder, common)
-    # A worktree belongs to the checkout that holds .git (or .bare), or else to the bare repository.
-    return shared.parent if shared.name.startswith(".") else shared, shared
+def _root_commits(folder: str) -> list[str]:
+    from contextsync.base.git import ask_git
+
+    return (ask_git(Path(folder), "rev-list", "--max-parents=0", "--first-parent", "HEAD", "--") or "").split()
+
+
+def _key(kind: str, value: str) -> str:
+    data = value.casefold().encode(errors="replace")
+    return kind + blake2b(data, digest_size=6, key=f"contextsync project {kind}".encode()).hexdigest()
 
 
 def _follow(folder: Path, link: str) -> Path:
@@ -158,34 +247,3 @@ def _read(path: Path) -> str:
         return decode(path.read_bytes(), "surrogateescape")
     except (OSError, ValueError):
         return ""
-
-
-def _remote_url(config: str) -> str:
-    """Return the URL of origin, or else of the first remote."""
-    urls: dict[str, str] = {}
-    remote = None
-    for line in config.split("\n"):
-        if section := _CONFIG_SECTION.match(line):
-            remote, line = section["remote"], line[section.end() :]
-        if remote and (url := _CONFIG_URL.match(line)):
-            urls.setdefault(remote, (url["quoted"] or url["bare"] or "").strip())
-    return urls.get("origin") or next(iter(urls.values()), "")
-
-
-def remote_name(url: str, *, follows_alias: bool = True) -> str:
-    """Return `host/owner/repo` for any form of Git address, or nothing if it is not one."""
-    address = _URL.match(url) or _SCP_LIKE.match(url)
-    if not address:
-        return ""
-    host = address[1].lower()
-    if follows_alias and not url.lower().startswith(("http:", "https:", "git:")) and not _FORGE.fullmatch(host):
-        from contextsync.base.ssh_hosts import host_behind
-
-        # A full name may lead to an address or a gateway on this machine alone, and is then the better name.
-        real = host_behind(host)
-        host = real if _FORGE.fullmatch(real) or ("." not in host and re.search(r"\.[a-z]+$", real)) else host
-    host = _SSH_HOSTS.get(host, host)
-    path = address[2].strip("/").removesuffix(".git").rstrip("/")
-    if host == "dev.azure.com":
-        path = path.removeprefix("v3/").replace("/_git/", "/")
-    return f"{host}/{path}" if path else ""

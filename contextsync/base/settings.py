@@ -1,5 +1,6 @@
-"""settings.toml, which all profiles share. It is read anew for each operation."""
+"""settings.toml, which all profiles share. A change takes effect with the next operation."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -61,15 +62,23 @@ class Settings(_Section, frozen=True):
     chatgpt_live: ChatGptLive = ChatGptLive()
 
 
+_DEFAULTS = Settings()
+
+
 def load_settings(path: Path) -> Settings:
     with file_errors(path):
         if not path.exists():
-            return Settings()
+            return _DEFAULTS
         data = path.read_bytes()
     try:
-        return msgspec.toml.decode(decode(data, "strict"), type=Settings)
+        return _parsed(data)
     except (msgspec.DecodeError, UnicodeError) as error:
         raise ContextSyncError(f"{path} is not valid: {error}. Correct that line, or remove it.") from error
+
+
+@lru_cache(maxsize=1)
+def _parsed(data: bytes) -> Settings:
+    return msgspec.toml.decode(decode(data, "strict"), type=Settings)
 
 
 def prefer_hybrid(path: Path) -> None:

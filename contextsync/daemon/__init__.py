@@ -1,1 +1,1 @@
-"""The work that goes on by itself."""
+"""The daemon. Scheduled tasks on Windows start it as `contextsync.daemon.process.run`."""

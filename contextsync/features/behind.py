@@ -2,18 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
-from pathlib import Path
 
-from contextsync.base import codex_trust
 from contextsync.base.paths import Paths
-from contextsync.base.text import first_few
-from contextsync.base.times import to_datetime
-from contextsync.importing.agent_import import seen_before
-from contextsync.importing.scan import watched_stores
-from contextsync.library.changes import outbox
-from contextsync.library.device import invitation
-from contextsync.library.lookup import backlog, glancing
+from contextsync.importing.scan import changed_stores
+from contextsync.library.device import invitation, written_sessions
+from contextsync.library.lookup import problems
+from contextsync.library.lookup.problems import Problem
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library
 from contextsync.results import Behind
@@ -22,11 +16,16 @@ from contextsync.snapshots.store import Store
 from contextsync.sync.reports import SyncStatus
 
 SYNCED = "Synced"
-_SYNC = "Run `contextsync sync`."
 
 
-def everything(db: Library, paths: Paths) -> list[Behind]:
-    return [*_unpushed(db), *_unapproved(db), *_unimported(db), *_untrusted(paths), *_unsent_code(db, paths)]
+def everything(db: Library, paths: Paths) -> list[Problem]:
+    return [
+        *(problems.unpushed(db) if state.has_vault(db) or invitation.is_guest(db) else ()),
+        *problems.unapproved(db),
+        *_unimported(db),
+        *problems.untrusted_hooks(str(paths.folder)),
+        *_unsent_code(db, paths),
+    ]
 
 
 def standing(sync: SyncStatus, behind: Sequence[Behind]) -> str:
@@ -42,74 +41,28 @@ def standing(sync: SyncStatus, behind: Sequence[Behind]) -> str:
     return "Behind" if behind else SYNCED
 
 
-def _unpushed(db: Library) -> Iterator[Behind]:
-    if (state.has(db, "vault") or invitation.is_guest(db)) and (count := outbox.count_unpublished(db)):
-        cause = backlog.failure(db)
-        reason, remedy = backlog.CAUSES[cause] if cause else ("", _SYNC)
-        what = f"{count:,} {'change has' if count == 1 else 'changes have'} waited to be pushed"
-        yield Behind(
-            cause=cause or "push",
-            what=f"Because {reason}, {what}" if reason else what,
-            since=to_datetime(backlog.unpublished_since(db)),
-            remedy=remedy,
-        )
+def _unimported(db: Library) -> Iterator[Problem]:
+    if changed := changed_stores(db):
+        sizes = {(written.session[:8], written.size) for written in written_sessions.load(db).values()}
+        unread = {}
+        for store in changed:
+            with suppress(OSError):
+                status = store.path.stat()
+                # Gemini CLI's file names hold only the start of a session's id.
+                if not any(name in store.path.name and size == status.st_size for name, size in sizes):
+                    unread[store] = status.st_mtime_ns // 1_000_000
+        if unread:
+            products, since = " and ".join(sorted({store.agent.product for store in unread})), min(unread.values())
+            what = f"New history of {products} has been waiting to be imported{problems.since_words(since)}."
+            yield Problem("import", what, problems.RUN_SYNC, since)
 
 
-def _unapproved(db: Library) -> Iterator[Behind]:
-    if waiting := backlog.waiting(db):
-        yield Behind(
-            cause="approval",
-            what=f"Sessions of {first_few(list(waiting))} have been waiting for approval",
-            since=to_datetime(min(waiting.values())),
-            remedy="Run `contextsync import` to approve or decline.",
-        )
-
-
-def _unimported(db: Library) -> Iterator[Behind]:
-    stores, _ = watched_stores(db, [], [])
-    seen = seen_before(db, stores)
-    changed = [
-        store
-        for store in stores
-        if (before := seen.get(store.name)) is None or (before.stamp != store.stamp and not before.held_back)
-    ]
-    written = glancing.written_sizes(db) if changed else {}
-    if changed := [store for store in changed if not _is_as_written(store.path, written)]:
-        products = " and ".join(sorted({store.agent.product for store in changed}))
-        yield Behind(
-            cause="import",
-            what=f"New history of {products} has been waiting to be imported",
-            since=min(filter(None, (_modified(store.path) for store in changed)), default=None),
-            remedy=_SYNC,
-        )
-
-
-def _untrusted(paths: Paths) -> Iterator[Behind]:
-    if since := codex_trust.untrusted_since(str(paths.folder)):
-        yield Behind(cause="trust", what=codex_trust.UNTRUSTED, since=to_datetime(since), remedy=codex_trust.REMEDY)
-
-
-def _unsent_code(db: Library, paths: Paths) -> Iterator[Behind]:
-    if not (paths.snapshots.exists() and state.has(db, "vault")):
+def _unsent_code(db: Library, paths: Paths) -> Iterator[Problem]:
+    if not (paths.snapshots.exists() and state.has_vault(db)):
         return
     ledger = Store(paths).ledger
     if ledger.has_unpublished():
-        remedy = ledger.trouble or _SYNC
-        yield Behind(cause="snapshot", what="Changes to snapshots have not been pushed", since=None, remedy=remedy)
-    for place in ledger.workplaces.values() if policy.are_on(db) else ():
-        if place.trouble:
-            what = f"No snapshot of {place.project} could be taken"
-            yield Behind(cause="snapshot", what=what, since=None, remedy=place.trouble)
-
-
-def _is_as_written(file: Path, sizes: dict[str, int]) -> bool:
-    """Gemini CLI's file names hold only the start of the id."""
-    with suppress(OSError):
-        return any(session[:8] in file.name and size == file.stat().st_size for session, size in sizes.items())
-    return False
-
-
-def _modified(path: Path) -> datetime | None:
-    with suppress(OSError):
-        return datetime.fromtimestamp(path.stat().st_mtime, UTC)
-    return None
+        yield Problem("snapshot", "Changes to snapshots have not been pushed.", ledger.trouble or problems.RUN_SYNC)
+    for place in ledger.workplaces.values():
+        if place.trouble and policy.are_on(db):
+            yield Problem("snapshot", f"No snapshot of {place.project} could be taken.", place.trouble)

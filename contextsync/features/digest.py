@@ -7,7 +7,7 @@ from datetime import datetime
 
 from contextsync.base.kinds import ATTEMPT, COMMAND, COMMIT, EDIT, IN_LIST, PLAN, REFUSAL
 from contextsync.base.times import to_datetime
-from contextsync.library.lookup import continuations, listing, queries, work_steps
+from contextsync.library.lookup import listing, queries, threads, work_steps
 from contextsync.library.lookup.filters import Filters
 from contextsync.library.lookup.queries import Passage
 from contextsync.library.storage.database import Library
@@ -71,7 +71,7 @@ def summaries(db: Library, rows: list[int]) -> list[Summary]:
     return [
         Summary(
             **vars(found[row]),
-            ending=continuations.last_turn(db, row, "assistant"),
+            ending=threads.last_turn(db, row, "assistant"),
             files=tuple(work_steps.files(work_steps.steps(db, row), EDIT)),
         )
         for row in rows
@@ -97,7 +97,7 @@ def _last_lists(db: Library, filters: Filters) -> Iterator[Passage]:
     """A plan's boxes are never ticked, so only to-do lists count. A continuation's list replaces its origin's."""
     steps = listing.newest(db, filters, PLAN, _MOST_REQUESTS_READ)
     lists = [step for step in steps if step.key.startswith("todo:") or IN_LIST in step.details]
-    continued = {row for step in lists for row in continuations.ancestry(db, conversation_of(step.row))[:-1]}
+    continued = {row for step in lists for row in threads.ancestry(db, conversation_of(step.row))[:-1]}
     return (step for step in lists if conversation_of(step.row) not in continued)
 
 

@@ -5,7 +5,7 @@ import posixpath
 from contextsync.base.kinds import REMOVED
 from contextsync.base.times import to_datetime
 from contextsync.errors import UsageError
-from contextsync.library.lookup import fixes, glancing, queries, transcripts
+from contextsync.library.lookup import fixes, queries, threads, transcripts
 from contextsync.library.storage.database import Library
 from contextsync.library.storage.schema import conversation_of
 from contextsync.redaction import Redactor
@@ -51,7 +51,7 @@ def _changes(db: Library, met: fixes.Met) -> tuple[Change, ...]:
     rows = sorted(met.edits, key=lambda row: posixpath.basename(met.edits[row]) in met.error)[::-1][:_MOST_CHANGES]
     edits, changes = queries.passages(db, rows), []
     for edit in map(edits.__getitem__, rows):
-        name = record_id(glancing.digest_of(db, conversation_of(edit.row)), f"{edit.key}/{REMOVED}")
+        name = record_id(threads.digest_of(db, conversation_of(edit.row)), f"{edit.key}/{REMOVED}")
         removed = queries.passages(db, filter(None, [queries.find_record(db, name)])).values()
         path, _, added = edit.text.partition("\n")
         changes.append(Change(path=path, added=added, removed="".join(old.text.partition("\n")[2] for old in removed)))

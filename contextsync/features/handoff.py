@@ -3,9 +3,8 @@
 from contextsync.base.kinds import ATTEMPT, COMMAND, EDIT, FAILURE, OUTCOME, PATH, PLAN, REFUSAL, UNKNOWN
 from contextsync.base.text import both_ends, utf8_size
 from contextsync.errors import UsageError
-from contextsync.features import threads
 from contextsync.features.export import markdown_heading
-from contextsync.library.lookup import work_steps
+from contextsync.library.lookup import threads, transcripts, work_steps
 from contextsync.library.lookup.queries import Passage
 from contextsync.library.storage.database import Library
 from sync_protocol.records import record_id
@@ -25,8 +24,8 @@ def brief(db: Library, conversation: int, budget: int) -> str:
     if budget < SMALLEST_BUDGET:
         raise UsageError(f"A brief needs a budget of at least {SMALLEST_BUDGET} tokens.")
     total = budget * _BYTES_PER_TOKEN
-    parts = threads.through(db, conversation)
-    transcript = threads.joined(list(parts.values()))
+    parts = transcripts.thread_up_to(db, threads.last_part(db, conversation))
+    transcript = transcripts.joined(list(parts.values()))
     current = {message.record_id for message in transcript.messages}
     steps = [
         step

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from uuid import uuid4
 
 from contextsync.base import times
-from contextsync.base.projects import is_path, project_of
+from contextsync.base.projects import ProjectId, is_path, project_of
 from contextsync.base.text import storable
 from contextsync.errors import UsageError
 from contextsync.importing import storing
@@ -45,13 +45,14 @@ def save(
     details = {TAGS: ",".join(dict.fromkeys(filter(None, (storable(tag).strip() for tag in tags))))}
     if supersedes:
         details[SUPERSEDES] = _note_id(db, supersedes)
+    keys: tuple[str, ...] = ()
     if is_path(project):
         folder = os.path.expanduser(project)  # noqa: PTH111
-        project = project_of(folder).name
+        project, keys = project_of(folder).name, tuple(ProjectId.of_folder(folder))
     placer = Placer(redactor.redact, rules.patterns_in(rules.in_force(db)))
     here = placer.home(folder)
     homes = [here]
-    if project and project != project_of(folder).name:  # Standing in a shared folder does not let it out.
+    if project and project != project_of(folder).name:  # The named project's rule decides.
         here = placer.unlabelled(here)
         homes = [Place(hints=here.names + here.hints), without_folder(project, redactor.redact(storable(project)))]
     now = times.now()
@@ -63,6 +64,7 @@ def save(
         updated_at=now,
         leaf=_BODY,
         revision=now,
+        project_keys=keys,
         details={name: value for name, value in details.items() if value},
     )
     message = Message(_BODY, role, storable(content), position=0, time=now, revision=now)

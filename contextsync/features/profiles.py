@@ -12,8 +12,8 @@ from contextsync.library.device import approvals
 from contextsync.library.device.approvals import ANY, FUTURE_UNDER, OWNS
 from contextsync.library.fulltext import matching
 from contextsync.library.profile import Profile
-from contextsync.library.storage.database import Library, peeking, transaction
-from contextsync.sync import memory
+from contextsync.library.storage.database import Library, open_read_only, transaction
+from contextsync.sync import vault_state
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,8 +32,8 @@ class ProfileSummary:
 def summaries(paths: Paths) -> list[ProfileSummary]:
     found = []
     for other in paths.all_profiles():
-        with peeking(other.library) as db:
-            given, vault = [row for row in approvals.load(db) if row.allowed], memory.recall(db)
+        with open_read_only(other.library) as db:
+            given, vault = [row for row in approvals.load(db) if row.allowed], vault_state.recall(db)
             found.append(
                 ProfileSummary(
                     name=other.profile,

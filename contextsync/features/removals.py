@@ -13,10 +13,11 @@ from contextsync.importing.consent import refusal_of
 from contextsync.library.changes import erasure, judging, removal_records
 from contextsync.library.changes.removal_records import Target
 from contextsync.library.changes.writer import writing
-from contextsync.library.device import approvals, rules, verdicts
+from contextsync.library.device import approvals, rules, verdicts, written_sessions
 from contextsync.library.device.approvals import ANY, Approval
-from contextsync.library.lookup import glancing, queries, transcripts
-from contextsync.library.lookup.filters import Filters, names_project
+from contextsync.library.lookup import queries, transcripts
+from contextsync.library.lookup.filters import Filters
+from contextsync.library.lookup.projects import names_project
 from contextsync.library.profile import Profile
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, snapshot, transaction
@@ -104,7 +105,7 @@ class Removals:
         _, value = _one_of(provider, project)
         filters = Filters(provider=provider, project=project)
         with self._erasing() as db:
-            device = [state.load(db, "device", str) or ""]
+            device = [state.read(db).device]
             found = queries.describe(db, {copy.conversation for copy in removal_records.copies_of(db, device, filters)})
             revoked = _refusals(db, provider, project, found.values())
             if not found and not revoked:
@@ -243,7 +244,7 @@ def _refusals(db: Library, provider: str | None, project: str | None, found: Ite
     if not project:
         return [row._replace(allowed=False) for row in given if row.provider == provider and row.allowed]
     resumed = {approvals.SESSION + conversation.conversation_id for conversation in found}
-    written = {session: name for session, name in glancing.written_projects(db).items() if names_project(project, name)}
+    written = {w.session: w.project for w in written_sessions.load(db).values() if names_project(project, w.project)}
     resumed |= {approvals.SESSION + session for session in written}
     revoked = [
         row._replace(allowed=False) for row in given if names_project(project, row.project) or row.identity in resumed

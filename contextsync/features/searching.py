@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from contextsync.base.kinds import COMMAND, PATH, WORK
-from contextsync.base.projects import project_of
+from contextsync.base.projects import repository_of
 from contextsync.base.text import storable
 from contextsync.errors import UsageError
+from contextsync.library.lookup.projects import Projects
 from contextsync.library.storage.database import Library
 from contextsync.redaction import Redactor
 from contextsync.results import Hit, SearchResults
@@ -54,8 +55,10 @@ def search(
         raise UsageError(f"{kind!r} is not a kind. Choose from: {', '.join(_KINDS)}.")
     if file and kind not in ("", TURN):
         raise UsageError("Search either by file or among commands and other work, not both.")
-    project = project_of(str(folder)) if folder else None
-    request = request._replace(with_findings=not kind, nearby=project.name if project else "")
+    request = request._replace(with_findings=not kind)
+    if folder:
+        projects = Projects(db)
+        request = request._replace(nearby=frozenset(projects.labels_of(projects.around(str(folder)))))
     if file:
         return finder.find_file(db, file, request)
     if not request.text.strip():
@@ -64,7 +67,7 @@ def search(
         return finder.find_commands(db, request)
     if kind not in ("", TURN):
         return finder.find_kind(db, request, kind)
-    if folder and project and not kind and Path(project.folder, ".git").exists():
+    if folder and not kind and repository_of(str(folder))[1]:
         from contextsync.features.blame import behind_commit
 
         return finder.find_turns(db, request, behind_commit(db, request.text, folder, redactor))

@@ -21,7 +21,7 @@ from contextsync.privacy.placing import Placer
 from contextsync.privacy.verdict import EVERYTHING, PROJECT, PROVIDER, SHARED_PROJECT, SHARED_PROVIDER, Rule, judge
 from contextsync.results import Count
 from contextsync.sources import agents
-from contextsync.sync import memory
+from contextsync.sync import vault_state
 
 log = logging.getLogger("contextsync")
 _EXCEPTIONS = {PROVIDER: SHARED_PROVIDER, PROJECT: SHARED_PROJECT}
@@ -56,7 +56,7 @@ class Sharing:
 
 
 def _still_in_vault(db: Library) -> str:
-    vault = memory.recall(db)
+    vault = vault_state.recall(db)
     if vault and outbox.removes_something(db, only_unpublished=True):
         return (
             "Some of what was kept back or removed had been pushed: the vault and your other devices still have it. "

@@ -3,7 +3,7 @@
 import logging
 
 from contextsync.errors import ContextSyncError
-from contextsync.library.lookup.filters import names_project
+from contextsync.library.lookup.projects import names_project
 from contextsync.library.profile import Profile
 from contextsync.library.storage import state
 from contextsync.snapshots import catalogue, forgetting, pruning, taking
@@ -18,7 +18,7 @@ def holding(profile: Profile, ask_passphrase: Ask | None, text: str) -> Holders:
     """Search the checkouts' present state too, and other devices' snapshots, which must be fetched for it."""
     taking.take_all(profile)
     with profile.searching() as db:
-        is_joined = state.has(db, "vault")
+        is_joined = state.has_vault(db)
     try:
         if is_joined:
             SnapshotSync(Runner(profile, Passphrases(ask_passphrase))).download_all()

@@ -10,11 +10,12 @@ from datetime import datetime
 from pathlib import Path
 
 from contextsync.base import times
-from contextsync.base.projects import is_same_project, project_of
+from contextsync.base.projects import ProjectId, project_of
 from contextsync.errors import IntegrityError, NotFoundError, RemoteError, UsageError
+from contextsync.library.lookup.projects import Projects
 from contextsync.library.profile import Profile
 from contextsync.library.storage import state
-from contextsync.snapshots import applying, catalogue, policy, taking, trees
+from contextsync.snapshots import applying, catalogue, policy, taking
 from contextsync.snapshots.catalogue import Known
 from contextsync.snapshots.checkout import Checkout, opened, root_around
 from contextsync.snapshots.planning import Plan, Planner
@@ -58,6 +59,7 @@ class Snapshot:
     this_device: bool
     caveat: str
     """Why it is applied only by its id."""
+    project_keys: ProjectId
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -164,7 +166,7 @@ class Snapshots:
     def pull(self) -> None:
         """Look for new ones. Offline, only warn."""
         with self._profile.searching() as db:
-            is_joined = state.has(db, "vault")
+            is_joined = state.has_vault(db)
         try:
             if is_joined:
                 self._vault.receive()
@@ -223,18 +225,9 @@ class Snapshots:
         )
 
     def _of_project(self, store: Store, folder: Path) -> list[Known]:
-        """A clone whose remote is a folder has no shared name, and is known by its commits."""
-        folder = folder.expanduser().absolute()
-        known, project, root = self._vault.known(store), self._project_at(folder), root_around(folder)
-        named = [k for k in known if is_same_project(k.about.project, project)]
-        unnamed = [
-            k for k in known if k not in named and k.about.needs and not ("/" in project and "/" in k.about.project)
-        ]
-        present: dict[str, int] = {}
-        if root and unnamed:
-            with opened(root, store.folder) as checkout:
-                present = trees.sizes(checkout, (k.about.needs[0] for k in unnamed))
-        return [k for k in known if k in named or (k in unnamed and k.about.needs[0] in present)]
+        with self._profile.searching() as db:
+            here = Projects(db).around(str(folder.expanduser().absolute()))
+        return [known for known in self._vault.known(store) if here.matches(catalogue.project_id(known.about))]
 
     def _project_at(self, folder: Path) -> str:
         return self._profile.redactor().redact(project_of(str(folder)).name)
@@ -259,6 +252,7 @@ def _shown(known: Known) -> Snapshot:
         left_behind=[LeftBehind(path=file.path, reason=file.reason) for file in about.left_behind],
         this_device=known.is_own,
         caveat=known.caveat,
+        project_keys=catalogue.project_id(about),
     )
 
 

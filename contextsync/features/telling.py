@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from contextsync.base.paths import Paths
-from contextsync.base.projects import portable_path, project_of
+from contextsync.base.projects import portable_path, repository_of
 from contextsync.features import profiles
 from contextsync.library.device import rules, verdicts
-from contextsync.library.lookup import continuations, glancing, queries
+from contextsync.library.lookup import queries, threads
 from contextsync.library.storage.database import Library
 from contextsync.privacy.placing import Placer
 from contextsync.privacy.verdict import SHARED_PROVIDER, Evidence, judge, key
@@ -20,8 +20,8 @@ def tellable(db: Library, paths: Paths, digests: Iterable[str], folder: str) -> 
     if len(paths.all_profiles()) > 1 and not profiles.serves(db, paths, folder):
         return set()
     # A continuation goes by its thread's title, so it is told only if what it continues may be.
-    threads = {digest: _thread_up_to(db, digest) for digest in digests}
-    found = {digest: verdicts.verdict_on(db, digest) for thread in threads.values() for digest in thread}
+    chains = {digest: _thread_up_to(db, digest) for digest in digests}
+    found = {digest: verdicts.verdict_on(db, digest) for thread in chains.values() for digest in thread}
     held = {digest for digest, verdict in found.items() if verdict and not verdict.may_leave}
     in_force = rules.in_force(db)
     placer = Placer(str, rules.patterns_in(in_force))
@@ -30,7 +30,7 @@ def tellable(db: Library, paths: Paths, digests: Iterable[str], folder: str) -> 
     session = Evidence(provider, frozenset([placer.unlabelled(placer.home(folder))]))
     verdict, checkout = (
         judge(session, (), in_force, paths.profile),
-        key("under", portable_path(project_of(folder).folder)),
+        key("under", portable_path(repository_of(folder)[0])),
     )
     if verdict.profile != paths.profile:
         return set()
@@ -38,9 +38,9 @@ def tellable(db: Library, paths: Paths, digests: Iterable[str], folder: str) -> 
         held = {
             name for name in held if not any(checkout in home.reach for home in verdicts.evidence_on(db, name).homes)
         }
-    return {digest for digest, thread in threads.items() if held.isdisjoint(thread)}
+    return {digest for digest, thread in chains.items() if held.isdisjoint(thread)}
 
 
 def _thread_up_to(db: Library, digest: str) -> list[str]:
-    rows = (row for last in queries.conversations_named(db, digest) for row in continuations.ancestry(db, last))
-    return [digest, *(glancing.digest_of(db, row) for row in rows)]
+    rows = (row for last in queries.conversations_named(db, digest) for row in threads.ancestry(db, last))
+    return [digest, *(threads.digest_of(db, row) for row in rows)]

@@ -1,6 +1,6 @@
 """What an agent's hook runs. The agent waits for it, so it loads little, writes nothing to the library and never fails.
 
-It reads the event as JSON, and may print some context to add. Slow work goes to a process of its own.
+It reads the event as JSON, and may print some context to add. Slow work goes to the worker.
 """
 
 from __future__ import annotations
@@ -9,9 +9,8 @@ import json
 import os
 import sys
 
+from contextsync import worker
 from contextsync.base.invited import may_be_guest
-from contextsync.hooks.told import Told
-from contextsync.hooks.workers import FOLLOWING, follow_turn, start_worker, wait_for_worker
 
 _ENDS = ("Stop", "StopFailure", "Interrupt", "SessionEnd", "AfterAgent")
 _GUEST_SECONDS = 20
@@ -36,16 +35,15 @@ def main(profile_folder: str) -> None:
 def _answer(event: dict[str, object], profile_folder: str) -> tuple[str, str]:
     """Return what to tell the model, and what to show the person."""
     name, session = event["hook_event_name"], str(event.get("session_id"))
-    told, transcript = Told(profile_folder, session), str(event.get("transcript_path") or "")
+    transcript = str(event.get("transcript_path") or "")
     agent = _agent_of(event, transcript)
     if name in _ENDS:
-        told.erase(FOLLOWING)
         # A guest may vanish with its session. Codex allows that event 3 seconds, and our plug-ins do not see it.
         is_last_chance = name == "SessionEnd" or (name == "Stop" and agent not in ("claude-code", "gemini-cli"))
-        if is_last_chance and may_be_guest(profile_folder):
-            wait_for_worker(profile_folder, _GUEST_SECONDS)
-        else:
-            start_worker(profile_folder)
+        if not (is_last_chance and may_be_guest(profile_folder)):
+            worker.wake(profile_folder, worker.TURN, session)
+        elif not worker.wait_for(worker.wake(profile_folder, worker.PUSH, session), _GUEST_SECONDS):
+            print("contextsync: this session has not been pushed. `contextsync sync` says why.", file=sys.stderr)
         return "", ""
     from contextsync.hooks.briefing import Briefing
 
@@ -56,9 +54,7 @@ def _answer(event: dict[str, object], profile_folder: str) -> tuple[str, str]:
         try:
             return briefing.news()
         finally:
-            start_worker(profile_folder, "pull")
-            if transcript:
-                follow_turn(profile_folder, told, transcript)
+            worker.wake(profile_folder, worker.PROMPT, session, transcript)
     if name != "SessionStart":
         return "", ""
     try:
@@ -68,7 +64,7 @@ def _answer(event: dict[str, object], profile_folder: str) -> tuple[str, str]:
         # Gemini CLI would drop a prompt that begins with the brief. It and our plug-ins get it with the first prompt.
         return ("", "") if agent == "gemini-cli" or event.get("source") == "silent" else briefing.news()
     finally:
-        start_worker(profile_folder)
+        worker.wake(profile_folder, worker.TURN)
 
 
 def _agent_of(event: dict[str, object], transcript: str) -> str:

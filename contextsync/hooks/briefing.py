@@ -9,13 +9,17 @@ import sqlite3
 import time
 from functools import cached_property
 
-from contextsync.base import codex_trust
-from contextsync.hooks.quoting import cut, day, framed, tagged
+from contextsync.base.projects import ProjectId, is_home
 from contextsync.hooks.remembering import REMEMBERED, remembered
-from contextsync.hooks.told import Told
-from contextsync.library.lookup import backlog, continuations, glancing
-from contextsync.library.storage.schema import conversation_of
+from contextsync.hooks.told import Told, cut, framed, tagged
+from contextsync.library.device import written_sessions
+from contextsync.library.lookup import problems, threads
+from contextsync.library.lookup.problems import local_time
+from contextsync.library.lookup.projects import Label, Projects
+from contextsync.library.storage import state
+from contextsync.library.storage.schema import MIGRATIONS, conversation_of
 
+_PATIENCE_SECONDS = 1
 _LISTED, _CONSIDERED = 3, 300
 _TURNS_TOLD, _THREAD_BYTES = 8, 4000
 _READ_MORE = "To read more: context_conversation, or `contextsync show ID`."
@@ -38,7 +42,7 @@ class Briefing:
         """Return what the model has yet to be told, and what of that the person should see too."""
         quotation, notices = self._went_on_elsewhere()
         left, behind = self.where_left(), [*self._behind(), *self._waiting_code()]
-        memory = remembered(self._db, self._told, self._agent, self._folder, self._project, self._tellable)
+        memory = remembered(self._db, self._told, self._agent, self._folder, self._labels, self._tellable)
         # Last, since asking Git may use up the time that the connection allows.
         facts = self._differences() if self._told.erase(_CHECKOUT_UNCHECKED) or quotation else []
         notes = tagged(["From contextsync:", *facts, *behind]) if facts or behind else ""
@@ -46,28 +50,41 @@ class Briefing:
 
     @cached_property
     def _db(self) -> sqlite3.Connection:
-        return glancing.connect(os.path.join(self._profile, "library.db"))
+        """The agent waits, so this connection gives up on a writer at once, and on all queries after a second."""
+        db = sqlite3.connect(os.path.join(self._profile, "library.db"), timeout=0.02)
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        db.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
+        db.execute("PRAGMA query_only = ON")
+        # Verdicts came with the third version of the redaction rules.
+        if db.execute("PRAGMA user_version").fetchone()[0] != len(MIGRATIONS) or state.read(db).rules_version < 3:
+            raise LookupError("the worker has yet to upgrade the library")
+        return db
 
     @cached_property
     def _own(self) -> tuple[int, int | None] | None:
         """This session's conversation. Until it has one, a written session has its origin, as of some time."""
-        if row := glancing.own_conversation(self._db, self._session):
+        if row := threads.of_session(self._db, self._session):
             return row, None
-        written = glancing.written_from(self._db, self._session)
-        return written[:2] if written else None
+        written = written_sessions.load(self._db).get(self._session)
+        origin = (
+            written and self._db.execute("SELECT id FROM conversations WHERE digest = ?", (written.origin,)).fetchone()
+        )
+        return (origin[0], written.until) if written and origin else None
 
     def _went_on_elsewhere(self) -> tuple[str, list[str]]:
         db, lines, notices = self._db, [], []
-        unknown = continuations.parts_unknown_to(db, *self._own) if self._own else {}
+        unknown = threads.parts_unknown_to(db, *self._own) if self._own else {}
         for row in self._tellable(list(unknown))[:_LISTED]:
-            part = continuations.described(db, row)
+            part = threads.described(db, row)
             known = max(unknown[row], -1 if (told := self._told.number(part.digest)) is None else told)
-            if not part.is_guests and (turns := continuations.turns_after(db, row, known, _TURNS_TOLD)):
+            if not part.is_guests and (turns := threads.turns_after(db, row, known, _TURNS_TOLD)):
                 self._told.record(part.digest, turns[-1][2])
-                where = f"in {cut(part.provider, 20)} on {cut(part.devices or '', 30)}, until {day(part.updated_at)}"
+                where = (
+                    f"in {cut(part.provider, 20)} on {cut(part.devices or '', 30)}, until {local_time(part.updated_at)}"
+                )
                 lines.append(f"This conversation went on {where}, id={cut(part.conversation_id, 50)}. It ended:")
                 lines += [f"  {role.capitalize()}: > {cut(text, 350)}" for role, text, _ in turns]
-                if files := continuations.files_changed_after(db, row, known):
+                if files := threads.files_changed_after(db, row, known):
                     lines.append(f"  Changed there: > {cut(', '.join(files), 300)}")
                 notices.append(
                     f"This thread went on {where}. The model has been given the last turns from there, and "
@@ -77,57 +94,54 @@ class Briefing:
 
     def _differences(self) -> list[str]:
         """Say how this checkout differs from where the thread was left, unless the session was written with that."""
-        if not (self._own and self._tellable(ends := continuations.descendants(self._db, self._own[0])[:1])):
+        if not (self._own and self._tellable(ends := threads.descendants(self._db, self._own[0])[:1])):
             return []
         from pathlib import Path
 
-        from contextsync.features import threads
         from contextsync.features.resume.differences import differences, fingerprint
-        from contextsync.library.storage.database import peeking
+        from contextsync.library.lookup import transcripts
+        from contextsync.library.storage.database import open_read_only
 
-        written = glancing.written_from(self._db, self._session)
-        with peeking(Path(self._profile, "library.db")) as library:
-            found = differences(list(threads.parts_up_to(library, ends[0]).values()), Path(self._folder))
-        is_new = not (written and written[2] == fingerprint(found)) and self._told.is_first(fingerprint(found))
+        written = written_sessions.load(self._db).get(self._session)
+        with open_read_only(Path(self._profile, "library.db")) as library:
+            found = differences(library, list(transcripts.thread_up_to(library, ends[0]).values()), Path(self._folder))
+        is_new = not (written and written.notes == fingerprint(found)) and self._told.is_first(fingerprint(found))
         return [cut(difference.fact, 400) for difference in found] if is_new else []
 
     def _behind(self) -> list[str]:
-        """Name no project: one that is not approved may be private."""
-        db, lines = self._db, []
-        cause = backlog.failure(db)
-        since = day(backlog.unpublished_since(db)) if cause and backlog.has_unpublished(db) else None
-        if cause and since and self._told.is_first(f"{cause} since {since}"):
-            reason, remedy = backlog.CAUSES[cause]
-            lines.append(f"History on this device has not been pushed since {since}, because {reason}. {remedy}")
-        written = codex_trust.untrusted_since(self._profile) if self._told.is_first("trust") else None
-        # Only one session a day, since the person may never use Codex.
-        if written and Told(self._profile, "").is_first(f"trust {written} {time.strftime('%Y-%m-%d')}"):
-            lines.append(f"{codex_trust.UNTRUSTED} since {day(written)}. {codex_trust.REMEDY}")
-        if (waiting := backlog.waiting(db)) and self._told.is_first("waiting"):
-            lines.append(
-                f"Some sessions have been waiting for approval since {day(min(waiting.values()))}, and are not "
-                "synced. Run `contextsync import` to approve or decline."
-            )
-        return lines
+        db, told = self._db, self._told
+        found = [*(problems.unpushed(db) if state.read(db).sync_failure else ()), *problems.unapproved(db)]
+        found = [problem for problem in found if told.is_first(f"{problem.code} since {problem.since}")]
+        if told.is_first("trust"):
+            # Only one session a day, since the person may never use Codex.
+            any_session, today = Told(self._profile, ""), time.strftime("%Y-%m-%d")
+            found += [p for p in problems.untrusted_hooks(self._profile) if any_session.is_first(f"{p.since} {today}")]
+        return [problem.for_assistant for problem in found]
 
     def _waiting_code(self) -> list[str]:
         try:
-            with open(os.path.join(self._profile, backlog.WAITING_SNAPSHOTS), "rb") as file:
-                waiting = [row for row in json.load(file) if row[0] == self._project]
+            with open(os.path.join(self._profile, problems.WAITING_SNAPSHOTS), "rb") as file:
+                waiting = [row for row in json.load(file) if self._project.matches(ProjectId(row[0]))]
         except (OSError, ValueError):
             return []
         return [
-            f"Unfinished code from {cut(device, 30)} ({day(taken)}, branch {cut(branch, 40) or 'none'}) is not in this "
-            "checkout. Only the user should decide to run `contextsync snapshot apply`."
+            f"Unfinished code from {cut(device, 30)} ({local_time(taken)}, branch {cut(branch, 40) or 'none'}) "
+            "is not in this checkout. Only the user should decide to run `contextsync snapshot apply`."
             for _, _, device, branch, taken in waiting[:1]
             if self._told.is_first(f"code from {device}")
         ]
 
     @cached_property
-    def _project(self) -> str:
-        from contextsync.base.projects import project_of
+    def _projects(self) -> Projects:
+        return Projects(self._db)
 
-        return project_of(self._folder).name
+    @cached_property
+    def _project(self) -> ProjectId:
+        return self._projects.around(self._folder)
+
+    @cached_property
+    def _labels(self) -> list[Label]:
+        return self._projects.labels_of(self._project)
 
     def where_left(self) -> str:
         """At first, list the project's latest threads. After that, only what has since come from other devices."""
@@ -135,7 +149,7 @@ class Briefing:
         fresh = [left for left in found if told.is_first(f"{left.conversation_id} {left.updated_at}")]
         is_first, is_reopened = told.is_first(_BRIEFED), told.erase(_REOPENED)
         if is_first and (is_reopened or self._own):
-            until = continuations.described(db, self._own[0]).updated_at if self._own else None
+            until = threads.described(db, self._own[0]).updated_at if self._own else None
             fresh = [left for left in fresh if until and (left.updated_at or 0) > until]
             is_first = False
         found = found if is_first else [left for left in fresh if not left.is_own]
@@ -152,26 +166,26 @@ class Briefing:
             branch = f", branch {cut(left.branch, 40)}" if left.branch else ""
             lines.append(
                 f'- "{cut(left.title, 70)}" ({cut(left.provider, 20)} on {cut(left.devices or "", 30)}, '
-                f"{day(left.updated_at)}{branch}) id={cut(left.conversation_id, 50)}"
+                f"{local_time(left.updated_at)}{branch}) id={cut(left.conversation_id, 50)}"
             )
             if left is latest:
                 said = (("Last asked", "user", 170), ("Last reply", "assistant", 280))
                 lines += [
                     f"  {what}: > {cut(text, size)}"
                     for what, role, size in said
-                    if (text := continuations.last_turn(db, left.row, role))
+                    if (text := threads.last_turn(db, left.row, role))
                 ]
-                lines += [f"  Refused: > {cut(text, 100)}" for text in continuations.refused_lately(db, left.row)]
+                lines += [f"  Refused: > {cut(text, 100)}" for text in threads.refused_lately(db, left.row)]
         return framed(lines, _READ_MORE)
 
-    def _latest(self) -> list[continuations.Left]:
-        db, project = self._db, self._project
-        thread = continuations.all_parts(db, self._own[0]) if self._own else []
-        if project == "~":
+    def _latest(self) -> list[threads.Left]:
+        db, project = self._db, self._labels
+        thread = threads.all_parts(db, self._own[0]) if self._own else []
+        if is_home(self._folder):
             return []
-        of_guests = continuations.latest(db, project, 1, of_guests=True)
+        of_guests = threads.latest(db, project, 1, of_guests=True)
         for limit in (_LISTED + 1, _CONSIDERED):  # Look further back only if some of the latest are private.
-            latest = [*continuations.latest(db, project, limit, exclude=self._session), *of_guests]
+            latest = [*threads.latest(db, project, limit, exclude=self._session), *of_guests]
             latest = sorted(
                 (left for left in latest if left.row not in thread), key=lambda left: -(left.updated_at or 0)
             )
@@ -200,11 +214,12 @@ class Briefing:
             return ""
         met = found[0]
         # The cure may come from a conversation that carried this one on.
-        thread = continuations.descendants(db, conversation_of(met.row))
+        thread = threads.descendants(db, conversation_of(met.row))
         if not (self._tellable(thread) == thread and self._told.is_first(met.record_id)):
             return ""
         lines = [
-            f"This error was met on {day(met.time)} and resolved, in conversation id={cut(met.conversation_id, 50)}."
+            f"This error was met on {local_time(met.time)} and resolved, "
+            f"in conversation id={cut(met.conversation_id, 50)}."
         ]
         if met.edits:
             lines.append(f"Changed then: > {cut(', '.join(dict.fromkeys(met.edits.values())), 240)}")
@@ -214,14 +229,13 @@ class Briefing:
 
     def _tellable(self, rows: list[int]) -> list[int]:
         db, (home, name) = self._db, os.path.split(self._profile)
-        threads = (glancing.digest_of(db, earlier) for row in rows for earlier in continuations.ancestry(db, row))
-        if not rows or (os.listdir(home) == [name] and not any(glancing.is_held(db, digest) for digest in threads)):
+        if not rows or (os.listdir(home) == [name] and not any(threads.is_held(db, row) for row in rows)):
             return rows
         from contextsync.base.paths import locate
         from contextsync.features.telling import tellable
-        from contextsync.library.storage.database import peeking
+        from contextsync.library.storage.database import open_read_only
 
-        paths, digests = locate(name, os.path.dirname(home)), {row: glancing.digest_of(db, row) for row in rows}
-        with peeking(paths.library) as library:
+        paths, digests = locate(name, os.path.dirname(home)), {row: threads.digest_of(db, row) for row in rows}
+        with open_read_only(paths.library) as library:
             allowed = tellable(library, paths, digests.values(), self._folder)
         return [row for row in rows if digests[row] in allowed]

@@ -12,8 +12,8 @@ from contextlib import suppress
 from zlib import crc32
 
 from contextsync.base.kinds import AGENTS, FILE, IN_CHECKOUT, MEMORY, SCOPE, USER_WIDE
-from contextsync.hooks.quoting import cut, tagged
-from contextsync.hooks.told import Told
+from contextsync.hooks.told import Told, cut, tagged
+from contextsync.library.lookup.projects import Label, among
 from contextsync.library.storage.schema import SLOT_BITS
 
 REMEMBERED = "remembered"
@@ -25,11 +25,11 @@ _FRAME = (
 _FRONT_MATTER = re.compile(r"\A---\n.*?\n---\n(?=\s*\S)", re.DOTALL)
 _NOTES = f"""
     SELECT c.id, record_id, text, c.details, name,
-        device = (SELECT json_extract(value, '$') FROM state WHERE name = 'device')
+        device = (SELECT device FROM profile)
     FROM conversations c JOIN copies ON conversation = c.id JOIN devices ON devices.id = device
     CROSS JOIN messages m ON m.id BETWEEN c.id << {SLOT_BITS} AND ((c.id + 1) << {SLOT_BITS}) - 1
     WHERE provider = '{MEMORY}' AND shown AND header IS NOT NULL
-        AND (project = ? OR json_extract(c.details, '$.{SCOPE}') = '{USER_WIDE}')
+        AND ({{in_project}} OR json_extract(c.details, '$.{SCOPE}') = '{USER_WIDE}')
     GROUP BY c.id ORDER BY project = '', updated_at DESC
 """
 
@@ -41,11 +41,12 @@ def remembered(
     told: Told,
     agent: str,
     folder: str,
-    project: str,
+    labels: list[Label],
     tellable: Callable[[list[int]], list[int]],
 ) -> str:
     """Each text is told once in a session, however many devices have it."""
-    found = map(Note._make, db.execute(_NOTES, (project,)))
+    in_project, value = among(labels)
+    found = map(Note._make, db.execute(_NOTES.format(in_project=in_project), (value,)))
     notes = [note._replace(details=json.loads(note.details or "{}")) for note in found]
     if not notes:
         return ""

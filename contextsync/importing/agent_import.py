@@ -4,7 +4,7 @@ import hashlib
 import os
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -16,14 +16,14 @@ from contextsync.importing import storing
 from contextsync.importing.reader import Batch, Event, Finished, Job, Unapproved, read_here, read_in_subprocesses
 from contextsync.importing.redacting import Redacted
 from contextsync.importing.reports import ImportReport
-from contextsync.importing.scan import Store, reader_mark
+from contextsync.importing.scan import Store, reader_mark, seen_before
 from contextsync.library.changes import judging, removal_records, rereading
 from contextsync.library.changes.writer import Writer, writing
 from contextsync.library.device import applied_patterns, cursors, keeping, origins, rules
 from contextsync.library.device.approvals import Approval
 from contextsync.library.device.cursors import Seen
 from contextsync.library.storage import state
-from contextsync.library.storage.database import Library, transaction
+from contextsync.library.storage.database import Library, setting, transaction
 from contextsync.results import Progress
 from contextsync.sources.agent import Cursor
 from contextsync.sources.model import Tally
@@ -76,11 +76,11 @@ def import_stores(
     work = Batch(
         jobs, patterns, approvals, others, keeps_work, bool(in_force), rules.patterns_in(in_force), max_picture_bytes
     )
-    db.execute("PRAGMA synchronous = NORMAL")  # Safe, since an import that a power cut undoes is simply repeated.
     events = _attributed(_read(work, readings), readings, progress)
     lost_anywhere = cache(partial(_phrases_forgotten, db, stores))
     for batch in batches(events, lambda item: item[1].size() if isinstance(item[1], Redacted) else 200):
-        with writing(db) as writer:
+        # An import that a power cut undoes is simply repeated.
+        with setting(db, "synchronous", "NORMAL"), writing(db) as writer:
             applied_patterns.keep_only(db, patterns)
             _write(writer, batch, report, began, lost_anywhere)
 
@@ -100,18 +100,13 @@ def import_stores(
     report.unchanged += len(known.difference(*(reading.digests for reading in readings)))
 
 
-def seen_before(db: Library, stores: Iterable[Store]) -> dict[str, Seen]:
-    providers = {store.agent.name for store in stores}
-    return {name: seen for provider in providers for name, seen in cursors.stamps(db, provider).items()}
-
-
 def _follow_other_profiles(db: Library, others: dict[str, list[Approval]]) -> None:
     """If other profiles' approvals have changed, look again at the stores that were held back for them."""
     claims = hashlib.sha256(msgspec.json.encode(others)).hexdigest()[:16] if others else ""
-    if (state.load(db, "other profiles", str) or "") != claims:
+    if (state.read(db).other_profiles) != claims:
         with transaction(db):
             cursors.reset_held_back(db)
-            state.save(db, "other profiles", claims)
+            state.update(db, other_profiles=claims)
 
 
 def _read(work: Batch, readings: list[_StoreImport]) -> Iterator[Event]:

@@ -69,7 +69,7 @@ class Consent:
         if (own := self._project_answer(provider, folder)) is not None:
             return own
         project = self.project(folder)
-        names = [(ANY, _hash("name", name)) for name in (project.name, project.alias or project.name)]
+        names = [(ANY, _hash("name", name)) for name in (project.name, *project.aliases)]
         if (answer := self._first_answer([*names, (provider, ANY)])) is not None:
             return answer
         if self.is_turned_down(folder):
@@ -123,14 +123,14 @@ def refusal_of(project_name: str) -> Approval:
 
 
 def synced_identity(remote: str) -> str:
-    return SYNCED + _hash("remote", remote)
+    return SYNCED + _hash("remote", remote.casefold())
 
 
 def _identities(project: Project) -> list[str]:
     """Approval covers a folder and every checkout of its remote, but not other folders of the same name."""
     return [
         _hash("folder", project.folder),
-        *(_hash("remote", name) for name in (project.remote, project.alias) if name),
+        *(_hash("remote", name) for name in (project.remote, *project.aliases) if name),
     ]
 
 

@@ -9,12 +9,11 @@ from pathlib import Path
 from contextsync.base.kinds import MEMORY
 from contextsync.base.times import to_datetime
 from contextsync.importing import format_changes
-from contextsync.importing.agent_import import seen_before
 from contextsync.importing.consent import NO_PROJECT, Consent
 from contextsync.importing.memory_consent import MemoryConsent
 from contextsync.importing.reader import describe_failure
 from contextsync.importing.reports import Project, Source
-from contextsync.importing.scan import Store, stores_in
+from contextsync.importing.scan import Store, seen_before, stores_in
 from contextsync.library.device.approvals import Approval
 from contextsync.library.lookup import queries
 from contextsync.library.storage.database import Library

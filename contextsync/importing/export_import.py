@@ -64,7 +64,7 @@ class ExportImport:
         if obstacle := self._obstacle_to_pruning():
             self.report.warnings.append(f"Nothing was pruned, because {obstacle}.")
             return
-        device = state.load(self.db, "device", str) or ""
+        device = state.read(self.db).device
         for provider in self._present.keys() & PRUNABLE:
             kept = self._present[provider] | {key.digest() for key in self._tally.unread}
             copies = removal_records.copies_of(self.db, [device], Filters(provider=provider))
@@ -104,7 +104,7 @@ class ExportImport:
 
     def _check_accounts(self, path: Path, *, switch_account: bool) -> None:
         """A provider's entry is one hash, or several with spaces between: a team's export has many accounts."""
-        known = state.load(self.db, "accounts", dict[str, str]) or {}
+        known = state.pairs(self.db, "export_accounts")
         in_library = queries.counts_by(self.db, "provider")
         for provider, offered in self._tally.accounts.items():
             if offered.issubset(known.get(provider, "").split()):
@@ -116,7 +116,7 @@ class ExportImport:
                 )
             known[provider] = " ".join(sorted(offered))
         with transaction(self.db):
-            state.save(self.db, "accounts", known)
+            state.set_pairs(self.db, "export_accounts", known)
 
     def _store(self, spool: IO[bytes]) -> None:
         items = unframe(spool, _SPOOLED)

@@ -5,8 +5,6 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 
-import msgspec
-
 from contextsync.base import times
 from contextsync.base.files import make_private_folder
 from contextsync.base.kinds import ASSET
@@ -41,37 +39,26 @@ _MOST_REFUSALS_IN_A_ROW = 5
 _MOST_ASSET_BYTES = 32 << 20
 
 
-class _Progress(msgspec.Struct):
-    accepted: bool = False
-    is_complete: bool = False
-    """Whether the last run left nothing behind, so that this one may stop at the first page with no change."""
-    not_before: int = 0
-
-
-def is_accepted(db: Library) -> bool:
-    return _load(db).accepted
-
-
 def run(profile: Profile, *, accept_risk: bool, transport: str | None, limit: int, sign_in: bool) -> ImportReport:
     settings = profile.settings().chatgpt_live
     with profile.library() as db:
-        progress = _load(db)
-        if not (progress.accepted or accept_risk):
+        before = state.read(db)
+        if not (before.live_accepted or accept_risk):
             raise UsageError(f"{RISK} To go ahead, pass --accept-risk.")
-        if progress.not_before > times.now():
-            raise RateLimitError((progress.not_before - times.now()) / 1000)
-        _save(db, _Progress(accepted=True))
+        if before.live_not_before > times.now():
+            raise RateLimitError((before.live_not_before - times.now()) / 1000)
+        _note(db, live_accepted=True, live_is_complete=False)
         base = base_url()
         with _transport(profile, transport or settings.transport, base, sign_in=sign_in) as opened:
             reading = _LiveImport(db, profile, Client(opened, base, settings.pause, settings.timeout))
             try:
-                is_complete = reading.fetch_changed(limit, stops_early=progress.is_complete)
+                is_complete = reading.fetch_changed(limit, stops_early=before.live_is_complete)
             except SourceError as error:
                 if isinstance(error, RateLimitError):
-                    _save(db, _Progress(accepted=True, not_before=times.now() + round(error.seconds * 1000)))
+                    _note(db, live_not_before=times.now() + round(error.seconds * 1000))
                 kept = reading.report.added + reading.report.updated
                 raise SourceError(f"{error}{f' The {kept} chats read so far are kept.' if kept else ''}") from None
-        _save(db, _Progress(accepted=True, is_complete=is_complete))
+        _note(db, live_is_complete=is_complete)
     return reading.report
 
 
@@ -171,10 +158,6 @@ def _digest(item: JsonObject) -> str:
     return ConversationKey(CHATGPT.name, text_of(item["id"])).digest()
 
 
-def _load(db: Library) -> _Progress:
-    return state.load(db, NAME, _Progress) or _Progress()
-
-
-def _save(db: Library, progress: _Progress) -> None:
+def _note(db: Library, **columns: int) -> None:
     with transaction(db):
-        state.save(db, NAME, progress)
+        state.update(db, **columns)

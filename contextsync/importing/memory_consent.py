@@ -32,7 +32,7 @@ class MemoryConsent:
         self._taken = {
             row.identity for rows in others.values() for row in rows if row.provider == MEMORY and row.allowed
         }
-        self._is_unasked = state.has(db, "memory unasked") and ANY not in self._answers
+        self._is_unasked = state.read(db).memory_unasked and ANY not in self._answers
         self._consent, self._agents = Consent(given, others), list(approvals.watched(db))
         self.is_kept = keeping.kept(db) == keeping.WORK
         self.covers_projects = self.is_kept and self._answers.get(ANY, not self._is_unasked)
@@ -77,12 +77,12 @@ class MemoryConsent:
 
 def notice(db: Library, others: Mapping[str, Sequence[Approval]]) -> str | None:
     """Say that memory waits, once for each file."""
-    told = state.load(db, "told of memory", list[str]) or []
+    told = state.hashes(db, "told of memory")
     waiting = [_hash(found.name) for found in MemoryConsent(db, others).unapproved() if not found.declined]
-    if set(waiting) <= set(told):
+    if set(waiting) <= told:
         return None
     with transaction(db):
-        state.save(db, "told of memory", [*told, *waiting])
+        state.set_hashes(db, "told of memory", [*told, *waiting])
     return _NOTICE
 
 

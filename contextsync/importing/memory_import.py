@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from contextsync.base import times
 from contextsync.base.git import ask_git
-from contextsync.base.kinds import AGENTS, FILE, IN_CHECKOUT, MEMORY, PROJECT, SCOPE, USER_WIDE
+from contextsync.base.kinds import AGENTS, FILE, IN_CHECKOUT, MEMORY, SCOPE, USER_WIDE
 from contextsync.base.memory_files import memory_id
-from contextsync.base.projects import is_home, project_of
+from contextsync.base.projects import ProjectId, git_folder_of, is_home, project_of, repository_of
 from contextsync.base.text import storable
 from contextsync.importing import memory_writers, storing
 from contextsync.importing.memory_consent import MemoryConsent
@@ -34,7 +34,7 @@ from contextsync.sources.memory import MemoryFile
 from contextsync.sources.model import Conversation, Tally
 from sync_protocol.records import ConversationKey, Header, Message
 
-_BODY, _STAMPS, _TRACKED = "body", "memory files", "tracked "
+_BODY, _TRACKED = "body", "tracked "
 _MOST_BYTES = 1 << 20
 
 
@@ -49,7 +49,7 @@ class MemoryImport:
 
     def run(self, stores: Sequence[Store], only: Collection[str] | None) -> None:
         """With `only`, just those agents' sessions were read, so the others' memory is left as it is."""
-        db, device = self.db, state.load(self.db, "device", str) or ""
+        db, device = self.db, state.read(self.db).device
         held = self._held(device)
         files = [file for file in self._found(stores) if self.consent.allows(file)]
         files = [file for file in files if only is None or file.scope == IN_CHECKOUT or file.agents[0] in only]
@@ -57,7 +57,7 @@ class MemoryImport:
             return
         with transaction(db):
             device = state.this_device(db)
-        before = state.load(db, _STAMPS, dict[str, str]) or {}
+        before = state.pairs(db, "memory_stamps")
         stamps, texts, present = {} if only is None else dict(before), dict[str, str](), dict[str, MemoryFile]()
         for file in files:
             name = memory_id(device, file.path)
@@ -75,7 +75,7 @@ class MemoryImport:
                 for copy in removal_records.copies_of(db, [device], Filters(provider=MEMORY)):
                     if copy.conversation in map(held.get, gone):
                         removal_records.drop(writer, copy)
-                state.save(db, _STAMPS, stamps)
+                state.set_pairs(db, "memory_stamps", stamps)
 
     def _may_have_new_writers(self) -> bool:
         """With rules, one may also be a session that another profile has imported, or that none has."""
@@ -98,7 +98,7 @@ class MemoryImport:
 
     def _of_projects(self, stores: Sequence[Store]) -> Iterator[MemoryFile]:
         homes = {str(home) for place in verdicts.all_places(self.db).values() if (home := folder_of(place))}
-        folders = sorted({folder for cwd in homes for folder in (cwd, project_of(cwd).folder)})
+        folders = sorted({folder for cwd in homes for folder in (cwd, repository_of(cwd)[0])})
         for folder in (folder for folder in folders if not is_home(folder)):
             yield from memory.in_checkout(folder)
         claude, gemini = agents.agent("claude-code"), agents.agent("gemini-cli")
@@ -112,14 +112,14 @@ class MemoryImport:
             stamp = f"{status.st_size}:{status.st_mtime_ns}"
             if self.began <= status.st_mtime <= time.time():
                 return before, None
-            if before == _TRACKED + stamp:
-                return before, ""
             if file.scope == IN_CHECKOUT:
                 stamp += f":{_index_time(file)}"
+            if before == _TRACKED + stamp:
+                return before, ""
             if stamp == before and is_held:
                 return stamp, None
             if file.scope == IN_CHECKOUT and _may_be_tracked(file):
-                return _TRACKED + stamp.rpartition(":")[0], ""
+                return _TRACKED + stamp, ""
             if status.st_size > _MOST_BYTES or is_secret_file(str(file.path.resolve())):
                 if stamp != before:
                     self.report.warnings.append(f"{file.path} is over 1 MiB or a place for secrets, and was left out.")
@@ -137,7 +137,6 @@ class MemoryImport:
         if file.scope == IN_CHECKOUT:
             label = file.path.relative_to(folder).as_posix()
         details = {AGENTS: " ".join(file.agents), FILE: storable(label), SCOPE: file.scope}
-        details |= {PROJECT: project_of(folder).name} if folder else {}
         [(earlier, revision)] = self.db.execute(
             "SELECT max(created_at), max(imported_revision) FROM conversations c JOIN copies ON conversation = c.id"
             " WHERE digest = ?",
@@ -147,6 +146,8 @@ class MemoryImport:
         changed = min(file.path.stat().st_mtime_ns // 1_000_000, times.now())
         revision = max(changed, (revision or 0) + 1)
         header = Header(f"Memory: {details[FILE]}", created_at=earlier or changed, updated_at=changed, leaf=_BODY)
+        if folder:
+            header = replace(header, project=project_of(folder).name, project_keys=tuple(ProjectId.of_folder(folder)))
         role = "assistant" if file.scope not in (USER_WIDE, IN_CHECKOUT) else "user"
         message = Message(_BODY, role, text, position=0, time=changed, revision=revision)
         placer = Placer(self.redactor.redact, rules.patterns_in(writer.rules))
@@ -168,9 +169,9 @@ def _checkout_above(file: MemoryFile) -> Path | None:
 
 
 def _index_time(file: MemoryFile) -> int:
-    """Asking Git is slow, so it is asked again only when it may have begun to track the file."""
-    index = (root := _checkout_above(file)) and root / ".git" / "index"
-    return index.stat().st_mtime_ns if index and os.path.exists(index) else 0  # noqa: PTH110 - .git may be a file.
+    """Asking Git is slow, so it is asked again only when it may have begun or ceased to track the file."""
+    index = (root := _checkout_above(file)) and git_folder_of(root) / "index"
+    return index.stat().st_mtime_ns if index and os.path.exists(index) else 0  # noqa: PTH110 - .git may be unreadable.
 
 
 def _may_be_tracked(file: MemoryFile) -> bool:

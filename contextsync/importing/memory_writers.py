@@ -17,7 +17,6 @@ from contextsync.redaction import Redactor
 from contextsync.sources.memory import MemoryFile
 from sync_protocol.records import ConversationKey
 
-_LOOKED = "memory writers"
 # A command that names the file may only have read it. Before the work was kept, so may a path.
 _STEPS = f"""
     SELECT DISTINCT digest, project, iif(kind = '{COMMAND}', text, substr(text, 1, instr(text || char(10), char(10))))
@@ -32,7 +31,7 @@ _STEPS = f"""
 def link(writer: Writer, files: Mapping[str, MemoryFile], redactor: Redactor, *, are_new: bool) -> None:
     """Only sessions that have changed since the last look are searched, unless some of the files are new."""
     db, own = writer.db, rules.profile_of(writer.db)
-    row, time = (None if are_new else state.load(db, _LOOKED, tuple[int, int])) or (0, 0)
+    row, time = (0, 0) if are_new else (state.read(db).writers_seen_row, state.read(db).writers_seen_time)
     for profile, library in rules.libraries(db) if files else ():
         steps = list(_steps(library, row if profile == own else 1 << 62, time))
         for name, file in files.items():
@@ -45,11 +44,11 @@ def link(writer: Writer, files: Mapping[str, MemoryFile], redactor: Redactor, *,
                 hold = "" if profile == own else f"was written to by a session of the profile {profile}"
                 judging.take_evidence(writer, digest, Evidence(MEMORY, hold=hold))
     [(latest,)] = db.execute("SELECT ifnull(max(id), 0) FROM conversations")
-    state.save(db, _LOOKED, (latest, (times.now() // times.DAY - 1) * times.DAY))
+    state.update(db, writers_seen_row=latest, writers_seen_time=(times.now() // times.DAY - 1) * times.DAY)
 
 
 def _steps(db: Library, row: int, time: int) -> Iterator[tuple[str, str, str]]:
-    values = {"row": row, "time": time, "device": state.load(db, "device", str), "talk_only": state.has(db, "keep")}
+    values = {"row": row, "time": time, "device": state.read(db).device, "talk_only": bool(state.read(db).keep)}
     return iter(db.execute(_STEPS, values))
 
 

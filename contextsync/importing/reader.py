@@ -16,6 +16,7 @@ import msgspec
 from msgspec.structs import replace
 
 from contextsync.base.kinds import BY_ITSELF
+from contextsync.base.projects import ProjectId
 from contextsync.base.streams import batches, frame, unframe
 from contextsync.errors import SourceError
 from contextsync.importing.consent import NO_PROJECT, Consent
@@ -116,6 +117,7 @@ class _Reader:
             for row in batch.approvals
             if row.identity.startswith(SESSION) and row.allowed
         }
+        self._project_id = cache(ProjectId.of)
         self._allows, self._placer = cache(self._consent.allows), Placer(self._redactor.redact, batch.rule_patterns)
 
     def read(self, agent: Agent, path: Path, cursor: Cursor) -> Iterator[Event]:
@@ -151,9 +153,12 @@ class _Reader:
         # A plug-in or a reader of plain commands may give steps and no traces.
         traces = conversation.traces if conversation.traces != Traces() else traces_in(conversation.messages)
         touched = self._placer.touched(traces, folder, header.branch)
+        if folder and not header.project:
+            project = self._consent.project(folder)
+            header = replace(header, project=project.name, project_keys=tuple(self._project_id(project)))
         conversation = replace(
             conversation,
-            header=replace(header, project=header.project or self._consent.project(folder).name),
+            header=header,
             messages=conversation.messages if self._keeps_work else talk_only(conversation.messages),
         )
         if (

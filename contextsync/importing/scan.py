@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from contextsync.errors import SourceError, UsageError
-from contextsync.library.device import approvals
+from contextsync.library.device import approvals, cursors
 from contextsync.library.device.approvals import USUAL_ROOTS
+from contextsync.library.device.cursors import Seen
 from contextsync.library.storage.database import Library
 from contextsync.sources import agents
 from contextsync.sources.agent import Agent
@@ -55,6 +56,18 @@ def watched_stores(db: Library, failures: list[str], warnings: list[str]) -> tup
         stores += stores_in(agent, roots, failures)
         all_roots += roots
     return stores, all_roots
+
+
+def seen_before(db: Library, stores: Iterable[Store]) -> dict[str, Seen]:
+    providers = {store.agent.name for store in stores}
+    return {name: seen for provider in providers for name, seen in cursors.stamps(db, provider).items()}
+
+
+def changed_stores(db: Library) -> list[Store]:
+    """List the stores that an import would read, apart from those that it would only hold back again."""
+    stores, _ = watched_stores(db, [], [])
+    seen = seen_before(db, stores)
+    return [s for s in stores if not (before := seen.get(s.name)) or (before.stamp != s.stamp and not before.held_back)]
 
 
 def reader_mark(agent: Agent) -> str:

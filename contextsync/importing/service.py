@@ -8,7 +8,7 @@ from pathlib import Path
 
 from contextsync.base.kinds import MEMORY
 from contextsync.errors import SourceError, UsageError
-from contextsync.importing import discovery, synced_projects, waiting
+from contextsync.importing import discovery, renamed_remotes, synced_projects, waiting
 from contextsync.importing.agent_import import import_stores
 from contextsync.importing.consent import Consent, folder_rule
 from contextsync.importing.discovery import Choose
@@ -124,6 +124,8 @@ class Imports:
             synced_projects.follow(db)
             stores, _ = watched_stores(db, report.unreadable, report.warnings)
         self._import(stores, report, progress, is_every_store=True)
+        with self._profile.library() as db:
+            renamed_remotes.follow(db)
         return self._import_memory(stores, report, began)
 
     def path(

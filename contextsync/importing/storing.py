@@ -53,7 +53,7 @@ def store(
         if PROMPTS_ONLY in safe.header.details and PROMPTS_ONLY not in known.labels:
             return Stored(Outcome.UNCHANGED)
         if safe.is_placed_by_guess and known.project and "/" not in safe.header.project:
-            safe = replace(safe, header=replace(safe.header, project=known.project))
+            safe = replace(safe, header=replace(safe.header, project=known.project, project_keys=()))
         if not safe.is_partial and (messages := _aligned(writer, row, safe)) is not None:
             leaf = next((message.key for message in reversed(messages) if message.kind == TURN), None)
             safe, is_realigned = replace(safe, messages=messages, header=replace(safe.header, leaf=leaf)), True

@@ -17,7 +17,7 @@ def follow(db: Library) -> None:
         watch_every_agent(db)
         with transaction(db):
             approvals.save(db, [everything])
-    if not state.has(db, "vault"):
+    if not state.has_vault(db):
         return
     given = approvals.load(db)
     wanted = {synced_identity(name) for name in approvals.projects_synced(db)}

@@ -6,20 +6,19 @@ import msgspec
 
 from contextsync.base import times
 from contextsync.library.device import cursors
-from contextsync.library.lookup import backlog
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, transaction
 
 
 def record(db: Library, waiting: Iterable[str], *, is_complete: bool) -> None:
     """An import that is not complete has read only some stores, and the others' projects may still wait."""
-    before, names = backlog.waiting(db), set(waiting)
+    before, names = state.pairs(db, "waiting_projects"), set(waiting)
     if before and not is_complete:
         for provider, held_back in cursors.held_back(db):
             names |= before.keys() & {f"{provider}: {name}" for name, waits in _decoded(held_back).items() if waits}
     if names != before.keys():
         with transaction(db):
-            state.save(db, backlog.WAITING, {name: before.get(name, times.now()) for name in sorted(names)})
+            state.set_pairs(db, "waiting_projects", {name: before.get(name, times.now()) for name in sorted(names)})
 
 
 def _decoded(held_back: str) -> dict[str, bool | str]:

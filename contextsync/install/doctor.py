@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Literal
 
 from contextsync.base.git import ask_git
+from contextsync.base.text import first_few
 from contextsync.daemon import process
 from contextsync.errors import ContextSyncError
 from contextsync.features import behind
 from contextsync.importing import format_changes
-from contextsync.importing.agent_import import seen_before
-from contextsync.importing.scan import watched_stores
+from contextsync.importing.scan import seen_before, watched_stores
 from contextsync.install.autostart import service
 from contextsync.install.clients import catalogue, registering
 from contextsync.library import checks
@@ -23,11 +23,11 @@ from contextsync.library.changes import erasure
 from contextsync.library.fulltext import index
 from contextsync.library.profile import Profile
 from contextsync.library.storage.database import transaction
+from contextsync.sync import notices
 from contextsync.sync.service import Sync
 
 _OLDEST_GIT = (2, 32)
 _FIX = "Run `contextsync doctor --fix`."
-_OUT_OF_DATE = "Bring it up to date, or see [notices] in settings.toml."
 
 
 @dataclass(frozen=True)
@@ -48,16 +48,15 @@ def examine(profile: Profile, *, fix: bool) -> list[Check]:
         "clients": partial(_clients, profile),
         "hooks": partial(_hooks, profile),
         "service": partial(_service, profile),
+        "inbox": partial(_inbox, profile),
         "sync": partial(_sync, profile),
-        "behind": partial(_behind, profile),
     }
     found: list[Check] = []
     for name, examination in examinations.items():
         try:
             found += examination()
         except ContextSyncError as error:
-            cause, _, remedy = str(error).rpartition(". ")
-            found.append(Check(name, "fault", f"{cause}." if cause else remedy, remedy))
+            found.append(Check(name, "fault", str(error), "Do that, then run `contextsync doctor` again."))
     return found
 
 
@@ -167,6 +166,13 @@ def _service(profile: Profile) -> Iterator[Check]:
         yield Check("service", "fault", "The daemon is installed but not running.", remedy)
 
 
+def _inbox(profile: Profile) -> Iterator[Check]:
+    dangling = [path for path in profile.paths.inbox.glob("*") if not os.path.exists(path)]  # noqa: PTH110
+    if failed := [*dangling, *profile.paths.inbox.glob("failed/*.error.txt")]:
+        detail = f"Some files in the inbox cannot be imported: {first_few([str(path) for path in failed])}."
+        yield Check("inbox", "notice", detail, "Mend and drop them again, or delete them.")
+
+
 def _sync(profile: Profile) -> Iterator[Check]:
     status = Sync(profile, None).status()
     if not status.configured:
@@ -175,12 +181,7 @@ def _sync(profile: Profile) -> Iterator[Check]:
         yield Check("sync", "fault", status.last_error, "Do that, then run `contextsync sync`.")
     else:
         yield Check("sync", "ok", f"{status.repo}, with {status.unpushed} changes not pushed")
-    for notice in status.notices[1:] if status.last_error else status.notices:
-        cause, _, remedy = notice.partition(". ")
-        yield Check("notice", "notice", f"{cause.rstrip('.')}.", remedy or _OUT_OF_DATE)
-
-
-def _behind(profile: Profile) -> Iterator[Check]:
     with profile.library() as db:
-        for item in behind.everything(db, profile.paths):
-            yield Check("behind", "notice", str(item).removesuffix(f" {item.remedy}"), item.remedy)
+        noticed = [*notices.current(db, profile.settings().notices), *notices.swollen(db)]
+        for name, found in (("notice", noticed), ("behind", behind.everything(db, profile.paths))):
+            yield from (Check(name, "notice", problem.in_private or problem.what, problem.remedy) for problem in found)

@@ -11,7 +11,7 @@ from contextsync.base.paths import Paths
 from contextsync.errors import ContextSyncError
 from contextsync.library.fulltext import index
 from contextsync.library.storage import state
-from contextsync.library.storage.database import Library, is_being_written, open_library, transaction
+from contextsync.library.storage.database import Library, is_being_written, library_errors, open_library, transaction
 from contextsync.redaction import RULES_VERSION, Redactor
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ class Profile:
     @contextmanager
     def library(self) -> Iterator[Library]:
         """Open the library, brought up to this release and to the patterns in the settings."""
-        with open_library(self.paths.library) as db:
+        with self._connection() as db:
             was_upgraded = self._upgrade(db)
             if self._follow_settings(db) or was_upgraded:
                 from contextsync.library.changes import erasure
@@ -38,23 +38,30 @@ class Profile:
     @contextmanager
     def searching(self) -> Iterator[Library]:
         """Open the library without waiting for a writer, and leave any erasure to the next import or sync."""
-        if (shared := _SHARED.get()) and shared[0] == self:
-            yield shared[1]
-            return
-        with open_library(self.paths.library) as db:
+        with self._connection() as db:
             self._upgrade(db)
             self._follow_settings(db, may_wait=False)
             yield db
 
     @contextmanager
     def one_connection(self) -> Iterator[None]:
-        """Share one connection between several short lookups, since connecting takes longer than each of them."""
+        """Have all that this thread does in the block share one connection."""
         with self.searching() as db:
             token = _SHARED.set((self, db))
             try:
                 yield
             finally:
                 _SHARED.reset(token)
+
+    @contextmanager
+    def _connection(self) -> Iterator[Library]:
+        shared = _SHARED.get()
+        if shared and shared[0] == self:
+            with library_errors(self.paths.library):
+                yield shared[1]
+        else:
+            with open_library(self.paths.library) as db:
+                yield db
 
     def spread_rules(self) -> None:
         """Have every profile's verdicts follow a change to this one's rules or claims."""
@@ -65,7 +72,7 @@ class Profile:
                 judging.follow_rules(db)
 
     def _upgrade(self, db: Library) -> bool:
-        if (state.load(db, "rules", int) or 0) >= RULES_VERSION and index.is_current(db):
+        if (state.read(db).rules_version) >= RULES_VERSION and index.is_current(db):
             return False
         from contextsync.library.upgrade import upgrade
 
@@ -79,14 +86,14 @@ class Profile:
         """
         with suppress(OSError, ContextSyncError, sqlite3.OperationalError):
             status = self.paths.settings.stat() if self.paths.settings.exists() else None
-            stamp = status and f"{status.st_size}:{status.st_mtime_ns}"
-            if (state.load(db, "settings", str) or None) == stamp or (not may_wait and is_being_written(db)):
+            stamp = f"{status.st_size}:{status.st_mtime_ns}" if status else ""
+            if (state.read(db).settings_stamp) == stamp or (not may_wait and is_being_written(db)):
                 return False
             from contextsync.library.upgrade import apply_patterns
 
             apply_patterns(db, self.settings().redaction.patterns)
             with transaction(db):
-                state.save(db, "settings", stamp or "")
+                state.update(db, settings_stamp=stamp)
             return True
         return False
 

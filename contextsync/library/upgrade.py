@@ -32,11 +32,11 @@ def upgrade(db: Library, path: Path) -> None:
             for (conversation,) in db.execute("SELECT id FROM conversations").fetchall():
                 with writer.edit(conversation):
                     pass  # Closing an edit recomputes the derived title.
-        if (state.load(db, "rules", int) or 0) < RULES_VERSION:
+        if (state.read(db).rules_version) < RULES_VERSION:
             if not verdicts.judged(db):
                 _give_first_verdicts(writer)
             _apply_built_in_rules(writer)
-            state.save(db, "rules", RULES_VERSION)
+            state.update(db, rules_version=RULES_VERSION)
 
 
 def apply_patterns(db: Library, patterns: Sequence[str], *, however_many: bool = False) -> int:
@@ -76,7 +76,7 @@ def apply_patterns(db: Library, patterns: Sequence[str], *, however_many: bool =
 def _give_first_verdicts(writer: Writer) -> None:
     """Only evidence withdraws a conversation. Nothing is let out, since forgetting may have erased why it stayed."""
     db = writer.db
-    own = copies_where(db, "device = ?", device := state.load(db, "device", str) or "")
+    own = copies_where(db, "device = ?", device := state.read(db).device)
     stored_evidence.gather(db, device, rules.patterns_in(writer.rules))
     local = queries.describe(db, (copy.conversation for copy in own if copy.marks == LOCAL_ONLY))
     for digest, verdict in judging.verdicts_now(writer, [conversation.key for conversation in local.values()]):
@@ -85,8 +85,8 @@ def _give_first_verdicts(writer: Writer) -> None:
                 db, digest, replace(verdicts.evidence_on(db, digest), hold="was local-only before the upgrade")
             )
     judging.judge_all(writer)
-    for notice in verdicts.withdrawal_notices(db):
-        logging.getLogger("contextsync").warning(notice)
+    for problem in verdicts.withdrawals(db):
+        logging.getLogger("contextsync").warning(problem.for_person)
 
 
 def _apply_built_in_rules(writer: Writer) -> None:

@@ -12,7 +12,17 @@ from pathlib import Path
 
 from contextsync.base.folders import folders_below
 from contextsync.base.memory_files import may_be_memory, memory_hash
-from contextsync.base.projects import ancestors, is_home, is_path, portable_path, project_of, remote_name, worktrees_of
+from contextsync.base.projects import (
+    ancestors,
+    claude_slug,
+    is_home,
+    is_path,
+    portable_path,
+    project_of,
+    repository_of,
+    worktrees_of,
+)
+from contextsync.base.remotes import remote_name
 from contextsync.privacy.matching import WILDCARD, fits, rule_key
 from contextsync.privacy.traces import Traces
 from contextsync.privacy.verdict import Place, key
@@ -87,7 +97,7 @@ class Placer:
         if folder and not is_home(project.folder) and root != "/":
             reach += [key("under", portable_path(tree)) for tree in (root, *worktrees_of(project.folder))]
             reach += [*self._identity(root), *_name_keys("called", project.name), key("called", name)]
-            reach += [key("worktree", name), key("beside", parent), *_remote_keys(project.remote)]
+            reach += [key("worktree", name), key("beside", parent), *_remote_keys(*project.remotes)]
             reach += [_claude_key(folder), _claude_key(project.folder)]
             if not os.path.isdir(folder):
                 # A deleted worktree leaves only its name, such as payroll-fix, and a branch beside its repository.
@@ -101,13 +111,18 @@ class Placer:
     def _plain_place(self, folder: str, remote: str = "") -> Place:
         project, above = self._project(folder, remote), ancestors(folder)
         name = portable_path(project.folder).rpartition("/")[2] if folder else ""
-        names = [*_name_keys("name", project.name), *_name_keys("name", project.alias)[:1], *_name_keys("name", name)]
+        names = [
+            *_name_keys("name", project.name),
+            *(key("name", alias) for alias in project.aliases),
+            *_name_keys("name", name),
+        ]
         names += [
             key("under", path) for path in (above if project.folder == folder else above + ancestors(project.folder))
         ]
         hints = [*_part_keys(above), *(mark for path in above for mark in self._identity(path))]
-        hints += [*_remote_keys(project.remote), *_remote_keys(project.alias)]
-        hints += self.unlabelled(Place((project.alias,))).hints if project.alias else ()
+        hints += _remote_keys(*project.remotes)
+        for other in set(project.remotes) - {project.remote}:
+            hints += [key("name", other), *self.unlabelled(Place((other,))).hints]
         if re.search(r"worktrees/|workspaces/", project.folder.replace("\\", "/")) and not os.path.isdir(folder):
             hints.append(key("worktree", name))
         return Place((project.name, folder and portable_path(folder)), _sorted(names), _sorted(hints))
@@ -150,8 +165,8 @@ class Placer:
             REDACTION_MARKER.rstrip(":") not in folder
         )  # A stored path may be the session's own, partly hidden.
         slug = _CLAUDE_PROJECT.search(folder)
-        if slug and is_legible and _claude_key(slug[1]) not in map(_claude_key, (home, own_root)):
-            return Place(names=(_claude_key(slug[1]),))
+        if slug and is_legible and key("claude", slug[1]) not in map(_claude_key, (home, own_root)):
+            return Place(names=(key("claude", slug[1]),))
         is_checkout, is_personal = os.path.lexists(f"{root}/.git"), is_legible and _is_personal(folder, home)
         is_own = _is_within(folder, home) and (not is_checkout or root == own_root)
         place, top = self._place(folder), folder.lstrip("/").partition("/")[0]
@@ -210,17 +225,17 @@ def _part_keys(paths: Iterable[str]) -> list[str]:
     return [key("name", part) for path in paths if path != "~/" and (part := path.rpartition("/")[2])]
 
 
-def _remote_keys(remote: str) -> list[str]:
-    return [key("remote", remote)] if remote else []
+def _remote_keys(*remotes: str) -> list[str]:
+    return [key("remote", remote) for remote in remotes if remote]
 
 
 def _claude_key(folder: str) -> str:
     """Claude Code keeps a project's transcripts and memory in a folder named after its path."""
-    return key("claude", re.sub(r"[^A-Za-z0-9]", "-", folder))
+    return key("claude", claude_slug(folder))
 
 
 def _projects_below(folder: str) -> list[str]:
-    is_in_checkout = os.path.lexists(f"{project_of(folder).folder}/.git")
+    is_in_checkout = os.path.lexists(f"{repository_of(folder)[0]}/.git")
     return (
         [path.as_posix() for path in folders_below(Path(folder))]
         if os.path.isdir(folder) and not is_in_checkout

@@ -16,7 +16,7 @@ from pathlib import Path
 import msgspec
 
 from contextsync.base.kinds import COMMAND, PATH
-from contextsync.base.projects import is_path
+from contextsync.base.projects import claude_slug, is_path
 from contextsync.base.shell import split_documents
 from sync_protocol.records import Message
 
@@ -203,7 +203,7 @@ def traces_in(messages: Iterable[Message]) -> Traces:
 
 def with_own_home(stored: str) -> str:
     """Redaction hides whose home folder a path is in. Take it to be this user's."""
-    stored = _REDACTED_SLUG.sub(lambda _: re.sub(r"[^A-Za-z0-9]", "-", str(Path.home())), stored)
+    stored = _REDACTED_SLUG.sub(lambda _: claude_slug(str(Path.home())), stored)
     return _REDACTED_HOME.sub("~", stored)
 
 

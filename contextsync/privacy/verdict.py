@@ -4,7 +4,7 @@ Evidence and rules meet as hashed keys, so a rule holds whatever redaction hides
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -64,6 +64,11 @@ class Rule(NamedTuple):
         is_reached = not (self.reach.isdisjoint(place.names) and self.reach.isdisjoint(place.hints))
         return is_reached or self.own_key in place.hints or self.names(place)
 
+    def described(self, places: Collection[Place]) -> str:
+        """Say that a covered place is the rule's own only if the rule names it."""
+        is_certain = any(self.names(place) or (self.covers(place) and not place.labels) for place in places)
+        return self.value if is_certain else f"a folder that may belong to {self.value}"
+
 
 def judge(evidence: Evidence, origins: Sequence[Evidence], rules: Sequence[Rule], profile: str) -> Verdict:
     """Judge a conversation in a profile's library. `origins` are those that it was forked or resumed from."""
@@ -86,7 +91,7 @@ def _owner(evidence: Evidence, rules: Sequence[Rule], profile: str) -> tuple[str
                 covering, key=lambda r: (r.names(place), r.value.count("/"), r.profile != profile), default=None
             )
             if claim and claim.profile != profile:
-                return claim.profile, f"{verb} {claim.value}, which belongs to the profile {claim.profile}"
+                return claim.profile, f"{verb} {claim.described([place])}, which belongs to the profile {claim.profile}"
     return profile, ""
 
 
@@ -97,7 +102,7 @@ def _local_only(evidence: Evidence, rules: Sequence[Rule]) -> str:
             return f"is from {rule.value}, which is local-only"
         for verb, places in (("began in", evidence.homes), ("touched", evidence.touched)):
             if rule.kind == PROJECT and any(map(rule.covers, places)):
-                return f"{verb} {rule.value}, which is local-only"
+                return f"{verb} {rule.described(places)}, which is local-only"
     given = {(rule.kind, rule.value) for rule in rules}
     if (EVERYTHING, "") not in given or any((SHARED_PROVIDER, name) in given for name in providers):
         return ""

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from contextsync.base.kinds import ASSET, COMMAND, ERROR, FAILURE, OUTCOME, REFUSAL, SUCCESS, UNFINISHED, UNKNOWN
+from contextsync.base.kinds import ASSET, COMMAND, ERROR, FAILURE, OUTCOME, REFUSAL, SUCCESS, UNKNOWN
 from contextsync.base.media import UNKNOWN_TYPE, media_type
 from contextsync.base.text import decode_any
 from contextsync.redaction import RULES_VERSION, Redactor
@@ -11,7 +11,7 @@ from contextsync.redaction.secret_places import without_stored_secrets
 from sync_protocol.records import Header, Message, Put
 
 _LONGEST_LABEL = 2000
-_OUR_DETAILS = {(OUTCOME, outcome) for outcome in (SUCCESS, FAILURE, REFUSAL, UNKNOWN)} | {(UNFINISHED, "true")}
+_OUR_DETAILS = {(OUTCOME, outcome) for outcome in (SUCCESS, FAILURE, REFUSAL, UNKNOWN)}
 
 
 def up_to_date(put: Put) -> Put:

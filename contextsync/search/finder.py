@@ -43,7 +43,7 @@ class Request(NamedTuple):
     """Applied to a whole message before its snippet is cut, since the cut could split a secret."""
     with_findings: bool = True
     """Whether errors, plans, reports and commits are listed beside the turns."""
-    nearby: str = ""
+    nearby: frozenset[tuple[str, str]] = frozenset()
     """The project that the person stands in, which is slightly preferred."""
 
 

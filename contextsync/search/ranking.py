@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from heapq import nlargest
 from itertools import islice
 from typing import NamedTuple
@@ -78,7 +78,7 @@ def first_scores(
     messages: dict[int, float],
     closeness: Closeness,
     work: Work,
-    nearby: str,
+    nearby: Container[tuple[str, str]],
     wanted: int,
 ) -> dict[int, float]:
     """Score rows without reading their text. A matching title lifts its conversation's messages."""
@@ -105,7 +105,7 @@ def first_scores(
         + _MEANING_IN_CODING * coding * closeness.conversations.get(conversation, by_words[conversation])
         + _WORK * by_work[conversation]
         + _REQUEST * by_request.get(conversation, 0)
-        + (_NEARBY if nearby and about.project == nearby else 0)
+        + (_NEARBY if (about.project, about.project_keys) in nearby else 0)
         + _TITLE * own.get(first_row(conversation), 0)
         + _PERIOD * _closeness(query.timing, about)
         + (_LATEST if query.timing.wants_latest else _RECENCY) * newness[conversation]

@@ -7,7 +7,8 @@ import msgspec
 
 from contextsync.base import times
 from contextsync.base.files import write_file
-from contextsync.library.lookup.backlog import WAITING_SNAPSHOTS
+from contextsync.base.projects import ProjectId
+from contextsync.library.lookup.problems import WAITING_SNAPSHOTS
 from contextsync.snapshots.store import Shelf, Store
 from sync_protocol.manifest import Log
 from sync_protocol.snapshots import Description
@@ -49,6 +50,10 @@ def everything(store: Store, own: str, devices: Mapping[str, Log]) -> list[Known
     return sorted(found, key=rank, reverse=True)
 
 
+def project_id(snapshot: Description) -> ProjectId:
+    return ProjectId(snapshot.project_keys) or ProjectId.named(snapshot.project)
+
+
 def unsuperseded(known: list[Known]) -> list[Known]:
     return [k for k in known if not any(o is not k and o.about.includes(k.about) for o in known)]
 
@@ -71,7 +76,7 @@ def unapplied(store: Store, known: Iterable[Known], branch: str | None = None) -
 def note_waiting(store: Store, known: Iterable[Known]) -> None:
     """Leave hooks a summary that they can read without loading any of this."""
     recent = (k for k in unapplied(store, known) if times.now() - k.about.taken < _WORTH_A_NOTICE)
-    rows = [(k.about.project, k.about.id, k.device_name, k.about.branch, k.about.taken) for k in recent]
+    rows = [(project_id(k.about), k.about.id, k.device_name, k.about.branch, k.about.taken) for k in recent]
     file, data = store.folder.parent / WAITING_SNAPSHOTS, msgspec.json.encode(rows)
     if data != (file.read_bytes() if file.exists() else b"[]"):
         write_file(file, data)

@@ -12,7 +12,7 @@ from contextsync.base.memory_files import memory_id
 from contextsync.library.changes import removal_records, seen_secrets
 from contextsync.library.device import approvals
 from contextsync.library.fulltext.matching import Matcher
-from contextsync.library.lookup import glancing, queries, work_steps
+from contextsync.library.lookup import queries, threads, work_steps
 from contextsync.library.lookup.filters import Filters
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library
@@ -28,7 +28,7 @@ class MemoryVerdicts:
     """Whether each of this device's memory files may leave. One that was forgotten or withdrawn may not."""
 
     def __init__(self, db: Library) -> None:
-        self._device = state.load(db, "device", str) or ""
+        self._device = state.read(db).device
         self.is_refused = any(
             (row.provider, row.identity, row.allowed) == (MEMORY, approvals.ANY, False) for row in approvals.load(db)
         )
@@ -74,7 +74,7 @@ class RepeatedSecrets:
         self.known = sorted(
             (digest, sorted(fingerprints), sorted(texts | _copying(db, row, texts)))
             for row, texts in steps.items()
-            for digest, fingerprints in seen_secrets.known_to(db, glancing.digest_of(db, row))
+            for digest, fingerprints in seen_secrets.known_to(db, threads.digest_of(db, row))
         )
 
     def are_in(self, path: str, texts: Collection[str]) -> bool:

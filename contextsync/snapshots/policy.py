@@ -24,7 +24,6 @@ from sync_protocol.snapshots import Description
 RECENT = 30 * times.DAY
 PATTERNS_DIGITS = 16
 """A stamp begins with so many digits that stand for the redaction patterns."""
-_SWITCH = "snapshots"
 
 
 class Use(NamedTuple):
@@ -105,12 +104,12 @@ class Policy:
 
 
 def are_on(db: Library) -> bool:
-    return bool(state.load(db, _SWITCH, bool))
+    return bool(state.read(db).takes_snapshots)
 
 
 def switch(db: Library, *, on: bool) -> None:
     with transaction(db):
-        state.save(db, _SWITCH, on)
+        state.update(db, takes_snapshots=on)
 
 
 def _sessions(db: Library) -> list[tuple[Place, bool, Use]]:
@@ -120,7 +119,7 @@ def _sessions(db: Library) -> list[tuple[Place, bool, Use]]:
         " JOIN verdicts USING (conversation) JOIN conversations c ON digest = conversation"
         f" WHERE provider NOT IN ('note', '{MEMORY}') AND EXISTS (SELECT 1 FROM copies"
         " WHERE copies.conversation = c.id AND device = ? AND header IS NOT NULL) GROUP BY 1, 2",
-        (state.load(db, "device", str) or "",),
+        (state.read(db).device,),
     )
     places = verdicts.all_places(db)
     return [(places[place], bool(may_leave), Use(time, provider)) for place, may_leave, provider, time in rows]

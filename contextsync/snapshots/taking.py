@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from contextsync.base import times
 from contextsync.base.git import GitError
+from contextsync.base.projects import ProjectId
 from contextsync.errors import ContextSyncError
 from contextsync.library.changes import judging
 from contextsync.library.profile import Profile
@@ -136,6 +137,7 @@ def _record(store: Store, place: Workplace, checkout: Checkout, status: Status, 
             found,
             line=line.id,
             number=line.number,
+            project_keys=tuple(ProjectId.of_folder(str(checkout.folder))),
             parts=parts.holding(store, checkout, objects, listings),
             grew_from=lineage.grew_from(checkout, found, line, history),
         )

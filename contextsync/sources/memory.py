@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from contextsync.base.kinds import IN_CHECKOUT, USER_WIDE, WITH_AGENT
 from contextsync.base.memory_files import CHECKOUT_FILES, OUR_BLOCK
+from contextsync.base.projects import claude_slug
 from contextsync.base.text import decode_any, storable
 from contextsync.sources.agent import Agent
 from contextsync.sources.json_files import side_text
@@ -51,7 +52,7 @@ def in_checkout(folder: str) -> Iterator[MemoryFile]:
 
 def of_claude_code(agent: Agent, stores: Sequence[Path], known_folders: Iterable[str]) -> Iterator[MemoryFile]:
     """Its memory outlasts its transcripts, so a project is first looked for among the folders that are known."""
-    known = [(re.sub(r"[^A-Za-z0-9]", "-", folder), folder) for folder in known_folders]
+    known = [(claude_slug(folder), folder) for folder in known_folders]
     bases = {root / "projects" for root in agent.roots()} | {
         s.parents[1] for s in stores if s.parent.parent.name == "projects"
     }

@@ -27,7 +27,6 @@ from contextsync.base.kinds import (
     REPORT,
     SUCCEEDED,
     SUCCESS,
-    UNFINISHED,
     UNKNOWN,
     VOID,
 )
@@ -123,8 +122,7 @@ def void(key: str) -> Message:
 
 
 def with_outcome(step: Message, outcome: str) -> Message:
-    is_unfinished = step.kind == COMMAND and outcome in (REFUSAL, UNKNOWN)
-    return replace(step, details=step.details | {OUTCOME: outcome} | ({UNFINISHED: "true"} if is_unfinished else {}))
+    return replace(step, details=step.details | {OUTCOME: outcome})
 
 
 def report(origin: Message, text: str) -> Message:

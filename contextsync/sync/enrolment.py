@@ -7,26 +7,23 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from contextsync.base.urls import without_credentials
-from contextsync.errors import ContextSyncError, RemoteError, UsageError
+from contextsync.errors import ContextSyncError, UsageError
 from contextsync.library.changes import outbox
 from contextsync.library.device import invitation
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, transaction
-from contextsync.sync import copied_folder, guest_intake, guest_push, health, keystore, memory, unlocking
+from contextsync.sync import keystore, unlocking, vault_state
 from contextsync.sync.git import address
 from contextsync.sync.git.link import RefusedError
-from contextsync.sync.memory import Memory
 from contextsync.sync.passphrases import CURRENT_VARIABLE
 from contextsync.sync.pull import refuse_if_moved
 from contextsync.sync.remote import Remote
 from contextsync.sync.reports import Joined
 from contextsync.sync.runner import Runner
 from contextsync.sync.session import attempts, top_files
-from contextsync.sync.snapshot_exchange import KIND
-from contextsync.sync.snapshot_sync import SnapshotSync
 from contextsync.sync.unlocking import Opened
+from contextsync.sync.vault_state import VaultState
 from sync_protocol.errors import DamageError, ProtocolError, RollbackError
-from sync_protocol.guests import guests_in
 from sync_protocol.manifest import open_manifest
 from sync_protocol.records import new_id
 
@@ -47,14 +44,13 @@ class Enrolment:
         key_store: str | None,
         confirm_switch: Callable[[], bool],
     ) -> Joined:
-        old = memory.recall(self.db)
+        old = vault_state.recall(self.db)
         branch = address.checked_branch(branch or (old.branch if old else address.DEFAULT_BRANCH))
         key_store = keystore.checked(key_store or (old.key_store if old else keystore.KEYCHAIN))
         with transaction(self.db):
             device = state.this_device(self.db)
-        name = _checked_name(name) if name is not None else state.device_names(self.db)[device]
-        paths = self.runner.profile.paths
-        is_splitting = copied_folder.was_copied(self.db, paths) and name != state.device_names(self.db)[device]
+        name = _checked_name(name) if name is not None else state.pairs(self.db, "devices")[device]
+        is_splitting = vault_state.was_copied(self.db) and name != state.pairs(self.db, "devices")[device]
         device = new_id() if is_splitting else device
         remote = self.runner.remote(url, branch)
 
@@ -67,7 +63,6 @@ class Enrolment:
             if old and head and vault and vault.vault_id == old.vault.vault_id:
                 opened = self._reopen(remote, head, old)
                 refuse_if_moved(opened.manifest)
-                self._save_side_refs(remote, old, opened, has_new_address=url != old.url)
                 new = replace(old, manifest=replace(old.manifest, moved_to=""))
                 break
             if old and not confirm_switch():
@@ -83,7 +78,7 @@ class Enrolment:
                 opened = unlocking.create(remote, self.passphrase, device, name)
             if opened:
                 created = head is None
-                new = Memory(url, branch, key_store, opened.key.tag, opened.vault_bytes, opened.manifest)
+                new = VaultState(url, branch, key_store, opened.key.tag, opened.vault_bytes, opened.manifest)
                 break
         assert opened
         warnings = [] if created else _introduce(remote, opened, device, name)
@@ -92,7 +87,7 @@ class Enrolment:
             if is_splitting:
                 state.become_device(self.db, device)
             state.name_devices(self.db, {device: name})
-        copied_folder.adopt(self.db, paths)
+        vault_state.adopt_folder(self.db)
         others = (
             other
             for other, log in opened.manifest.devices.items()
@@ -114,46 +109,22 @@ class Enrolment:
         )
 
     def unlock(self) -> None:
-        vault = memory.required(self.db)
+        vault = vault_state.required(self.db)
         remote = self.runner.remote(vault.url, vault.branch)
         head = remote.fetch()
         if head is None:
             raise RollbackError(f"the remote no longer has the branch {vault.branch}")
         opened = self._reopen(remote, head, vault)
-        self._save_side_refs(remote, vault, opened, has_new_address=False)
         self._keep(vault, vault, opened, vault.key_store)
 
-    def _save_side_refs(self, remote: Remote, old: Memory, opened: Opened, *, has_new_address: bool) -> None:
-        """An earlier release's rotation or move leaves snapshots and uploads behind. This is the last look."""
-        key, snapshots = self.runner.stored_key(old), SnapshotSync(self.runner)
-        if key and has_new_address:
-            with suppress(RemoteError, ProtocolError):  # The old repository may be gone.
-                former = self.runner.remote(old.url, old.branch)
-                uploads = former.side_refs(guest_push.KIND)
-                is_in_use = former.side_refs(KIND).listed(afresh=True) or guests_in(opened.manifest)
-                if is_in_use and (head := former.fetch()):
-                    vault_bytes, sealed = top_files(former, head)
-                    # Without the marker it may be the same repository, under another address.
-                    if (last := open_manifest(sealed, vault_bytes, key, old.vault)).moved_to:
-                        guests = guests_in(opened.manifest)
-                        guest_intake.abandon(
-                            self.db, uploads, [guests[name] for name in guests if name in last.devices]
-                        )
-                        snapshots.save_all(former, key, old, reseal=False)()
-            remote.fetch()
-            snapshots.expect_none()
-        elif key and key != opened.key:
-            with suppress(RefusedError):
-                snapshots.save_all(remote, key, old, reseal=False)()
-
-    def _reopen(self, remote: Remote, head: str, vault: Memory) -> Opened:
+    def _reopen(self, remote: Remote, head: str, vault: VaultState) -> Opened:
         if key := self.runner.stored_key(vault):
             with suppress(ProtocolError):
                 vault_bytes, sealed = top_files(remote, head)
                 return Opened(key, vault_bytes, open_manifest(sealed, vault_bytes, key, vault.vault))
         return unlocking.unlock(remote, head, vault, self.runner.passphrases.current(self.passphrase))
 
-    def _keep(self, new: Memory, old: Memory | None, opened: Opened, key_store: str) -> str:
+    def _keep(self, new: VaultState, old: VaultState | None, opened: Opened, key_store: str) -> str:
         paths = self.runner.profile.paths
         key_store = keystore.save(paths, key_store, opened.key)
         with transaction(self.db):
@@ -162,10 +133,10 @@ class Enrolment:
             if old and old.vault.vault_id != opened.key.vault_id:
                 outbox.mark_all_unpublished(self.db)
                 new = replace(new, needs_erasing=True)
-            memory.remember(
+            vault_state.remember(
                 self.db, replace(new, key_store=key_store).with_key(opened.key, opened.vault_bytes, opened.manifest)
             )
-            health.clear_failure(self.db)
+            state.update(self.db, sync_error="", sync_failure="")
         if old and old.key_store == keystore.KEYCHAIN != key_store:
             keystore.delete_from_keychain(paths)
         return key_store

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from contextsync.base import times
 from contextsync.errors import PassphraseError, RemoteError
 from contextsync.library.changes import outbox
-from contextsync.library.device.invitation import SENT_WITH
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, snapshot, transaction
 from contextsync.sync import guest_records, shard_chains
@@ -32,11 +31,11 @@ class InvitationEndedError(PassphraseError):
 
 def push(db: Library, refs: SideRefs, invitation: Invitation) -> int:
     """Return how many conversations were sent. Many guests may connect at once, so a failure is tried again."""
-    if state.load(db, SENT_WITH, str) != invitation.id:
+    if state.read(db).sent_with_invitation != invitation.id:
         # What an earlier invitation sent may never have been taken in. Sending it twice does no harm.
         with transaction(db):
             outbox.mark_all_unpublished(db)
-            state.save(db, SENT_WITH, invitation.id)
+            state.update(db, sent_with_invitation=invitation.id)
     deadline, attempt = time.monotonic() + PATIENCE_SECONDS, 0
     while True:
         try:

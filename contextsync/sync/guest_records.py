@@ -4,7 +4,8 @@ import re
 
 from msgspec.structs import replace
 
-from contextsync.base import kinds
+from contextsync.base import kinds, times
+from contextsync.base.projects import ProjectId
 from contextsync.base.text import storable
 from contextsync.library.changes import judging
 from contextsync.library.changes.writer import Writer
@@ -15,13 +16,13 @@ from contextsync.redaction import RULES_VERSION, Redactor
 from contextsync.redaction.fields import redacted_header, redacted_message
 from contextsync.redaction.secret_places import WITHHELD, is_secret_file
 from sync_protocol.errors import DamageError
-from sync_protocol.guests import MAX_UPLOAD_BYTES, Guest
+from sync_protocol.guests import MAX_UPLOAD_BYTES
 from sync_protocol.records import TURN, ConversationKey, Header, Message, Put, new_id
 
 _NOT_SESSIONS = (kinds.MEMORY, "note", "snapshot", "chatgpt", "claude", "gemini")
 _PROVIDER, _KEY = re.compile(r"[a-z][a-z0-9_-]{0,39}"), re.compile(r"[^\0]{1,500}")
 _KINDS = (TURN, kinds.PATH, kinds.COMMAND, kinds.VOID, *kinds.WORK)
-_DETAILS = (kinds.OUTCOME, kinds.UNFINISHED, kinds.IN_LIST, kinds.DELEGATED, kinds.SUCCEEDED)
+_DETAILS = (kinds.OUTCOME, kinds.IN_LIST, kinds.DELEGATED, kinds.SUCCEEDED)
 LONGEST_TEXT = MAX_UPLOAD_BYTES // 8
 """JSON may spell a character in six bytes."""
 _LARGEST_NUMBER = 2**52
@@ -32,25 +33,26 @@ def is_session(key: ConversationKey) -> bool:
     return bool(key.id and is_plain and _PROVIDER.fullmatch(key.provider)) and key.provider not in _NOT_SESSIONS
 
 
-def merge(writer: Writer, guest: Guest, sent: Put, redactor: Redactor, now: int) -> int:
+def merge(writer: Writer, invitation: str, name: str, sent: Put, redactor: Redactor) -> int:
     """Raises DamageError at what no guest's contextsync would have sent."""
     if not is_session(named := sent.conversation):
         raise DamageError("it holds something other than an agent's session")
     # By name, so that a renewed invitation goes on with the same conversations, and forgets still hold.
-    key = replace(named, qualifier=f"{kinds.GUEST}{guest.name.casefold()}:{named.qualifier}")
+    key = replace(named, qualifier=f"{kinds.GUEST}{name.casefold()}:{named.qualifier}")
+    now = times.now()
     header = _header(sent.header, redactor, now)
     messages = tuple(_message(message, redactor, now) for message in sent.messages)
 
     db, digest = writer.db, key.digest()
-    home = without_folder(storable(sent.header.project), header.details.get(kinds.PROJECT, ""))
+    home = without_folder(storable(sent.header.project), header.project)
     is_local = not judging.take_evidence(writer, digest, Evidence(key.provider, frozenset([home]))).may_leave
     live = copies_where(
-        db, "conversation = ? AND device = ? AND header IS NOT NULL", find_conversation(db, digest), guest.id
+        db, "conversation = ? AND device = ? AND header IS NOT NULL", find_conversation(db, digest), invitation
     )
     # Two devices may each have made a copy, and a later redaction must replace the text in both.
     copies = [copy.id for copy in live if (copy.marks == LOCAL_ONLY) == is_local] or [new_id()]
     marks = LOCAL_ONLY if is_local else writer.unpublished
-    return max(writer.merge(Put(copy, guest.id, key, RULES_VERSION, header, messages), marks) for copy in copies)
+    return max(writer.merge(Put(copy, invitation, key, RULES_VERSION, header, messages), marks) for copy in copies)
 
 
 def _header(sent: Header, redactor: Redactor, now: int) -> Header:
@@ -59,12 +61,11 @@ def _header(sent: Header, redactor: Redactor, now: int) -> Header:
     header = redacted_header(Header(title, project, branch, model), redactor)
     return replace(
         header,
-        project="",
+        project_keys=tuple(ProjectId.of_guest(sent.project_keys)),
         created_at=_time(sent.created_at, now),
         updated_at=_time(sent.updated_at, now),
         leaf=sent.leaf and _key(sent.leaf),
         revision=max(min(sent.revision, _LARGEST_NUMBER), -1),
-        details={kinds.PROJECT: header.project} if header.project else {},
     )
 
 
@@ -77,8 +78,8 @@ def _message(sent: Message, redactor: Redactor, now: int) -> Message:
         storable(sent.text),
         {name: storable(value) for name, value in sent.details.items() if name in _DETAILS},
     )
-    if sent.kind == kinds.COMMAND:  # Release 0.2 then never offers it as the cure for an error.
-        details = {kinds.OUTCOME: kinds.UNKNOWN} | details | {kinds.UNFINISHED: "true"}
+    if sent.kind == kinds.COMMAND:
+        details = {kinds.OUTCOME: kinds.UNKNOWN} | details
     if sent.kind in (kinds.EDIT, kinds.REMOVED, kinds.ATTEMPT) and is_secret_file(path := text.partition("\n")[0]):
         text = f"{path}\n{WITHHELD}"
     message = Message(

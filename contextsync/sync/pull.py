@@ -13,11 +13,10 @@ from contextsync.library.device import applied_patterns
 from contextsync.library.lookup.filters import Filters
 from contextsync.library.storage.rows import Marks
 from contextsync.redaction.fields import redacted_again, up_to_date
-from contextsync.sync.memory import LogPosition, remember
 from contextsync.sync.session import Session
 from contextsync.sync.shard_chains import Generation
+from contextsync.sync.vault_state import LogPosition, remember
 from sync_protocol.errors import DamageError, RollbackError
-from sync_protocol.guests import guests_in
 from sync_protocol.manifest import Log, Manifest, check_succession
 from sync_protocol.records import Put
 from sync_protocol.sealing import expanded_size
@@ -26,13 +25,13 @@ from sync_protocol.shards import Shard, shard_path
 
 def pull(session: Session, *, read_everything: bool = False) -> str:
     """Merge everything new and return the head. Raises if the vault lacks something that this device has seen."""
-    refuse_if_moved(session.memory.manifest)
+    refuse_if_moved(session.known.manifest)
     commit = session.remote.fetch()
     if commit is None:
-        raise RollbackError(f"the remote no longer has the branch {session.memory.branch}")
+        raise RollbackError(f"the remote no longer has the branch {session.known.branch}")
     manifest, vault_bytes = session.authenticate(commit)
-    check_succession(session.memory.manifest, manifest)
-    session.keep(session.memory.following(manifest).with_key(session.key, vault_bytes, manifest))
+    check_succession(session.known.manifest, manifest)
+    session.keep(session.known.following(manifest).with_key(session.key, vault_bytes, manifest))
     refuse_if_moved(manifest)
 
     generation = Generation(session.remote, commit, session.key, manifest.generation)
@@ -43,7 +42,7 @@ def pull(session: Session, *, read_everything: bool = False) -> str:
             intact[device] = _read_log(session, generation, device, log, read_everything=read_everything)
         except DamageError as fault:
             faults.append(str(fault))
-    session.keep(replace(session.memory, cursors=session.memory.cursors | intact))
+    session.keep(replace(session.known, cursors=session.known.cursors | intact))
     if faults:
         raise DamageError("; ".join(faults))
     _audit(session)
@@ -75,7 +74,7 @@ def _has_changed(session: Session, device: str, position: LogPosition, commit: s
 
 
 def _read_log(session: Session, generation: Generation, device: str, log: Log, *, read_everything: bool) -> LogPosition:
-    position = session.memory.cursors.get(device, LogPosition())
+    position = session.known.cursors.get(device, LogPosition())
     try:
         # Check the chain to its end first: a shard from a push that lost a race would also decrypt.
         generation.check(device, position, log)
@@ -92,14 +91,14 @@ def _read_log(session: Session, generation: Generation, device: str, log: Log, *
 
 def _merge_log(session: Session, device: str, shards: Iterable[tuple[Shard, LogPosition]]) -> None:
     """A batch of shards commits together with the position after it."""
-    marks = Marks(None, session.memory.generation)
+    marks = Marks(None, session.known.generation)
     for batch in batches(shards, lambda step: expanded_size(step[0].frame)):
-        memory = session.memory.with_position(device, batch[-1][1])
+        known = session.known.with_position(device, batch[-1][1])
         with writing(session.db) as writer:
             for shard, _ in batch:
                 _merge(session, writer, shard, marks)
-            remember(session.db, memory)
-        session.memory = memory
+            remember(session.db, known)
+        session.known = known
 
 
 def _merge(session: Session, writer: Writer, shard: Shard, marks: Marks) -> None:
@@ -115,15 +114,15 @@ def _merge(session: Session, writer: Writer, shard: Shard, marks: Marks) -> None
 
 def _audit(session: Session) -> None:
     """Refuse a rewrite that lacks a record which this device has seen published, until it is repaired."""
-    if session.memory.needs_audit:
-        if missing := outbox.count_missing(session.db, session.memory.generation):
+    if session.known.needs_audit:
+        if missing := outbox.count_missing(session.db, session.known.generation):
             raise RollbackError(f"the remote was rewritten without {missing} of the records that this device has")
-        session.keep(replace(session.memory, needs_audit=False))
+        session.keep(replace(session.known, needs_audit=False))
 
 
 def _drop_withdrawn_guests(session: Session) -> None:
     """This device may have taken in more than the one that withdrew them knew of."""
-    withdrawn = [name for name, guest in guests_in(session.memory.manifest).items() if guest.withdrawn]
+    withdrawn = [name for name, guest in session.known.manifest.guests.items() if guest.withdrawn]
     if withdrawn and (copies := removal_records.copies_of(session.db, withdrawn, Filters())):
         with writing(session.db) as writer:
             for copy in copies:

@@ -8,17 +8,16 @@ from msgspec.structs import replace
 
 from contextsync.base import times
 from contextsync.library.changes import outbox
-from contextsync.library.lookup import backlog
 from contextsync.library.storage import state
 from contextsync.library.storage.database import snapshot, transaction
-from contextsync.sync.memory import LogPosition, remember
 from contextsync.sync.pacing import Pace
 from contextsync.sync.pull import pull
 from contextsync.sync.remote import UnreachableError
 from contextsync.sync.session import Session, attempts
 from contextsync.sync.shard_chains import Appender, Generation
+from contextsync.sync.vault_state import LogPosition, remember
 from sync_protocol.encoding import file_hash
-from sync_protocol.manifest import MANIFEST_PATH, Log, Manifest
+from sync_protocol.manifest import FORMAT, MANIFEST_PATH, Log, Manifest
 from sync_protocol.shards import MAX_SHARD_BYTES, shard_path
 
 _WORTH_UPLOADING_BYTES = 128 << 10
@@ -32,16 +31,18 @@ class Pushed(NamedTuple):
 
 
 def push(session: Session, amend: Callable[[Manifest], Manifest] | None = None) -> Pushed:
-    """Commit only for new records, an amended manifest, or to show that a removal was applied."""
+    """Commit only for new records or an amended manifest, or to show a removal applied or an upgrade done."""
     with transaction(session.db):
         device = state.this_device(session.db)
     for _ in attempts():
         head = pull(session)
-        known = session.memory.manifest
+        known = session.known.manifest
         base = amend(known) if amend else known
         log = base.devices.get(device)
-        is_behind = log is None or log.pushed_version < max(known.last_removal, session.memory.key_since)
-        if base == known and not is_behind and not backlog.has_unpublished(session.db):
+        is_behind = (
+            log is None or log.format < FORMAT or log.pushed_version < max(known.last_removal, session.known.key_since)
+        )
+        if base == known and not is_behind and not state.has_unpublished(session.db):
             session.remote.drop_uploads(of_others=False)
             return Pushed(0, committed=False)
         if pushed := _try_push(session, head, base, device):
@@ -51,8 +52,8 @@ def push(session: Session, amend: Callable[[Manifest], Manifest] | None = None) 
 
 def own_log(session: Session, manifest: Manifest, device: str, version: int) -> Log:
     """Return this device's entry as of a push at that version. Pushing ends a retirement."""
-    log = manifest.devices.get(device) or Log(state.device_names(session.db)[device])
-    return replace(log, pushed_version=version, pushed_at=max(times.now(), 0), retired=False)
+    log = manifest.devices.get(device) or Log(state.pairs(session.db, "devices")[device])
+    return replace(log, pushed_version=version, pushed_at=max(times.now(), 0), retired=False, format=FORMAT)
 
 
 def _try_push(session: Session, head: str, base: Manifest, device: str) -> Pushed | None:
@@ -75,7 +76,7 @@ def _try_push(session: Session, head: str, base: Manifest, device: str) -> Pushe
     manifest, _ = session.authenticate(commit)
     written = Generation(session.remote, commit, session.key, manifest.generation)
     written.check(device, LogPosition(log.shards, log.last_hash), manifest.devices[device])
-    if session.remote.is_distant and appender.size > _WORTH_UPLOADING_BYTES and base == session.memory.manifest:
+    if session.remote.is_distant and appender.size > _WORTH_UPLOADING_BYTES and base == session.known.manifest:
         if not (landed := _land_in_parts(session, head, commit, device, manifest)):
             return None
         commit, manifest = landed
@@ -84,11 +85,11 @@ def _try_push(session: Session, head: str, base: Manifest, device: str) -> Pushe
 
     # If this is never reached, the next pull finds the records in this device's log and clears their marks.
     cursors = {name: LogPosition(entry.shards, entry.last_hash, commit) for name, entry in manifest.devices.items()}
-    session.keep(session.memory.following(manifest))
-    session.memory = replace(session.memory, cursors=cursors)
+    session.keep(session.known.following(manifest))
+    session.known = replace(session.known, cursors=cursors)
     with transaction(db):
-        outbox.mark_published(db, up_to=up_to, generation=session.memory.generation)
-        remember(db, session.memory)
+        outbox.mark_published(db, up_to=up_to, generation=session.known.generation)
+        remember(db, session.known)
     return Pushed(count, committed=True)
 
 
@@ -98,7 +99,7 @@ def _land_in_parts(session: Session, head: str, draft: str, device: str, goal: M
     A lost race then costs only a new manifest, and a broken connection only the last part.
     """
     remote, pace, own = session.remote, Pace(_MOST_SHARDS_AT_ONCE), goal.devices[device]
-    log = session.memory.manifest.devices.get(device) or Log(own.name)
+    log = session.known.manifest.devices.get(device) or Log(own.name)
     removes = goal.last_removal == goal.version
     while log.shards < own.shards:
         started = time.monotonic()
@@ -113,7 +114,7 @@ def _land_in_parts(session: Session, head: str, draft: str, device: str, goal: M
                 continue
             raise
         for _ in attempts():
-            base = session.memory.manifest
+            base = session.known.manifest
             now = base.devices.get(device) or Log(own.name)
             if base.generation != goal.generation or now.last_hash != log.last_hash:
                 return None  # The shards were sealed for a generation or chain position that has since changed.
@@ -133,11 +134,11 @@ def _land_in_parts(session: Session, head: str, draft: str, device: str, goal: M
             if remote.publish(commit, head):
                 break
             head = pull(session)
-        session.keep(session.memory.following(manifest))
+        session.keep(session.known.following(manifest))
         head, log = commit, longer
         if time.monotonic() - started < _QUICK_PART_SECONDS:
             pace.succeeded()
         else:
             pace.slow_down()
     remote.drop_uploads(of_others=False)
-    return head, session.memory.manifest
+    return head, session.known.manifest

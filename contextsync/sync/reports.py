@@ -9,12 +9,12 @@ from contextsync.base import times
 from contextsync.base.urls import without_credentials
 from contextsync.library.changes import outbox
 from contextsync.library.device import invitation
+from contextsync.library.lookup.problems import ROTATED
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library
-from contextsync.sync import health, memory
-from contextsync.sync.guest_state import Visits, load_visits
+from contextsync.sync import vault_state
 from sync_protocol.encoding import file_hash
-from sync_protocol.guests import guests_in
+from sync_protocol.manifest import FORMAT
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +29,8 @@ class Device:
     retired: bool
     must_unlock: bool = False
     """Whether it has yet to push under the present passphrase."""
+    must_upgrade: bool = False
+    """Whether it has yet to push with a release that reads the vault's format."""
     guest: bool = False
     expires: datetime | None = None
     """Of a guest's invitation."""
@@ -39,6 +41,7 @@ def remarks_on(device: Device) -> str:
     if device.expires:
         marks[f"until {device.expires.astimezone():%Y-%m-%d %H:%M}"] = not device.retired
     marks["must run `contextsync sync unlock`"] = device.must_unlock
+    marks["must upgrade contextsync"] = device.must_upgrade
     marks["has not caught up with a removal"] = not (device.caught_up or device.retired)
     return ", ".join(mark for mark, applies in marks.items() if applies)
 
@@ -107,7 +110,7 @@ class Verified:
 
 
 def status(db: Library, notices: tuple[str, ...]) -> SyncStatus:
-    vault, last = memory.recall(db), health.load(db)
+    vault, last = vault_state.recall(db), state.read(db)
     if invited := invitation.current(db):
         return SyncStatus(
             configured=True,
@@ -116,8 +119,8 @@ def status(db: Library, notices: tuple[str, ...]) -> SyncStatus:
             branch=invited.branch,
             device=invited.name,
             unpushed=outbox.count_unpublished(db),
-            last_success=times.to_datetime(last.succeeded_at),
-            last_error=last.error,
+            last_success=times.to_datetime(last.sync_succeeded_at or None),
+            last_error=last.sync_error or None,
             notices=notices,
         )
     if vault is None:
@@ -128,39 +131,51 @@ def status(db: Library, notices: tuple[str, ...]) -> SyncStatus:
         configured=True,
         repo=without_credentials(vault.url),
         branch=vault.branch,
-        device=state.device_names(db).get(state.load(db, "device", str) or ""),
+        device=state.pairs(db, "devices").get(state.read(db).device),
         key_store=vault.key_store,
         version=manifest.version,
         epoch=vault.vault.epoch,
         fingerprint="-".join(fingerprint[at : at + 4] for at in range(0, 16, 4)),
         unpushed=outbox.count_unpublished(db),
-        last_success=times.to_datetime(last.succeeded_at),
-        last_error=last.error,
+        last_success=times.to_datetime(last.sync_succeeded_at or None),
+        last_error=last.sync_error or None,
         devices=devices(db),
         notices=notices,
     )
 
 
 def devices(db: Library) -> tuple[Device, ...]:
-    vault, own = memory.recall(db), state.load(db, "device", str)
+    vault, now = vault_state.recall(db), state.read(db)
     if vault is None:
         return ()
-    guests, visits = guests_in(vault.manifest), load_visits(db)
-    ended = {name for name in guests if not name.endswith(vault.key_tag[:8]) or visits.get(name, Visits()).was_left}
-    return tuple(
+    manifest = vault.manifest
+    own = [
         Device(
             id=device,
-            name=guests[device].name if device in guests else log.name,
-            guest=device in guests,
-            expires=times.to_datetime(guests[device].expires) if device in guests else None,
-            this_device=device == own,
-            last_push=None if device in guests else times.to_datetime(log.pushed_at),
-            caught_up=log.pushed_version >= vault.manifest.last_removal,
-            retired=log.retired or device in ended,
-            must_unlock=health.load(db).locked_out
-            if device == own
+            name=log.name,
+            this_device=device == now.device,
+            last_push=times.to_datetime(log.pushed_at),
+            caught_up=log.pushed_version >= manifest.last_removal,
+            retired=log.retired,
+            must_unlock=now.sync_failure == ROTATED
+            if device == now.device
             # Just after an unlock, the manifest here is still the one from before the rotation.
-            else not log.retired and log.pushed_version < vault.key_since <= vault.manifest.version,
+            else not log.retired and log.pushed_version < vault.key_since <= manifest.version,
+            must_upgrade=log.format < FORMAT and not log.retired and device != now.device,
         )
-        for device, log in sorted(vault.manifest.devices.items(), key=lambda entry: (entry[1].name, entry[0]))
-    )
+        for device, log in manifest.devices.items()
+    ]
+    guests = [
+        Device(
+            id=invitation,
+            name=guest.name,
+            this_device=False,
+            last_push=None,
+            caught_up=True,
+            retired=guest.retired,
+            guest=True,
+            expires=times.to_datetime(guest.expires),
+        )
+        for invitation, guest in manifest.guests.items()
+    ]
+    return tuple(sorted([*own, *guests], key=lambda device: (device.name, device.id)))

@@ -12,16 +12,15 @@ from contextsync.library.changes import outbox
 from contextsync.library.storage import state
 from contextsync.library.storage.database import snapshot, transaction
 from contextsync.sync.git.link import RefusedError
-from contextsync.sync.memory import LogPosition, remember
 from contextsync.sync.pull import pull
 from contextsync.sync.push import own_log
 from contextsync.sync.remote import Remote
 from contextsync.sync.salvage import gather, gather_by_force
 from contextsync.sync.session import Session, attempts, top_files
 from contextsync.sync.shard_chains import Appender, Generation
+from contextsync.sync.vault_state import LogPosition, remember
 from sync_protocol.encoding import file_hash
 from sync_protocol.errors import DamageError
-from sync_protocol.guests import guests_in, with_retired
 from sync_protocol.manifest import MANIFEST_PATH, NO_SHARD, Manifest, open_manifest, unseal_manifest
 from sync_protocol.records import new_id
 from sync_protocol.sealing import VaultKey
@@ -42,7 +41,7 @@ class _Draft(NamedTuple):
 def compact(session: Session) -> None:
     for _ in attempts():
         head = pull(session)
-        draft = _draft(session, session.remote, session.memory.manifest, session.key, session.memory.vault_bytes)
+        draft = _draft(session, session.remote, session.known.manifest, session.key, session.known.vault_bytes)
         if _force(session.remote, draft, head):
             _adopt(session, draft)
             return
@@ -57,15 +56,15 @@ def rotate(
         if force:
             head = session.remote.fetch()
             base, epoch = gather_by_force(session, head, other_passphrase)
-            base = with_retired(base, set(guests_in(base)))
         else:
             head = pull(session)
-            base, epoch = session.memory.manifest, session.key.epoch
+            base, epoch = session.known.manifest, session.key.epoch
+        base = base.with_retired(base.guests)  # An invitation's key derives from the data key.
         key = new_key(session.key.vault_id, epoch + 1)
         base = replace(base, earlier_keys=tuple(dict.fromkeys([*base.earlier_keys, session.key.tag])))
         draft = _draft(session, session.remote, base, key, VaultFile.wrap(key, passphrase).encode())
         if _force(session.remote, draft, head):
-            session.memory = replace(session.memory, key_store=store_key(key))
+            session.known = replace(session.known, key_store=store_key(key))
             _adopt(session, draft)
             return
 
@@ -84,15 +83,15 @@ def move(session: Session, target: Remote, url: str) -> None:
     """Move the vault. The move takes effect when its marker is pushed to the old remote."""
     for _ in attempts():
         head = pull(session)
-        known = session.memory.manifest
+        known = session.known.manifest
         marker = replace(known, version=known.version + 1, moved_to=without_credentials(url))
         target_head = target.fetch()
         version = max(marker.version, _version_of_unfinished_move(session, target, target_head, head))
-        draft = _draft(session, target, replace(known, version=version), session.key, session.memory.vault_bytes)
+        draft = _draft(session, target, replace(known, version=version), session.key, session.known.vault_bytes)
         if not target.publish(draft.commit, target_head) or session.remote.fetch() != head:
             continue
         if session.remote.publish(session.remote.commit(head, [(MANIFEST_PATH, marker.seal(session.key))]), head):
-            session.memory, session.remote = replace(session.memory, url=url), target
+            session.known, session.remote = replace(session.known, url=url), target
             target.fetch()  # If the two use different hashes, the mirror was emptied in between.
             _adopt(session, draft)
             return
@@ -108,13 +107,14 @@ def _draft(session: Session, remote: Remote, base: Manifest, key: VaultKey, vaul
     def files() -> Iterator[tuple[str, bytes]]:
         yield VAULT_PATH, vault_bytes
         yield from appender.files(outbox.shared_records(db))
-        manifest = Manifest(
+        manifest = replace(
+            base,
             version=version,
             generation=generation,
             generation_began=version,
             vault_hash=file_hash(vault_bytes),
             devices=logs | {device: appender.log},
-            earlier_keys=base.earlier_keys,
+            moved_to="",
             last_removal=version if outbox.removes_something(db, only_unpublished=True) else base.last_removal,
         )
         yield MANIFEST_PATH, manifest.seal(key)
@@ -146,22 +146,22 @@ def _adopt(session: Session, draft: _Draft) -> None:
         name: LogPosition(log.shards, log.last_hash, draft.commit) for name, log in draft.manifest.devices.items()
     }
     session.key = draft.key
-    session.memory = replace(
-        session.memory.following(draft.manifest).with_key(draft.key, draft.vault_bytes, draft.manifest),
+    session.known = replace(
+        session.known.following(draft.manifest).with_key(draft.key, draft.vault_bytes, draft.manifest),
         cursors=cursors,
         needs_audit=False,
     )
     with transaction(session.db):
-        outbox.mark_rewritten(session.db, up_to=draft.up_to, generation=session.memory.generation)
-        remember(session.db, session.memory)
+        outbox.mark_rewritten(session.db, up_to=draft.up_to, generation=session.known.generation)
+        remember(session.db, session.known)
     session.erase_old_generations(draft.commit)
     session.remote.drop_uploads(of_others=True)
 
 
 def _own_vault_file(session: Session, head: str | None, base: Manifest) -> bytes:
     """A crash in a rotation can leave this device with the new key and the old vault.json."""
-    if session.memory.key_tag == session.key.tag:
-        return session.memory.vault_bytes
+    if session.known.key_tag == session.key.tag:
+        return session.known.vault_bytes
     if head and file_hash(vault_bytes := top_files(session.remote, head, may_be_empty=True)[0]) == base.vault_hash:
         with suppress(DamageError):
             if VaultFile.parse(vault_bytes).epoch == session.key.epoch:
@@ -182,6 +182,6 @@ def _version_of_unfinished_move(session: Session, target: Remote, target_head: s
             if vault.vault_id == session.key.vault_id:
                 return 0 if vault.epoch < session.key.epoch else unseal_manifest(sealed, session.key).version
     raise ContextSyncError(
-        f"The new repository already has a branch {session.memory.branch}, so nothing was changed. "
+        f"The new repository already has a branch {session.known.branch}, so nothing was changed. "
         "Give `contextsync sync move` an empty repository."
     )

@@ -6,23 +6,24 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
+from contextsync.base import times
 from contextsync.base.git import GitError
 from contextsync.base.locks import locked
 from contextsync.errors import ContextSyncError, IntegrityError, PassphraseError
 from contextsync.library.changes import erasure, judging
 from contextsync.library.device import invitation
-from contextsync.library.lookup import backlog
+from contextsync.library.lookup import problems
 from contextsync.library.profile import Profile
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, transaction
-from contextsync.sync import copied_folder, guest_push, health, keystore, memory
+from contextsync.sync import guest_push, keystore, notices, vault_state
 from contextsync.sync.git import address
 from contextsync.sync.git.git_remote import GitRemote
 from contextsync.sync.git.link import RefusedError
-from contextsync.sync.memory import Memory
 from contextsync.sync.passphrases import CURRENT_VARIABLE, Passphrases
 from contextsync.sync.remote import Remote, UnreachableError
 from contextsync.sync.session import Session
+from contextsync.sync.vault_state import VaultState
 from sync_protocol import errors
 from sync_protocol.sealing import VaultKey
 
@@ -41,24 +42,24 @@ class Runner:
         busy = "Another contextsync process is still syncing this library. Try again when it has finished."
         with (
             self.profile.library() as db,
-            locked(self.profile.paths.folder / "sync.lock", wait=_LOCK_PATIENCE_SECONDS, busy=busy),
+            locked(self.profile.paths.sync_lock, wait=_LOCK_PATIENCE_SECONDS, busy=busy),
         ):
             judging.follow_rules(db)
             try:
                 yield db
             except errors.ProtocolError as error:
-                raise _explained(error, is_joined=memory.recall(db) is not None) from error
+                raise _explained(error, is_joined=vault_state.recall(db) is not None) from error
 
     def run(self, operation: Callable[[Session], T], *, is_routine: bool = True) -> T:
         """Run an operation on the joined vault. Only a routine one's failure means that sync is failing."""
         with self.exclusive() as db:
-            vault = memory.required(db)
-            if copied_folder.was_copied(db, self.profile.paths):
-                logging.getLogger("contextsync").warning(copied_folder.NOTICE)
+            vault = vault_state.required(db)
+            if vault_state.was_copied(db):
+                logging.getLogger("contextsync").warning(notices.COPIED_FOLDER.for_person)
             else:
-                copied_folder.adopt(db, self.profile.paths)
+                vault_state.adopt_folder(db)
             try:
-                remote = self.remote(vault.url, vault.branch, state.load(db, "device", str) or "new")
+                remote = self.remote(vault.url, vault.branch, state.read(db).device or "new")
                 session = Session(db, remote, self._key(vault), vault)
                 if self.profile.settings().redaction.patterns:
                     session.own_patterns = self.profile.redactor()
@@ -71,8 +72,10 @@ class Runner:
                 raise
             with transaction(db):
                 # A pull that works says nothing of a push that failed.
-                if not (backlog.failure(db) in (backlog.REFUSED, backlog.FAULT) and backlog.has_unpublished(db)):
-                    health.record_success(db)
+                if not (
+                    state.read(db).sync_failure in (problems.REFUSED, problems.FAULT) and state.has_unpublished(db)
+                ):
+                    _record_success(db)
             erasure.purge(db)
             return result
 
@@ -87,7 +90,7 @@ class Runner:
                 _record_failure(db, error)
                 raise
             with transaction(db):
-                health.record_success(db)
+                _record_success(db)
             return sent
 
     def is_guest(self) -> bool:
@@ -97,13 +100,13 @@ class Runner:
     def remote(self, url: str, branch: str, device: str = "new") -> Remote:
         return GitRemote(url, branch, self.profile.paths.mirror, self.profile.settings().sync.timeout, device)
 
-    def stored_key(self, vault: Memory) -> VaultKey | None:
+    def stored_key(self, vault: VaultState) -> VaultKey | None:
         """After a crash or a restored backup the stored key can be the newer one, which is fine."""
         key, joined = keystore.load(self.profile.paths, vault.key_store), vault.vault
         is_current = key and key.vault_id == joined.vault_id and (key.tag == vault.key_tag or key.epoch > joined.epoch)
         return key if is_current else None
 
-    def _key(self, vault: Memory) -> VaultKey:
+    def _key(self, vault: VaultState) -> VaultKey:
         if key := self.stored_key(vault):
             return key
         try:
@@ -120,22 +123,26 @@ class Runner:
 def _record_failure(db: Library, error: Exception) -> None:
     explained = _explained(error, is_joined=True) if isinstance(error, errors.ProtocolError) else error
     with transaction(db):
-        health.record_failure(db, str(explained), _cause_of(error))
+        state.update(db, sync_attempted_at=times.now(), sync_error=str(explained), sync_failure=_cause_of(error))
+
+
+def _record_success(db: Library) -> None:
+    state.update(db, sync_succeeded_at=times.now(), sync_attempted_at=times.now(), sync_error="", sync_failure="")
 
 
 def _cause_of(error: Exception) -> str:
     match error:
         case errors.UnknownKeyError():
-            return backlog.ROTATED
+            return problems.ROTATED
         case guest_push.InvitationEndedError():
-            return backlog.ENDED
+            return problems.ENDED
         case PassphraseError():
-            return backlog.KEY
+            return problems.KEY
         case UnreachableError():
-            return backlog.LINK
+            return problems.LINK
         case RefusedError():
-            return backlog.REFUSED
-    return backlog.FAULT
+            return problems.REFUSED
+    return problems.FAULT
 
 
 def _with_sound_mirror(session: Session, operation: Callable[[Session], T]) -> T:
@@ -156,7 +163,7 @@ def _explained(error: errors.ProtocolError, *, is_joined: bool) -> ContextSyncEr
         case errors.NewerFormatError():
             return ContextSyncError(f"{cause} To go on, upgrade contextsync.")
         case errors.UnknownKeyError():
-            return PassphraseError(f"{cause} {health.UNLOCK}")
+            return PassphraseError(f"{cause} {problems.RUN_UNLOCK}")
         case errors.WrongPassphraseError():
             changed = "If it was changed on another device, give the new one to `contextsync sync unlock`. "
             forgotten = "If it is forgotten, `contextsync sync rotate` on a device that still syncs sets a new one."

@@ -11,7 +11,6 @@ from contextsync.sync.session import Session, top_files
 from contextsync.sync.shard_chains import Generation
 from contextsync.sync.unlocking import was_used
 from sync_protocol.errors import DamageError, OtherVaultError, UnknownKeyError, WrongPassphraseError
-from sync_protocol.guests import guests_in, with_retired
 from sync_protocol.manifest import Manifest, unseal_manifest
 from sync_protocol.sealing import VaultKey
 from sync_protocol.vault import VaultFile
@@ -23,7 +22,7 @@ _PLAUSIBLE_EPOCH = 2**32
 
 def gather(session: Session, head: str | None) -> Manifest:
     """Merge all that verifies under this device's key, and return a manifest that covers both sides."""
-    known = session.memory.manifest
+    known = session.known.manifest
     refuse_if_moved(known)
     if head is None:
         return known
@@ -36,7 +35,7 @@ def gather(session: Session, head: str | None) -> Manifest:
             raise OtherVaultError("the remote holds a different vault from the one this device joined") from None
         if vault.epoch < session.key.epoch:
             return known  # Nothing under an earlier key is read: a revoked device could have written it.
-        if vault != session.memory.vault:
+        if vault != session.known.vault:
             raise UnknownKeyError("the vault's passphrase was changed on another device") from None
         offered = known
     refuse_if_moved(offered)
@@ -45,7 +44,7 @@ def gather(session: Session, head: str | None) -> Manifest:
 
 
 def gather_by_force(session: Session, head: str | None, passphrase: str | None) -> tuple[Manifest, int]:
-    known = session.memory.manifest
+    known = session.known.manifest
     with suppress(UnknownKeyError, IntegrityError):
         known = gather(session, head)
     if head is None:
@@ -57,7 +56,7 @@ def gather_by_force(session: Session, head: str | None, passphrase: str | None) 
         _salvage_all(session, head, session.key, {known.generation})
         return known, session.key.epoch
     # Refuse earlier passphrases: a revoked device knows them, and a stale variable may supply one.
-    if passphrase and vault != session.memory.vault and not was_used(session.memory, passphrase):
+    if passphrase and vault != session.known.vault and not was_used(session.known, passphrase):
         with suppress(WrongPassphraseError, DamageError):
             key = vault.unwrap(passphrase)
             offered = unseal_manifest(sealed, key)
@@ -85,12 +84,14 @@ def _salvage_all(session: Session, head: str, key: VaultKey, generations: set[st
 
 def _covering(known: Manifest, offered: Manifest) -> Manifest:
     older, newer = sorted((known, offered), key=lambda manifest: manifest.version)
-    ended = {name for side in (known, offered) for name, guest in guests_in(side).items() if guest.retired}
+    ended = {name for side in (known, offered) for name, guest in side.guests.items() if guest.retired}
     covering = replace(
         newer,
         vault_hash=offered.vault_hash,
         devices=older.devices | newer.devices,
+        guests=older.guests | newer.guests,
         earlier_keys=tuple(dict.fromkeys([*known.earlier_keys, *offered.earlier_keys])),
         last_removal=max(known.last_removal, offered.last_removal),
     )
-    return with_retired(covering, ended)
+    withdrawn = {name for side in (known, offered) for name, guest in side.guests.items() if guest.withdrawn}
+    return covering.with_retired(ended).with_retired(withdrawn, withdrawn=True)

@@ -20,7 +20,6 @@ from contextsync.sync import guest_push, keystore, notices, reports, rewrite, un
 from contextsync.sync.enrolment import Enrolment
 from contextsync.sync.git import address
 from contextsync.sync.guest_intake import Intake
-from contextsync.sync.memory import LogPosition
 from contextsync.sync.passphrases import CURRENT_VARIABLE, NEW_VARIABLE, Ask, Passphrases
 from contextsync.sync.pull import pull
 from contextsync.sync.push import Pushed, push
@@ -29,8 +28,11 @@ from contextsync.sync.runner import Runner
 from contextsync.sync.session import Session
 from contextsync.sync.shard_chains import Generation
 from contextsync.sync.snapshot_sync import SnapshotSync
+from contextsync.sync.vault_state import LogPosition
 from sync_protocol import guests
-from sync_protocol.guests import Guest, Invitation
+from sync_protocol.guests import Invitation
+from sync_protocol.manifest import Guest
+from sync_protocol.records import new_id
 
 _SHORTEST_ID_PREFIX, _LONGEST_INVITATION_DAYS = 6, 3650
 
@@ -72,17 +74,16 @@ class Sync:
 
     def push(self) -> SyncReport:
         """Pull, and then publish what is new: first the conversations, and then any snapshots."""
-        report, share_snapshots = self.push_talk()
-        return dataclasses.replace(report, snapshots=share_snapshots())
+        report = self.push_talk()
+        return dataclasses.replace(report, snapshots=self.share_snapshots())
 
-    def push_talk(self) -> tuple[SyncReport, Callable[[], int]]:
-        """Also return the rest of a push, for a caller that must first let other talk go."""
+    def share_snapshots(self) -> int:
+        """Receive, take and send snapshots, after `push_talk`. Return how many were sent."""
+        with _only_warning():
+            return 0 if self._runner.is_guest() else self._snapshots.share()
+        return 0
 
-        def share() -> int:
-            with _only_warning():
-                return self._snapshots.share()
-            return 0
-
+    def push_talk(self) -> SyncReport:
         def push_with_guests(session: Session) -> Pushed:
             own, intake = push(session), self._intake(session)
             intake.take_in()
@@ -91,8 +92,8 @@ class Sync:
 
         if self._runner.is_guest():
             sent = self._runner.push_as_guest()
-            return SyncReport(pulled=0, pushed=sent, committed=bool(sent), version=0), int
-        return self._reported(push_with_guests), share
+            return SyncReport(pulled=0, pushed=sent, committed=bool(sent), version=0)
+        return self._reported(push_with_guests)
 
     def invite(self, name: str, *, days: float = 30, repo: str | None = None) -> Invited:
         """Let machines add their sessions under this name, through the vault's repository or another."""
@@ -108,16 +109,17 @@ class Sync:
                 raise UsageError(f"One of your devices is called {name}. Choose another name for the guest.")
             if url:
                 # As every device will reach it: with its own credentials.
-                remote = self._runner.remote(without_credentials(url), session.memory.branch)
+                remote = self._runner.remote(without_credentials(url), session.known.branch)
                 remote.side_refs(guest_push.KIND).listed(afresh=True)
-            is_separate = without_credentials(url) not in ("", without_credentials(session.memory.url))
+            is_separate = without_credentials(url) not in ("", without_credentials(session.known.url))
             expires = max(times.now(), 0) + round(days * times.DAY)
-            guest = Guest.new(session.key, name, expires, without_credentials(url) if is_separate else "")
-            push(session, lambda manifest: replace(manifest, devices=manifest.devices | {guest.id: guest.entry()}))
+            guest = Guest(name, expires, without_credentials(url) if is_separate else "")
+            guest_id = new_id()
+            push(session, lambda manifest: replace(manifest, guests=manifest.guests | {guest_id: guest}))
             # This device's own credentials are never handed on.
-            target, key = url or without_credentials(session.memory.url), session.key.for_guest(guest.id, expires)
+            target, key = url or without_credentials(session.known.url), session.key.for_guest(guest_id, expires)
             return Invited(
-                invitation=Invitation(guest.id, name, expires, target, session.memory.branch, key).encode(),
+                invitation=Invitation(guest_id, name, expires, target, session.known.branch, key).encode(),
                 name=name,
                 expires=times.to_datetime(expires),
                 repo=without_credentials(target),
@@ -127,15 +129,15 @@ class Sync:
 
     def status(self) -> SyncStatus:
         with self._runner.profile.searching() as db:
-            settings, paths = self._runner.profile.settings().notices, self._runner.profile.paths
-            return reports.status(db, (*notices.current(db, settings, paths), *notices.swollen(db, paths)))
+            found = *notices.current(db, self._runner.profile.settings().notices), *notices.swollen(db)
+            return reports.status(db, tuple(problem.for_person for problem in found))
 
     def verify(self) -> Verified:
         """Pull, and then decrypt and decode every shard and every snapshot."""
 
         def check(session: Session) -> Verified:
             commit = pull(session, read_everything=True)
-            manifest = session.memory.manifest
+            manifest = session.known.manifest
             generation = Generation(session.remote, commit, session.key, manifest.generation)
             for device, log in manifest.devices.items():
                 for shard, _ in generation.follow(device, LogPosition(), log):
@@ -158,7 +160,7 @@ class Sync:
         def turn(session: Session) -> None:
             nonlocal new_passphrase
             new_passphrase = self._runner.passphrases.new(new_passphrase, NEW_VARIABLE)
-            if unlocking.was_used(session.memory, new_passphrase):
+            if unlocking.was_used(session.known, new_passphrase):
                 raise PassphraseError(
                     "That is the current passphrase or an earlier one, so nothing was changed. "
                     "Run `contextsync sync rotate` with a different one."
@@ -168,8 +170,8 @@ class Sync:
             else:
                 pull(session)
                 self._intake(session).end(lambda _: True)
-            self._snapshots.save_all(session.remote, session.key, session.memory, reseal=not force)
-            paths, store = self._runner.profile.paths, session.memory.key_store
+            self._snapshots.save_all(session.remote, session.key, session.known, reseal=not force)
+            paths, store = self._runner.profile.paths, session.known.key_store
             rewrite.rotate(
                 session,
                 new_passphrase,
@@ -200,8 +202,8 @@ class Sync:
         def move(session: Session) -> None:
             pull(session)
             self._intake(session).end(lambda guest: not guest.repo)
-            clean_ups.append(self._snapshots.save_all(session.remote, session.key, session.memory, reseal=True))
-            rewrite.move(session, self._runner.remote(url, session.memory.branch), url)
+            clean_ups.append(self._snapshots.save_all(session.remote, session.key, session.known, reseal=True))
+            rewrite.move(session, self._runner.remote(url, session.known.branch), url)
 
         report = self._reported(move, rewrites=True)
         with _only_warning():
@@ -219,7 +221,7 @@ class Sync:
                 with writing(session.db) as writer:
                     for copy in removal_records.copies_of(session.db, devices, Filters()):
                         removal_records.drop(writer, copy)
-            push(session, lambda manifest: guests.with_retired(manifest, set(devices), withdrawn=withdraw))
+            push(session, lambda manifest: manifest.with_retired(devices, withdrawn=withdraw))
             self._intake(session).publish()
             self._snapshots.follow(session)
             return _devices_named(session, devices[0])[0]
@@ -238,7 +240,7 @@ class Sync:
                 pulled=session.received,
                 pushed=pushed.conversations,
                 committed=pushed.committed,
-                version=session.memory.manifest.version,
+                version=session.known.manifest.version,
             )
 
         try:
@@ -250,7 +252,7 @@ class Sync:
         return done
 
     def _intake(self, session: Session) -> Intake:
-        branch = session.memory.branch
+        branch = session.known.branch
         return Intake(session, lambda url: self._runner.remote(url, branch), self._runner.profile.redactor())
 
     def _other_passphrase(self) -> str | None:
@@ -275,7 +277,7 @@ def _devices_named(session: Session, name: str) -> list[Device]:
         if device.name.casefold() == name.casefold()
         or (len(name) >= _SHORTEST_ID_PREFIX and device.id.startswith(name))
     ]
-    others = [device for device in named if device.id != state.load(session.db, "device", str)]
+    others = [device for device in named if device.id != state.read(session.db).device]
     if not named:
         raise NotFoundError(f"The vault has no device {name!r}. See `contextsync sync devices`.")
     if not others:

@@ -12,10 +12,9 @@ from contextsync.errors import RemoteError
 from contextsync.library.storage.database import Library, transaction
 from contextsync.redaction import Redactor
 from contextsync.sync import notices
-from contextsync.sync.memory import Memory, remember
 from contextsync.sync.remote import Remote
+from contextsync.sync.vault_state import VaultState, remember
 from sync_protocol.errors import DamageError
-from sync_protocol.guests import guests_in
 from sync_protocol.manifest import MANIFEST_PATH, MAX_MANIFEST_BYTES, Manifest, open_manifest
 from sync_protocol.sealing import VaultKey
 from sync_protocol.vault import MAX_VAULT_BYTES, VAULT_PATH
@@ -28,28 +27,30 @@ class Session:
     db: Library
     remote: Remote
     key: VaultKey
-    memory: Memory
+    known: VaultState
     own_patterns: Redactor | None = None
     received: int = 0
     """Messages that pulls have added or changed."""
 
-    def keep(self, memory: Memory) -> None:
-        if memory != self.memory:
+    def keep(self, known: VaultState) -> None:
+        if known != self.known:
             with transaction(self.db):
-                remember(self.db, memory)
-            for device in set(memory.returned) - set(self.memory.returned) - set(guests_in(memory.manifest)):
-                logging.getLogger("contextsync").warning(notices.returned(memory.manifest.devices[device].name))
-            self.memory = memory
+                remember(self.db, known)
+            for device in set(known.returned) - set(self.known.returned) - set(known.manifest.guests):
+                logging.getLogger("contextsync").warning(
+                    "%s", notices.returned(known.manifest.devices[device].name).for_person
+                )
+            self.known = known
 
     def authenticate(self, commit: str) -> tuple[Manifest, bytes]:
         """Return the manifest, and the vault.json that it vouches for."""
         vault_bytes, sealed = top_files(self.remote, commit)
-        return open_manifest(sealed, vault_bytes, self.key, self.memory.vault), vault_bytes
+        return open_manifest(sealed, vault_bytes, self.key, self.known.vault), vault_bytes
 
     def erase_old_generations(self, commit: str) -> None:
-        if self.memory.needs_erasing:
+        if self.known.needs_erasing:
             self.remote.erase_all_but(commit)
-            self.keep(replace(self.memory, needs_erasing=False))
+            self.keep(replace(self.known, needs_erasing=False))
 
 
 def top_files(remote: Remote, commit: str, *, may_be_empty: bool = False) -> tuple[bytes, bytes]:

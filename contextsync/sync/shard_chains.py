@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from contextsync.sync.memory import LogPosition
 from contextsync.sync.remote import Remote
+from contextsync.sync.vault_state import LogPosition
 from sync_protocol.encoding import file_hash
 from sync_protocol.errors import DamageError
 from sync_protocol.manifest import Log

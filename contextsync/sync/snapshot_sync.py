@@ -11,13 +11,13 @@ from contextsync.library.storage import state
 from contextsync.snapshots import catalogue, taking
 from contextsync.snapshots.catalogue import Known
 from contextsync.snapshots.store import Store, changing
-from contextsync.sync import memory
-from contextsync.sync.memory import Memory
+from contextsync.sync import vault_state
 from contextsync.sync.pull import pull
 from contextsync.sync.remote import Remote
 from contextsync.sync.runner import Runner
 from contextsync.sync.session import Session
 from contextsync.sync.snapshot_exchange import KIND, Exchange
+from contextsync.sync.vault_state import VaultState
 from sync_protocol.errors import ProtocolError
 from sync_protocol.sealing import VaultKey
 
@@ -70,7 +70,7 @@ class SnapshotSync:
 
     def known(self, store: Store) -> list[Known]:
         with self._profile.searching() as db:
-            vault, own = memory.recall(db), state.load(db, "device", str) or ""
+            vault, own = vault_state.recall(db), state.read(db).device
         return catalogue.everything(store, own, vault.manifest.devices) if vault else []
 
     def download(self, wanted: Known) -> None:
@@ -103,7 +103,7 @@ class SnapshotSync:
         with self._exchanging(self._session()) as exchange:
             exchange.withdraw(device)
 
-    def save_all(self, remote: Remote, key: VaultKey, vault: Memory, *, reseal: bool) -> Callable[[], None]:
+    def save_all(self, remote: Remote, key: VaultKey, vault: VaultState, *, reseal: bool) -> Callable[[], None]:
         """Call it before the key or the address changes. Return what deletes the originals afterwards."""
         refs = remote.side_refs(KIND)
         if not (refs.listed() or self._profile.paths.snapshots.exists()):
@@ -112,13 +112,6 @@ class SnapshotSync:
             exchange = Exchange(refs, key, vault.manifest, self._own_id(), store)
             exchange.save_all(reseal=reseal)
         return exchange.delete_saved
-
-    def expect_none(self) -> None:
-        """At a new address, missing snapshots are no sign of damage: an earlier release's move leaves them behind."""
-        if self._profile.paths.snapshots.exists():
-            with changing(self._profile.paths) as store:
-                for shelf in store.ledger.shelves.values():
-                    shelf.is_saved, shelf.commit, shelf.trouble = True, "", ""
 
     def _session(self) -> Session:
         def pulled(session: Session) -> Session:
@@ -137,8 +130,8 @@ class SnapshotSync:
             catalogue.note_waiting(store, self.known(store))
 
     def _exchange_of(self, session: Session, store: Store) -> Exchange:
-        return Exchange(session.remote.side_refs(KIND), session.key, session.memory.manifest, self._own_id(), store)
+        return Exchange(session.remote.side_refs(KIND), session.key, session.known.manifest, self._own_id(), store)
 
     def _own_id(self) -> str:
         with self._profile.searching() as db:
-            return state.load(db, "device", str) or ""
+            return state.read(db).device

@@ -6,13 +6,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from contextsync.errors import ContextSyncError, IntegrityError, PassphraseError
-from contextsync.sync.memory import Memory
 from contextsync.sync.pull import refuse_if_moved
 from contextsync.sync.remote import Remote
 from contextsync.sync.session import attempts, top_files
+from contextsync.sync.vault_state import VaultState
 from sync_protocol.encoding import file_hash
 from sync_protocol.errors import DamageError, OtherVaultError, RollbackError, WrongPassphraseError
-from sync_protocol.manifest import MANIFEST_PATH, Log, Manifest, open_manifest
+from sync_protocol.manifest import FORMAT, MANIFEST_PATH, Log, Manifest, open_manifest
 from sync_protocol.records import new_id
 from sync_protocol.sealing import VaultKey
 from sync_protocol.vault import VAULT_PATH, VaultFile, new_key
@@ -28,7 +28,7 @@ def create(remote: Remote, passphrase: str, device: str, name: str) -> Opened | 
     """Return nothing if another device was first."""
     key = new_key(new_id(), epoch=1)
     vault_bytes = VaultFile.wrap(key, passphrase).encode()
-    manifest = Manifest(1, new_id(), 1, file_hash(vault_bytes), {device: Log(name)})
+    manifest = Manifest(FORMAT, 1, new_id(), 1, file_hash(vault_bytes), {device: Log(name, format=FORMAT)})
     commit = remote.commit(None, [(VAULT_PATH, vault_bytes), (MANIFEST_PATH, manifest.seal(key))])
     return Opened(key, vault_bytes, manifest) if remote.publish(commit, None) else None
 
@@ -63,22 +63,22 @@ def introduce(remote: Remote, opened: Opened, device: str, name: str) -> None:
         log = manifest.devices.get(device)
         if manifest.moved_to or (log and log.name == name):
             return
-        devices = manifest.devices | {device: replace(log, name=name) if log else Log(name)}
+        devices = manifest.devices | {device: replace(log or Log(name), name=name, format=FORMAT)}
         listed = replace(manifest, version=manifest.version + 1, devices=devices)
         if remote.publish(remote.commit(head, [(MANIFEST_PATH, listed.seal(opened.key))]), head):
             return
 
 
-def unlock(remote: Remote, head: str, memory: Memory, passphrase: str) -> Opened:
+def unlock(remote: Remote, head: str, known: VaultState, passphrase: str) -> Opened:
     """Accept a new key only from someone who held this device's key, and never under the old passphrase.
 
     A device that was cut off knows the old passphrase and key, and may try to win the others back with them.
     """
     vault_bytes, sealed = top_files(remote, head)
-    vault, joined = VaultFile.parse(vault_bytes), memory.vault
+    vault, joined = VaultFile.parse(vault_bytes), known.vault
     if vault.vault_id != joined.vault_id:
         raise OtherVaultError("the remote holds a different vault from the one this device joined")
-    if vault != joined and was_used(memory, passphrase):
+    if vault != joined and was_used(known, passphrase):
         if vault.epoch < joined.epoch:
             raise RollbackError("the remote went back to an earlier key")
         raise PassphraseError(
@@ -88,7 +88,7 @@ def unlock(remote: Remote, head: str, memory: Memory, passphrase: str) -> Opened
         )
     key = vault.unwrap(passphrase)
     if vault == joined:
-        return Opened(key, vault_bytes, memory.manifest)
+        return Opened(key, vault_bytes, known.manifest)
     try:
         manifest = open_manifest(sealed, vault_bytes, key, vault)
     except DamageError as error:
@@ -96,8 +96,8 @@ def unlock(remote: Remote, head: str, memory: Memory, passphrase: str) -> Opened
             f"The remote cannot be unlocked: {error}. Your library is safe. Repair it from a device that has the "
             "new key, or if none is left, run `contextsync sync rotate --force`."
         ) from error
-    if memory.key_tag not in manifest.earlier_keys:
-        if key.tag in memory.manifest.earlier_keys:
+    if known.key_tag not in manifest.earlier_keys:
+        if key.tag in known.manifest.earlier_keys:
             raise RollbackError("the remote went back to an earlier key")
         raise IntegrityError(
             "The remote's key does not descend from this device's: two devices changed the passphrase "
@@ -112,6 +112,6 @@ def opens(vault: VaultFile, passphrase: str) -> bool:
     return False
 
 
-def was_used(memory: Memory, passphrase: str) -> bool:
+def was_used(known: VaultState, passphrase: str) -> bool:
     """Whether this is the vault's passphrase, or one that this device knew it by before."""
-    return any(opens(VaultFile.parse(data), passphrase) for data in (memory.vault_bytes, *memory.earlier_vaults))
+    return any(opens(VaultFile.parse(data), passphrase) for data in (known.vault_bytes, *known.earlier_vaults))

@@ -8,13 +8,13 @@ from unittest.mock import patch
 
 import pytest
 
-from contextsync.base.locks import is_locked, locked
+from contextsync.base.locks import locked
 from contextsync.hooks.briefing import Briefing
 from contextsync.servers.viewer.api import Api
 from support.chats import append_turns
 from support.devices import PASSPHRASE, Device, sync
 from support.five_agents import Script
-from support.hooks import fire, hook
+from support.hooks import fire, hook, is_working, wait_for_workers
 from support.sessions import checkout
 from support.systems import needs_posix
 from support.terminals import Terminal
@@ -40,7 +40,7 @@ def test_a_turn_that_ends_offline_is_said_to_wait_and_lands_when_the_link_return
     away = repo.path.rename(repo.path.with_name("away"))
     append_turns(laptop.folder, "s1", "on the train")
     hook(laptop, "Stop")
-    eventually(lambda: is_locked(laptop.paths.folder / "retry.lock"))
+    eventually(lambda: laptop.sync.status().last_error)
     [said] = everywhere(laptop)
     assert "cannot be reached" in said and "since 2026-03-0" in said and "`contextsync sync`" in said
     for_model, for_person = fire(laptop, "UserPromptSubmit")
@@ -48,7 +48,7 @@ def test_a_turn_that_ends_offline_is_said_to_wait_and_lands_when_the_link_return
     assert fire(laptop, "UserPromptSubmit") == ("", "")
     away.rename(repo.path)
     arrives(desktop, "on the train")
-    eventually(lambda: not is_locked(laptop.paths.folder / "retry.lock"))
+    wait_for_workers(laptop)
     assert everywhere(laptop) == []
 
 
@@ -56,16 +56,17 @@ def test_uninstalling_ends_the_retries(laptop, repo):
     laptop.chat("s1", "first")
     shutil.rmtree(repo.path)
     hook(laptop, "StopFailure")
-    eventually(lambda: is_locked(laptop.paths.folder / "retry.lock"))
+    eventually(lambda: laptop.sync.status().last_error)
+    assert is_working(laptop)
     laptop.cli("uninstall", "--yes")
-    eventually(lambda: not is_locked(laptop.paths.folder / "retry.lock"))
+    assert not is_working(laptop)
 
 
 def test_importing_goes_on_while_a_push_is_stuck_and_takes_a_turn_that_is_written_late(laptop, desktop):
     laptop.chat("s1", "first")
     with locked(laptop.paths.folder / "sync.lock", wait=0, busy=""):
         hook(laptop, "Stop")
-        eventually(lambda: is_locked(laptop.paths.folder / "push.lock"))
+        eventually(lambda: is_working(laptop))
         hook(laptop, "Interrupt")
         time.sleep(0.45)
         append_turns(laptop.folder, "s1", "written late")
@@ -237,7 +238,7 @@ def test_a_refused_push_is_retried_and_a_pull_does_not_hide_it(laptop, desktop, 
     (refusal := repo.path / "hooks" / "pre-receive").write_text("#!/bin/sh\nexit 1\n")
     refusal.chmod(0o755)
     hook(laptop, "Stop")
-    eventually(lambda: is_locked(laptop.paths.folder / "retry.lock"))
+    eventually(lambda: laptop.sync.status().last_error)
     laptop.sync.pull()
     assert "the host refused" in fire(laptop, "SessionStart")[1]
     refusal.unlink()

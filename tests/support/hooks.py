@@ -1,5 +1,6 @@
 import json
 
+from contextsync import worker
 from contextsync.base.locks import is_locked
 from support.waiting import eventually
 
@@ -18,10 +19,9 @@ def hook(device, name, session="new", **event):
 
 
 def wait_for_workers(device):
-    eventually(
-        lambda: (
-            not any(
-                map(is_locked, (device.paths.folder / f"{name}.lock" for name in ("hook", "push", "pull", "retry")))
-            )
-        )
-    )
+    requests = device.paths.folder / worker.FOLDER
+    eventually(lambda: not any(requests.glob(f"*{worker.NEW}")) and not is_working(device))
+
+
+def is_working(device):
+    return is_locked(device.paths.folder / worker.LOCK)

@@ -12,7 +12,7 @@ import pytest
 
 from support.devices import PASSPHRASE
 
-RELEASES = {"0.1": "317a70d", "0.2": "c7b8213"}
+RELEASES = {"0.1": "317a70d", "0.2": "c7b8213", "0.3": "88ef91d"}
 # The cost of scrypt is in the vault, so a cheap one opens like any other.
 PROGRAM = """import json, os, sys, sync_protocol.vault, contextsync
 sync_protocol.vault.SCRYPT_N = 16

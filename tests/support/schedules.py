@@ -50,7 +50,7 @@ class Device(History):
     @property
     def id(self):
         with self.library() as db:
-            return state.load(db, "device", str)
+            return state.read(db).device
 
     def view(self):
         with self.library() as db:

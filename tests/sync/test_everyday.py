@@ -289,7 +289,6 @@ def test_a_pull_of_many_batches_arrives_whole(laptop, desktop, monkeypatch):
         laptop.chat(f"s{number}", *(f"{number} {turn} " * 200 for turn in range(3)))
         if number % 3 == 2:
             laptop.sync.push()
-    monkeypatch.setattr("contextsync.sync.git.mirror._READ_AT_ONCE_BYTES", 1)
     desktop.sync.pull()
     assert len(desktop.everything()) == 12
     assert desktop.everything() == laptop.everything()

@@ -10,7 +10,6 @@ from xml.etree import ElementTree
 import pytest
 
 from contextsync import History
-from contextsync.daemon.jobs import SyncSchedule
 from contextsync.install.autostart import service
 from support.chats import append_turns, chatgpt_chat, found
 from support.devices import cli, cli_json
@@ -46,20 +45,6 @@ def test_the_daemon_imports_new_turns_and_the_inbox_and_syncs(laptop, desktop):
     finally:
         laptop.cli("daemon", "stop")
     assert not cli_json("daemon", "status", env=laptop.env)["running"]
-
-
-def test_sync_is_debounced_backs_off_and_runs_at_most_once_an_interval():
-    def first_due(schedule, *, is_busy=False):
-        for now in range(5000):
-            schedule.changed = now if is_busy else schedule.changed
-            if schedule.is_due(now, 60):
-                return now
-        return None
-
-    assert first_due(SyncSchedule(0)) == 60
-    assert first_due(SyncSchedule(0, changed=58)) == 63
-    assert first_due(SyncSchedule(0), is_busy=True) == 120
-    assert [first_due(SyncSchedule(0, failures)) for failures in (1, 2, 99)] == [120, 240, 1800]
 
 
 def test_each_systems_service_names_this_profile_and_home(tmp_path):

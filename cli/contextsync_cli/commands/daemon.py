@@ -29,9 +29,9 @@ def start(_yes: Yes = False, as_json: Json = False, _profile: Profile = None) ->
 
 @background.command(epilog=examples("daemon stop"))
 def stop(_yes: Yes = False, as_json: Json = False, _profile: Profile = None) -> None:
-    """Stop it when its current job is done."""
+    """Stop it, and the background worker."""
     stopped = process.stop(opening.history().paths)
-    output.report({"stopped": stopped}, "Stopped." if stopped else "The daemon was not running.", as_json=as_json)
+    output.report({"stopped": stopped}, "Stopped." if stopped else "Nothing was running.", as_json=as_json)
 
 
 @background.command(epilog=examples("daemon status"))

@@ -9,7 +9,7 @@ import typer
 from contextsync import Conversation, History, UsageError
 from contextsync.base.files import make_private_folder, write_file
 from contextsync.features.export import file_stem, markdown_of, write_assets
-from contextsync.features.threads import joined
+from contextsync.library.lookup.transcripts import joined
 from contextsync.library.storage import assets
 from contextsync_cli import opening, output, prompts
 from contextsync_cli.options import Device, Json, Profile, Project, Provider, Since, Until, Yes, examples

@@ -10,6 +10,7 @@ import typer
 from contextsync import Conversation, SourceError, UsageError
 from contextsync.base.kinds import MEMORY
 from contextsync.importing.reports import ImportReport, Source
+from contextsync.library.storage import state
 from contextsync.sources import agents, exports
 from contextsync_cli import opening, output, prompts
 from contextsync_cli.importing import Chooser, summary, warn_about
@@ -137,7 +138,7 @@ def _import_live(*, accept_risk: bool, sign_in: bool, transport: str | None, lim
     history = opening.history(may_create=True)
     files = opening.profile()
     with files.library() as db:
-        is_first_use = not live_import.is_accepted(db)
+        is_first_use = not state.read(db).live_accepted
     if is_first_use:
         output.warn(live_import.RISK)
         if not prompts.confirm("Accept that risk?", yes=accept_risk, flag="--accept-risk"):

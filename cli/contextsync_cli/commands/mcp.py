@@ -1,6 +1,7 @@
 """`mcp`: serve assistants."""
 
 import gc
+import threading
 from pathlib import Path
 from typing import Annotated
 
@@ -24,9 +25,9 @@ def mcp(
     _profile: Profile = None,
 ) -> None:
     """Serve the history to an assistant, over MCP."""
-    from contextsync.daemon.process import companion
     from contextsync.features import profiles
     from contextsync.servers.mcp.server import build, serve_http
+    from contextsync.worker import leases
 
     history = opening.history(may_create=True)
     if own_folders and http:
@@ -37,8 +38,13 @@ def mcp(
             is_out_of_scope = not profiles.serves(db, opening.profile().paths, str(Path.cwd()))
     server = build(history, read_only=read_only, is_out_of_scope=is_out_of_scope)
     gc.freeze()  # The SDK has made so many objects that a full collection would outlast a search.
-    with companion(history.paths, sync=not no_sync):
+    done, kind = threading.Event(), leases.WITHOUT_SYNC if no_sync else leases.WITH_SYNC
+    (holder := threading.Thread(target=leases.hold, args=(history.paths.folder, kind, done.wait))).start()
+    try:
         if http:
             serve_http(server, history.paths, port, announce=output.warn)
         else:
             server.run()
+    finally:
+        done.set()
+        holder.join()

@@ -1,10 +1,8 @@
 """`resume`, `start` and `handoff`: carry on, in the same agent or another."""
 
 import os
-import queue
 import signal
 import subprocess
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,11 +10,9 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
-from contextsync import ContextSyncError, History
-from contextsync.base.programs import NO_WINDOW
+from contextsync import ContextSyncError, History, worker
 from contextsync.base.text import first_few
 from contextsync.features.resume import launching
-from contextsync.hooks import workers
 from contextsync.library.storage import state
 from contextsync_cli import opening, output, prompts
 from contextsync_cli.options import Id, Json, Profile, Yes, examples
@@ -92,7 +88,7 @@ def start(
 @app.command(epilog=examples("handoff 7c1d5e0a-3b52-4f0e-9a41-6d2f8b9c0e17 --budget 2000 > brief.md"))
 def handoff(
     conversation: Id,
-    budget: Annotated[int, typer.Option("--budget", "--tokens", metavar="TOKENS", help="Its greatest size.")] = 4000,
+    budget: Annotated[int, typer.Option(metavar="TOKENS", help="Its greatest size.")] = 4000,
     as_json: Json = False,
     _profile: Profile = None,
 ) -> None:
@@ -144,31 +140,10 @@ def _bring_code(
 def _pulling(history: History) -> Iterator[None]:
     """Pull during the block, and wait a few seconds for it. A slower pull finishes in the background."""
     with opening.profile().searching() as db:
-        is_joined = state.has(db, "vault")
-    if not is_joined:
-        yield
-        return
-    worker = subprocess.Popen(
-        workers.command_of("background", str(history.paths.folder), "pull-now"),
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        bufsize=0,
-        start_new_session=True,
-        creationflags=NO_WINDOW,
-    )
-    said: queue.Queue[bytes] = queue.Queue()
-
-    def listen() -> None:
-        with worker:
-            said.put(worker.stdout.readline().strip() if worker.stdout else b"")
-
-    threading.Thread(target=listen, daemon=True).start()
+        request = worker.wake(str(history.paths.folder), worker.PULL) if state.has_vault(db) else None
     yield
-    with suppress(queue.Empty):
-        if said.get(timeout=_PULL_SECONDS):
-            return
-    output.warn("The vault could not be read just now, so the latest from other devices may be missing.")
+    if request and not worker.wait_for(request, _PULL_SECONDS):
+        output.warn("The vault could not be read just now, so the latest from other devices may be missing.")
 
 
 def _run_agent(history: History, command: list[str], folder: str) -> None:

@@ -15,7 +15,6 @@ from contextsync.base.files import file_errors
 from contextsync.base.paths import Paths, locate
 from contextsync.daemon import process
 from contextsync.features import pickers
-from contextsync.hooks.told import TOLD_FOLDER
 from contextsync.importing.reports import ImportReport, Project
 from contextsync.install.autostart import service
 from contextsync.install.clients import catalogue, registering
@@ -26,6 +25,7 @@ from contextsync.library.device import invitation
 from contextsync.servers.access import DEFAULT_PORT
 from contextsync.sync import keystore
 from contextsync.sync.reports import Joined
+from contextsync.worker import TOLD_FOLDER
 from contextsync_cli import embedding, opening, output, planning, prompts
 from contextsync_cli.commands.sync import welcome
 from contextsync_cli.importing import Chooser, summary, warn_about
@@ -176,7 +176,7 @@ def uninstall(
             process.stop(paths)
             with suppress(ContextSyncError):  # A damaged library must not stand in the way.
                 pickers.turn_off(opening.profile())
-            shutil.rmtree(paths.folder / TOLD_FOLDER, ignore_errors=True)  # That ends the hooks' workers.
+            shutil.rmtree(paths.folder / TOLD_FOLDER, ignore_errors=True)
         if purge:
             _purge(paths)
     fate = "would be deleted" if purge and dry_run else "is deleted" if purge else "is kept"

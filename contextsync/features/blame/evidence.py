@@ -4,18 +4,19 @@ import posixpath
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
-from contextsync.base.kinds import COMMAND, COMMIT, EDIT, FAILURE, OUTCOME, REFUSAL, REMOVED
+from contextsync.base.kinds import COMMAND, COMMIT, EDIT, FAILURE, OUTCOME, PATH, REFUSAL, REMOVED
+from contextsync.base.projects import ProjectId, project_of
 from contextsync.base.times import DAY
-from contextsync.features.blame.belonging import Belonging
 from contextsync.features.blame.code import Line, Subject
 from contextsync.features.blame.repository import Commit, Repository, is_same_file, word_string
 from contextsync.library.fulltext.index_text import split_humps
 from contextsync.library.fulltext.matching import Matcher
-from contextsync.library.lookup import queries
+from contextsync.library.lookup import queries, work_steps
 from contextsync.library.lookup.filters import Filters
+from contextsync.library.lookup.projects import Projects, label_of
 from contextsync.library.lookup.queries import Passage
 from contextsync.library.storage.database import Library
 from contextsync.library.storage.schema import conversation_of
@@ -27,6 +28,7 @@ _CLOCK_SLACK = 10 * _MINUTE
 _JUST_BEFORE = 60 * _MINUTE
 _LONG_BEFORE = 14 * DAY
 _DISTINCTIVE_LETTERS = 28
+_FEWEST_SHARED_FILES = 3
 _SIMILAR = 0.66
 _WRITES_A_FILE = re.compile(r"<<|\b(?:sed|perl) +-\w*i|\b(?:tee|Set-Content|Add-Content)\b|(?:echo|printf) .*>")
 
@@ -49,7 +51,12 @@ class Clue(NamedTuple):
 class Witness:
     def __init__(self, db: Library, repository: Repository) -> None:
         self._db, self._repository = db, repository
-        self._belonging = Belonging(db, repository)
+        projects = Projects(db)
+        here = projects.around(str(repository.root))
+        # A fork that has no upstream remote still has the repository's name.
+        self._own_labels = {*projects.labels_of(here), *projects.labels_of(ProjectId(set(here) - here.links))}
+        self._has_repository = bool(here.repository and project_of(str(repository.root)).remote)
+        self._is_foreign_conversation = cache(self._is_of_another_project)
 
     def clues(self, subject: Subject) -> list[Clue]:
         found = [clue for line in subject.lines for clue in self._of_line(line)]
@@ -160,7 +167,20 @@ class Witness:
         return _path_of(step) == file or self._repository.file_called(revision, _path_of(step)) in (None, file)
 
     def _is_foreign(self, step: Passage) -> bool:
-        return self._belonging.is_foreign(conversation_of(step.row))
+        return self._is_foreign_conversation(conversation_of(step.row))
+
+    def _is_of_another_project(self, conversation: int) -> bool:
+        """Another project's files may have the same names. A folder's name alone is weak evidence either way."""
+        label = label_of(self._db, conversation)
+        if not label.name or label in self._own_labels:
+            return False
+        if "/" in label.name:
+            return self._has_repository or bool(self._own_labels)
+        # A deleted worktree is known by the files that it worked on. Top-level ones are alike in many projects.
+        paths = {path.replace("\\", "/") for path in work_steps.texts(self._db, conversation, PATH)}
+        nested = {path for path in paths if "/" in path and not path.startswith(("/", "~"))}
+        shared = nested & self._repository.files("HEAD")
+        return bool(self._own_labels) and not (len(shared) >= _FEWEST_SHARED_FILES and len(shared) > len(nested) / 2)
 
     def _steps(self, kind: str, term: Term, filters: Filters | None = None) -> list[Passage]:
         rows = Matcher(self._db, filters or Filters(), kind).newest(term.expression, _CANDIDATES) if term.words else []

@@ -12,14 +12,14 @@ import msgspec
 from contextsync.base.files import file_errors, write_file
 from contextsync.base.folders import folders_below
 from contextsync.base.paths import Paths
-from contextsync.base.projects import portable_path, project_of
+from contextsync.base.projects import is_home, portable_path, repository_of
 from contextsync.errors import ContextSyncError
-from contextsync.features import threads
 from contextsync.features.resume import codex_index, script, workplace, writing
 from contextsync.features.telling import tellable
 from contextsync.importing.consent import Consent
 from contextsync.library.device import approvals
-from contextsync.library.lookup import continuations, queries
+from contextsync.library.lookup import queries, threads, transcripts
+from contextsync.library.lookup.projects import Label, Projects, label_of
 from contextsync.library.storage.database import Library
 from contextsync.library.storage.schema import rows_of
 from contextsync.sources.agents.codex import settings as codex
@@ -78,14 +78,10 @@ class Copies:
     def _wanted(self, *, searches_home: bool) -> Iterator[tuple[str, _Wanted]]:
         db, consent = self._db, Consent(approvals.load(self._db))
         homes = {"claude-code": Home.own().folder("CLAUDE_CONFIG_DIR", ".claude"), "codex": codex.folder()}
-        for project, folder in self._checkouts(searches_home=searches_home).items():
-            latest = (
-                []
-                if consent.is_turned_down(str(folder))
-                else continuations.latest(db, project, _THREADS_PER_PROJECT * 3)
-            )
+        for folder, labels in self._checkouts(searches_home=searches_home).items():
+            latest = [] if consent.is_turned_down(str(folder)) else threads.latest(db, labels, _THREADS_PER_PROJECT * 3)
             others = [left for left in latest if not left.is_own and left.provider != queries.NOTE]
-            others = [left for left in others if not continuations.guests_in_thread(db, left.row)]
+            others = [left for left in others if not threads.guests_in_thread(db, left.row)]
             allowed = tellable(db, self._paths, [left.digest for left in others], str(folder)) if others else set()
             for left in [left for left in others if left.digest in allowed][:_THREADS_PER_PROJECT]:
                 for agent, home in homes.items():
@@ -93,16 +89,19 @@ class Copies:
                         wanted = _Wanted(agent, left.row, folder)
                         yield self._version_of(wanted), wanted
 
-    def _checkouts(self, *, searches_home: bool) -> dict[str, Path]:
-        latest = queries.describe(self._db, queries.latest_of_each_project(self._db, _MOST_PROJECTS)).values()
-        projects, found = {chat.project for chat in latest} - {"~"}, dict[str, Path]()
+    def _checkouts(self, *, searches_home: bool) -> dict[Path, list[Label]]:
+        """Find one checkout for each of the latest projects."""
+        projects, found = Projects(self._db), dict[Path, list[Label]]()
+        wanted = {label_of(self._db, row) for row in queries.latest_of_each_project(self._db, _MOST_PROJECTS)}
         if searches_home:  # Remember them all, since a project may get its first thread later.
             below = folders_below(Path.home())
             self._ledger.checkouts = [portable_path(str(folder)) for folder in below if (folder / ".git").exists()]
         remembered = (Path(folder).expanduser() for folder in self._ledger.checkouts)
-        for folder in (*workplace.known_folders(self._db), *remembered):
-            if os.path.isdir(folder) and (project := project_of(str(folder))).name in projects:  # noqa: PTH112
-                found.setdefault(project.name, Path(project.folder).resolve())
+        for folder in map(str, (*workplace.known_folders(self._db), *remembered)):
+            is_project = os.path.isdir(folder) and not is_home(folder)  # noqa: PTH112
+            if is_project and wanted & set(labels := projects.labels_of(projects.around(folder))):
+                found[Path(repository_of(folder)[0]).resolve()] = labels
+                wanted -= set(labels)
         return found
 
     def _version_of(self, wanted: _Wanted) -> str:
@@ -114,13 +113,13 @@ class Copies:
                 " FROM conversations WHERE id = :row",
                 dict(zip(("first", "last"), rows_of(row), strict=True), row=row),
             ).fetchone()
-            for row in continuations.ancestry(self._db, wanted.conversation)
+            for row in threads.ancestry(self._db, wanted.conversation)
         ]
         return _digest(ascii((wanted.agent, str(wanted.folder), parts)).encode())
 
     def _write(self, version: str, wanted: _Wanted) -> dict[str, str]:
         """Return the title for Codex's index, if the copy is for Codex."""
-        thread = list(threads.parts_up_to(self._db, wanted.conversation).values())
+        thread = list(transcripts.thread_up_to(self._db, wanted.conversation).values())
         last = thread[-1]
         if not (last.messages and last.updated):
             return {}

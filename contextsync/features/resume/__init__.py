@@ -11,13 +11,13 @@ from contextsync.base.files import write_file
 from contextsync.base.kinds import QUOTE_TAG
 from contextsync.base.programs import find_program
 from contextsync.errors import NotFoundError, UsageError
-from contextsync.features import handoff, threads
+from contextsync.features import handoff
 from contextsync.features.resume import codex_index, launching, script, workplace, writing
 from contextsync.features.resume.differences import differences
 from contextsync.features.resume.sessions import WRITERS
 from contextsync.importing.scan import watched_stores
 from contextsync.library.device import cursors
-from contextsync.library.lookup import continuations, queries, transcripts
+from contextsync.library.lookup import queries, threads, transcripts
 from contextsync.library.profile import Profile
 from contextsync.library.storage.database import Library
 from contextsync.results import Conversation
@@ -48,8 +48,8 @@ def prepare(profile: Profile, name: str, to: str | None, folder: Path | None) ->
         raise UsageError(f"{folder} is not a folder. Give the checkout to carry on in.")
     with profile.library() as db:
         asked = transcripts.one_conversation(db, name)
-        row = continuations.descendants(db, asked)[0]
-        thread = list(threads.parts_up_to(db, row).values())
+        row = threads.descendants(db, asked)[0]
+        thread = list(transcripts.thread_up_to(db, row).values())
         last = thread[-1]
         if not last.messages:
             raise NotFoundError(f"Every turn of {name!r} has been forgotten, so there is nothing to carry on.")
@@ -58,7 +58,7 @@ def prepare(profile: Profile, name: str, to: str | None, folder: Path | None) ->
             devices = ", ".join(last.devices)
             warnings.append(f"It was continued as {last.conversation_id} on {devices}, and goes on from there.")
         warnings += forks
-        if guests := continuations.guests_in_thread(db, row):
+        if guests := threads.guests_in_thread(db, row):
             warnings.append(f"It holds text from the guest {', '.join(guests)}, which could have written anything.")
         if target in (None, last.provider) and (own := _own_transcript(db, last, folder)):
             command, place = own
@@ -68,10 +68,10 @@ def prepare(profile: Profile, name: str, to: str | None, folder: Path | None) ->
                 provider=last.provider,
                 session_id=last.conversation_id,
                 continues=None,
-                warnings=[*warnings, *map(str, differences(thread, place))],
+                warnings=[*warnings, *map(str, differences(db, thread, place))],
             )
         place = _checkout(db, last, folder)
-        found = differences(thread, place)
+        found = differences(db, thread, place)
         warnings += map(str, found)
         target = target or _usual_target(db, last.provider)
         if target in WRITERS:
@@ -98,7 +98,7 @@ def prepare(profile: Profile, name: str, to: str | None, folder: Path | None) ->
 def folder_for(profile: Profile, name: str, to: str | None, folder: Path | None) -> Path:
     """Return where `prepare` would carry a conversation on."""
     with profile.library() as db:
-        row = continuations.descendants(db, transcripts.one_conversation(db, name))[0]
+        row = threads.descendants(db, transcripts.one_conversation(db, name))[0]
         last = queries.describe(db, [row])[row]
         is_same_agent = not to or launching.provider_named(to) == last.provider
         own = _own_transcript(db, last, folder) if is_same_agent else None
@@ -106,14 +106,12 @@ def folder_for(profile: Profile, name: str, to: str | None, folder: Path | None)
 
 
 def _checkout(db: Library, conversation: Conversation, folder: Path | None) -> Path:
-    return (
-        folder or (conversation.project and workplace.checkout_of(db, conversation.project)) or Path.cwd()
-    ).resolve()
+    return (folder or (conversation.project and workplace.checkout_of(db, conversation.key)) or Path.cwd()).resolve()
 
 
 def _forks(db: Library, conversation: int) -> Iterator[str]:
-    for row in continuations.parts_unknown_to(db, conversation):
-        other = continuations.described(db, row)
+    for row in threads.parts_unknown_to(db, conversation):
+        other = threads.described(db, row)
         yield (
             f"This thread also went on in {other.provider} on {other.devices}, and those turns are not in this branch. "
             f"`contextsync show {other.conversation_id}` has them."
@@ -133,7 +131,7 @@ def _own_transcript(db: Library, conversation: Conversation, folder: Path | None
                 is_there = os.path.isdir(found.folder)  # noqa: PTH112
                 if folder and not (is_there and folder.samefile(found.folder)):
                     return None
-                moved = None if is_there else workplace.checkout_of(db, conversation.project)
+                moved = None if is_there else workplace.checkout_of(db, conversation.key)
                 if moved and conversation.provider in _FILED_BY_FOLDER:
                     return None
                 place = Path(found.folder) if is_there else moved or Path.cwd()

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from contextsync.base.kinds import MEMORY
-from contextsync.base.projects import is_same_project, project_of
+from contextsync.base.projects import project_of
 from contextsync.errors import NotFoundError
-from contextsync.library.lookup import continuations, queries, transcripts
+from contextsync.library.lookup import queries, threads, transcripts
+from contextsync.library.lookup.projects import Projects
 from contextsync.library.profile import Profile
 from contextsync.library.storage.database import Library
 from contextsync.results import Conversation, Hit
@@ -17,17 +18,17 @@ _MOST_OF_GUESTS = 3
 
 def latest(profile: Profile, folder: Path, limit: int, *, with_guests: bool = False) -> list[Conversation]:
     """List those of the folder's project, from all devices. A guest's is resumed only when it is chosen."""
-    here = project_of(str(folder)).name
     with profile.library() as db:
-        names = [name for name in queries.counts_by(db, "project") if name and is_same_project(name, here)]
-        found = [left for name in names for left in continuations.latest(db, name, limit * 3)]
-        for name in names if with_guests else ():
-            found += continuations.latest(db, name, _MOST_OF_GUESTS, of_guests=True)
+        projects = Projects(db)
+        labels = projects.labels_of(projects.around(str(folder)))
+        found = threads.latest(db, labels, limit * 3)
+        if with_guests:
+            found += threads.latest(db, labels, _MOST_OF_GUESTS, of_guests=True)
         chats = _threads(db, (left.row for left in found))
     if not chats:
         raise NotFoundError(
-            f"No conversation of yours is known in the project {here}. Go to the project's folder, or give some "
-            "words, or an id from `contextsync list`."
+            f"No conversation of yours is known in the project {project_of(str(folder)).name}. Go to the project's "
+            "folder, or give some words, or an id from `contextsync list`."
         )
     return sorted(chats, key=lambda chat: chat.updated.timestamp() if chat.updated else 0, reverse=True)[:limit]
 
@@ -43,6 +44,6 @@ def could_be_words(text: str) -> bool:
 
 
 def _threads(db: Library, rows: Iterable[int]) -> list[Conversation]:
-    ends = list(dict.fromkeys(continuations.all_parts(db, row)[0] for row in rows))
+    ends = list(dict.fromkeys(threads.all_parts(db, row)[0] for row in rows))
     found = queries.describe(db, ends)
     return [found[row] for row in ends if found[row].provider not in (queries.NOTE, MEMORY, "shell")]

@@ -11,8 +11,10 @@ from zlib import crc32
 
 from contextsync.base.git import ask_git, root_of
 from contextsync.base.kinds import COMMAND, COMMIT, EDIT, SUCCESS
-from contextsync.base.projects import is_same_project, project_of, without_worktree
+from contextsync.base.projects import without_worktree
 from contextsync.base.text import decode_any, first_few
+from contextsync.library.lookup.projects import Projects
+from contextsync.library.storage.database import Library
 from contextsync.results import Transcript, Work
 from sync_protocol.merge import REDACTION_MARKER
 
@@ -37,7 +39,7 @@ def fingerprint(found: Sequence[Difference]) -> str:
     return f"{crc32(ascii([difference.fact for difference in found]).encode()):08x}"
 
 
-def differences(thread: Sequence[Transcript], folder: Path) -> list[Difference]:
+def differences(db: Library, thread: Sequence[Transcript], folder: Path) -> list[Difference]:
     last, checkout, found = thread[-1], _Checkout(folder), []
     edits = dict(_standing_edits(thread))
     missing = checkout.lacking(
@@ -50,7 +52,8 @@ def differences(thread: Sequence[Transcript], folder: Path) -> list[Difference]:
         if not is_merged:
             fact = f"The session was on the branch {branch}, and this checkout is on {here or 'none'}."
             found.append(Difference(fact))
-    if last.project and not is_same_project(project_of(str(folder)).name, last.project):
+    projects = Projects(db)
+    if last.project and not projects.of_conversation(last.key).matches(projects.around(str(folder))):
         found.append(
             Difference(f"{folder} is not the session's project, {last.project}.", "Choose its checkout with --folder.")
         )

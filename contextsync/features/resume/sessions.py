@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from contextsync import __version__
 from contextsync.base.files import make_private_folder, write_file
+from contextsync.base.projects import claude_slug
 from contextsync.errors import ContextSyncError
 from contextsync.features.resume import own_models
 from contextsync.features.resume.launching import run_opencode
@@ -25,7 +26,6 @@ from contextsync.sources.locations import Home
 from contextsync.sources.values import dig
 
 Row = dict[str, object]
-_LONGEST_CLAUDE_SLUG = 200
 
 
 @dataclass
@@ -62,22 +62,6 @@ def _claude_code(session: Session) -> Written:
         rows.append({"type": turn.role, **place, "timestamp": _iso(time), "isSidechain": False, "message": message})
     rows.append({"type": "custom-title", "customTitle": session.title, "sessionId": session.id})
     return _write(project, f"{session.id}.jsonl", f"{session.id}.jsonl", rows, session)
-
-
-def claude_slug(folder: str) -> str:
-    """Claude Code works on UTF-16 units, and ends a long name with Java's string hash in base 36."""
-    units = memoryview(folder.encode("utf-16-le", "surrogatepass")).cast("H")
-    slug = "".join(chr(unit) if unit < 128 and chr(unit).isalnum() else "-" for unit in units)
-    if len(slug) <= _LONGEST_CLAUDE_SLUG:
-        return slug
-    number, digits = 0, ""
-    for unit in units:
-        number = (number * 31 + unit + 2**31) % 2**32 - 2**31
-    number = abs(number)
-    while number or not digits:
-        number, digit = divmod(number, 36)
-        digits = "0123456789abcdefghijklmnopqrstuvwxyz"[digit] + digits
-    return f"{slug[:_LONGEST_CLAUDE_SLUG]}-{digits}"
 
 
 def _codex(session: Session) -> Written:

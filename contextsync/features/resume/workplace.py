@@ -6,22 +6,27 @@ from pathlib import Path
 
 from contextsync.base.folders import folders_below
 from contextsync.base.git import root_of
-from contextsync.base.projects import is_same_project, project_of
 from contextsync.library.device import verdicts
+from contextsync.library.lookup.projects import Projects
 from contextsync.library.storage.database import Library
 from contextsync.privacy.placing import folder_of
 
 
-def checkout_of(db: Library, project: str) -> Path | None:
-    """Try where the person stands, where agents have worked on this machine, and then under the home folder."""
-    fallback = None
+def checkout_of(db: Library, conversation: str) -> Path | None:
+    """Try where the person stands, where agents have worked on this machine, and then under the home folder.
+
+    A folder that matches only by its name is the last resort.
+    """
+    projects, by_name = Projects(db), None
+    project = projects.of_conversation(conversation)
     for folder in chain([Path.cwd()], known_folders(db), folders_below(Path.home())):
-        found = project_of(str(folder)) if os.path.isdir(folder) else None  # noqa: PTH112
-        if found and is_same_project(found.name, project):
-            if found.name == project or folder == Path.cwd():
-                return folder if folder == Path.cwd() else root_of(folder)
-            fallback = fallback or folder
-    return fallback
+        if os.path.isdir(folder) and project.matches(found := projects.around(str(folder))):  # noqa: PTH112
+            if folder == Path.cwd():
+                return folder
+            if project.links & found.links or not project.repository:
+                return root_of(folder)
+            by_name = by_name or folder
+    return by_name
 
 
 def known_folders(db: Library) -> list[Path]:

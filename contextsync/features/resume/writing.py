@@ -12,9 +12,9 @@ from contextsync.features.resume import script
 from contextsync.features.resume.differences import Difference, fingerprint
 from contextsync.features.resume.sessions import WRITERS, Session, Written
 from contextsync.importing.scan import remembered_form
-from contextsync.library.device import approvals
+from contextsync.library.device import approvals, written_sessions
 from contextsync.library.device.approvals import SESSION, USUAL_ROOTS, Approval
-from contextsync.library.lookup.glancing import WRITTEN
+from contextsync.library.device.written_sessions import WrittenSession
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, transaction
 from contextsync.results import Transcript
@@ -45,14 +45,13 @@ def write(
     with transaction(db):
         approvals.save(db, [Approval(target, SESSION + written.id, "", allowed=True)])
         approvals.watch(db, target, [USUAL_ROOTS, *map(remembered_form, agents.agent(target).roots())])
-        if written.new_file or not state.has(db, WRITTEN + written.id):
-            size = written.new_file.stat().st_size if written.new_file else 0
-            facts = {"origin": last.key, "until": until, "notes": fingerprint(found), "size": size}
-            state.save(db, WRITTEN + written.id, facts | {"project": project_of(str(folder)).name})
+        size = written.new_file.stat().st_size if written.new_file else 0
+        facts = WrittenSession(written.id, last.key, until, fingerprint(found), size, project_of(str(folder)).name)
+        written_sessions.save(db, facts, replaces=bool(written.new_file))
     return written
 
 
 def forget(db: Library, session: str) -> None:
     with transaction(db):
         approvals.release(db, [SESSION + session])
-        state.erase(db, WRITTEN + session)
+        written_sessions.delete(db, session)

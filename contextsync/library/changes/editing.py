@@ -8,7 +8,7 @@ from operator import attrgetter
 import msgspec
 from msgspec.structs import replace
 
-from contextsync.base.kinds import CONTINUES, PROJECT
+from contextsync.base.kinds import CONTINUES
 from contextsync.library.changes import erasure, titles
 from contextsync.library.fulltext.index import GIVEN_TITLE, Index, heading
 from contextsync.library.storage.database import Library
@@ -25,6 +25,7 @@ from contextsync.library.storage.rows import (
     winning_header,
 )
 from contextsync.library.storage.schema import first_row, rows_of
+from sync_protocol import format_1
 from sync_protocol.merge import message_rank
 from sync_protocol.records import TURN, Header, Message
 
@@ -184,10 +185,11 @@ class Editing(AbstractContextManager["Editing"]):
         db.execute(
             "UPDATE conversations SET turns = turns + ?, created_at = ?,"
             " updated_at = ?, project = ?, title = ?, branch = ?, model = ?, url = ?, leaf = ?, details = ?,"
-            " title_is_derived = ?, continues = ? WHERE id = ?",
+            " title_is_derived = ?, continues = ?, project_keys = ? WHERE id = ?",
             (
                 *(self._turns, new.created_at, new.updated_at or new.created_at),
-                *(new.project or new.details.get(PROJECT, ""), shown, new.branch, new.model, new.url, new.leaf),
-                *(encode_details(new.details), shown != new.title, new.details.get(CONTINUES), conversation),
+                *(format_1.project_of(new), shown, new.branch, new.model, new.url, new.leaf),
+                *(encode_details(new.details), shown != new.title, new.details.get(CONTINUES)),
+                *(" ".join(new.project_keys), conversation),
             ),
         )

@@ -23,23 +23,23 @@ _INDEX_PERCENT = 80
 
 def request(db: Library) -> None:
     """Call it in the transaction that removes the text, so that a crash cannot lose the request."""
-    state.save(db, "purge", time.time_ns())  # Unique, so that one erasure cannot be taken for another's.
+    state.update(db, erasure_requested=time.time_ns())  # Unique, so that one erasure cannot be taken for another's.
 
 
 def is_pending(db: Library) -> bool:
-    return state.load(db, "purge", int) is not None
+    return bool(state.read(db).erasure_requested)
 
 
 def purge(db: Library) -> None:
     """Erase removed text from the index, the file's free space and the WAL, if that has been requested."""
-    requested = state.load(db, "purge", int)
-    if requested is None:
+    requested = state.read(db).erasure_requested
+    if not requested:
         return
     try:
-        if state.load(db, "rewritten", int) != requested:
+        if state.read(db).erasure_rewritten != requested:
             _rewrite(db)
             with transaction(db):
-                state.save(db, "rewritten", requested)
+                state.update(db, erasure_rewritten=requested)
         is_erased = _truncate_wal(db)
     except sqlite3.OperationalError as error:
         if not is_out_of_space(error):
@@ -56,8 +56,8 @@ def purge(db: Library) -> None:
         return
     with transaction(db):
         # A removal made meanwhile needs a purge of its own.
-        if state.load(db, "purge", int) == requested:
-            state.erase(db, "purge")
+        if state.read(db).erasure_requested == requested:
+            state.update(db, erasure_requested=0)
 
 
 def _rewrite(db: Library) -> None:

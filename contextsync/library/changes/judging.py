@@ -37,7 +37,7 @@ def take_evidence(writer: Writer, digest: str, new: Evidence) -> Verdict:
 
 def follow_rules(db: Library, *, is_asked_for: bool = False) -> int:
     """Judge everything again if the rules have changed, here or in another profile. Count the conversations moved."""
-    if not is_asked_for and _stamp(rules.in_force(db)) == (state.load(db, "judged by", str) or ""):
+    if not is_asked_for and _stamp(rules.in_force(db)) == (state.read(db).judged_by):
         return 0
     with writing(db) as writer:
         return judge_all(writer, is_asked_for=is_asked_for)
@@ -47,14 +47,14 @@ def judge_all(writer: Writer, *, is_asked_for: bool = False) -> int:
     db = writer.db
     writer.rules = rules.in_force(db)
     patterns = [_short_hash(pattern) for pattern in rules.patterns_in(writer.rules)]
-    if not set(patterns) <= set(state.load(db, "judged patterns", list[str]) or ()):
+    if not set(patterns) <= state.hashes(db, "judged patterns"):
         # Touched places have no labels, so a new pattern can only be tried on the paths themselves.
-        stored_evidence.gather(db, state.load(db, "device", str) or "", rules.patterns_in(writer.rules))
+        stored_evidence.gather(db, state.read(db).device, rules.patterns_in(writer.rules))
         cursors.reset_all(db)
-    elif writer.rules and not state.load(db, "judged by", str):
+    elif writer.rules and not state.read(db).judged_by:
         cursors.reset_held_back(db)  # While there is no rule, no evidence is taken from what is not approved.
-    state.save(db, "judged by", _stamp(writer.rules))
-    state.save(db, "judged patterns", patterns)
+    state.update(db, judged_by=_stamp(writer.rules))
+    state.set_hashes(db, "judged patterns", patterns)
     return sum(moved for _, moved in judge_again(writer, verdicts.judged(db), is_asked_for=is_asked_for).values())
 
 

@@ -15,7 +15,7 @@ _COPY_BATCH = 500
 
 
 def latest_change(db: Library) -> int:
-    return state.load(db, "changes", int) or 0
+    return state.read(db).changes
 
 
 def count_unpublished(db: Library) -> int:
@@ -90,7 +90,7 @@ def mark_rewritten(db: Library, *, up_to: int, generation: int) -> None:
 
 
 def mark_all_unpublished(db: Library) -> None:
-    change = state.count_up(db, "changes")
+    change = state.next_change(db)
     for table in MARKED_TABLES:
         db.execute(f"UPDATE {table} SET pending = ?, generation = NULL WHERE {_SHARED}", (change,))
 

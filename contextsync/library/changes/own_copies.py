@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from contextsync.base.kinds import BY_ITSELF, PLAN, PROMPTS_ONLY, VOID
+from contextsync.base.projects import ProjectId
 from contextsync.library.changes.editing import Holding, holdings_of, same_content
 from contextsync.library.changes.writer import Writer, needs, spare_key
 from contextsync.library.storage.rows import LOCAL_ONLY, Copy, copies_where, find_conversation
@@ -106,12 +107,19 @@ def _next_header(old: Header, new: Header) -> Header:
     """Raise the revision of a changed header, since a provider may not update its time."""
     # Keep earlier details: exports, live imports and resumed readings each supply only some of them.
     kept = {name: value for name, value in old.details.items() if name not in (PROMPTS_ONLY, BY_ITSELF)}
-    new = replace(new, details=kept | new.details)
+    new = replace(new, details=kept | new.details, project_keys=_next_keys(old, new))
     if new == replace(old, revision=new.revision):
         return old
     if new.revision <= old.revision and _hides_less(new.title, old.title):
         return old
     return replace(new, revision=max(new.revision, old.revision + 1))
+
+
+def _next_keys(old: Header, new: Header) -> tuple[str, ...]:
+    """A checkout keeps its past remotes. Another checkout in the same folder does not inherit them."""
+    before, now = ProjectId(old.project_keys), ProjectId(new.project_keys)
+    is_same_place = before.checkout & now.checkout or (not now.checkout and new.project == old.project)
+    return tuple(now.joined(before)) if is_same_place else tuple(now)
 
 
 def _news(writer: Writer, put: Put, copy: Copy, *, is_stale: bool) -> tuple[Message, ...]:

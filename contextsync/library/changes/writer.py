@@ -14,8 +14,8 @@ from contextsync.library.device.rules import in_force
 from contextsync.library.fulltext.index import Index
 from contextsync.library.lookup import queries
 from contextsync.library.storage import state
-from contextsync.library.storage.database import Library, journals_in_memory, transaction
-from contextsync.library.storage.rows import LOCAL_ONLY, Copy, Marks, copies_where, encode, find_conversation
+from contextsync.library.storage.database import Library, setting, transaction
+from contextsync.library.storage.rows import Copy, Marks, copies_where, encode, find_conversation
 from contextsync.library.storage.schema import rows_of
 from contextsync.privacy.verdict import Rule
 from sync_protocol.merge import REDACTION_MARKER, Bans, header_rank, message_rank
@@ -39,7 +39,8 @@ _REMOVAL: msgspec.json.Decoder[Removal] = msgspec.json.Decoder(Removal)
 
 @contextmanager
 def writing(db: Library) -> Iterator["Writer"]:
-    with journals_in_memory(db), transaction(db):
+    # Statement journals stay out of the temporary folder. Left on, this would have VACUUM copy the library into RAM.
+    with setting(db, "temp_store", "MEMORY"), transaction(db):
         writer = Writer(db)
         yield writer
         writer.follow_up()
@@ -65,7 +66,7 @@ class Writer:
     @cached_property
     def unpublished(self) -> Marks:
         """The marks for what this device has yet to push."""
-        return Marks(state.count_up(self.db, "changes"), None)
+        return Marks(state.next_change(self.db), None)
 
     @cached_property
     def device(self) -> str:
@@ -106,7 +107,7 @@ class Writer:
         return is_complete
 
     def follow_up(self) -> None:
-        """Write the implied forgets as records, since older releases apply only explicit ones."""
+        """Merge the forgets that others imply: of a turn's work, and of its copies in forks."""
         while self._consequences or self._newly_forgotten:
             if not self._consequences:
                 for fork in origins.descendants(self.db, self._newly_forgotten.pop()):
@@ -127,11 +128,10 @@ class Writer:
         for message in put.messages:
             name = record_id(digest, message.key)
             rival = offered.get(name)
-            if not bans.allows(name):
+            is_orphan = bans.messages and not all(bans.allows(record_id(digest, key)) for key in needs(message))
+            if is_orphan or not bans.allows(name):
                 continue
-            if bans.messages and not all(bans.allows(record_id(digest, key)) for key in needs(message)):
-                self._note_orphan(digest, name)
-            elif not rival or message_rank(message, 0) > message_rank(rival, 0):
+            if not rival or message_rank(message, 0) > message_rank(rival, 0):
                 offered[name] = message
         if header is None and not offered:
             return 0
@@ -142,9 +142,7 @@ class Writer:
         copy = self._copy(put, conversation, marks)
         with self.edit(conversation) as editing:
             if header is not None:
-                # If a forget has just changed the header, the vault lacks this version, so mark it for pushing.
-                is_news = header.revision != put.header.revision and marks != LOCAL_ONLY
-                self._merge_header(editing, copy, header, put.rules, self.unpublished if is_news else marks)
+                self._merge_header(editing, copy, header, put.rules, marks)
             fresh = {name: message for name, message in offered.items() if name not in held}
             editing.add(fresh, copy.row, put.rules, marks)
             return len(fresh) + self._merge_variants(editing, copy, offered, held, put.rules, marks)
@@ -245,8 +243,7 @@ class Writer:
                 self._mark_for_forks(removal, banned)
             editing.withdraw(banned, copy.row)
             if copy.header and (header := bans.surviving(copy.header)) != copy.header:
-                is_news = header and header.revision != copy.header.revision and copy.marks != LOCAL_ONLY
-                editing.set_header(copy.row, header, copy.rules, self.unpublished if is_news else copy.marks)
+                editing.set_header(copy.row, header, copy.rules, copy.marks)
                 erasure.request(self.db)
 
     def _mark_for_forks(self, forget: Forget, banned: Collection[str]) -> None:
@@ -255,11 +252,6 @@ class Writer:
         marks += [origins.TITLE_MARK] if forget.message in (None, record_id(digest, TITLE_KEY)) else []
         origins.add_forgotten(self.db, digest, marks, is_late=False, is_whole=forget.message is None)
         self._newly_forgotten.add(digest)
-
-    def _note_orphan(self, digest: str, name: str) -> None:
-        """Forget late activity whose turn was already forgotten. Not after a clear: that would also ban re-imports."""
-        if not removals_where(self.db, "subject = ? AND id IN cleared_forgets", digest):
-            self._consequences[digest, name] = new_id()
 
     def _note_consequences(self, forget: Forget, copy: Copy) -> None:
         """Forgetting a turn also forgets its tool calls, and forgetting a call forgets its errors and edits."""

@@ -8,23 +8,19 @@ from contextsync.library.storage.database import Library
 
 
 def covers(db: Library, patterns: Iterable[str]) -> bool:
-    return _digests(patterns) <= _applied(db)
+    return _digests(patterns) <= state.hashes(db, "patterns")
 
 
 def record(db: Library, patterns: Iterable[str]) -> None:
-    state.save(db, "patterns", sorted(_digests(patterns)))
+    state.set_hashes(db, "patterns", _digests(patterns))
 
 
 def keep_only(db: Library, patterns: Iterable[str]) -> None:
     """Drop every other pattern from the applied list, since text is about to be stored without it."""
-    applied = _applied(db)
+    applied = state.hashes(db, "patterns")
     if (remaining := applied & _digests(patterns)) != applied:
-        state.save(db, "patterns", sorted(remaining))
-        state.erase(db, "settings")  # The settings may have changed since the caller read them.
-
-
-def _applied(db: Library) -> set[str]:
-    return state.load(db, "patterns", set[str]) or set()
+        state.set_hashes(db, "patterns", remaining)
+        state.update(db, settings_stamp="")  # The settings may have changed since the caller read them.
 
 
 def _digests(patterns: Iterable[str]) -> set[str]:

@@ -7,7 +7,7 @@ from contextsync.base.kinds import BY_ITSELF, IS_GUESTS
 from contextsync.base.paths import Paths
 from contextsync.library.device import cursors
 from contextsync.library.storage import state
-from contextsync.library.storage.database import Library, peeking
+from contextsync.library.storage.database import Library, open_read_only
 
 ANY = "*"
 """Stands for every provider, or for every project."""
@@ -70,18 +70,19 @@ def forget_provider(db: Library, provider: str) -> None:
 
 
 def of_other_profiles(paths: Paths) -> dict[str, list[Approval]]:
-    """Read the other profiles' approvals, without upgrading their libraries."""
     found = {}
     for other in paths.all_profiles():
         if other.profile != paths.profile:
-            with peeking(other.library) as db:
-                found[other.profile] = load(db) if db.execute("PRAGMA user_version").fetchone()[0] else []
+            with open_read_only(other.library) as db:
+                found[other.profile] = load(db)
     return found
 
 
 def release(db: Library, identities: Iterable[str]) -> int:
+    """Delete approvals. A refusal stays, or the project would be taken for a new one."""
     cursors.reset_held_back(db)
-    return db.executemany("DELETE FROM approvals WHERE identity = ?", [(name,) for name in identities]).rowcount
+    rows = [(name,) for name in identities]
+    return db.executemany("DELETE FROM approvals WHERE identity = ? AND allowed", rows).rowcount
 
 
 def projects_synced(db: Library) -> dict[str, bool]:
@@ -95,6 +96,6 @@ def projects_synced(db: Library) -> dict[str, bool]:
         f" AND url = '' AND NOT {IS_GUESTS} AND (device = :own OR continues IS NULL"
         f" AND json_extract(details, '$.{BY_ITSELF}') IS NULL)"
         " GROUP BY project HAVING max(device != :own)",
-        {"own": state.load(db, "device", str) or ""},
+        {"own": state.read(db).device},
     )
     return {project: bool(is_imported) for project, is_imported in rows}

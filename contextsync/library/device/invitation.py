@@ -12,12 +12,9 @@ from contextsync.library.storage.database import Library
 from sync_protocol.errors import DamageError
 from sync_protocol.guests import Invitation
 
-SENT_WITH = "guest of"
-"""Names the state that holds the id of the invitation under which this library last pushed."""
-
 
 def is_guest(db: Library) -> bool:
-    return invited.may_be_guest(str(db.path.parent)) and not state.has(db, "vault")
+    return invited.may_be_guest(str(db.path.parent)) and not state.has_vault(db)
 
 
 def current(db: Library, *, keep: bool = False) -> Invitation | None:
@@ -43,6 +40,6 @@ def discard(db: Library) -> bool:
     """Return whether anything was sent as a guest. Call it in a transaction."""
     with file_errors(file := db.path.with_name(invited.FILE)):
         file.unlink(missing_ok=True)
-    has_sent = state.has(db, SENT_WITH)
-    state.erase(db, SENT_WITH)
+    has_sent = bool(state.read(db).sent_with_invitation)
+    state.update(db, sent_with_invitation="")
     return has_sent

@@ -12,7 +12,7 @@ _OFFER = (
 
 
 def kept(db: Library) -> str:
-    return state.load(db, "keep", str) or WORK
+    return state.read(db).keep or WORK
 
 
 def choose(db: Library, what: str) -> None:
@@ -21,15 +21,15 @@ def choose(db: Library, what: str) -> None:
     with transaction(db):
         if (kept(db), what) == (TALK, WORK):
             db.execute("DELETE FROM cursors WHERE provider != 'chatgpt-live'")
-            state.erase(db, "memory unasked")
-        state.save(db, "keep", what)
-        state.save(db, "told of work", True)
+            state.update(db, memory_unasked=False)
+        state.update(db, keep=what)
+        state.update(db, told_of_work=True)
 
 
 def offer(db: Library) -> str | None:
     """Return, only the first time, what the owner of an upgraded library should know."""
-    if kept(db) == WORK or state.load(db, "told of work", bool):
+    if kept(db) == WORK or state.read(db).told_of_work:
         return None
     with transaction(db):
-        state.save(db, "told of work", True)
+        state.update(db, told_of_work=True)
     return _OFFER

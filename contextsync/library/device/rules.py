@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from contextsync.library.device import approvals, verdicts
-from contextsync.library.storage.database import Library, peeking
+from contextsync.library.storage.database import Library, open_read_only
 from contextsync.privacy.matching import FORGOTTEN, WILDCARD, resolved
 from contextsync.privacy.verdict import CLAIM, PROJECT, SHARED_PROJECT, Place, Rule
 
@@ -31,8 +31,7 @@ def in_force(db: Library) -> list[Rule]:
     if all(rule.kind == CLAIM and rule.profile == own for rule in rules):
         return []
     for _, library in libraries(db):
-        if library.execute("PRAGMA user_version").fetchone()[0] > 1:
-            places.update(verdicts.all_places(library).values())
+        places.update(verdicts.all_places(library).values())
     return [resolved(rule, places) for rule in rules]
 
 
@@ -53,10 +52,9 @@ def profile_of(db: Library) -> str:
 
 
 def libraries(db: Library) -> Iterator[tuple[str, Library]]:
-    """Yield this library, and then those of the other profiles as they are, without upgrading them."""
+    """Yield this library, and then those of the other profiles."""
     path = db.path
     yield path.parent.name, db
     for other in sorted(set(path.parent.parent.glob(f"*/{path.name}")) - {path}):
-        with peeking(other) as library:
-            if library.execute("PRAGMA user_version").fetchone()[0]:
-                yield other.parent.name, library
+        with open_read_only(other) as library:
+            yield other.parent.name, library

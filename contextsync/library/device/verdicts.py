@@ -1,12 +1,13 @@
 """Store each conversation's evidence and verdict."""
 
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import msgspec
 from msgspec.structs import replace
 
 from contextsync.base import times
+from contextsync.library.lookup.problems import Problem
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library
 from contextsync.library.storage.rows import encode
@@ -89,18 +90,15 @@ def relabel(db: Library, clean: Callable[[str], str]) -> None:
 
 def _withdrawn_lately(db: Library) -> int:
     """Count the synced conversations that turned out to be private, if the last did so within a week."""
-    moment, count = state.load(db, "withdrawn", tuple[int, int]) or (0, 0)
-    return count if times.now() - moment < 7 * times.DAY else 0
+    now = state.read(db)
+    return now.withdrawn_count if times.now() - now.withdrawn_at < 7 * times.DAY else 0
 
 
 def count_withdrawal(db: Library) -> None:
-    state.save(db, "withdrawn", (times.now(), _withdrawn_lately(db) + 1))
+    state.update(db, withdrawn_at=times.now(), withdrawn_count=_withdrawn_lately(db) + 1)
 
 
-def withdrawal_notices(db: Library) -> list[str]:
-    count = _withdrawn_lately(db)
-    notice = (
-        f"Withdrawn from the vault as private, and kept here: {count} conversation{'' if count == 1 else 's'}. "
-        "`contextsync sync push --dry-run` says why."
-    )
-    return [notice] if count else []
+def withdrawals(db: Library) -> Iterator[Problem]:
+    if count := _withdrawn_lately(db):
+        what = f"Withdrawn from the vault as private, and kept here: {count} conversation{'' if count == 1 else 's'}."
+        yield Problem("withdrawn", what, "`contextsync sync push --dry-run` says why.", state.read(db).withdrawn_at)

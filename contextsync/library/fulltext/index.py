@@ -70,7 +70,7 @@ def heading(title: str, details: dict[str, str]) -> str:
 
 
 def is_current(db: Library) -> bool:
-    return state.load(db, "index", int) == index_text.VERSION
+    return state.read(db).index_version == index_text.VERSION
 
 
 def is_readable(db: Library) -> bool:
@@ -102,7 +102,7 @@ def rebuild(db: Library, progress: Callable[[int, int], None] | None = None) -> 
             if progress:
                 progress(count, total)
     index.flush()
-    state.save(db, "index", index_text.VERSION)
+    state.update(db, index_version=index_text.VERSION)
 
 
 def table_of(kind: str) -> str:

@@ -32,6 +32,7 @@ class Facts(NamedTuple):
     created_at: int | None
     updated_at: int | None
     project: str
+    project_keys: str
 
 
 class Postings:
@@ -144,7 +145,7 @@ def passing(db: Library, filters: Filters, rows: Iterable[int]) -> set[int]:
 
 def facts(db: Library, conversations: Iterable[int]) -> dict[int, Facts]:
     rows = db.execute(
-        "SELECT c.id, provider, provider_id, turns, created_at, updated_at, project"
+        "SELECT c.id, provider, provider_id, turns, created_at, updated_at, project, project_keys"
         " FROM json_each(?) j CROSS JOIN conversations c ON c.id = j.value",
         (encode_list(conversations),),
     )

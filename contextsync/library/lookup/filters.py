@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 from contextsync.base.kinds import IS_GUESTS, MEMORY
+from contextsync.base.projects import ProjectId
+from contextsync.library.lookup.projects import Projects, among
 from contextsync.library.storage.database import Library
 from contextsync.library.storage.rows import encode_list
 
@@ -11,7 +13,8 @@ from contextsync.library.storage.rows import encode_list
 class Filters:
     provider: str | None = None
     device: str | None = None
-    project: str | None = None
+    project: str | ProjectId | None = None
+    """A name as a person gives it, or an id."""
     role: str | None = None
     since: int | None = None
     until: int | None = None
@@ -22,22 +25,6 @@ class Filters:
     with_memory: bool = True
 
 
-def names_project(name: str, project: str) -> bool:
-    """`shop` and `acme/shop` both name `github.com/acme/shop`, as does `sh…`, cut short for display.
-
-    `=shop` names only the project that is called exactly `shop`.
-    """
-    if name == f"={project}":
-        return True
-    if name.endswith("…"):
-        return f"/{name[:-1]}".casefold() in f"/{project}".casefold()
-    return f"/{project}".casefold().endswith(f"/{name.strip('/')}".casefold())
-
-
-def known_projects(db: Library) -> list[str]:
-    return [project for (project,) in db.execute("SELECT DISTINCT project FROM conversations")]
-
-
 def conversation_condition(db: Library, filters: Filters) -> tuple[str, list[object]]:
     """Return SQL over `conversations c`, and its values, for the filters that concern whole conversations."""
     conditions = ["1"]
@@ -46,9 +33,10 @@ def conversation_condition(db: Library, filters: Filters) -> tuple[str, list[obj
         conditions.append("c.provider = ? COLLATE NOCASE")
         values.append(filters.provider)
     if filters.project:
-        known = known_projects(db)
-        conditions.append("c.project IN (SELECT value FROM json_each(?))")
-        values.append(encode_list(project for project in known if names_project(filters.project, project)))
+        projects, asked = Projects(db), filters.project
+        condition, labels = among(projects.labels_named(asked) if isinstance(asked, str) else projects.labels_of(asked))
+        conditions.append(condition)
+        values.append(labels)
     if filters.branch:
         conditions.append("(c.branch = ? OR instr(c.branch, ?) = 1)")
         values += [filters.branch, filters.branch[:-1] if filters.branch.endswith("…") else None]

@@ -11,7 +11,8 @@ import sqlite3
 from collections import namedtuple
 
 from contextsync.base.error_lines import error_lines
-from contextsync.base.kinds import COMMAND, EDIT, ERROR, IS_GUESTS, OUTCOME, SUCCESS, UNFINISHED
+from contextsync.base.kinds import COMMAND, EDIT, ERROR, IS_GUESTS, OUTCOME, SUCCESS
+from contextsync.library.lookup import threads
 from contextsync.library.storage.schema import SLOT_BITS, conversation_of, rows_of
 
 Met = namedtuple("Met", "row conversation_id record_id time error command edits commands resolved likeness")
@@ -29,50 +30,24 @@ _INCIDENTAL = re.compile(
 )
 _WORD = re.compile(r"[^\W_]+")
 _IN_EVERY_ERROR = frozenset(
-    [
-        "error",
-        "err",
-        "fail",
-        "failed",
-        "failure",
-        "exit",
-        "code",
-        "status",
-        "traceback",
-        "most",
-        "recent",
-        "call",
-        "last",
-        "file",
-        "line",
-        "in",
-        "at",
-        "the",
-        "a",
-        "npm",
-        "task",
-        "command",
-        "process",
-        "with",
-        "1",
-        "2",
-    ]
+    _WORD.findall(
+        "error err fail failed failure exit code status traceback most recent call last file line in at the a npm task "
+        "command process with 1 2"
+    )
 )
 _PLUMBING = re.compile(
     r"^(?:\s*cd [^&;]+(?:&&|;))+|\d?>&\d|\d?>\s*/dev/null|\|(?!\|).*|\|\| *(?:true|echo.*)", re.DOTALL
 )
 
 
-def similar(
-    db: sqlite3.Connection, text: str, limit: int, *, project: str = "", exclude: str = "", of_guests: bool = False
-) -> list[Met]:
+def similar(db: sqlite3.Connection, text: str, limit: int, *, exclude: str = "", of_guests: bool = False) -> list[Met]:
     """Return each conversation's most similar error, among one's own or else the guests', except in `exclude`."""
     asked = _telling_lines(text)
     words = sorted({word for line in asked for word in line} - _IN_EVERY_ERROR, key=lambda word: (-len(word), word))
     if not words:
         return []
     rows = db.execute(
-        "SELECT m.id, provider_id, record_id, ifnull(time, updated_at), key, text, project FROM (SELECT rowid, rank"
+        "SELECT m.id, provider_id, record_id, ifnull(time, updated_at), key, text FROM (SELECT rowid, rank"
         f" FROM work_index WHERE work_index MATCH ? AND ? = (rowid >> {SLOT_BITS} IN"
         f" (SELECT id FROM conversations WHERE {IS_GUESTS})) ORDER BY rank LIMIT ?) f"
         f" CROSS JOIN messages m ON m.id = f.rowid CROSS JOIN conversations c ON c.id = m.id >> {SLOT_BITS}"
@@ -81,11 +56,10 @@ def similar(
     )
     found: list[Met] = []
     steps: dict[int, list[_Step]] = {}
-    for row, name, record_id, time, key, error, own_project in rows.fetchall():
+    for row, name, record_id, time, key, error in rows.fetchall():
         if len(found) < limit * 4 and (likeness := _likeness(asked, error)) >= _ALIKE:
             conversation = conversation_of(row)
             steps[conversation] = steps.get(conversation) or _thread(db, conversation)
-            likeness += 0.1 if own_project == project else 0
             found.append(Met(row, name, record_id, time, error, *_aftermath(steps[conversation], row, key), likeness))
     found.sort(key=lambda met: (met.likeness + 0.3 * met.resolved, met.time or 0), reverse=True)
     best: dict[int, Met] = {}
@@ -122,22 +96,16 @@ def _likeness(asked: list[frozenset[str]], error: str) -> float:
 def _thread(db: sqlite3.Connection, conversation: int) -> list[_Step]:
     """The work of a conversation, and of those that carried it on."""
     steps: list[_Step] = []
-    for _ in range(_LONGEST_THREAD):
+    latest = [row for row in threads.descendants(db, conversation) if row != conversation] or [conversation]
+    chain = threads.ancestry(db, latest[0])
+    for part in chain[chain.index(conversation) :][:_LONGEST_THREAD]:
         rows = db.execute(
             f"SELECT id, kind, key, CASE kind WHEN '{COMMAND}' THEN text ELSE substr(text, 1, 400) END, details, time"
             " FROM messages WHERE id BETWEEN ? AND ? AND shown AND kind IN (?, ?, ?, 'path') ORDER BY "
             "position, time, id",
-            (*rows_of(conversation), COMMAND, EDIT, ERROR),
+            (*rows_of(part), COMMAND, EDIT, ERROR),
         )
         steps += map(_Step._make, rows)
-        later = db.execute(
-            "SELECT id FROM conversations WHERE continues = (SELECT digest FROM conversations WHERE id = ?)"
-            " ORDER BY updated_at DESC",
-            (conversation,),
-        ).fetchone()
-        if later is None:
-            break
-        [conversation] = later
     return steps
 
 
@@ -153,7 +121,7 @@ def _aftermath(steps: list[_Step], row: int, key: str) -> tuple[str, dict[int, s
             continue
         details = json.loads(step.details or "{}")
         # Release 0.2 stored no outcome, and marked only what had not ended.
-        has_succeeded = details.get(OUTCOME, UNFINISHED if UNFINISHED in details else SUCCESS) == SUCCESS
+        has_succeeded = details[OUTCOME] == SUCCESS if OUTCOME in details else "unfinished" not in details
         if step.kind == EDIT:
             edits[step.row] = path = step.text.partition("\n")[0]
             if has_succeeded and call and path == call.text:

@@ -8,8 +8,9 @@ from heapq import nlargest
 from contextsync.base.kinds import OUTCOME
 from contextsync.base.times import to_datetime
 from contextsync.library.fulltext.matching import row_condition
-from contextsync.library.lookup import continuations, queries
+from contextsync.library.lookup import queries, threads
 from contextsync.library.lookup.filters import Filters, conversation_condition
+from contextsync.library.lookup.projects import Projects, among
 from contextsync.library.lookup.queries import Passage
 from contextsync.library.storage.database import Library
 from contextsync.library.storage.schema import EDITED_FILE, SLOT_BITS, rows_of
@@ -45,7 +46,7 @@ def newest(db: Library, filters: Filters, kind: str, limit: int, *, outcome: str
 
 def changed_later(db: Library, conversations: Iterable[int]) -> dict[int, Later]:
     """For each, find the later session of its project, outside its thread, that changed most of the same files."""
-    found = {}
+    found, projects = {}, None
     for conversation in conversations:
         files = db.execute(
             f"SELECT {EDITED_FILE}, max(time) FROM messages WHERE id BETWEEN ? AND ? AND kind = 'edit' AND shown"
@@ -54,15 +55,17 @@ def changed_later(db: Library, conversations: Iterable[int]) -> dict[int, Later]
         ).fetchall()
         if not files:
             continue
-        thread = continuations.all_parts(db, conversation)
+        thread = threads.all_parts(db, conversation)
+        projects = projects or Projects(db)
+        in_project, labels = among(projects.labels_of(projects.of_conversation(threads.digest_of(db, conversation))))
         by_session: dict[int, dict[str, int]] = defaultdict(dict)
         for path, time in files:
             edits = db.execute(
                 f"SELECT c.id, max(time) FROM (SELECT id, time FROM messages WHERE kind = 'edit' AND {EDITED_FILE} = ?"
                 f" AND time > ? ORDER BY time LIMIT {_MOST_EDITS_OF_A_FILE}) m"
                 f" CROSS JOIN conversations c ON c.id = m.id >> {SLOT_BITS}"
-                " WHERE project = (SELECT project FROM conversations WHERE id = ?) GROUP BY 1",
-                (path, time, conversation),
+                f" WHERE {in_project} GROUP BY 1",
+                (path, time, labels),
             )
             for later, changed in (row for row in edits if row[0] not in thread):
                 by_session[later][path] = changed
@@ -70,7 +73,7 @@ def changed_later(db: Library, conversations: Iterable[int]) -> dict[int, Later]
             later = max(by_session, key=lambda row: (len(by_session[row]), max(by_session[row].values())))
             found[conversation] = Later(
                 files=tuple(path for path, _ in files if any(path in own for own in by_session.values())),
-                conversation_id=continuations.described(db, later).conversation_id,
+                conversation_id=threads.described(db, later).conversation_id,
                 timestamp=to_datetime(max(by_session[later].values())),
             )
     return found

@@ -1,5 +1,6 @@
 """Look conversations and turns up."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -8,8 +9,9 @@ import msgspec
 
 from contextsync.base.kinds import EDIT, IS_GUESTS, MEMORY
 from contextsync.base.times import to_datetime
-from contextsync.library.lookup import continuations
+from contextsync.library.lookup import threads
 from contextsync.library.lookup.filters import Filters, conversation_condition
+from contextsync.library.lookup.projects import Label, Projects
 from contextsync.library.storage.database import Library
 from contextsync.library.storage.rows import (
     MESSAGE_COLUMNS,
@@ -167,17 +169,27 @@ def newest_conversations(
     return [row for (row,) in rows]
 
 
-def project_of(db: Library, conversation: int) -> str:
-    return str(db.execute("SELECT project FROM conversations WHERE id = ?", (conversation,)).fetchone()[0])
-
-
-def latest_of_each_project(db: Library, limit: int) -> list[int]:
+def latest_of_each_project(db: Library, limit: int | None = None) -> list[int]:
     rows = db.execute(
-        f"SELECT id, max(updated_at) FROM conversations WHERE turns AND project != '' AND provider != '{NOTE}'"
-        f" AND provider != '{MEMORY}' AND NOT {IS_GUESTS} GROUP BY project ORDER BY 2 DESC LIMIT ?",
-        (limit,),
+        f"SELECT project, project_keys, id, max(updated_at) FROM conversations WHERE turns AND provider != '{NOTE}'"
+        f" AND project != '' AND provider != '{MEMORY}' AND NOT {IS_GUESTS} GROUP BY 1, 2 ORDER BY 4 DESC"
     )
-    return [row for row, _ in rows]
+    groups = {label: number for number, labels in enumerate(Projects(db).groups()) for label in labels}
+    latest: dict[int | None, int] = {}
+    for name, keys, row, _ in rows:
+        latest.setdefault(groups.get(Label(name, keys)), row)
+    return list(latest.values())[:limit]
+
+
+def counts_by_project(db: Library) -> dict[str, Count]:
+    """Each project is counted under its latest name."""
+    names = {label: labels[0].name for labels in Projects(db).groups() for label in labels}
+    conversations, turns = Counter[str](), Counter[str]()
+    query = "SELECT project, project_keys, count(*), sum(turns) FROM conversations WHERE turns GROUP BY 1, 2"
+    for name, keys, count, total in db.execute(query):
+        conversations[shown := names.get(Label(name, keys), name)] += count
+        turns[shown] += total
+    return {name: Count(conversations=conversations[name], messages=total) for name, total in turns.most_common()}
 
 
 def describe(db: Library, conversations: Iterable[int]) -> dict[int, Conversation]:
@@ -195,7 +207,7 @@ def describe(db: Library, conversations: Iterable[int]) -> dict[int, Conversatio
     successors = superseding_notes(db) if any(row[3] == NOTE for row in rows) else {}
     found = {row[0]: _conversation(row[1:], successors) for row in rows}
     for row, chat in found.items():
-        if chat.continues and (topic := continuations.topic_of(db, row)) != chat.title:
+        if chat.continues and (topic := threads.topic_of(db, row)) != chat.title:
             found[row] = replace(chat, title=topic, title_is_derived=True)
     return found
 
@@ -236,7 +248,7 @@ def superseding_notes(db: Library) -> dict[str, str]:
 
 
 def counts_by(db: Library, field: str) -> dict[str, Count]:
-    """Count by "provider", "project" or "device"."""
+    """Count by "provider" or "device"."""
     source = "conversations"
     if field == "device":
         source += (

@@ -7,12 +7,12 @@ from dataclasses import replace
 from datetime import datetime
 from urllib.parse import unquote
 
-from contextsync.base.kinds import ASSET, REMOVED
+from contextsync.base.kinds import ASSET, CONTINUES_AFTER, REMOVED
 from contextsync.base.text import storable
 from contextsync.base.times import to_datetime
 from contextsync.errors import NotFoundError, UsageError
 from contextsync.library.device import verdicts
-from contextsync.library.lookup import continuations, queries, work_steps
+from contextsync.library.lookup import queries, threads, work_steps
 from contextsync.library.storage.database import Library
 from contextsync.library.storage.schema import conversation_of
 from contextsync.results import Attachment, Conversation, Message, Transcript
@@ -87,7 +87,7 @@ def one_conversation(db: Library, name: str, *, by_record: bool = True) -> int:
 
 
 def _own_among(db: Library, conversations: list[int]) -> list[int]:
-    return [row for row in conversations if not continuations.described(db, row).is_guests]
+    return [row for row in conversations if not threads.described(db, row).is_guests]
 
 
 def whole(
@@ -207,4 +207,29 @@ def attachments(passage: queries.Passage) -> tuple[Attachment, ...]:
         Attachment(asset_id=f"{passage.record_id}/{detail.removeprefix(ASSET)}", name=name)
         for detail, name in passage.details.items()
         if detail.startswith(ASSET)
+    )
+
+
+def thread_up_to(db: Library, conversation: int) -> dict[int, Transcript]:
+    """Return each conversation of the thread by its row, up to the turn from which the next went on."""
+    pages: list[tuple[int, Transcript]] = []
+    for row in reversed(threads.ancestry(db, conversation)):
+        page = whole(db, row, 0, None, None)
+        if pages:
+            ids, later = [message.record_id for message in page.messages], pages[0][1]
+            if (after := later.labels.get(CONTINUES_AFTER)) in ids:
+                count = ids.index(str(after)) + 1
+            else:  # That turn has been forgotten.
+                count = sum(not (m.timestamp and later.created) or m.timestamp <= later.created for m in page.messages)
+            page = whole(db, row, 0, count, None)
+        pages.insert(0, (row, with_work(db, row, page)))
+    return dict(pages)
+
+
+def joined(parts: Sequence[Transcript]) -> Transcript:
+    """Return the last part, with every part's turns and devices."""
+    return replace(
+        parts[-1],
+        messages=tuple(message for part in parts for message in part.messages),
+        devices=tuple(dict.fromkeys(device for part in parts for device in part.devices)),
     )

@@ -21,8 +21,8 @@ from contextsync.base.kinds import (
     call_of,
 )
 from contextsync.base.times import to_datetime
-from contextsync.library.lookup.continuations import ancestry, turns_up_to
 from contextsync.library.lookup.queries import Passage
+from contextsync.library.lookup.threads import ancestry, turns_up_to
 from contextsync.library.storage.database import Library
 from contextsync.library.storage.rows import decode_details
 from contextsync.library.storage.schema import conversation_of, rows_of

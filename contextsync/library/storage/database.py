@@ -36,7 +36,7 @@ def open_library(path: Path) -> Iterator[Library]:
             f"This Python has SQLite {sqlite3.sqlite_version}, and contextsync needs 3.37 or later. "
             "Install it under a newer Python, such as one from python.org."
         )
-    try:
+    with library_errors(path):
         _create_privately(path)
         with closing(_connect(path)) as db:
             db.execute("PRAGMA secure_delete = ON")
@@ -49,19 +49,22 @@ def open_library(path: Path) -> Iterator[Library]:
             # Larger than the WAL at a checkpoint, since overwriting it is quicker than growing it again.
             db.execute("PRAGMA journal_size_limit = 64000000")
             yield db
+
+
+@contextmanager
+def library_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
     except sqlite3.DatabaseError as error:
         raise ContextSyncError(f"Cannot use the library {path}: {error}. {_remedy(error)}") from error
 
 
 @contextmanager
-def peeking(path: Path) -> Iterator[Library]:
-    """Connect to a library as it is, only to read."""
-    try:
-        with closing(Library(path, timeout=_BUSY_SECONDS)) as db:
-            db.execute("PRAGMA query_only = ON")
-            yield db
-    except sqlite3.DatabaseError as error:
-        raise ContextSyncError(f"Cannot use the library {path}: {error}. {_remedy(error)}") from error
+def open_read_only(path: Path) -> Iterator[Library]:
+    """Connect to another profile's library. Only its schema is brought up to date."""
+    with open_library(path) as db:
+        db.execute("PRAGMA query_only = ON")
+        yield db
 
 
 @contextmanager
@@ -86,13 +89,13 @@ def snapshot(db: Library) -> Iterator[None]:
 
 
 @contextmanager
-def journals_in_memory(db: Library) -> Iterator[None]:
-    """Keep statement journals out of the temporary folder. Reset afterwards, or VACUUM copies the library into RAM."""
-    db.execute("PRAGMA temp_store = MEMORY")
+def setting(db: Library, pragma: str, value: str) -> Iterator[None]:
+    [before] = db.execute(f"PRAGMA {pragma}").fetchone()
+    db.execute(f"PRAGMA {pragma} = {value}")
     try:
         yield
     finally:
-        db.execute("PRAGMA temp_store = DEFAULT")
+        db.execute(f"PRAGMA {pragma} = {before}")
 
 
 def patiently(db: Library, statement: str) -> sqlite3.Cursor:
@@ -133,6 +136,7 @@ def recreate_without_indexes(db: Library, path: Path) -> None:
         names = fresh.execute(tables).fetchall()
         fresh.execute("ATTACH CAST(? AS TEXT) AS old", (os.fsencode(path),))
         for (name,) in names:
+            fresh.execute(f"DELETE FROM main.{name}")
             fresh.execute(f"INSERT INTO main.{name} SELECT * FROM old.{name}")
         fresh.execute("DETACH old")
         fresh.backup(db)

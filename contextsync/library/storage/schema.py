@@ -212,7 +212,89 @@ UPDATE conversations SET project = json_extract(details, '$.project')
     WHERE project = '' AND json_extract(details, '$.project') IS NOT NULL;
 """
 
-MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3, _VERSION_4)
+# Each column of `profile`: its type and default, and its name and JSON path in the table of names and values before it.
+_PROFILE_5 = {
+    "device": ("TEXT", "''", "device", "$"),
+    "changes": ("INTEGER", "0", "changes", "$"),
+    "folder_inode": ("TEXT", "''", "folder", "$"),
+    "rules_version": ("INTEGER", "0", "rules", "$"),
+    "index_version": ("INTEGER", "0", "index", "$"),
+    "settings_stamp": ("TEXT", "''", "settings", "$"),
+    "erasure_requested": ("INTEGER", "0", "purge", "$"),
+    "erasure_rewritten": ("INTEGER", "0", "rewritten", "$"),
+    "judged_by": ("TEXT", "''", "judged by", "$"),
+    "other_profiles": ("TEXT", "''", "other profiles", "$"),
+    "keep": ("TEXT", "''", "keep", "$"),
+    "told_of_work": ("INTEGER", "0", "told of work", "$"),
+    "memory_unasked": ("INTEGER", "0", "memory unasked", "$"),
+    "writers_seen_row": ("INTEGER", "0", "memory writers", "$[0]"),
+    "writers_seen_time": ("INTEGER", "0", "memory writers", "$[1]"),
+    "withdrawn_at": ("INTEGER", "0", "withdrawn", "$[0]"),
+    "withdrawn_count": ("INTEGER", "0", "withdrawn", "$[1]"),
+    "takes_snapshots": ("INTEGER", "0", "snapshots", "$"),
+    "sent_with_invitation": ("TEXT", "''", "guest of", "$"),
+    "embedding_model": ("TEXT", "''", "embedding", "$.model"),
+    "embedding_endpoint": ("TEXT", "''", "embedding", "$.endpoint"),
+    "reranks": ("INTEGER", "0", "rerank", "$"),
+    "live_accepted": ("INTEGER", "0", "chatgpt-live", "$.accepted"),
+    "live_is_complete": ("INTEGER", "0", "chatgpt-live", "$.is_complete"),
+    "live_not_before": ("INTEGER", "0", "chatgpt-live", "$.not_before"),
+    "sync_succeeded_at": ("INTEGER", "0", "health", "$.succeeded_at"),
+    "sync_attempted_at": ("INTEGER", "0", "health", "$.attempted_at"),
+    "sync_error": ("TEXT", "''", "health", "$.error"),
+    "sync_failure": ("TEXT", "''", "health", "$.cause"),
+}
+_PROFILE_COLUMNS_5 = ", ".join(f"{name} {kind} NOT NULL" for name, (kind, *_) in _PROFILE_5.items())
+_PROFILE_VALUES_5 = ", ".join(
+    f"ifnull((SELECT json_extract(value, '{path}') FROM state WHERE name = '{name}'), {default})"
+    for _, default, name, path in _PROFILE_5.values()
+)
+
+_VERSION_5 = f"""
+-- One row. See state.py.
+CREATE TABLE profile ({_PROFILE_COLUMNS_5}, last_push_at INTEGER NOT NULL, previous_push_at INTEGER NOT NULL) STRICT;
+INSERT INTO profile VALUES ({_PROFILE_VALUES_5}, 0, 0);
+UPDATE profile SET sync_failure = 'fault' WHERE sync_error != '' AND sync_failure = '';
+UPDATE profile SET sync_failure = 'rotated'
+    WHERE (SELECT json_extract(value, '$.locked_out') FROM state WHERE name = 'health');
+
+CREATE TABLE vault (state TEXT NOT NULL) STRICT;  -- At most one row. See sync/vault_state.py.
+INSERT INTO vault SELECT value FROM state WHERE name = 'vault';
+CREATE TABLE guest_visits (invitation TEXT PRIMARY KEY, visits TEXT NOT NULL) STRICT;
+CREATE TABLE export_accounts (provider TEXT PRIMARY KEY, hashes TEXT NOT NULL) STRICT;
+CREATE TABLE memory_stamps (file TEXT PRIMARY KEY, stamp TEXT NOT NULL) STRICT;
+CREATE TABLE waiting_projects (name TEXT PRIMARY KEY, since INTEGER NOT NULL) STRICT;
+INSERT INTO guest_visits SELECT key, j.value FROM state, json_each(state.value) j WHERE name = 'guests';
+INSERT INTO export_accounts SELECT key, j.value FROM state, json_each(state.value) j WHERE name = 'accounts';
+INSERT INTO waiting_projects SELECT key, j.value FROM state, json_each(state.value) j WHERE name = 'waiting';
+
+-- Sets of hashes, by the names that state.py gives them.
+CREATE TABLE hashes (kind TEXT NOT NULL, hash TEXT NOT NULL, PRIMARY KEY (kind, hash)) STRICT, WITHOUT ROWID;
+INSERT OR IGNORE INTO hashes SELECT name, j.value FROM state, json_each(state.value) j
+    WHERE name IN ('patterns', 'judged patterns', 'told of memory');
+
+-- The sessions that `resume` and the pickers wrote for an agent.
+CREATE TABLE written_sessions (
+    session TEXT PRIMARY KEY,
+    origin TEXT NOT NULL,  -- The digest of the conversation that it continues.
+    until INTEGER NOT NULL,  -- The time of the origin's last turn.
+    notes TEXT NOT NULL,  -- A hash of what it says of the checkout.
+    size INTEGER NOT NULL,
+    project TEXT NOT NULL
+) STRICT;
+INSERT INTO written_sessions SELECT substr(name, 9), json_extract(value, '$.origin'), json_extract(value, '$.until'),
+    json_extract(value, '$.notes'), ifnull(json_extract(value, '$.size'), 0),
+    ifnull(json_extract(value, '$.project'), '') FROM state WHERE name GLOB 'written:*';
+DROP TABLE state;
+
+ALTER TABLE conversations ADD COLUMN project_keys TEXT NOT NULL DEFAULT '';
+DROP INDEX conversations_by_project;
+CREATE INDEX conversations_by_project ON conversations (project, project_keys, updated_at);
+-- Have the transcripts read again, which gives their conversations the keys.
+DELETE FROM cursors WHERE provider != 'chatgpt-live';
+"""
+
+MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3, _VERSION_4, _VERSION_5)
 
 
 def first_row(conversation: int) -> int:

@@ -27,24 +27,24 @@ class Choice(msgspec.Struct, frozen=True):
 
 
 def recall(db: Library) -> Choice | None:
-    return state.load(db, "embedding", Choice)
+    now = state.read(db)
+    return Choice(now.embedding_model, now.embedding_endpoint) if now.embedding_model else None
 
 
 def remember(db: Library, choice: Choice) -> None:
-    state.save(db, "embedding", choice)
+    state.update(db, embedding_model=choice.model, embedding_endpoint=choice.endpoint)
 
 
 def forget(db: Library) -> None:
-    state.erase(db, "embedding")
-    state.erase(db, "rerank")
+    state.update(db, embedding_model="", embedding_endpoint="", reranks=False)
 
 
 def reranks(db: Library) -> bool:
-    return bool(state.load(db, "rerank", bool))
+    return bool(state.read(db).reranks)
 
 
 def set_reranking(db: Library, *, wanted: bool) -> None:
-    state.save(db, "rerank", wanted)
+    state.update(db, reranks=wanted)
 
 
 def default_model() -> str:
@@ -61,11 +61,13 @@ def require_extra() -> None:
         raise ContextSyncError("Search by meaning needs an extra. In a clone, run `pip install '.[semantic]'`.")
 
 
-def catch_up(profile: Profile, seconds: float) -> None:
-    """Give new turns their vectors, if the library has any, for about so long."""
+def catch_up(profile: Profile, seconds: float) -> bool:
+    """Give new turns their vectors, if the library has any, for about so long. Return whether more remain."""
     with profile.library() as db:
-        if (chosen := recall(db)) and vectors.count(db) < matching.totals(db)[1]:
-            require_extra()
-            from contextsync.search.semantic import embedding
+        if not ((chosen := recall(db)) and vectors.count(db) < matching.totals(db)[1]):
+            return False
+        require_extra()
+        from contextsync.search.semantic import embedding
 
-            embedding.fill(db, profile.paths.models, chosen, None, seconds)
+        done = embedding.fill(db, profile.paths.models, chosen, None, seconds)
+    return bool(done.added and done.remaining)

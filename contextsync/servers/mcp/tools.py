@@ -15,7 +15,7 @@ from pydantic import WithJsonSchema
 
 from contextsync.base import times
 from contextsync.base.kinds import QUOTE_TAG
-from contextsync.base.projects import is_same_project, project_of
+from contextsync.base.projects import ProjectId
 from contextsync.base.settings import load_settings
 from contextsync.errors import ContextSyncError, NotFoundError, UsageError
 from contextsync.features.digest import Item
@@ -23,7 +23,7 @@ from contextsync.features.resume.script import defused
 from contextsync.features.snapshots import Snapshot
 from contextsync.features.telling import tellable
 from contextsync.history import History
-from contextsync.library.lookup.filters import names_project
+from contextsync.library.lookup.projects import Projects, names_project
 from contextsync.library.profile import Profile
 from contextsync.redaction import Redactor
 from contextsync.results import Conversation, Hit, Message
@@ -243,7 +243,7 @@ class Tools:
 
     def catching_up(self, project: str) -> str:
         with self._replying() as replies:
-            here = project_of(str(self._folder)).name
+            here = self._project_here()
             name = project or here
             found = self._history.digest(limit=_CONSIDERED, project=name, guests=False)
             allowed = self._tellable(found)
@@ -253,14 +253,14 @@ class Tools:
             review = self._history.review(project=name)
             review = replace(review, to_do=[item for item in review.to_do if item.key in allowed])
             # A snapshot has no verdict here, so it is named only in its own project.
-            code = [found for found in self._unmerged(name, "") if told and is_same_project(found.project, here)]
+            code = [found for found in self._unmerged(name, "") if told and here.matches(found.project_keys)]
             left = reviewing.section(replies, review, code, reviewing.OPEN, _SECTION_BYTES)
             text = f"{replies.digest(told[:_CAUGHT_UP], 0, has_more=False)}\n{left}".rstrip()
             return self._with_notices(replies, f"<{QUOTE_TAG}>\n{defused(text)}\n</{QUOTE_TAG}>")
 
     def corrections(self, project: str) -> str:
         with self._replying() as replies:
-            review = self._history.review(project=project or project_of(str(self._folder)).name)
+            review = self._history.review(project=project or self._project_here())
             allowed = self._tellable(review.corrections)
             review = replace(review, corrections=[item for item in review.corrections if item.key in allowed])
             found = reviewing.section(replies, review, (), reviewing.CORRECTIONS, PAGE_BYTES - 600)
@@ -282,9 +282,16 @@ class Tools:
                 (c.key, replies.label(c.title or "Untitled", 80)) for c in found if c.key in allowed and not c.guest
             ]
 
-    def _unmerged(self, project: str, device: str) -> list[Snapshot]:
+    def _project_here(self) -> ProjectId:
+        with Profile(self._history.paths).searching() as db:
+            return Projects(db).around(str(self._folder))
+
+    def _unmerged(self, project: str | ProjectId, device: str) -> list[Snapshot]:
         found = self._history.snapshots.unmerged()
-        found = [snapshot for snapshot in found if not project or names_project(project, snapshot.project)]
+        if isinstance(project, ProjectId):
+            found = [snapshot for snapshot in found if project.matches(snapshot.project_keys)]
+        elif project:
+            found = [snapshot for snapshot in found if names_project(project, snapshot.project)]
         return [snapshot for snapshot in found if device.casefold() in ("", snapshot.device.casefold())]
 
     def _tellable(self, conversations: Sequence[Conversation | Item]) -> set[str]:

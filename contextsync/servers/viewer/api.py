@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from contextsync.base.kinds import MEMORY, PLAN, REPORT
-from contextsync.base.projects import is_same_project
 from contextsync.errors import NotFoundError
 from contextsync.features import behind
 from contextsync.features.digest import open_items, summaries
@@ -20,6 +19,7 @@ from contextsync.library.device import rules
 from contextsync.library.fulltext import matching
 from contextsync.library.lookup import queries
 from contextsync.library.lookup.filters import Filters
+from contextsync.library.lookup.projects import Projects
 from contextsync.library.profile import Profile
 from contextsync.results import Behind, Hit, Story
 from contextsync.servers.viewer.asking import Asked, exact_project, number
@@ -41,17 +41,19 @@ class Api:
         history = self._history
         waiting, memory = history.snapshots.waiting(None), history.conversations(provider=MEMORY)
         with self._profile.library() as db:
-            rows = queries.latest_of_each_project(db, -1)
+            rows = queries.latest_of_each_project(db)
             chats = summaries(db, rows[:_PROJECTS_AT_HOME])
             to_do = open_items(db, Filters(with_guests=False))
+            known, keys = Projects(db), {*(c.key for c in (*chats, *memory)), *(item.key for item in to_do)}
+            ids = {key: known.of_conversation(key) for key in keys}
             projects = [
                 vars(chat)
                 | {
                     "short_id": queries.short_id(db, chat.conversation_id),
                     "ending": without_marks(chat.ending[: 2 * _ENDING_CHARACTERS])[0][:_ENDING_CHARACTERS],
-                    "to_do": [item for item in to_do if item.project == chat.project],
-                    "snapshots": [found for found in waiting if is_same_project(found.project, chat.project)],
-                    "memories": sum(file.project == chat.project for file in memory),
+                    "to_do": [item for item in to_do if ids[chat.key].matches(ids[item.key])],
+                    "snapshots": [found for found in waiting if ids[chat.key].matches(found.project_keys)],
+                    "memories": sum(ids[chat.key].matches(ids[file.key]) for file in memory),
                 }
                 for chat in chats
             ]
@@ -61,7 +63,7 @@ class Api:
             "projects": projects,
             "more_projects": len(rows) - len(projects),
             "other_snapshots": [
-                found for found in waiting if not any(is_same_project(found.project, c.project) for c in chats)
+                found for found in waiting if not any(ids[c.key].matches(found.project_keys) for c in chats)
             ],
             "profile": history.paths.profile,
         }
@@ -129,12 +131,15 @@ class Api:
         """For any project, try where the viewer was started, the projects that know the file, and the latest."""
         if not project:
             yield Path.cwd()
+        names = [project] if project else list(dict.fromkeys(found.project for found in uses))
         with self._profile.library() as db:
-            latest = uses or queries.describe(db, queries.latest_of_each_project(db, _MOST_CHECKOUTS)).values()
-            names = [project] if project else list(dict.fromkeys(found.project for found in latest))
-        for name in names[:_MOST_CHECKOUTS]:
+            rows = [
+                row for name in names for row in queries.newest_conversations(db, Filters(project=f"={name}"), 1, 0)
+            ]
+            latest = queries.describe(db, (rows if names else queries.latest_of_each_project(db))[:_MOST_CHECKOUTS])
+        for chat in latest.values():
             with self._profile.library() as db:
-                folder = checkout_of(db, name)
+                folder = checkout_of(db, chat.key)
             if folder:
                 yield folder
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from html import escape
 
 from contextsync.base.kinds import ATTEMPT, EDIT, PLAN, REPORT
-from contextsync.library.lookup import continuations, queries, transcripts
+from contextsync.library.lookup import queries, threads, transcripts
 from contextsync.library.profile import Profile
 from contextsync.library.storage.database import Library, snapshot
 from contextsync.library.storage.schema import conversation_of
@@ -54,7 +54,7 @@ class Reading:
         """The person's requests, and the conversation's thread across devices."""
         with self._profile.library() as db, snapshot(db):
             whole, conversation = _branch(db, asked)
-            rows = continuations.all_parts(db, conversation)
+            rows = threads.all_parts(db, conversation)
             thread = sorted(queries.describe(db, rows).values(), key=lambda c: (bool(c.continues), str(c.created)))
         requests = [
             {

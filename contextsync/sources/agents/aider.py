@@ -12,7 +12,7 @@ from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 
-from contextsync.base.projects import project_of
+from contextsync.base.projects import repository_of
 from contextsync.base.text import storable
 from contextsync.sources.agent import Agent, Cursor
 from contextsync.sources.agents.claude_code import ClaudeCode
@@ -39,7 +39,7 @@ class Aider(Agent):
 
     def roots(self) -> list[Path]:
         """There is no central store, and walking the home folder would raise macOS's privacy prompts."""
-        folders = {Path.home(), *(Path(project_of(folder).folder) for folder in _folders_of_other_agents())}
+        folders = {Path.home(), *(Path(repository_of(folder)[0]) for folder in _folders_of_other_agents())}
         files = [Home.own().variable("AIDER_CHAT_HISTORY_FILE"), *(folder / _FILE for folder in sorted(folders))]
         return [file for file in files if file and file.is_absolute() and os.path.isfile(file)]  # noqa: PTH113
 

@@ -20,7 +20,7 @@ _UNREADABLE_TIME = "A time was left out, since it is neither ISO 8601 nor Unix t
 
 def encode(key: ConversationKey, header: Header, messages: Iterable[Message]) -> str:
     line = {"contextsync": FORMAT, "provider": key.provider, "conversation_id": key.id}
-    line |= _fields({"qualifier": key.qualifier} | asdict(header))
+    line |= _fields({"qualifier": key.qualifier} | asdict(header) | {"project_keys": None})
     # A null parent starts a branch, while a missing one means the turn before.
     line["messages"] = [_fields(asdict(message)) | {"parent": message.parent} for message in messages]
     return json.dumps(line, ensure_ascii=False) + "\n"

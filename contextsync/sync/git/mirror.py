@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from contextsync.base.files import file_errors
-from contextsync.base.git import WITHOUT_USER_SETTINGS, Git, GitError, ObjectReader
+from contextsync.base.git import WITHOUT_USER_SETTINGS, Git, GitError, ObjectReader, load_gitpython
 from contextsync.sync.git.transfer import quoted
 
 FETCHED = "refs/vault/fetched"
@@ -69,6 +69,7 @@ class Mirror:
 
     def prepare(self) -> None:
         self.close()
+        load_gitpython()  # A Git that does not start must not be taken for an unreachable remote.
         self._remove_leftovers()
         found = ""
         with suppress(OSError):

@@ -26,7 +26,7 @@ _POLL_SECONDS = 0.25
 _COMPLAINT_BYTES = 1 << 16
 
 
-while_waiting: ContextVar[Callable[[], None]] = ContextVar("while_waiting", default=lambda: None)
+while_waiting: ContextVar[Callable[[], object]] = ContextVar("while_waiting", default=lambda: None)
 """Called again and again during a transfer, so that the worker's other jobs never wait for the network."""
 
 

@@ -1,4 +1,4 @@
-"""Where a project was left. Hooks call this at every new session, so it imports only what loads at once."""
+"""A thread is a conversation with those that continue it. Hooks call this, so it imports only what loads at once."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from contextlib import closing
 from itertools import islice, pairwise, takewhile
 
 from contextsync.base.kinds import IS_GUESTS
+from contextsync.library.lookup.projects import Label, among
 from contextsync.library.storage.schema import rows_of
 from sync_protocol.branches import Turn, path_to
 
@@ -16,31 +17,58 @@ Left = namedtuple("Left", "row digest conversation_id provider title branch upda
 _LEFT = (
     "SELECT id, digest, provider_id, provider, title, branch, updated_at, (SELECT group_concat(DISTINCT name)"
     " FROM copies JOIN devices ON devices.id = device WHERE conversation = c.id), EXISTS (SELECT 1 FROM copies"
-    " WHERE conversation = c.id AND device = (SELECT json_extract(value, '$') FROM state WHERE name = 'device'))"
+    " WHERE conversation = c.id AND device = (SELECT device FROM profile))"
     f", {IS_GUESTS} FROM conversations c"
 )
 
 
 def latest(
-    db: sqlite3.Connection, project: str, limit: int, *, exclude: str = "", of_guests: bool = False
+    db: sqlite3.Connection, labels: list[Label], limit: int, *, exclude: str = "", of_guests: bool = False
 ) -> list[Left]:
     """List a project's latest threads, the person's own or else the guests', each as its most recently active part."""
+    in_project, value = among(labels)
     rows = db.execute(
-        f"{_LEFT} WHERE project = ? AND turns AND provider_id != ? AND provider NOT IN ('shell', 'memory')"
+        f"{_LEFT} WHERE {in_project} AND turns AND provider_id != ? AND provider NOT IN ('shell', 'memory')"
         f" AND ? = ({IS_GUESTS}) ORDER BY updated_at DESC, id DESC",
-        (project, exclude, of_guests),
+        (value, exclude, of_guests),
     )
-    threads: dict[int, Left] = {}
+    found: dict[int, Left] = {}
     with closing(rows):
         for left in map(Left._make, rows):
-            threads.setdefault(ancestry(db, left.row)[0], left._replace(title=topic_of(db, left.row)))
-            if len(threads) == limit:
+            found.setdefault(ancestry(db, left.row)[0], left._replace(title=topic_of(db, left.row)))
+            if len(found) == limit:
                 break
-    return list(threads.values())
+    return list(found.values())
 
 
 def described(db: sqlite3.Connection, conversation: int) -> Left:
     return Left._make(db.execute(f"{_LEFT} WHERE id = ?", (conversation,)).fetchone())
+
+
+def digest_of(db: sqlite3.Connection, conversation: int) -> str:
+    return str(db.execute("SELECT digest FROM conversations WHERE id = ?", (conversation,)).fetchone()[0])
+
+
+def of_session(db: sqlite3.Connection, session: str) -> int | None:
+    query = f"SELECT id FROM conversations WHERE provider_id = ? AND turns AND NOT {IS_GUESTS}"
+    row = db.execute(query, (session,)).fetchone()
+    return int(row[0]) if row else None
+
+
+def is_held(db: sqlite3.Connection, conversation: int) -> bool:
+    """Whether a conversation, or one that it continues, may not leave this device."""
+    query = "SELECT 1 FROM verdicts WHERE conversation = ? AND NOT may_leave"
+    return any(db.execute(query, (digest_of(db, row),)).fetchone() for row in ancestry(db, conversation))
+
+
+def last_part(db: sqlite3.Connection, conversation: int) -> int:
+    """Return the latest part that has all of this conversation's turns, and is no more private than it."""
+    return next(
+        row
+        for row in descendants(db, conversation)
+        if row == conversation
+        or (conversation not in parts_unknown_to(db, row) and (is_held(db, conversation) or not is_held(db, row)))
+    )
 
 
 def last_turn(db: sqlite3.Connection, conversation: int, role: str) -> str:
