@@ -46,10 +46,10 @@ class ProjectId(tuple[str, ...]):
     """The hashed keys of a project. `library.lookup.projects` adds those that other checkouts link to them."""
 
     @classmethod
-    def of(cls, project: Project) -> "ProjectId":
+    def of(cls, project: Project, *, asks_git: bool = True) -> "ProjectId":
         keys = [*cls.named(project.name), *cls.named(_name_of(project.folder))]
         keys += [_key(_REMOTE, remote) for remote in project.remotes]
-        if project.git_folder and not project.remote:
+        if project.git_folder and asks_git and not project.remote:
             keys += [_key(_ROOT_COMMIT, commit) for commit in _root_commits(project.folder)]
         return cls(sorted({*keys, *cls.of_disk(project.folder, project.git_folder)}))
 

@@ -58,7 +58,7 @@ def search(
     request = request._replace(with_findings=not kind)
     if folder:
         projects = Projects(db)
-        request = request._replace(nearby=frozenset(projects.labels_of(projects.around(str(folder)))))
+        request = request._replace(nearby=frozenset(projects.labels_of(projects.around(str(folder), asks_git=False))))
     if file:
         return finder.find_file(db, file, request)
     if not request.text.strip():

@@ -22,6 +22,7 @@ from contextsync.library.changes.writer import Writer, writing
 from contextsync.library.device import applied_patterns, cursors, keeping, origins, rules
 from contextsync.library.device.approvals import Approval
 from contextsync.library.device.cursors import Seen
+from contextsync.library.lookup.projects import Projects
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, setting, transaction
 from contextsync.results import Progress
@@ -73,8 +74,17 @@ def import_stores(
 
     jobs, in_force = [reading.job for reading in readings], rules.in_force(db) if readings else []
     keeps_work, began = keeping.kept(db) == keeping.WORK, time.time_ns()
+    known = [tuple(label.id) for label in Projects(db).labels] if readings else []
     work = Batch(
-        jobs, patterns, approvals, others, keeps_work, bool(in_force), rules.patterns_in(in_force), max_picture_bytes
+        jobs,
+        patterns,
+        approvals,
+        others,
+        keeps_work,
+        bool(in_force),
+        rules.patterns_in(in_force),
+        max_picture_bytes,
+        known,
     )
     events = _attributed(_read(work, readings), readings, progress)
     lost_anywhere = cache(partial(_phrases_forgotten, db, stores))
@@ -96,8 +106,8 @@ def import_stores(
             if isinstance(rival, str)
         }
     )
-    known = cursors.conversations_in(db, (store.name for store in stores))
-    report.unchanged += len(known.difference(*(reading.digests for reading in readings)))
+    stored = cursors.conversations_in(db, (store.name for store in stores))
+    report.unchanged += len(stored.difference(*(reading.digests for reading in readings)))
 
 
 def _follow_other_profiles(db: Library, others: dict[str, list[Approval]]) -> None:

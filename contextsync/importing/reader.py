@@ -16,7 +16,7 @@ import msgspec
 from msgspec.structs import replace
 
 from contextsync.base.kinds import BY_ITSELF
-from contextsync.base.projects import ProjectId
+from contextsync.base.projects import Project, ProjectId
 from contextsync.base.streams import batches, frame, unframe
 from contextsync.errors import SourceError
 from contextsync.importing.consent import NO_PROJECT, Consent
@@ -56,6 +56,7 @@ class Batch(msgspec.Struct):
     has_rules: bool
     rule_patterns: list[str]
     max_picture_bytes: int
+    known_projects: list[tuple[str, ...]]
 
 
 class Unapproved(msgspec.Struct, array_like=True, tag=True):
@@ -117,7 +118,8 @@ class _Reader:
             for row in batch.approvals
             if row.identity.startswith(SESSION) and row.allowed
         }
-        self._project_id = cache(ProjectId.of)
+        self._project_id = cache(self._identified)
+        self._known_projects = list(map(ProjectId, batch.known_projects))
         self._allows, self._placer = cache(self._consent.allows), Placer(self._redactor.redact, batch.rule_patterns)
 
     def read(self, agent: Agent, path: Path, cursor: Cursor) -> Iterator[Event]:
@@ -175,6 +177,13 @@ class _Reader:
         )
         is_gone = bool(folder) and not os.path.isdir(folder)  # noqa: PTH112
         return replace(safe, is_placed_by_guess=is_gone, is_log=True, pictures=tuple(pictures))
+
+    def _identified(self, project: Project) -> ProjectId:
+        """Git is asked for a checkout's root commit only once."""
+        found = ProjectId.of(project, asks_git=False)
+        earlier = (known.repository for known in self._known_projects if known.checkout & found.checkout)
+        repository = None if project.remote else next(filter(None, earlier), None)
+        return found.joined(tuple(repository)) if repository else ProjectId.of(project)
 
     def _unapproved(self, conversation: Conversation) -> Unapproved:
         placer, folder = self._placer, conversation.folder

@@ -80,6 +80,8 @@ class Worker:
                 self._accept(path, _read(path))
             self._pushed_at = state.read(self._db).last_push_at / 1000
             self._schedule.add(Job.WATCH)
+            if self._own.reason != worker.WATCH and state.read(self._db).sync_failure:
+                self._retry()  # The worker before this one may have been retrying.
             while self._schedule.due:
                 if not self._step():
                     self._clock.sleep(_TICK_SECONDS)
@@ -154,6 +156,9 @@ class Worker:
             self._complaints[job] = complaint
         if job == Job.IMPORT:
             self._waiting[Job.PUSH] |= requests
+            return
+        if job == Job.PUSH and Job.SNAPSHOTS in self._schedule.due and not is_awaited:
+            self._waiting[Job.SNAPSHOTS] |= requests
             return
         for path in requests:
             with suppress(OSError):

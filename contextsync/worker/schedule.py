@@ -65,14 +65,15 @@ class Schedule:
         return max(last + gap - now, 0) if last <= now else 0
 
     def record(self, *, succeeded: bool) -> None:
-        if not self.failures:
-            self._failing_since = self._hopeful_at = self._now()
         self.failures = 0 if succeeded else self.failures + 1
+        if succeeded:
+            self._failing_since = self._hopeful_at = 0
 
     def retry_push(self, *, passes_by_itself: bool) -> None:
         """A link or a keychain comes back by itself. Other faults are tried for an hour, and then need the person."""
         now = self._now()
-        if passes_by_itself:
+        self._failing_since = self._failing_since or now
+        if passes_by_itself or not self._hopeful_at:
             self._hopeful_at = now
         if now - self._hopeful_at <= _PATIENCE_SECONDS:
             self.add(Job.PUSH, min(max((now - self._failing_since) / 4, _FIRST_RETRY_SECONDS), _LONGEST_RETRY_SECONDS))

@@ -78,10 +78,26 @@ def test_an_interruption_that_fires_no_hook_is_pushed(laptop, desktop):
     laptop.chat("s1", "first", "reply")
     hook(laptop, "UserPromptSubmit", "s1", transcript_path=append_turns(laptop.folder, "s1"))
     append_turns(
-        laptop.folder, "s1", "stopped half way", "Working.", [{"type": "text", "text": "[Request interrupted by user]"}]
+        laptop.folder, "s1", "half way", "Working.", [{"type": "text", "text": "[Request interrupted by user]"}]
     )
-    arrives(desktop, "stopped half way")
+    arrives(desktop, "half way")
     hook(laptop, "SessionEnd", "s1")
+    wait_for_workers(laptop)
+
+
+@needs_posix
+def test_importing_goes_on_while_the_host_stalls_and_stopping_ends_the_transfer(laptop, repo):
+    laptop.chat("s1", "first")
+    (stall := repo.path / "hooks" / "pre-receive").write_text("#!/bin/sh\ntouch reached\nexec sleep 600\n")
+    stall.chmod(0o755)
+    hook(laptop, "Stop")
+    eventually((repo.path / "reached").exists)
+    append_turns(laptop.folder, "s1", "meanwhile")
+    hook(laptop, "Stop")
+    eventually(lambda: "meanwhile" in laptop.everything()["s1"])
+    assert laptop.sync.status().last_error is None
+    laptop.cli("daemon", "stop")
+    assert not is_working(laptop) and laptop.sync.status().last_error is None
 
 
 @pytest.fixture

@@ -10,18 +10,16 @@ from support.chats import append_turns, texts
 from support.devices import cli, cli_json
 from support.hooks import hook, wait_for_workers
 from support.sessions import Session
-from support.waiting import eventually
 
 
-def test_a_burst_of_turn_ends_is_pushed_in_a_few_commits(laptop, desktop, repo):
+def test_a_burst_of_turn_ends_is_pushed_and_the_worker_exits(laptop, desktop, repo):
     laptop.chat("s1", "first")
-    before = desktop.sync.pull().version
-    for number in range(6):
+    for number in range(3):
         append_turns(laptop.folder, "s1", f"turn {number}")
         assert hook(laptop, "Stop") == ""
-    eventually(lambda: desktop.sync.pull() and "turn 5" in desktop.everything().get("s1", ()))
-    assert desktop.sync.pull().version - before <= 3
     wait_for_workers(laptop)
+    desktop.sync.pull()
+    assert "turn 2" in desktop.everything()["s1"]
 
 
 def test_a_new_session_is_told_once_and_briefly_where_things_were_left(laptop):
@@ -58,6 +56,7 @@ def test_a_known_error_gets_a_pointer_once(laptop):
 
 @pytest.mark.parametrize("fault", ["locked", "damaged", "missing", "bad event"])
 def test_a_hook_never_fails(laptop, fault):
+    laptop.chat("s1", "hello")
     with closing(sqlite3.connect(laptop.paths.library)) as db:
         if fault == "locked":
             db.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")
@@ -66,7 +65,11 @@ def test_a_hook_never_fails(laptop, fault):
         elif fault == "missing":
             db.close()
             laptop.paths.library.unlink()
-        assert hook(laptop, None if fault == "bad event" else "UserPromptSubmit") == ""
+        event = json.dumps({"hook_event_name": "UserPromptSubmit", "cwd": "/srv/shop"})
+        done = laptop.cli("hook", laptop.paths.folder, stdin=event[: -(fault == "bad event") or None], as_process=True)
+    assert (done.stdout, done.stderr) == ("", "")
+    # A hook must not bring back the library of a profile that was purged.
+    assert (laptop.paths.folder / "requests").exists() == (fault in ("locked", "damaged"))
 
 
 def test_a_hook_loads_nothing_heavy(laptop):

@@ -167,16 +167,16 @@ def test_a_forgotten_memory_stays_forgotten_when_its_file_changes(laptop, shop):
     assert not laptop.search("mock").results
 
 
-def test_release_2_keeps_memory_without_resuming_it_and_sends_none_until_asked(laptop, shop, repo, tmp_path):
+@pytest.mark.long
+def test_a_library_of_release_2_sends_no_memory_until_asked(laptop, shop, repo, tmp_path):
     cli_sync(laptop)
-    old = OldDevice(tmp_path / "old", "0.2").join(repo)
+    old = OldDevice(tmp_path / "old", "0.2")
     folder = checkout(old.folder / "shop", "acme/shop")
     Session(old.folder, "old-session", folder).ask("Hello")
     write(memory_folder(old, folder) / "old.md", "From before the upgrade.")
-    old.do("history.imports.agents(), history.sync.compact()")
-    assert old.do("[c.project for c in history.conversations(provider='memory')]") == [""]
-
-    upgraded = Device(old.folder)
+    old.do("history.imports.agents()")
+    upgraded = Device(old.folder).join(repo)
+    upgraded.sync.pull()
     assert len(upgraded.conversations(provider="memory", project="shop")) == 1
     assert "import memory" in upgraded.cli("import", "--yes").stderr
     cli_sync(upgraded)

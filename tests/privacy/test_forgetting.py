@@ -4,9 +4,8 @@ import random
 import pytest
 
 from support.chats import append_turns, stored_bytes, texts
-from support.devices import cli_json, sync
+from support.devices import Device, cli_json, sync
 from support.fakes import github_token
-from support.releases import OldDevice
 from support.sessions import Session, work
 
 pytestmark = pytest.mark.remote("memory")
@@ -101,7 +100,7 @@ def test_a_pattern_that_would_change_much_of_the_library_waits(laptop):
     assert texts(laptop, "s1")[0] == "[REDACTED:custom] 0"
 
 
-@pytest.mark.parametrize("seed", [pytest.param(0, marks=pytest.mark.remote("git")), 1, 2, 3])
+@pytest.mark.parametrize("seed", range(4))
 def test_whatever_happens_nothing_said_is_lost_and_nothing_private_arrives(laptop, desktop, repo, tmp_path, seed):
     chance, sources, said, private = (
         random.Random(seed),
@@ -130,8 +129,9 @@ def test_whatever_happens_nothing_said_is_lost_and_nothing_private_arrives(lapto
     expected = {name: turns for name, turns in said.items() if turns}
     assert laptop.everything() == expected
     assert desktop.everything() == {name: turns for name, turns in expected.items() if name not in private}
-    if not seed:
-        assert OldDevice(tmp_path / "old").join(repo).everything() == desktop.everything()
+    newcomer = Device(tmp_path / "new").join(repo)
+    newcomer.sync.pull()
+    assert newcomer.everything() == desktop.everything()
 
 
 def test_a_pattern_that_is_restored_applies_to_what_was_imported_without_it(laptop, desktop):

@@ -108,7 +108,8 @@ def test_lifting_another_rule_lets_nothing_out_whose_evidence_was_forgotten(
 
 
 @pytest.mark.remote("git")
-def test_a_path_covers_old_chats_whose_transcripts_are_gone(repo, desktop, tmp_path, caplog):
+@pytest.mark.long
+def test_a_path_covers_old_chats_whose_transcripts_are_gone(repo, tmp_path, caplog):
     old = OldDevice(tmp_path / "old").join(repo)
     sessions = [
         Session(old.folder, "private", checkout(old.folder / "work" / "payroll", "acme/hr")).ask("salaries"),
@@ -117,7 +118,7 @@ def test_a_path_covers_old_chats_whose_transcripts_are_gone(repo, desktop, tmp_p
     old.do(f"history.imports.agents('claude-code', {str(old.folder)!r}), history.sync.push()")
     for session in sessions:
         session.path.unlink()
-    upgraded = Device(old.folder)
+    upgraded, desktop = Device(old.folder), Device(tmp_path / "desktop").join(repo)
     upgraded.removals.set_local_only(project=str(old.folder / "work"))
     sync(upgraded, desktop)
     assert set(desktop.everything()) == {"unknown"}

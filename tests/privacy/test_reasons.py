@@ -5,7 +5,7 @@ import pytest
 from contextsync import History
 from contextsync.hooks.briefing import Briefing
 from support.devices import Device, cli, cli_json, sync
-from support.releases import RELEASES, OldDevice
+from support.releases import OldDevice
 from support.sessions import Session, carry_on, checkout
 
 pytestmark = pytest.mark.remote("memory")
@@ -69,8 +69,9 @@ def test_a_private_session_is_told_only_in_its_own_checkout(history, scratch_hom
 
 
 @pytest.mark.remote("git")
-@pytest.mark.parametrize("release", RELEASES)
-def test_an_upgrade_withdraws_only_on_evidence_and_removes_nothing(repo, desktop, tmp_path, monkeypatch, release):
+@pytest.mark.long
+@pytest.mark.parametrize("release", ["0.1", "0.2"])
+def test_an_upgrade_withdraws_only_on_evidence_and_removes_nothing(repo, tmp_path, monkeypatch, release):
     old = OldDevice(tmp_path / "old", release).join(repo)
     shop, payroll = checkout(old.folder / "shop"), checkout(old.folder / "payroll")
     Session(old.folder, "private", payroll).ask("salaries")
@@ -80,7 +81,7 @@ def test_an_upgrade_withdraws_only_on_evidence_and_removes_nothing(repo, desktop
         Session(old.folder, "reached", shop).ask("compare").run("cd ~/payroll && ls"),
     ]
     old.do("history.imports.agents(), history.removals.set_local_only(project='payroll'), history.sync.push()")
-    sync(desktop)
+    sync(desktop := Device(tmp_path / "desktop").join(repo))
     assert set(desktop.everything()) == {"grepped", "gone", "reached"}
     for session in deleted:
         session.path.unlink()

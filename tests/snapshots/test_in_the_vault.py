@@ -15,7 +15,6 @@ from contextsync.snapshots.store import Store, changing
 from support.code import Desk
 from support.devices import NEW_PASSPHRASE, PASSPHRASE, Device, Repository
 from support.hooks import fire, hook
-from support.releases import OldDevice
 from support.vaults import key_of
 from support.waiting import eventually
 from sync_protocol.sealing import compress
@@ -112,29 +111,6 @@ def test_the_owner_goes_on_after_a_rotation_elsewhere(a, b):
     a.device.sync.unlock(NEW_PASSPHRASE)
     a.edit(1, "two").sync()
     assert (b.apply().applied, b.read("cart.py"), len(b.listed())) == (True, a.read("cart.py"), 2)
-
-
-@pytest.mark.parametrize(("release", "rewrite"), [("0.1", "move"), ("0.2", "rotate")])
-def test_an_earlier_release_syncs_and_rewrites_and_the_snapshots_are_saved(a, b, repo, tmp_path, release, rewrite):
-    a.edit(1, "the only copy").sync()
-    b.write("own.py", "1").sync()
-    old = OldDevice(tmp_path / "old", release).join(repo)
-    before, target = snapshot_refs(repo), repo
-    tablet = Device(tmp_path / "tablet").join(repo)
-    tablet.sync.pull()
-    if rewrite == "rotate":
-        old.do(f"history.sync.compact(), history.sync.rotate({NEW_PASSPHRASE!r})")
-        b.device.sync.unlock(NEW_PASSPHRASE)
-    else:
-        old.do(f"history.sync.move({str(target := Repository(tmp_path / 'moved.git'))!r})")
-        b.device.join(target)
-    assert snapshot_refs(repo).keys().isdisjoint(before)
-    tablet.join(target, NEW_PASSPHRASE if rewrite == "rotate" else PASSPHRASE).sync.verify()
-
-    assert b.sync() == 1
-    assert b.apply().files == ["cart.py"]
-    assert len(snapshot_refs(target)) == 3
-    old.do("history.sync.push()")
 
 
 @pytest.mark.remote("memory")

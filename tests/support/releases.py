@@ -28,8 +28,7 @@ class OldDevice:
             cwd=Path(__file__).parents[2],
             capture_output=True,
         )
-        if archive.returncode:
-            pytest.skip(f"needs the commit {RELEASES[release]}")
+        assert not archive.returncode, f"needs the commit {RELEASES[release]}: run `git fetch --unshallow`"
         self.folder = Path(folder)
         with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as source:
             source.extractall(self.folder / "release", filter="data")
@@ -46,6 +45,12 @@ class OldDevice:
         )
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)
+
+    def refuses(self, expression):
+        """Return the last line of the error."""
+        with pytest.raises(AssertionError) as failure:
+            self.do(expression)
+        return [line for line in str(failure.value).splitlines() if line.startswith("contextsync.errors")][-1]
 
     def join(self, repo):
         self.do(f"history.sync.init({str(repo)!r}, passphrase={PASSPHRASE!r}, device='old'), history.sync.push()")

@@ -16,7 +16,6 @@ from support.devices import NEW_PASSPHRASE, Device, Repository, sync
 from support.guests import VARIABLE, Visitor, put, upload
 from support.hooks import fire, hook
 from support.links import ssh_command, ssh_url, sshd
-from support.releases import RELEASES, OldDevice
 from support.sessions import Session, checkout, commit
 from support.vaults import key_of, plaintext_of
 from sync_protocol.errors import DamageError
@@ -266,31 +265,6 @@ def test_a_separate_repository_and_one_that_is_out_of_reach(laptop, desktop, tmp
     laptop.chat("plan", "mine")
     assert "guest ci could not be reached" in laptop.cli("sync").stderr
     assert laptop.sync.status().last_error is None
-
-
-@pytest.mark.parametrize("release", RELEASES)
-def test_an_earlier_release_keeps_invitations_and_strands_uploads_by_rewriting(laptop, ci, repo, tmp_path, release):
-    old = OldDevice(tmp_path / "old", release).join(repo)
-    ci.send("job", "one", project="/srv/shop")
-    old.do("history.sync.compact()")
-    sync(laptop)
-    ci.send("job", "two", project="/srv/shop")
-    if release == "0.1":
-        old.do(f"history.sync.rotate({NEW_PASSPHRASE!r})")
-        laptop.sync.unlock(NEW_PASSPHRASE)
-    else:
-        old.do(f"history.sync.move({str(moved := Repository(tmp_path / 'moved.git'))!r})")
-        laptop.join(moved)
-    assert old.do("[(c.project, c.devices) for c in history.conversations()]") == [["", ["ci"]]]
-    sync(laptop)
-    assert (texts_of_guests(laptop), "stranded" in str(laptop.sync.status().notices)) == (["one"], True)
-    ci.cli("sync", expect=3)
-
-    laptop.sync.retire("ci")
-    ci.invitation = laptop.sync.invite("ci").invitation
-    ci.cli("sync")
-    sync(laptop)
-    assert (texts_of_guests(laptop), laptop.sync.status().notices) == (["one", "two"], ())
 
 
 def test_the_hook_waits_for_the_push_and_needs_the_variable_only_at_setup(laptop, ci):

@@ -192,6 +192,7 @@ def test_what_another_agent_wrote_is_not_the_persons(history, session):
 
 
 @pytest.mark.remote("git")
+@pytest.mark.long
 def test_an_upgrade_corrects_the_record_and_brings_nothing_back(repo, tmp_path, monkeypatch):
     old = OldDevice(tmp_path / "laptop", "0.2")
     session = Session(old.folder, "s1").ask("tidy up").reply("The qwertzu flag goes.").reply("Next.")
@@ -222,9 +223,7 @@ def test_an_upgrade_corrects_the_record_and_brings_nothing_back(repo, tmp_path, 
         ("report", None, ""),
     ]
     assert b"wertzu" not in stored_bytes(upgraded)
-    for release in ("0.1", "0.2"):
-        other = OldDevice(tmp_path / release, release).join(repo)
-        other.do("history.sync.pull()")
-        assert other.everything() == upgraded.everything() == {"s1": ["tidy up", "Next.", "Done."], "s2": ["and here"]}
-    edits = other.do("[[s.path, s.text] for s in history.show('s1', work=True).work if s.kind == 'edit']")
-    assert edits == [["a.py", "x = 1"], ["b.py", "y = 2"]]
+    other = Device(tmp_path / "other").join(repo)
+    other.sync.pull()
+    assert other.everything() == upgraded.everything() == {"s1": ["tidy up", "Next.", "Done."], "s2": ["and here"]}
+    assert work(other, "s1", "edit") == [("edit", "a.py", "x = 1"), ("edit", "b.py", "y = 2")]

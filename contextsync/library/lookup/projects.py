@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from contextsync.base.projects import ProjectId, repository_of
+from contextsync.base.projects import ProjectId, project_of, repository_of
 
 
 class Label(NamedTuple):
@@ -28,14 +28,17 @@ class Projects:
             "SELECT project, project_keys FROM conversations WHERE project != '' GROUP BY 1, 2"
             " ORDER BY max(updated_at) DESC"
         )
-        self._ids = {label: label.id for label in map(Label._make, rows)}
+        self.labels = list(map(Label._make, rows))
+        self._ids = {label: label.id for label in self.labels}
         self._links = [project.links for project in self._ids.values()]
 
-    def around(self, folder: str) -> ProjectId:
+    def around(self, folder: str, *, asks_git: bool = True) -> ProjectId:
         """A checkout that a session has used is recognised without reading Git's settings."""
         on_disk = ProjectId.of_disk(*repository_of(folder))
         known = next((project for project in self._ids.values() if project.checkout & on_disk.checkout), None)
-        return self.widened(known.joined(on_disk) if known and known.repository else ProjectId.of_folder(folder))
+        if known and known.repository:
+            return self.widened(known.joined(on_disk))
+        return self.widened(ProjectId.of(project_of(folder), asks_git=asks_git))
 
     def of_conversation(self, digest: str) -> ProjectId:
         row = self._db.execute("SELECT project, project_keys FROM conversations WHERE digest = ?", (digest,)).fetchone()
@@ -47,9 +50,6 @@ class Projects:
         while linked := [other for other in self._links if other & links and not other <= links]:
             links = links.union(*linked)
         return project.joined(tuple(links))
-
-    def are_same(self, one: ProjectId, other: ProjectId) -> bool:
-        return self.widened(one).matches(other)
 
     def labels_of(self, project: ProjectId) -> list[Label]:
         """List the latest first."""
