@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from contextsync.history import History
     from contextsync.results import Conversation, Hit, Message, SearchResults, Transcript
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "ContextSyncError",

@@ -388,7 +388,7 @@ class History:
 
     def asset(self, asset_id: str) -> Asset:
         """Return a picture or file that was imported on this device."""
-        from contextsync.features.attachments import fetch
+        from contextsync.features.export import fetch
 
         with self._profile.library() as db, snapshot(db):
             return fetch(db, asset_id, self._profile.settings().assets.max_mib)

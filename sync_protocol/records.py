@@ -87,6 +87,8 @@ class Drop(Value, frozen=True, tag="drop", tag_field="record"):
     id: str
     copy: str
     messages: tuple[str, ...]
+    is_routine: bool = False
+    """Whether it only follows a deleted file, so that erasing the library's free space can wait."""
 
 
 class Forget(Value, frozen=True, tag="forget", tag_field="record"):

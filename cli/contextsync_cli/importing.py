@@ -8,7 +8,7 @@ from contextsync import UsageError
 from contextsync.importing import memory_consent
 from contextsync.importing.reports import ImportReport
 from contextsync.importing.reports import Project as Offered
-from contextsync.library.device import approvals, keeping
+from contextsync.library.device import approvals
 from contextsync.library.lookup.projects import names_project
 from contextsync_cli import opening, output, prompts
 from contextsync_cli.output import count, line, when
@@ -92,7 +92,7 @@ def warn_about(report: ImportReport) -> None:
     output.warn(*report.unreadable, *report.warnings)
     with opening.profile().library() as db:
         others = approvals.of_other_profiles(opening.profile().paths)
-        output.warn(*filter(None, [keeping.offer(db), memory_consent.notice(db, others)]))
+        output.warn(*filter(None, [approvals.offer_to_keep_work(db), memory_consent.notice(db, others)]))
     if report.waiting:
         names = ", ".join(map(line, report.waiting))
         output.warn(f"Waiting for approval: {names}. Run `contextsync import` to approve.")

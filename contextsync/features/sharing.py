@@ -93,17 +93,19 @@ def overview(db: Library) -> Sharing:
 def set_default(db: Library, *, local: bool) -> int:
     with writing(db) as writer:
         rules.set_rule(db, EVERYTHING, "", holds=local)
-        for kind, value in rules.given(db) if not local else ():
-            if kind in _EXCEPTIONS.values():
-                rules.set_rule(db, kind, value, holds=False)
+        if not local:
+            for kind, value in rules.given(db):
+                if kind in _EXCEPTIONS.values():
+                    rules.set_rule(db, kind, value, holds=False)
         return judging.judge_all(writer, is_asked_for=True)
 
 
 def set_rule(profile: Profile, db: Library, kind: str, typed: str, *, local: bool) -> int:
     value = _rule_value(typed.strip()) if kind == PROJECT else typed.strip()
-    for paths in profile.paths.all_profiles() if kind == PROJECT and not local else ():
-        with Profile(paths).library() as library, transaction(library):
-            rules.set_rule(library, kind, value, holds=False)
+    if kind == PROJECT and not local:
+        for paths in profile.paths.all_profiles():
+            with Profile(paths).library() as library, transaction(library):
+                rules.set_rule(library, kind, value, holds=False)
     with writing(db) as writer:
         if is_path(value):
             checkouts = Placer(profile.redactor().redact).checkouts_in(os.path.expanduser(value))  # noqa: PTH111

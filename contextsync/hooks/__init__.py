@@ -28,7 +28,7 @@ def main(profile_folder: str) -> None:
             context = {"hookEventName": event["hook_event_name"], "additionalContext": for_model}
             shown = {"systemMessage": for_person} if for_person else {}
             print(json.dumps({"hookSpecificOutput": context, **shown}), flush=True)
-    except Exception:  # noqa: BLE001 - whatever is wrong, `contextsync doctor` will say it, and the agent goes on.
+    except Exception:  # noqa: BLE001 - the agent must go on. `contextsync doctor` reports the fault.
         return
 
 

@@ -57,8 +57,9 @@ def remembered(
     notes = [note for note in notes if _mark(note) not in known]
     allowed = set(tellable([note.row for note in notes]))
     fresh: dict[str, Note] = {}
-    for note in (note for note in notes if note.row in allowed):
-        fresh.setdefault(_mark(note), note)
+    for note in notes:
+        if note.row in allowed:
+            fresh.setdefault(_mark(note), note)
     if not fresh:
         return ""
     told.is_first(REMEMBERED)

@@ -4,27 +4,29 @@ import hashlib
 import os
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 
 import msgspec
 
+from contextsync.base import times
 from contextsync.base.streams import batches
 from contextsync.importing import storing
 from contextsync.importing.reader import Batch, Event, Finished, Job, Unapproved, read_here, read_in_subprocesses
 from contextsync.importing.redacting import Redacted
 from contextsync.importing.reports import ImportReport
 from contextsync.importing.scan import Store, reader_mark, seen_before
-from contextsync.library.changes import judging, removal_records, rereading
+from contextsync.library.changes import judging, removal_records
 from contextsync.library.changes.writer import Writer, writing
-from contextsync.library.device import applied_patterns, cursors, keeping, origins, rules
-from contextsync.library.device.approvals import Approval
+from contextsync.library.device import applied_patterns, cursors, origins, rules
+from contextsync.library.device.approvals import WORK, Approval, what_is_kept
 from contextsync.library.device.cursors import Seen
 from contextsync.library.lookup.projects import Projects
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, setting, transaction
+from contextsync.library.upgrades import rereading
 from contextsync.results import Progress
 from contextsync.sources.agent import Cursor
 from contextsync.sources.model import Tally
@@ -73,7 +75,7 @@ def import_stores(
             readings.append(_StoreImport(store, job, _size(store), held_back))
 
     jobs, in_force = [reading.job for reading in readings], rules.in_force(db) if readings else []
-    keeps_work, began = keeping.kept(db) == keeping.WORK, time.time_ns()
+    keeps_work, began = what_is_kept(db) == WORK, time.time_ns()
     known = [tuple(label.id) for label in Projects(db).labels] if readings else []
     work = Batch(
         jobs,
@@ -173,10 +175,11 @@ def _phrases_forgotten(db: Library, stores: Sequence[Store]) -> set[str]:
     """Read what was forgotten from the transcripts that still hold it. It is never stored."""
     digests = {forget.conversation for forget in removal_records.standing_forgets(db) if forget.message}
     holding, found = {name for digest in digests for name in cursors.stores_holding(db, digest)}, set[str]()
-    for store in (store for store in stores if store.name in holding):
-        with suppress(Exception):  # The import itself reports a store that cannot be read.
-            for conversation in store.agent.read(store.path, Cursor(), Tally()):
-                found |= rereading.phrases_forgotten(db, conversation.key.digest(), conversation.messages)
+    for store in stores:
+        if store.name in holding:
+            with suppress(Exception):  # The import itself reports a store that cannot be read.
+                for conversation in store.agent.read(store.path, Cursor(), Tally()):
+                    found |= rereading.phrases_forgotten(db, conversation.key.digest(), conversation.messages)
     return found
 
 
@@ -184,3 +187,18 @@ def _size(store: Store) -> int:
     with suppress(OSError):
         return store.path.stat().st_size
     return 0
+
+
+def record_waiting(db: Library, waiting: Iterable[str], *, is_complete: bool) -> None:
+    """An import that is not complete has read only some stores, and the others' projects may still wait."""
+    before, names = state.pairs(db, "waiting_projects"), set(waiting)
+    if before and not is_complete:
+        for provider, held_back in cursors.held_back(db):
+            names |= before.keys() & {f"{provider}: {name}" for name, waits in _decoded(held_back).items() if waits}
+    if names != before.keys():
+        with transaction(db):
+            state.set_pairs(db, "waiting_projects", {name: before.get(name, times.now()) for name in sorted(names)})
+
+
+def _decoded(held_back: str) -> dict[str, bool | str]:
+    return msgspec.json.decode(held_back, type=dict[str, bool | str])

@@ -31,11 +31,12 @@ def ask(offered: Sequence[Project], consent: Consent, memory: MemoryConsent, cho
         choose(offered) if choose and offered else (p for p in offered if not (p.claimed_by or p.needs_answer))
     )
     answers: list[Approval] = []
-    for project in (project for project in offered if project in chosen or not project.claimed_by):
-        if project.provider == MEMORY:
-            answers += memory.answer(project, allowed=project in chosen)
-        for folder in project.folders:
-            answers += consent.answer(project.provider, folder, allowed=project in chosen)
+    for project in offered:
+        if project in chosen or not project.claimed_by:
+            if project.provider == MEMORY:
+                answers += memory.answer(project, allowed=project in chosen)
+            for folder in project.folders:
+                answers += consent.answer(project.provider, folder, allowed=project in chosen)
     return answers
 
 

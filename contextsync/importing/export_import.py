@@ -1,18 +1,18 @@
 """Import an export. It is read to its end before the first change, so a bad file changes nothing."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
 import msgspec
+from msgspec.structs import replace
 
 from contextsync.base.files import file_errors
 from contextsync.base.streams import batches, frame, unframe
 from contextsync.errors import SourceError
 from contextsync.importing import storing
-from contextsync.importing.completing import completed
 from contextsync.importing.redacting import Redacted, redacted
 from contextsync.importing.reports import ConfirmPrune, ImportReport
 from contextsync.library.changes import removal_records
@@ -22,13 +22,14 @@ from contextsync.library.lookup import queries
 from contextsync.library.lookup.filters import Filters
 from contextsync.library.storage import assets, state
 from contextsync.library.storage.database import Library, transaction
+from contextsync.library.storage.rows import find_conversation
 from contextsync.redaction import Redactor
 from contextsync.redaction.fields import redacted_upload
 from contextsync.results import Progress
 from contextsync.sources.exports import PRUNABLE, read_export
 from contextsync.sources.exports.claude_projects import NOT_A_CHAT
 from contextsync.sources.model import Conversation, Tally
-from sync_protocol.records import record_id
+from sync_protocol.records import TURN, Message, record_id
 
 
 class _Asset(msgspec.Struct, array_like=True, tag=True):
@@ -128,3 +129,30 @@ class ExportImport:
                         self._is_older |= storing.store(writer, item, self.report).is_stale
                     else:
                         assets.save(self.db, item.record_id, item.id, item.data)
+
+
+def completed(db: Library, conversation: Conversation) -> Conversation:
+    has_gaps = conversation.is_excerpt or conversation.incomplete
+    row = find_conversation(db, conversation.key.digest()) if has_gaps else None
+    stored = [message for message in queries.everything_shown(db, row)[2] if message.kind == TURN] if row else []
+    if not stored:
+        return conversation
+    if conversation.is_excerpt:
+        return _joined(conversation, stored)
+    texts = {message.key: message.text for message in stored if message.key in conversation.incomplete}
+    messages = (replace(message, text=texts.get(message.key, message.text)) for message in conversation.messages)
+    return replace(conversation, messages=tuple(messages))
+
+
+def _joined(excerpt: Conversation, stored: Sequence[Message]) -> Conversation:
+    """Put the turns of both in the order of their times. Where both have a turn, the later state wins."""
+    is_older = excerpt.header.revision < max(message.time or 0 for message in stored)
+    weakest_first = (*excerpt.messages, *stored) if is_older else (*stored, *excerpt.messages)
+    turns = sorted({turn.key: turn for turn in weakest_first}.values(), key=lambda t: (t.time or 0, t.position))
+    revision = max(excerpt.header.revision, turns[-1].time or 0)
+    parents = [None, *(turn.key for turn in turns)]
+    messages = (replace(turn, position=n, parent=parents[n], revision=revision) for n, turn in enumerate(turns))
+    header = replace(
+        excerpt.header, created_at=turns[0].time, updated_at=turns[-1].time, leaf=turns[-1].key, revision=revision
+    )
+    return replace(excerpt, header=header, messages=tuple(messages))

@@ -57,8 +57,7 @@ def notices(stores: Sequence[Store]) -> Iterable[str]:
             own = {store.path: store.path.stat() for store in stores if store.agent.name == agent.name}
             for path in heapq.nlargest(_RECENT, own, key=lambda path: own[path].st_mtime):
                 with suppress(Exception):  # `sources` reports a file that cannot be read.
-                    for conversation in (
-                        agent.read(path, Cursor(), Tally()) if own[path].st_size < _LARGEST_FILE else ()
-                    ):
-                        recent.take(conversation)
+                    if own[path].st_size < _LARGEST_FILE:
+                        for conversation in agent.read(path, Cursor(), Tally()):
+                            recent.take(conversation)
         yield from recent.notices(agent)

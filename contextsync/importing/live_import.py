@@ -145,13 +145,14 @@ class _LiveImport:
         listed = with_assets(
             conversation, lambda file: partial(self.client.file, conversation.key.id, file, names[ASSET + file])
         )
-        for asset in listed.assets if limit else ():
-            owner = record_id(conversation.key.digest(), asset.message)
-            if assets.size(self.db, owner, asset.id) is None and queries.find_record(self.db, owner):
-                if (data := asset.read(limit)) is None:
-                    tally.skipped["file too large or unreadable"] += 1
-                else:
-                    yield owner, asset.id, data
+        if limit:
+            for asset in listed.assets:
+                owner = record_id(conversation.key.digest(), asset.message)
+                if assets.size(self.db, owner, asset.id) is None and queries.find_record(self.db, owner):
+                    if (data := asset.read(limit)) is None:
+                        tally.skipped["file too large or unreadable"] += 1
+                    else:
+                        yield owner, asset.id, data
 
 
 def _digest(item: JsonObject) -> str:

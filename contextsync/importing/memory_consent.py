@@ -9,7 +9,7 @@ from contextsync.base.kinds import IN_CHECKOUT, MEMORY, USER_WIDE
 from contextsync.importing.consent import Consent
 from contextsync.importing.reports import Project
 from contextsync.importing.scan import remembered_form
-from contextsync.library.device import approvals, keeping
+from contextsync.library.device import approvals
 from contextsync.library.device.approvals import ANY, Approval
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, transaction
@@ -34,7 +34,7 @@ class MemoryConsent:
         }
         self._is_unasked = state.read(db).memory_unasked and ANY not in self._answers
         self._consent, self._agents = Consent(given, others), list(approvals.watched(db))
-        self.is_kept = keeping.kept(db) == keeping.WORK
+        self.is_kept = approvals.what_is_kept(db) == approvals.WORK
         self.covers_projects = self.is_kept and self._answers.get(ANY, not self._is_unasked)
 
     def allows(self, file: MemoryFile) -> bool:

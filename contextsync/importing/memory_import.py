@@ -74,7 +74,7 @@ class MemoryImport:
                     self._store(writer, name, present[name], text)
                 for copy in removal_records.copies_of(db, [device], Filters(provider=MEMORY)):
                     if copy.conversation in map(held.get, gone):
-                        removal_records.drop(writer, copy)
+                        removal_records.drop(writer, copy, is_routine=True)
                 state.set_pairs(db, "memory_stamps", stamps)
 
     def _may_have_new_writers(self) -> bool:
@@ -99,8 +99,9 @@ class MemoryImport:
     def _of_projects(self, stores: Sequence[Store]) -> Iterator[MemoryFile]:
         homes = {str(home) for place in verdicts.all_places(self.db).values() if (home := folder_of(place))}
         folders = sorted({folder for cwd in homes for folder in (cwd, repository_of(cwd)[0])})
-        for folder in (folder for folder in folders if not is_home(folder)):
-            yield from memory.in_checkout(folder)
+        for folder in folders:
+            if not is_home(folder):
+                yield from memory.in_checkout(folder)
         claude, gemini = agents.agent("claude-code"), agents.agent("gemini-cli")
         yield from memory.of_claude_code(claude, [s.path for s in stores if s.agent.name == claude.name], folders)
         yield from memory.of_gemini_cli(gemini, [s.path for s in stores if s.agent.name == gemini.name])

@@ -32,17 +32,19 @@ def link(writer: Writer, files: Mapping[str, MemoryFile], redactor: Redactor, *,
     """Only sessions that have changed since the last look are searched, unless some of the files are new."""
     db, own = writer.db, rules.profile_of(writer.db)
     row, time = (0, 0) if are_new else (state.read(db).writers_seen_row, state.read(db).writers_seen_time)
-    for profile, library in rules.libraries(db) if files else ():
-        steps = list(_steps(library, row if profile == own else 1 << 62, time))
-        for name, file in files.items():
-            digest = ConversationKey(MEMORY, name).digest()
-            writers = _writers(file, steps, redactor) | (_unimported_writers(db, file) if profile == own else set())
-            writers -= set(origins.ancestors(db, digest))
-            for session in writers if profile == own else ():
-                origins.add(db, digest, session, origins.Basis.QUOTED)
-            if writers:
-                hold = "" if profile == own else f"was written to by a session of the profile {profile}"
-                judging.take_evidence(writer, digest, Evidence(MEMORY, hold=hold))
+    if files:
+        for profile, library in rules.libraries(db):
+            steps = list(_steps(library, row if profile == own else 1 << 62, time))
+            for name, file in files.items():
+                digest = ConversationKey(MEMORY, name).digest()
+                writers = _writers(file, steps, redactor) | (_unimported_writers(db, file) if profile == own else set())
+                writers -= set(origins.ancestors(db, digest))
+                if profile == own:
+                    for session in writers:
+                        origins.add(db, digest, session, origins.Basis.QUOTED)
+                if writers:
+                    hold = "" if profile == own else f"was written to by a session of the profile {profile}"
+                    judging.take_evidence(writer, digest, Evidence(MEMORY, hold=hold))
     [(latest,)] = db.execute("SELECT ifnull(max(id), 0) FROM conversations")
     state.update(db, writers_seen_row=latest, writers_seen_time=(times.now() // times.DAY - 1) * times.DAY)
 

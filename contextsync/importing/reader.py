@@ -17,6 +17,7 @@ from msgspec.structs import replace
 
 from contextsync.base.kinds import BY_ITSELF
 from contextsync.base.projects import Project, ProjectId
+from contextsync.base.sightings import Lineage
 from contextsync.base.streams import batches, frame, unframe
 from contextsync.errors import SourceError
 from contextsync.importing.consent import NO_PROJECT, Consent
@@ -25,7 +26,7 @@ from contextsync.importing.redacting import Picture, Redacted, redacted
 from contextsync.importing.trimming import talk_only
 from contextsync.library.device.approvals import NAMED_FILE, SESSION, Approval
 from contextsync.privacy.placing import Placer
-from contextsync.privacy.traces import Lineage, Traces, traces_in
+from contextsync.privacy.traces import Traces, traces_in, traces_of
 from contextsync.privacy.verdict import Evidence
 from contextsync.redaction import Redactor
 from contextsync.sources import agents
@@ -152,8 +153,10 @@ class _Reader:
 
     def _prepared(self, conversation: Conversation, tally: Tally) -> Redacted:
         header, folder = conversation.header, conversation.folder
-        # A plug-in or a reader of plain commands may give steps and no traces.
-        traces = conversation.traces if conversation.traces != Traces() else traces_in(conversation.messages)
+        traces = traces_of(conversation.sightings)
+        conversation = replace(conversation, lineage=replace(conversation.lineage, quoted=traces.quoted))
+        if traces == Traces():  # A plug-in or a reader of plain commands may give steps and no sightings.
+            traces = traces_in(conversation.messages)
         touched = self._placer.touched(traces, folder, header.branch)
         if folder and not header.project:
             project = self._consent.project(folder)
@@ -188,8 +191,9 @@ class _Reader:
     def _unapproved(self, conversation: Conversation) -> Unapproved:
         placer, folder = self._placer, conversation.folder
         home = placer.unlabelled(placer.home(folder, conversation.header.branch))
-        evidence = Evidence(conversation.key.provider, frozenset([home]), placer.touched(conversation.traces, folder))
-        return Unapproved(conversation.key, evidence, conversation.lineage)
+        traces = traces_of(conversation.sightings)
+        evidence = Evidence(conversation.key.provider, frozenset([home]), placer.touched(traces, folder))
+        return Unapproved(conversation.key, evidence, replace(conversation.lineage, quoted=traces.quoted))
 
 
 def read_in_subprocesses(batch: Batch) -> Iterator[Event]:

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 import msgspec
 
 from contextsync.base.kinds import WORK
+from contextsync.base.sightings import Lineage, Sightings
 from contextsync.importing.trimming import kept_of
 from contextsync.privacy.placing import without_folder
-from contextsync.privacy.traces import Lineage
 from contextsync.privacy.verdict import Evidence, Place
 from contextsync.redaction import Redactor
 from contextsync.redaction.fields import redacted_header, redacted_message
-from contextsync.redaction.repeats import Hiding, Noting
+from contextsync.redaction.repeats import Hiding, Noting, SecretCandidates
 from contextsync.sources.model import Conversation, Tally
 from sync_protocol.records import ConversationKey, Header, Message
 from sync_protocol.shards import MAX_MESSAGE_BYTES
@@ -55,7 +55,7 @@ def redacted(
     touched: Iterable[Place] = (),
 ) -> Redacted:
     noting = Noting(redactor)
-    noting.take(conversation.overheard)
+    noting.take(_secret_candidates(conversation.sightings))
     cleaned = [_cleaned(message, noting) for message in conversation.messages]
     header = redacted_header(conversation.header, noting)
     # A database's password is often the project's own name.
@@ -82,6 +82,15 @@ def redacted(
         conversation.is_partial,
         reworded=conversation.reworded,
     )
+
+
+def _secret_candidates(sightings: Sightings) -> SecretCandidates:
+    candidates = SecretCandidates(list(sightings.secret_texts))
+    for text in sightings.texts:
+        candidates.add_likely_lines(text)
+    for command in sightings.secret_writes:
+        candidates.add_writing_command(command)
+    return candidates
 
 
 def _cleaned(message: Message, redactor: Redactor) -> Message:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from contextsync.base.kinds import MEMORY
 from contextsync.errors import SourceError, UsageError
-from contextsync.importing import discovery, renamed_remotes, synced_projects, waiting
-from contextsync.importing.agent_import import import_stores
+from contextsync.importing import discovery, synced_projects
+from contextsync.importing.agent_import import import_stores, record_waiting
 from contextsync.importing.consent import Consent, folder_rule
 from contextsync.importing.discovery import Choose
 from contextsync.importing.memory_consent import MemoryConsent
@@ -17,7 +17,7 @@ from contextsync.importing.memory_import import MemoryImport
 from contextsync.importing.reports import ConfirmPrune, ImportReport, Project, Source
 from contextsync.importing.scan import Store, remembered_form, roots_from, stores_in, watched_stores
 from contextsync.library.changes import erasure
-from contextsync.library.device import approvals, cursors, keeping, verdicts
+from contextsync.library.device import approvals, cursors, verdicts
 from contextsync.library.device.approvals import ANY, FUTURE_UNDER, OWNS, USUAL_ROOTS, Approval
 from contextsync.library.profile import Profile
 from contextsync.library.storage.database import transaction
@@ -125,7 +125,7 @@ class Imports:
             stores, _ = watched_stores(db, report.unreadable, report.warnings)
         self._import(stores, report, progress, is_every_store=True)
         with self._profile.library() as db:
-            renamed_remotes.follow(db)
+            synced_projects.publish_renamed_remotes(db)
         return self._import_memory(stores, report, began)
 
     def path(
@@ -198,8 +198,8 @@ class Imports:
         """Return what is kept of agents' sessions, "talk" or "work". Given one, keep that from now on."""
         with self._profile.library() as db:
             if what:
-                keeping.choose(db, what)
-            return keeping.kept(db)
+                approvals.choose_what_is_kept(db, what)
+            return approvals.what_is_kept(db)
 
     def sources(self) -> list[Source]:
         """Describe each agent that has history here. Every store is read, and nothing is imported."""
@@ -270,7 +270,7 @@ class Imports:
                 progress or (lambda *_: None),
                 self._profile.settings().assets.max_mib << 20,
             )
-            waiting.record(db, report.waiting, is_complete=is_every_store)
+            record_waiting(db, report.waiting, is_complete=is_every_store)
             erasure.purge(db)
         return report
 

@@ -1,6 +1,6 @@
 """Store a redacted conversation, and account for it."""
 
-from collections.abc import Callable, Set
+from collections.abc import Callable, Sequence, Set
 
 from msgspec.structs import replace
 
@@ -10,19 +10,20 @@ from contextsync.importing.reports import ImportReport
 from contextsync.library.changes import (
     alignment,
     fingerprints,
-    forks,
     judging,
     own_copies,
     removal_records,
-    rereading,
     seen_secrets,
 )
+from contextsync.library.changes.editing import holdings_of
 from contextsync.library.changes.own_copies import Outcome, Stored
 from contextsync.library.changes.writer import Writer
 from contextsync.library.device import origins, rules
 from contextsync.library.lookup import queries
 from contextsync.library.storage import assets
+from contextsync.library.storage.database import Library
 from contextsync.library.storage.rows import find_conversation
+from contextsync.library.upgrades import rereading
 from contextsync.redaction import RULES_VERSION
 from contextsync.redaction.fields import redacted_header
 from contextsync.redaction.repeats import Hiding
@@ -45,9 +46,9 @@ def store(
         evidence = replace(evidence, resumed_from=rules.profile_holding(db, continued))
     is_local = not judging.take_evidence(writer, digest, evidence).may_leave
     safe = _without_repeats(writer, safe)
-    forks.note_forgotten(writer, digest, safe.messages)
+    judging.note_forgotten(writer, digest, safe.messages)
     offered = rereading.without_forgotten_words(writer, digest, safe.messages, lost_anywhere)
-    safe, is_realigned = replace(safe, messages=rereading.without_needless_voids(db, digest, offered)), False
+    safe, is_realigned = replace(safe, messages=_without_needless_voids(db, digest, offered)), False
     if row := find_conversation(db, digest):
         known = queries.describe(db, [row])[row]
         if PROMPTS_ONLY in safe.header.details and PROMPTS_ONLY not in known.labels:
@@ -62,11 +63,18 @@ def store(
     )
     for picture in safe.pictures:
         assets.save(db, record_id(digest, picture.message), picture.id, picture.data)
-    forks.pass_on_forgets(writer, digest)
+    judging.pass_on_forgets(writer, digest)
     setattr(report, stored.outcome.value, getattr(report, stored.outcome.value) + 1)
     report.messages += stored.turns
     report.kept_local += is_local and stored.outcome is Outcome.ADDED
     return stored._replace(is_realigned=is_realigned)
+
+
+def _without_needless_voids(db: Library, digest: str, offered: Sequence[Message]) -> tuple[Message, ...]:
+    """A void is stored only in place of a record that exists."""
+    names = {message.key: record_id(digest, message.key) for message in offered if message.kind == VOID}
+    held = holdings_of(db, names.values()) if names else {}
+    return tuple(message for message in offered if message.kind != VOID or names[message.key] in held)
 
 
 def _without_repeats(writer: Writer, safe: Redacted) -> Redacted:

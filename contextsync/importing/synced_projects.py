@@ -1,13 +1,21 @@
-"""Approve the projects that the person's other devices already sync.
+"""Keep this device's projects in step with those that the person's other devices sync.
 
 Only a remote counts, since two machines may use one folder name for different things.
 """
 
+from msgspec.structs import replace
+
+from contextsync.base.projects import ProjectId, project_of
 from contextsync.importing.consent import synced_identity
-from contextsync.library.device import approvals, invitation
+from contextsync.library.changes import outbox
+from contextsync.library.changes.writer import writing
+from contextsync.library.device import approvals, invitation, verdicts
 from contextsync.library.device.approvals import ANY, SYNCED, USUAL_ROOTS, Approval
+from contextsync.library.lookup.projects import Projects, among
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, transaction
+from contextsync.library.storage.rows import copies_where
+from contextsync.privacy.placing import folder_of
 from contextsync.sources import agents
 
 
@@ -41,3 +49,31 @@ def for_choosing(db: Library) -> list[Approval]:
     """Return the approvals that stand when the person is asked: a project that has yet to arrive can be declined."""
     unused = {synced_identity(name) for name, is_imported in approvals.projects_synced(db).items() if not is_imported}
     return [row for row in approvals.load(db) if row.identity not in unused]
+
+
+def publish_renamed_remotes(db: Library) -> None:
+    """Tell the other devices of a checkout's new remote, even if no session has run there since."""
+    """Add the new keys to the checkout's latest shared conversation, which links them to the old ones."""
+    folders = {folder for place in verdicts.all_places(db).values() if (folder := folder_of(place))}
+    checkouts = {project for project in map(project_of, map(str, folders)) if project.git_folder and project.remote}
+    if not checkouts:
+        return
+    projects = Projects(db)
+    for checkout in checkouts:
+        now = ProjectId.of(checkout)
+        labels = [label for label in projects.labels_of(now) if label.id.checkout & now.checkout]
+        if not labels or any(now.links <= label.id.links for label in labels):
+            continue
+        condition, value = among(labels)
+        with writing(db) as writer:
+            copies = copies_where(
+                db,
+                "device = ? AND header IS NOT NULL AND (pending IS NOT NULL OR generation IS NOT NULL)"
+                f" AND conversation IN (SELECT id FROM conversations c WHERE {condition})",
+                *(writer.device, value),
+            )
+            for copy in copies[-1:]:
+                put = next(outbox.puts_of(db, copy))
+                keys = tuple(now.joined(put.header.project_keys))
+                header = replace(put.header, project_keys=keys, revision=put.header.revision + 1)
+                writer.merge(replace(put, header=header, messages=()), writer.unpublished)

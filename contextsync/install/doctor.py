@@ -101,8 +101,9 @@ def _permissions(profile: Profile, *, fix: bool) -> Iterator[Check]:
     paths = profile.paths
     private = [paths.folder, paths.key, *paths.folder.glob("library.db*"), *paths.folder.glob("*-token")]
     exposed = [path for path in private if path.exists() and path.stat().st_mode & 0o077]
-    for path in exposed if fix else ():
-        path.chmod(path.stat().st_mode & 0o700)
+    if fix:
+        for path in exposed:
+            path.chmod(path.stat().st_mode & 0o700)
     if exposed and not fix:
         yield Check("permissions", "fault", f"Other users can read {', '.join(map(str, exposed))}.", _FIX)
     else:

@@ -74,7 +74,7 @@ class Profile:
     def _upgrade(self, db: Library) -> bool:
         if (state.read(db).rules_version) >= RULES_VERSION and index.is_current(db):
             return False
-        from contextsync.library.upgrade import upgrade
+        from contextsync.library.upgrades.stored_text import upgrade
 
         upgrade(db, self.paths.library)
         return True
@@ -89,7 +89,7 @@ class Profile:
             stamp = f"{status.st_size}:{status.st_mtime_ns}" if status else ""
             if (state.read(db).settings_stamp) == stamp or (not may_wait and is_being_written(db)):
                 return False
-            from contextsync.library.upgrade import apply_patterns
+            from contextsync.library.upgrades.stored_text import apply_patterns
 
             apply_patterns(db, self.settings().redaction.patterns)
             with transaction(db):

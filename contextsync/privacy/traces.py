@@ -13,11 +13,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-import msgspec
-
 from contextsync.base.kinds import COMMAND, PATH
 from contextsync.base.projects import claude_slug, is_path
 from contextsync.base.shell import split_documents
+from contextsync.base.sightings import Sightings
 from sync_protocol.records import Message
 
 _FIELDS = {
@@ -68,19 +67,6 @@ _NEXT_COMMAND = re.compile(r"&&|\|\||[;\n]")
 _MOST_FOLDERS, _LONGEST_PIPELINE = 8, 2000
 
 
-class Lineage(msgspec.Struct, array_like=True):
-    """What shows that the agent made this conversation from another."""
-
-    origins: set[str] = set()
-    """The ids that it names as its origins."""
-    turns: set[tuple[str, int]] = set()
-    """Where it names none: the time of each request, after whatever else would be the same in a copy."""
-    begun: int | None = None
-    """When its file was begun, which tells a copy from the original."""
-    quoted: set[tuple[str, str]] = set()
-    """The provider and id of each conversation whose transcript or handoff it was given."""
-
-
 @dataclass
 class Traces:
     """Nothing here is redacted, or stored as it is. A relative path starts from the session's working folder."""
@@ -129,24 +115,27 @@ class Traces:
 
     def note_request(self, text: str, here: str = "") -> None:
         """Agents read the files that a request names with @, or that an editor attaches, and record no call for it."""
-        for path in _ATTACHED_FILE.findall(text) if "@" in text else ():
-            self.mentions.add(_joined(here, path.strip('"').rstrip(",;:?!)")))
+        if "@" in text:
+            for path in _ATTACHED_FILE.findall(text):
+                self.mentions.add(_joined(here, path.strip('"').rstrip(",;:?!)")))
         for shown in _SHOWN_FILES.findall(text):
             self.mentions.update(_joined(here, found) for found in _SHOWN_PATH.findall(shown))
         self._note_transcripts(text)
         self._note_handoffs(text)
 
     def _note_transcripts(self, text: str) -> None:
-        for is_codex, name in _TRANSCRIPT.findall(text) if ".jsonl" in text else ():
-            self.quoted.update((agent, name) for agent in (["codex"] if is_codex else ["claude-code", "pi"]))
+        if ".jsonl" in text:
+            for is_codex, name in _TRANSCRIPT.findall(text):
+                self.quoted.update((agent, name) for agent in (["codex"] if is_codex else ["claude-code", "pi"]))
 
     def _note_handoffs(self, text: str) -> None:
         self.quoted.update(_HEADING.findall(text) if "- Provider: " in text else ())
 
     def _note_prose(self, text: str, here: str) -> None:
-        for word in text.split() if "/" in text else ():
-            if "/" in word:
-                self.mentions.update(_joined(here, path) for path in _ROOTED.findall(_with_tilde(word)))
+        if "/" in text:
+            for word in text.split():
+                if "/" in word:
+                    self.mentions.update(_joined(here, path) for path in _ROOTED.findall(_with_tilde(word)))
 
     def _note_command(self, command: str, folders: Sequence[str]) -> list[str]:
         """Return the folders that it moves to."""
@@ -185,11 +174,23 @@ class Traces:
         for folder in folders:
             self.words[folder] |= words
             self.paths.update(_joined(folder, path) for path in paths)
-        for pipeline in (
-            _NEXT_COMMAND.split(text) if "grep" in text or "rg " in text or "find" in text or "xargs" in text else ()
-        ):
-            if _SWEEPS.search(pipeline := pipeline[:_LONGEST_PIPELINE]):
-                self.swept.update(_joined(folder, path) for folder in folders for path in _operands(pipeline))
+        if "grep" in text or "rg " in text or "find" in text or "xargs" in text:
+            for pipeline in _NEXT_COMMAND.split(text):
+                if _SWEEPS.search(pipeline := pipeline[:_LONGEST_PIPELINE]):
+                    self.swept.update(_joined(folder, path) for folder in folders for path in _operands(pipeline))
+
+
+def traces_of(sightings: Sightings) -> Traces:
+    traces = Traces(remotes=set(sightings.remotes))
+    for path, here in sightings.paths:
+        traces.note_path(path, here)
+    for text, here in sightings.requests:
+        traces.note_request(text, here)
+    for call in sightings.calls:
+        folders = traces.note_call(call.arguments, call.here)
+        for output in call.outputs:
+            traces.note_result(call.tool, call.arguments, folders, output)
+    return traces
 
 
 def traces_in(messages: Iterable[Message]) -> Traces:

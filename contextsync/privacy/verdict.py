@@ -83,15 +83,19 @@ def _owner(evidence: Evidence, rules: Sequence[Rule], profile: str) -> tuple[str
     if evidence.resumed_from:
         return evidence.resumed_from, f"was resumed from the profile {evidence.resumed_from}"
     claims = [rule for rule in rules if rule.kind == CLAIM]
-    for verb, places in (("began in", evidence.homes), ("touched", evidence.touched)) if claims else ():
-        for place in sorted(places):
-            # The claim to the deepest folder wins, and one to the folder itself beats one to a checkout of it.
-            covering = (rule for rule in claims if rule.covers(place))
-            claim = max(
-                covering, key=lambda r: (r.names(place), r.value.count("/"), r.profile != profile), default=None
-            )
-            if claim and claim.profile != profile:
-                return claim.profile, f"{verb} {claim.described([place])}, which belongs to the profile {claim.profile}"
+    if claims:
+        for verb, places in (("began in", evidence.homes), ("touched", evidence.touched)):
+            for place in sorted(places):
+                # The claim to the deepest folder wins, and one to the folder itself beats one to a checkout of it.
+                covering = (rule for rule in claims if rule.covers(place))
+                claim = max(
+                    covering, key=lambda r: (r.names(place), r.value.count("/"), r.profile != profile), default=None
+                )
+                if claim and claim.profile != profile:
+                    return (
+                        claim.profile,
+                        f"{verb} {claim.described([place])}, which belongs to the profile {claim.profile}",
+                    )
     return profile, ""
 
 

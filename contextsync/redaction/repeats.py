@@ -7,9 +7,12 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
 
 from contextsync.redaction import Redactor
-from contextsync.redaction.overheard import Overheard
+from contextsync.redaction.secret_places import quotes_secret_file, writes_secrets
 
 MARKER = "[REDACTED:repeated]"
 _SHORTEST, _LONGEST = 6, 300
@@ -32,6 +35,13 @@ _NOT_A_SECRET = re.compile(
 _GENERATED = re.compile(r"(?<![^-_./:])(?=[^-_./:]*[A-Za-z])(?=[^-_./:]*[^-_./:A-Za-z])[^-_./:]{7}")
 
 Fingerprint = tuple[int, bytes]
+_LONGEST_LINE = 1000
+_SHELL_BREAK = re.compile(r"\\n|[>|;&]+|/[gI]?['\"]")
+# Whole files are too much to redact, so RE2 first picks the lines that assign something like a secret.
+_LIKELY = (
+    r"""(?i)(?:pass(?:word|wd|phrase)?|pwd|secret|token|(?:api|[_-])key)["']?[ \t]*[:=][ \t]*["']?[^\s"'(]{6}"""
+    r"|://[^/\s:@]{1,40}:[^/\s@]{6,80}@|\.env[\w.]{0,20}[:-]"
+)
 
 
 class Noting(Redactor):
@@ -51,12 +61,12 @@ class Noting(Redactor):
         self._values.update(set(values).difference(_NAME_SETTING.findall(redacted)))
         return redacted
 
-    def take(self, overheard: Overheard) -> None:
+    def take(self, candidates: "SecretCandidates") -> None:
         """Outside a place for secrets, or under an ordinary name, only a value that looks generated counts."""
         elsewhere = Noting(self._redactor)
-        elsewhere.redact("\n".join(overheard.other))
+        elsewhere.redact("\n".join(candidates.other))
         self._values.update(filter(_looks_generated, elsewhere._values))
-        for text in overheard.secret:
+        for text in candidates.secret:
             self.redact(text)
             values = [value for value in _SETTING.findall(text) if _looks_generated(value)]
             values += [
@@ -72,7 +82,7 @@ class Noting(Redactor):
 
 
 class Hiding(Redactor):
-    """Hides the given lower-case values in any letter case, after whatever another redactor hides."""
+    """Hides the given lower-case values in any letter case, after another redactor has run."""
 
     def __init__(self, values: Iterable[str], first: Redactor | None = None) -> None:
         super().__init__()
@@ -120,3 +130,34 @@ def recognised(texts: Iterable[str], fingerprints: Iterable[Fingerprint], conver
         size, stretches = abs(length), words if length > 0 else whole
         windows = {text[start : start + size] for text in stretches for start in range(len(text) - size + 1)}
         yield from (window for window in windows if fingerprint(window, conversation)[1] in digests)
+
+
+@dataclass
+class SecretCandidates:
+    """Text that an agent saw or wrote and that is not kept. It is searched for secrets that the talk may repeat."""
+
+    secret: list[str]
+    """From places for secrets, where a value under any name may be a secret."""
+    other: list[str] = field(default_factory=list)
+
+    def add_likely_lines(self, text: str) -> None:
+        if ":" in text or "=" in text:
+            data, end = text.encode(errors="replace"), 0
+            while found := _likely().search(data, end):
+                start = max(data.rfind(b"\n", end, found.start()) + 1, end, found.start() - _LONGEST_LINE)
+                end = found.end() + len(data[found.end() : found.end() + _LONGEST_LINE].partition(b"\n")[0])
+                line = data[start:end].decode(errors="replace")
+                (self.secret if quotes_secret_file(line) else self.other).append(line)
+
+    def add_writing_command(self, command: str) -> None:
+        steps = [command] if "\n" in command else [step for step in re.split("&&|;", command) if writes_secrets(step)]
+        self.add_likely_lines(command)
+        for step in steps or [command]:
+            self.secret += [step, _SHELL_BREAK.sub("\n", step)]
+
+
+@cache
+def _likely() -> Any:
+    from contextsync.redaction.engine import compile_pattern
+
+    return compile_pattern(_LIKELY)

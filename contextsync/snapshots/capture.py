@@ -74,9 +74,10 @@ def unpushed(checkout: Checkout, head: str, screen: Screen, passed: Container[st
     obstacles |= {objects[name] or COMMITS: screening.TOO_LARGE for name in sizes if sizes[name] > MAX_FILE_BYTES}
     if not obstacles and size > MAX_SNAPSHOT_BYTES:
         obstacles[COMMITS] = screening.NO_ROOM
-    for found in () if obstacles else trees.read(checkout, {n: p for n, p in objects.items() if n not in passed}):
-        if reason := screen.content(found):
-            obstacles[found.path or COMMITS] = reason
+    if not (obstacles):
+        for found in trees.read(checkout, {n: p for n, p in objects.items() if n not in passed}):
+            if reason := screen.content(found):
+                obstacles[found.path or COMMITS] = reason
     return Unpushed(len(commits), needs, paths, {} if obstacles else objects, size, obstacles)
 
 

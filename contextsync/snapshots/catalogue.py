@@ -32,16 +32,17 @@ def everything(store: Store, own: str, devices: Mapping[str, Log]) -> list[Known
     shelves = ledger.shelves | {own: Shelf(index=ledger.own())}
     set_aside = {name for shelf in shelves.values() for name in shelf.index.set_aside}
     for device, shelf in shelves.items():
-        for about in store.described(*shelf.index.snapshots) if device in devices else ():
-            caveats = {
-                "its device is retired": devices[device].retired,
-                "it is sealed under a key that had been replaced": about.id in shelf.doubtful,
-                "that checkout has moved on": about.id in set_aside,
-            }
-            is_lost = (shelf.is_saved or shelf.to_reseal) and not store.is_whole(about)
-            if banned.isdisjoint((about.id, *about.parts)) and not is_lost:
-                caveat = next((text for text, applies in caveats.items() if applies), "")
-                found.append(Known(about, device, devices[device].name, device == own, caveat))
+        if device in devices:
+            for about in store.described(*shelf.index.snapshots):
+                caveats = {
+                    "its device is retired": devices[device].retired,
+                    "it is sealed under a key that had been replaced": about.id in shelf.doubtful,
+                    "that checkout has moved on": about.id in set_aside,
+                }
+                is_lost = (shelf.is_saved or shelf.to_reseal) and not store.is_whole(about)
+                if banned.isdisjoint((about.id, *about.parts)) and not is_lost:
+                    caveat = next((text for text, applies in caveats.items() if applies), "")
+                    found.append(Known(about, device, devices[device].name, device == own, caveat))
 
     def rank(known: Known) -> tuple[int, int, int]:
         ancestors = [other.about.taken for other in found if known.about.includes(other.about)]

@@ -69,8 +69,9 @@ class RepeatedSecrets:
         steps: dict[int, set[str]] = defaultdict(set)
         for kind in (EDIT, COMMAND):
             rows = Matcher(db, Filters(), kind).newest('"redacted repeated"', _MOST_STEPS)
-            for step in (step for step in queries.passages(db, rows).values() if MARKER in step.text):
-                steps[conversation_of(step.row)].add(step.text.partition("\n")[0] if kind == EDIT else step.text)
+            for step in queries.passages(db, rows).values():
+                if MARKER in step.text:
+                    steps[conversation_of(step.row)].add(step.text.partition("\n")[0] if kind == EDIT else step.text)
         self.known = sorted(
             (digest, sorted(fingerprints), sorted(texts | _copying(db, row, texts)))
             for row, texts in steps.items()

@@ -204,13 +204,14 @@ class Planner:
             change for earlier in (incoming, *(found for found, _ in self._ancestors)) for change in earlier.staged
         }
         staged = {}
-        for path, file in ((path, file) for path, file in status.files.items() if file.staged != file.committed):
-            is_on_disk_too = ours.changes.get(path, file.committed) == file.staged
-            is_only_here = not is_on_disk_too and Change(path, *(file.staged or ())) not in shared
-            if is_only_here and path in restaged:
-                plan.conflicts = sorted({*plan.conflicts, path})
-            elif is_only_here or path not in touched:
-                staged[path] = file.staged
+        for path, file in status.files.items():
+            if file.staged != file.committed:
+                is_on_disk_too = ours.changes.get(path, file.committed) == file.staged
+                is_only_here = not is_on_disk_too and Change(path, *(file.staged or ())) not in shared
+                if is_only_here and path in restaged:
+                    plan.conflicts = sorted({*plan.conflicts, path})
+                elif is_only_here or path not in touched:
+                    staged[path] = file.staged
         plan.index = trees.with_entries(git, trees.tree_of(git, plan.after.head), staged | theirs)
 
 
@@ -234,16 +235,17 @@ def bring(checkout: Checkout, store: Store, snapshot: Description, local_head: s
         return bool(local_head and checkout.shallow_commits()) and not all(related)
 
     fetch, complaint = ("fetch", "--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules"), ""
-    for remote in checkout.text("remote").split() if missing() or is_cut_off() else ():
-        # Newer Git deepens only the history of what is asked for, and either side may be the one that is cut off.
-        wants = ("--", remote), ("--", remote, *snapshot.needs)
-        deeper = [(is_cut_off, (f"--deepen={n}", *wanted)) for n in _DEEPER for wanted in wants]
-        for is_needed, arguments in (*((missing, wanted) for wanted in wants), *deeper):
-            try:
-                if is_needed():
-                    checkout.run(*fetch, *arguments)
-            except GitError as error:
-                complaint = complaint or f" {error}"
+    if missing() or is_cut_off():
+        for remote in checkout.text("remote").split():
+            # Newer Git deepens only the history of what is asked for, and either side may be the one that is cut off.
+            wants = ("--", remote), ("--", remote, *snapshot.needs)
+            deeper = [(is_cut_off, (f"--deepen={n}", *wanted)) for n in _DEEPER for wanted in wants]
+            for is_needed, arguments in (*((missing, wanted) for wanted in wants), *deeper):
+                try:
+                    if is_needed():
+                        checkout.run(*fetch, *arguments)
+                except GitError as error:
+                    complaint = complaint or f" {error}"
     if missing():
         raise GitError(
             f"The snapshot builds on the commit {snapshot.needs[0][:12]}, which is not in {checkout.folder} and "

@@ -21,9 +21,10 @@ def taken_from(checkout: Checkout, earlier: Description, head: str, changed: set
     gone = {path: version for path, version in trees.entries_of(earlier.changes).items() if path not in changed}
     known = listed_in(earlier) - changed
     by_base: dict[str, set[str]] = {}
-    for base, path, version in _versions(checkout) if gone or known else ():
-        if path in known or (path, version) in gone.items():
-            by_base.setdefault(base, set()).add(path)
+    if gone or known:
+        for base, path, version in _versions(checkout):
+            if path in known or (path, version) in gone.items():
+                by_base.setdefault(base, set()).add(path)
     return {path for base, paths in by_base.items() for path in paths - trees.differences(checkout, base, head).keys()}
 
 

@@ -169,14 +169,19 @@ def _captured(
         work = capture.uncommitted(checkout, status.files, screen, passed, MAX_SNAPSHOT_BYTES - commits.size)
         names = tuple(commits.paths[:_MOST_COMMITTED_NAMES])
         found = replace(found, head=status.head, needs=tuple(commits.needs), commits=commits.count, committed=names)
-    for earlier in store.described(*place.history[-1:]) if status.is_checked_out else ():
-        known = {
-            *(c.path for c in earlier.changes),
-            *(f.path for f in earlier.left_behind if f.reason == screening.IGNORED),
-        }
-        work.left_behind |= dict.fromkeys(capture.ignored_among(checkout, known - set(status.files)), screening.IGNORED)
-        stashed = stashes.taken_from(checkout, earlier, status.head, {*status.files, *work.changes, *work.left_behind})
-        work.left_behind |= dict.fromkeys(stashed, screening.STASHED)
+    if status.is_checked_out:
+        for earlier in store.described(*place.history[-1:]):
+            known = {
+                *(c.path for c in earlier.changes),
+                *(f.path for f in earlier.left_behind if f.reason == screening.IGNORED),
+            }
+            work.left_behind |= dict.fromkeys(
+                capture.ignored_among(checkout, known - set(status.files)), screening.IGNORED
+            )
+            stashed = stashes.taken_from(
+                checkout, earlier, status.head, {*status.files, *work.changes, *work.left_behind}
+            )
+            work.left_behind |= dict.fromkeys(stashed, screening.STASHED)
     return replace(
         found,
         changes=trees.changes_of(work.changes),

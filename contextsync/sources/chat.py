@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from contextsync.base.kinds import DELEGATED, EDIT, ERROR, PATH, PROMPTS_ONLY
 from contextsync.base.projects import relative_path
-from contextsync.privacy.traces import Lineage
+from contextsync.base.sightings import Lineage
 from contextsync.sources import calls, tool_work
 from contextsync.sources.model import MALFORMED_MESSAGE, Conversation, Tally, unknown
 from contextsync.sources.pictures import pictures_in
@@ -219,9 +219,8 @@ class Chat(Timeline):
             coverage=self.coverage,
             reworded=frozenset(self.reworded),
             remote=text_of(self.remote),
-            traces=self.traces,
-            lineage=replace(self.lineage, quoted=self.traces.quoted),
-            overheard=self.overheard,
+            sightings=self.sightings,
+            lineage=self.lineage,
         )
 
 

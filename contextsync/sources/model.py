@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from contextsync.privacy.traces import Lineage, Traces
-from contextsync.redaction.overheard import Overheard
+from contextsync.base.sightings import Lineage, Sightings
 from sync_protocol.records import ConversationKey, Header, Message
 
 
@@ -58,9 +57,8 @@ class Conversation(msgspec.Struct, frozen=True):
     """The keys of messages that lack a document, which an earlier export may have had."""
     is_partial: bool = False
     """Whether the messages that an earlier reading gave are left out."""
-    traces: Traces = msgspec.field(default_factory=Traces)
+    sightings: Sightings = msgspec.field(default_factory=Sightings)
     lineage: Lineage = msgspec.field(default_factory=Lineage)
-    overheard: Overheard = msgspec.field(default_factory=Overheard)
     coverage: Coverage = msgspec.field(default_factory=Coverage)
     reworded: frozenset[str] = frozenset()
     """The keys of turns whose text an earlier release read differently, so its forgets do not match them."""

@@ -13,8 +13,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from contextsync.base.kinds import ASSET, DELEGATED, PLAN, REFUSAL
-from contextsync.privacy.traces import Traces
-from contextsync.redaction.overheard import Overheard
+from contextsync.base.sightings import SeenCall, Sightings
 from contextsync.redaction.secret_places import is_secret_file, may_print_secrets
 from contextsync.sources import calls, outcomes, tool_work
 from contextsync.sources.model import Asset, Counts, Coverage, Delegation
@@ -38,20 +37,19 @@ class Timeline:
     is_partial: bool = False
     holds_state: bool = False
     """A reader sets this while it remembers something of its own, since a checkpoint would lose that."""
-    traces: Traces = field(default_factory=Traces)
+    sightings: Sightings = field(default_factory=Sightings)
     here: str = ""
     """Where the agent stands now, if that is not the working folder."""
-    overheard: Overheard = field(default_factory=Overheard)
     coverage: Coverage = field(default_factory=Coverage)
     assets: list[Asset] = field(default_factory=list)
     _has_rewound: bool = False
     _plans: list[Message] = field(default_factory=list)
     _earlier_ids: Set[bytes] = frozenset()
     _calls: dict[str, Call] = field(default_factory=dict)
-    _watched: dict[str, tuple[str, object, list[str]]] = field(default_factory=dict)
+    _watched: dict[str, SeenCall] = field(default_factory=dict)
 
     def go_on_from(self, counts: Counts, earlier_ids: Set[bytes] = frozenset()) -> None:
-        """Begin at a checkpoint, dropping whatever has been added so far."""
+        """Begin at a checkpoint, and drop what has been added so far."""
         self.counts, self._earlier_ids = counts, earlier_ids
         self.messages, self.ids, self._calls, self.skipped = {}, {}, {}, Counter()
         self.is_partial, self.holds_state, self.assets, self._has_rewound = True, False, [], False
@@ -79,22 +77,29 @@ class Timeline:
         """Note that the agent, or a sub-agent, works in this folder from now on."""
         if isinstance(folder, str) and folder != self.here:
             self.here = folder
-            self.traces.note_path(folder)
+            self.sightings.paths.append((folder, ""))
 
     def watch_call(self, name: str, tool: str, arguments: object) -> None:
         """Take the evidence from a call, and later from its result, without keeping any work."""
-        self._watched[name] = tool, arguments, self.traces.note_call(arguments, self.here)
+        self._watched[name] = self.see_call(arguments, tool)
+
+    def see_call(self, arguments: object, tool: str = "") -> SeenCall:
+        self.sightings.calls.append(seen := SeenCall(tool, arguments, self.here))
+        return seen
+
+    def see_request(self, text: str) -> None:
+        self.sightings.requests.append((text, self.here))
 
     def watch_shell(self, command: str, output: str) -> None:
         """The person ran this themselves, and the agent was shown it."""
-        self.traces.note_result("", command, self.traces.note_call(command, self.here), output)
-        self.overheard.take(command, is_secret=(is_secret := may_print_secrets(command)))
-        self.overheard.take(output, is_secret=is_secret)
+        self.see_call(command).outputs.append(output)
+        self.sightings.add_text(command, is_secret=(is_secret := may_print_secrets(command)))
+        self.sightings.add_text(output, is_secret=is_secret)
 
     def watch_file(self, path: str, content: str) -> None:
         """The agent was given this file without a call."""
-        self.traces.note_path(path, self.here)
-        self.overheard.take(content, is_secret=is_secret_file(path))
+        self.sightings.paths.append((path, self.here))
+        self.sightings.add_text(content, is_secret=is_secret_file(path))
 
     # Turns
 
@@ -118,7 +123,7 @@ class Timeline:
         self.coverage.understood += 1
         self.ids[key] = None
         if role == "user":
-            self.traces.note_request(text, self.here)
+            self.see_request(text)
         counts.turns, counts.depth, counts.leaf = counts.turns + 1, counts.depth + 1, key
         if is_numbered:
             counts.numbered, counts.anchor, counts.actions, counts.other_calls = counts.numbered + 1, key, 0, 0
@@ -194,8 +199,8 @@ class Timeline:
 
     def begin_call(self, name: str, call: Call) -> None:
         """A call with no id gets no result, so its edits count at once."""
-        call.folders = self.traces.note_call(call.arguments, self.here)
-        tool_work.overhear_call(call, self.overheard)
+        call.seen = self.see_call(call.arguments, call.tool)
+        tool_work.note_dropped_text(call, self.sightings)
         if call.activity or calls.is_familiar(call.tool, call.arguments):
             self.coverage.understood += 1
         else:
@@ -215,11 +220,11 @@ class Timeline:
         if not outcomes.goes_on(output):
             self.drop_call(name)
         if watched := self._watched.pop(name, None):
-            self.traces.note_result(*watched, output)
-            self.overheard.take(output)
-        if call:
-            self.traces.note_result(call.tool, call.arguments, call.folders, output)
-            self.overheard.take(output, is_secret=tool_work.may_show_secrets(call, self.counts, output))
+            watched.outputs.append(output)
+            self.sightings.add_text(output)
+        if call and call.seen:
+            call.seen.outputs.append(output)
+            self.sightings.add_text(output, is_secret=tool_work.may_show_secrets(call, self.counts, output))
         tool, arguments = (call.tool, call.arguments) if call else ("", None)
         typed = outcomes.typed(tool, arguments, output, failed=failed, answers=answers)
         if call:

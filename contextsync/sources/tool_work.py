@@ -30,7 +30,7 @@ from contextsync.base.kinds import (
     UNKNOWN,
     VOID,
 )
-from contextsync.redaction.overheard import Overheard
+from contextsync.base.sightings import SeenCall, Sightings
 from contextsync.redaction.own_commands import NOT_KEPT, runs_contextsync
 from contextsync.redaction.secret_places import (
     WITHHELD,
@@ -65,8 +65,7 @@ class Call(msgspec.Struct):
     tool: str
     arguments: object
     activity: list[Message]
-    folders: list[str] = []
-    """Where its relative paths may start."""
+    seen: SeenCall | None = None
     plan: Message | None = None
 
     @property
@@ -129,14 +128,17 @@ def report(origin: Message, text: str) -> Message:
     return _led_to(origin, REPORT, WITHHELD if lists_secret_file(text) else text)
 
 
-def overhear_call(call: Call, overheard: Overheard) -> None:
+def note_dropped_text(call: Call, sightings: Sightings) -> None:
     """Take what is dropped of a call: an edit's old text, and all that it writes to a place for secrets."""
     if writes_secrets(call.command):
-        overheard.take_writing_command(call.command)
-    for change in calls.changes(call.tool, call.arguments) if call.activity else ():
-        overheard.take(change.old, is_secret=(is_secret := call.has_secret_file or _is_secret_manifest(change.new)))
-        if is_secret:
-            overheard.take(change.new, is_secret=True)
+        sightings.secret_writes.append(call.command)
+    if call.activity:
+        for change in calls.changes(call.tool, call.arguments):
+            sightings.add_text(
+                change.old, is_secret=(is_secret := call.has_secret_file or _is_secret_manifest(change.new))
+            )
+            if is_secret:
+                sightings.add_text(change.new, is_secret=True)
 
 
 def may_show_secrets(call: Call, counts: Counts, output: str) -> bool:

@@ -10,9 +10,8 @@ from contextsync.base import times
 from contextsync.library.changes import outbox
 from contextsync.library.storage import state
 from contextsync.library.storage.database import snapshot, transaction
-from contextsync.sync.pacing import Pace
 from contextsync.sync.pull import pull
-from contextsync.sync.remote import UnreachableError
+from contextsync.sync.remote import Pace, UnreachableError
 from contextsync.sync.session import Session, attempts
 from contextsync.sync.shard_chains import Appender, Generation
 from contextsync.sync.vault_state import LogPosition, remember

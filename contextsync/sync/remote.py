@@ -1,9 +1,13 @@
 """What sync needs from a remote: one branch of commits, swapped atomically. Nothing it returns is trusted."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 from contextsync.errors import RemoteError
+
+_TRIES_OF_ONE_PIECE = 2
+_STEADY_ROUNDS = 8
 
 
 class UnreachableError(RemoteError):
@@ -62,3 +66,32 @@ class Remote(Protocol):
 
     def discard_if_broken(self) -> bool:
         """Tell whether the local cache was at fault, and has been emptied."""
+
+
+@dataclass
+class Pace:
+    """Grows quickly until the first failure, and only now and then after it."""
+
+    most: int
+    count: int = 1
+    _failures: int = 0
+    _rounds_until_growth: int = 0
+    _factor: int = 4
+
+    def succeeded(self) -> None:
+        self._failures = 0
+        if self._rounds_until_growth:
+            self._rounds_until_growth -= 1
+        else:
+            self.count = min(self.count * self._factor, self.most)
+
+    def slow_down(self) -> None:
+        self._failures = 0
+        self.count, self._factor, self._rounds_until_growth = max(self.count // 2, 1), 2, _STEADY_ROUNDS
+
+    def may_retry(self) -> bool:
+        """Record a failure. Give up once single pieces fail too."""
+        failures = self._failures + (self.count == 1)
+        self.slow_down()
+        self._failures = failures
+        return failures < _TRIES_OF_ONE_PIECE

@@ -95,7 +95,7 @@ class Exchange:
     def save_all(self, *, reseal: bool) -> None:
         """Keep a copy of every device's snapshots, since the key or the address is about to change.
 
-        Unless they are to be resealed, the key has been replaced already, and whoever it shut out may have used it.
+        Unless they are to be resealed, they were sealed with an old key, which revoked devices know.
         """
         ledger = self.store.ledger
         seen = {name for shelf in ledger.shelves.values() for name in shelf.index.snapshots}
@@ -147,8 +147,9 @@ class Exchange:
                     accepted[device] = marks[device]
             except ProtocolError as fault:
                 faults[device] = fault
-        for device in marks.keys() - faults.keys() if ledger.shelves else ():
-            ledger.shelves.get(device, Shelf()).trouble = ""
+        if ledger.shelves:
+            for device in marks.keys() - faults.keys():
+                ledger.shelves.get(device, Shelf()).trouble = ""
         faults |= self._read_descriptions(accepted)
         for device in accepted.keys() - faults.keys():
             ledger.shelves[device].commit = accepted[device]
@@ -191,8 +192,9 @@ class Exchange:
         }
         ledger.adopted = {name: since for name, since in ledger.adopted.items() if name in whole}
         for place in ledger.workplaces.values():
-            for line in (line for line in place.lines.values() if not whole.issuperset(line.kept)):
-                line.kept, place.fingerprint = [name for name in line.kept if name in whole], ""
+            for line in place.lines.values():
+                if not whole.issuperset(line.kept):
+                    line.kept, place.fingerprint = [name for name in line.kept if name in whole], ""
 
     def _changes(self) -> Changes:
         """Files come before the index that names them, and deletions last."""

@@ -29,7 +29,7 @@ class Request(NamedTuple):
     reason: str
     release: str
     environment: int
-    """A checksum of the variables of whoever asked."""
+    """A checksum of the requesting process's environment."""
     session: str = ""
     transcript: str = ""
     size: int = 0

@@ -4,7 +4,7 @@ import json
 import logging
 import os
 from collections import defaultdict
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
@@ -73,8 +73,10 @@ class Worker:
         """Call it with the worker's lock."""
         self._own = _read(first)._replace(release=worker.release())
         (self._folder / "running").touch()
-        waiting = while_waiting.set(self._step)
-        with suppress(_Ended), self._profile.one_connection(), self._profile.searching() as self._db:
+        with ExitStack() as stack, suppress(_Ended):
+            stack.callback(while_waiting.reset, while_waiting.set(self._step))
+            stack.enter_context(self._profile.one_connection())
+            self._db = stack.enter_context(self._profile.searching())
             self._library_inode = self._db.path.stat().st_ino
             for path in sorted((*self._folder.glob(f"*{TAKEN}"), *self._folder.glob(f"*{NEW}"))):
                 self._accept(path, _read(path))
@@ -85,7 +87,6 @@ class Worker:
             while self._schedule.due:
                 if not self._step():
                     self._clock.sleep(_TICK_SECONDS)
-        while_waiting.reset(waiting)
 
     def _step(self) -> bool:
         """Take new requests, and run the most urgent job that is due. Return whether there was one."""

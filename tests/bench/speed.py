@@ -59,7 +59,6 @@ def switch_times(laptop, desktop, workload, vault):
     transcript = append_turns(workload, "switch", project="/home/dev/code/billing")
     try:
         for number in range(7):
-            (profile / "hook-pushes").unlink(missing_ok=True)  # Each is a lone turn.
             append_turns(workload, "switch", f"Turn {number}", "Done.", project="/home/dev/code/billing", start=LATEST)
             time.sleep(2)  # For earlier workers to end.
             before, began = branch.read_text(), time.perf_counter()

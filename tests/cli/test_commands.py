@@ -17,6 +17,7 @@ from support.terminals import Terminal
 HOSTILE = "\x1b]0;owned\x07\x1b[2J [bold]x[/bold] \u202egnp \x9b1m"
 
 
+@pytest.mark.long
 def test_the_demo_runs_and_touches_no_real_data(scratch_home):
     shown = cli("demo").stdout
     assert all(part in shown for part in ("Only ciphertext", "dead-letter", "on laptop", "[REDACTED:github]"))

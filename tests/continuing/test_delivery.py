@@ -20,6 +20,8 @@ from support.systems import needs_posix
 from support.terminals import Terminal
 from support.waiting import eventually
 
+pytestmark = pytest.mark.long
+
 
 def arrives(device, text):
     return eventually(lambda: device.sync.pull() and text in str(device.everything()))

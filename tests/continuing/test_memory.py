@@ -167,6 +167,20 @@ def test_a_forgotten_memory_stays_forgotten_when_its_file_changes(laptop, shop):
     assert not laptop.search("mock").results
 
 
+def test_deleting_a_memory_file_rewrites_no_library(laptop, desktop, shop, caplog):
+    write(shop / "CLAUDE.local.md", "Prefer tabs.")
+    laptop.imports.refresh()
+    laptop.sync.push()
+    desktop.sync.pull()
+    assert desktop.search("tabs").results
+    (shop / "CLAUDE.local.md").unlink()
+    caplog.set_level("DEBUG", "contextsync.progress")
+    laptop.imports.refresh()
+    laptop.sync.push()
+    desktop.sync.pull()
+    assert (desktop.search("tabs").results, "Erasing" in caplog.text) == ([], False)
+
+
 @pytest.mark.long
 def test_a_library_of_release_2_sends_no_memory_until_asked(laptop, shop, repo, tmp_path):
     cli_sync(laptop)

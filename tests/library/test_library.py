@@ -43,7 +43,7 @@ def newer_rules(monkeypatch):
     """Switch to a release whose rules also hide the word xyzzyplugh."""
 
     def upgrade():
-        for module in ("library.profile", "library.upgrade", "redaction.fields", "importing.storing"):
+        for module in ("library.profile", "library.upgrades.stored_text", "redaction.fields", "importing.storing"):
             monkeypatch.setattr(f"contextsync.{module}.RULES_VERSION", RULES_VERSION + 1)
         monkeypatch.setattr(
             "contextsync.redaction.Redactor.redact", lambda _, text: text.replace("xyzzyplugh", "[REDACTED:new]")

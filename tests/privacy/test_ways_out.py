@@ -17,7 +17,7 @@ from support.devices import sync
 from support.five_agents import WRITERS, Script
 from support.sessions import checkout, commit
 
-pytestmark = pytest.mark.remote("memory")
+pytestmark = [pytest.mark.long, pytest.mark.remote("memory")]
 
 # Each begins in ~/hobby/shop, and is given the path of ~/work/payroll.
 WAYS = {

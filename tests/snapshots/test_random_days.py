@@ -9,7 +9,7 @@ import pytest
 from contextsync import ContextSyncError, IntegrityError
 from support.code import Desk
 
-pytestmark = pytest.mark.remote("memory")
+pytestmark = [pytest.mark.long, pytest.mark.remote("memory")]
 NAMES = ("notes.md", "lib", "lib/util.py", "README.md")
 
 

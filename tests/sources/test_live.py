@@ -18,7 +18,7 @@ from support.chats import FIXTURES, chatgpt_chat, stored_bytes, texts
 from support.devices import cli
 from support.stand_in import PICTURE, SIGNATURE, TOKEN, StandIn
 
-pytestmark = pytest.mark.xdist_group("live")
+pytestmark = [pytest.mark.long, pytest.mark.xdist_group("live")]
 
 
 @pytest.fixture(scope="module")

@@ -17,13 +17,13 @@ from pathlib import Path
 from unittest.mock import patch
 
 from contextsync import ContextSyncError, History, IntegrityError, NotFoundError, PassphraseError, RemoteError
+from contextsync.base.sightings import Lineage
 from contextsync.importing import storing
 from contextsync.importing.redacting import Redacted
 from contextsync.importing.reports import ImportReport
 from contextsync.library.changes.writer import Writer, writing
 from contextsync.library.profile import Profile
 from contextsync.library.storage import state
-from contextsync.privacy.traces import Lineage
 from contextsync.privacy.verdict import Evidence
 from contextsync.sync import pull, shard_chains
 from support import guests, model

@@ -5,6 +5,8 @@ from support.devices import Device, sync
 from support.fakes import noise
 from support.links import Link, ssh_command, ssh_url, sshd
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture
 def link(repo, tmp_path, monkeypatch):

@@ -1,7 +1,6 @@
 """Real processes, killed, starved of disk, or racing."""
 
 import os
-import random
 import signal
 import sqlite3
 import subprocess
@@ -14,12 +13,16 @@ import pytest
 
 from contextsync import PassphraseError, RemoteError
 from contextsync.library import checks
+from contextsync.worker import size_of
 from support.chats import append_turns
 from support.devices import COMMAND, NEW_PASSPHRASE, Device
 from support.fakes import noise
 from support.systems import needs_posix
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs process groups and resource limits")
+pytestmark = [
+    pytest.mark.long,
+    pytest.mark.skipif(sys.platform == "win32", reason="needs process groups and resource limits"),
+]
 
 # Says when the interpreter is ready, so that a kill lands in the work and not in Python's start.
 ANNOUNCING = "import filelock, pydantic.types, contextsync.sync.service; print(flush=True); import contextsync.__main__"
@@ -38,6 +41,20 @@ def kill_during(device, arguments, seconds, env=None):
     return process.returncode == -signal.SIGKILL
 
 
+def kill_once_writing(device, arguments, delay):
+    """Kill a command shortly after its first write to the library. Tell whether it was still running."""
+    log = device.paths.library.with_name("library.db-wal")
+    with subprocess.Popen([*COMMAND, *arguments], env=os.environ | device.env, start_new_session=True) as process:
+        while process.poll() is None and not size_of(str(log)):
+            time.sleep(0.001)
+        time.sleep(delay)
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+    with closing(sqlite3.connect(device.paths.library)) as db:
+        db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    return process.returncode == -signal.SIGKILL
+
+
 def write_history(device, first, count=40):
     for number in range(first, first + count):
         append_turns(device.folder, f"s{number}", *(noise(600, seed=(number, turn)) for turn in range(20)))
@@ -51,16 +68,14 @@ def assert_sound(device):
 
 @needs_posix
 def test_kills_in_import_push_and_pull_lose_nothing(laptop, desktop):
-    moments, kills = random.Random(1), 0
-    for step in range(3):
+    for step, delay in enumerate([0, 0.01, 0.03]):
         write_history(laptop, step * 40)
-        kills += kill_during(laptop, ["import", "--yes"], moments.uniform(0, 0.6))
+        assert kill_once_writing(laptop, ["import", "--yes"], delay)
         laptop.imports.agents("claude-code", laptop.folder)
-        kills += kill_during(laptop, ["sync", "push"], moments.uniform(0, 0.3))
+        assert kill_once_writing(laptop, ["sync", "push"], delay)
         laptop.sync.push()
-        kills += kill_during(desktop, ["sync", "pull"], moments.uniform(0, 0.25))
+        assert kill_once_writing(desktop, ["sync", "pull"], delay)
     desktop.sync.pull()
-    assert kills
     assert desktop.stats().messages == 120 * 20
     assert desktop.everything() == laptop.everything()
     assert_sound(laptop)

@@ -23,6 +23,8 @@ from sync_protocol.guests import Invitation
 from sync_protocol.manifest import unseal_manifest
 from sync_protocol.records import Drop, Forget, Header, Message, new_id
 
+pytestmark = pytest.mark.long
+
 in_memory = pytest.mark.remote("memory")
 
 

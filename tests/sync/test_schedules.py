@@ -2,6 +2,8 @@ import pytest
 
 from support import schedules
 
+pytestmark = pytest.mark.long
+
 
 @pytest.mark.parametrize("first", range(0, 24, 8))
 def test_random_schedules_agree_with_the_model(first):

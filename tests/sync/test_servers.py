@@ -18,6 +18,8 @@ from support.links import ssh_command, ssh_url, sshd
 from support.systems import needs_posix
 from support.vaults import mirrored_bytes
 
+pytestmark = pytest.mark.long
+
 PASSWORD = noise(16)
 
 

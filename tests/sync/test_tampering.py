@@ -10,7 +10,7 @@ from contextsync import ContextSyncError, IntegrityError
 from support.devices import PASSPHRASE, Device
 from sync_protocol.shards import MAX_SHARD_BYTES
 
-pytestmark = pytest.mark.remote("memory")
+pytestmark = [pytest.mark.long, pytest.mark.remote("memory")]
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from support.browsers import expect
 from support.chats import append_turns
 from support.waiting import eventually, serving
 
-pytestmark = pytest.mark.xdist_group("viewer")
+pytestmark = [pytest.mark.long, pytest.mark.xdist_group("viewer")]
 HOLD = """route => {
   const real = fetch, held = window.held = [];
   window.fetch = (url, options) => !url.startsWith(`api/${route}?`) ? real(url, options) : new Promise((go, fail) => {

@@ -16,7 +16,7 @@ from support.devices import sync
 from support.sessions import Session
 from support.waiting import eventually, serving
 
-pytestmark = pytest.mark.xdist_group("viewer")
+pytestmark = [pytest.mark.long, pytest.mark.xdist_group("viewer")]
 FOCUS = "document.activeElement"
 
 

@@ -8,6 +8,8 @@ from support.chats import FIXTURES, append_turns
 from support.sessions import Session
 from support.waiting import eventually, serving
 
+pytestmark = pytest.mark.long
+
 TYPED = "rm *.pyc *.log\n    pkg/__init__.py"
 HOSTILE = (
     'needle <img src=x onerror="window.owned=1"><script>window.owned=1</script> [click](javascript:window.owned=1) '

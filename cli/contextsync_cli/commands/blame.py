@@ -8,7 +8,7 @@ import typer
 
 from contextsync.base.error_lines import error_lines
 from contextsync.base.text import decode_any, first_few
-from contextsync.library.device import keeping
+from contextsync.library.device import approvals
 from contextsync.results import Fix, Origin
 from contextsync_cli import opening, output
 from contextsync_cli.options import Json, Profile, examples
@@ -62,7 +62,7 @@ def fix(
 
 def _report(value: object, text: str, *, is_empty: bool, as_json: bool) -> None:
     with opening.profile().library() as db:
-        if is_empty and keeping.kept(db) == keeping.TALK:
+        if is_empty and approvals.what_is_kept(db) == approvals.TALK:
             output.warn(
                 "This library keeps only the talk. `contextsync import --keep work` keeps edits and errors too."
             )

@@ -29,7 +29,7 @@ def secrets(
     """List the secrets that were redacted or read, by kind and place."""
     if apply:
         from contextsync.library.changes import erasure
-        from contextsync.library.upgrade import apply_patterns
+        from contextsync.library.upgrades.stored_text import apply_patterns
 
         profile = opening.profile()
         with profile.library() as db:

@@ -140,12 +140,13 @@ class Witness:
         since = self._repository.last_change(f"{commit.hash}^", line.path) - _CLOCK_SLACK
         timely = Filters(since=max(since, (commit.written or 0) - DAY), until=(commit.written or 0) + _CLOCK_SLACK)
         for step in self._steps(EDIT, phrase_of(name), timely):
-            for text in step.text.split("\n")[1:] if self._changes(step, line.path, commit.hash) else ():
-                if SequenceMatcher(None, words, word_string(split_humps(text[:400])).split()).ratio() >= _SIMILAR:
-                    is_replaced = word_string(text) not in self._repository.words_in(commit.hash, line.path)
-                    form = "an earlier form of the line," if is_replaced else "the similar line"
-                    yield Clue(step, 1, f"wrote {form} `{text.strip()}` in {name}", line, is_certain=is_replaced)
-                    break
+            if self._changes(step, line.path, commit.hash):
+                for text in step.text.split("\n")[1:]:
+                    if SequenceMatcher(None, words, word_string(split_humps(text[:400])).split()).ratio() >= _SIMILAR:
+                        is_replaced = word_string(text) not in self._repository.words_in(commit.hash, line.path)
+                        form = "an earlier form of the line," if is_replaced else "the similar line"
+                        yield Clue(step, 1, f"wrote {form} `{text.strip()}` in {name}", line, is_certain=is_replaced)
+                        break
 
     def _changes_before(self, files: tuple[str, ...], commit: Commit) -> Iterator[Clue]:
         written = commit.written or 0

@@ -14,7 +14,7 @@ from contextsync.base.folders import folders_below
 from contextsync.base.paths import Paths
 from contextsync.base.projects import is_home, portable_path, repository_of
 from contextsync.errors import ContextSyncError
-from contextsync.features.resume import codex_index, script, workplace, writing
+from contextsync.features.resume import choosing, codex_index, script, writing
 from contextsync.features.telling import tellable
 from contextsync.importing.consent import Consent
 from contextsync.library.device import approvals
@@ -64,9 +64,10 @@ class Copies:
         wanted, ledger, titles = dict(self._wanted(searches_home=searches_home)), self._ledger, dict[str, str]()
         try:
             self._delete(ledger.copies.keys() - wanted.keys())
-            for version in (version for version in wanted if version not in ledger.copies):
-                titles |= self._write(version, wanted[version])
-                self._store()
+            for version in wanted:
+                if version not in ledger.copies:
+                    titles |= self._write(version, wanted[version])
+                    self._store()
         finally:
             self._save(titles)
 
@@ -97,7 +98,7 @@ class Copies:
             below = folders_below(Path.home())
             self._ledger.checkouts = [portable_path(str(folder)) for folder in below if (folder / ".git").exists()]
         remembered = (Path(folder).expanduser() for folder in self._ledger.checkouts)
-        for folder in map(str, (*workplace.known_folders(self._db), *remembered)):
+        for folder in map(str, (*choosing.known_folders(self._db), *remembered)):
             is_project = os.path.isdir(folder) and not is_home(folder)  # noqa: PTH112
             if is_project and wanted & set(labels := projects.labels_of(projects.around(folder))):
                 found[Path(repository_of(folder)[0]).resolve()] = labels

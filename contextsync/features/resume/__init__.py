@@ -12,7 +12,7 @@ from contextsync.base.kinds import QUOTE_TAG
 from contextsync.base.programs import find_program
 from contextsync.errors import NotFoundError, UsageError
 from contextsync.features import handoff
-from contextsync.features.resume import codex_index, launching, script, workplace, writing
+from contextsync.features.resume import choosing, codex_index, launching, script, writing
 from contextsync.features.resume.differences import differences
 from contextsync.features.resume.sessions import WRITERS
 from contextsync.importing.scan import watched_stores
@@ -106,7 +106,7 @@ def folder_for(profile: Profile, name: str, to: str | None, folder: Path | None)
 
 
 def _checkout(db: Library, conversation: Conversation, folder: Path | None) -> Path:
-    return (folder or (conversation.project and workplace.checkout_of(db, conversation.key)) or Path.cwd()).resolve()
+    return (folder or (conversation.project and choosing.checkout_of(db, conversation.key)) or Path.cwd()).resolve()
 
 
 def _forks(db: Library, conversation: int) -> Iterator[str]:
@@ -121,21 +121,22 @@ def _forks(db: Library, conversation: int) -> Iterator[str]:
 def _own_transcript(db: Library, conversation: Conversation, folder: Path | None) -> tuple[list[str], Path] | None:
     holding = cursors.stores_holding(db, conversation.key)
     stores = [store for store in watched_stores(db, [], [])[0] if store.name in holding] if holding else []
-    for store in (store for store in stores if store.path.name != prompt_lists.NAME):
-        command = store.agent.resume_command(conversation.conversation_id)
-        # An id comes from a file, and must not be able to pass for a flag.
-        if command is None or not re.fullmatch(r"\w[\w.-]*", conversation.conversation_id):
-            continue
-        for found in store.agent.read(store.path, Cursor(), Tally()):
-            if found.key.digest() == conversation.key:
-                is_there = os.path.isdir(found.folder)  # noqa: PTH112
-                if folder and not (is_there and folder.samefile(found.folder)):
-                    return None
-                moved = None if is_there else workplace.checkout_of(db, conversation.key)
-                if moved and conversation.provider in _FILED_BY_FOLDER:
-                    return None
-                place = Path(found.folder) if is_there else moved or Path.cwd()
-                return [launching.installed(command[0]), *command[1:]], place
+    for store in stores:
+        if store.path.name != prompt_lists.NAME:
+            command = store.agent.resume_command(conversation.conversation_id)
+            # An id comes from a file, and must not be able to pass for a flag.
+            if command is None or not re.fullmatch(r"\w[\w.-]*", conversation.conversation_id):
+                continue
+            for found in store.agent.read(store.path, Cursor(), Tally()):
+                if found.key.digest() == conversation.key:
+                    is_there = os.path.isdir(found.folder)  # noqa: PTH112
+                    if folder and not (is_there and folder.samefile(found.folder)):
+                        return None
+                    moved = None if is_there else choosing.checkout_of(db, conversation.key)
+                    if moved and conversation.provider in _FILED_BY_FOLDER:
+                        return None
+                    place = Path(found.folder) if is_there else moved or Path.cwd()
+                    return [launching.installed(command[0]), *command[1:]], place
     return None
 
 

@@ -1,16 +1,22 @@
 """List the threads that a person may want to carry on, each as its most recently active part."""
 
+import os
 import re
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
+from contextsync.base.folders import folders_below
+from contextsync.base.git import root_of
 from contextsync.base.kinds import MEMORY
 from contextsync.base.projects import project_of
 from contextsync.errors import NotFoundError
+from contextsync.library.device import verdicts
 from contextsync.library.lookup import queries, threads, transcripts
 from contextsync.library.lookup.projects import Projects
 from contextsync.library.profile import Profile
 from contextsync.library.storage.database import Library
+from contextsync.privacy.placing import folder_of
 from contextsync.results import Conversation, Hit
 
 _MOST_OF_GUESTS = 3
@@ -47,3 +53,25 @@ def _threads(db: Library, rows: Iterable[int]) -> list[Conversation]:
     ends = list(dict.fromkeys(threads.all_parts(db, row)[0] for row in rows))
     found = queries.describe(db, ends)
     return [found[row] for row in ends if found[row].provider not in (queries.NOTE, MEMORY, "shell")]
+
+
+def checkout_of(db: Library, conversation: str) -> Path | None:
+    """Try where the person stands, where agents have worked on this machine, and then under the home folder.
+
+    A folder that matches only by its name is the last resort.
+    """
+    projects, by_name = Projects(db), None
+    project = projects.of_conversation(conversation)
+    for folder in chain([Path.cwd()], known_folders(db), folders_below(Path.home())):
+        if os.path.isdir(folder) and project.matches(found := projects.around(str(folder))):  # noqa: PTH112
+            if folder == Path.cwd():
+                return folder
+            if project.links & found.links or not project.repository:
+                return root_of(folder)
+            by_name = by_name or folder
+    return by_name
+
+
+def known_folders(db: Library) -> list[Path]:
+    folders = {folder for place in verdicts.all_places(db).values() if (folder := folder_of(place))}
+    return sorted(folders, key=lambda folder: (len(str(folder)), folder))

@@ -7,6 +7,7 @@ import re
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from itertools import count
@@ -17,15 +18,15 @@ from contextsync import __version__
 from contextsync.base.files import make_private_folder, write_file
 from contextsync.base.projects import claude_slug
 from contextsync.errors import ContextSyncError
-from contextsync.features.resume import own_models
 from contextsync.features.resume.launching import run_opencode
 from contextsync.features.resume.script import Said
 from contextsync.sources.agents.codex import settings as codex
 from contextsync.sources.json_files import side_json, side_text
 from contextsync.sources.locations import Home
-from contextsync.sources.values import dig
+from contextsync.sources.values import dig, list_of, text_of
 
 Row = dict[str, object]
+_PI_REPLY = re.compile(r'"provider":"([^"]+)","model":"([^"]+)"')
 
 
 @dataclass
@@ -135,7 +136,7 @@ def _pi(session: Session) -> Written:
             "cwd": str(session.folder),
         }
     ]
-    provider, model = own_models.of_pi(session.folder)
+    provider, model = _own_model_in_pi(session.folder)
     nothing = dict.fromkeys(("input", "output", "cacheRead", "cacheWrite"), 0)
     for turn, name, previous, time in session.each():
         message: Row = {"role": turn.role, "content": [{"type": "text", "text": turn.text}], "timestamp": _ms(time)}
@@ -167,7 +168,7 @@ def _opencode(session: Session) -> Written:
     name, began = f"ses_{session.id.replace('-', '')[:26]}", _ms(session.began)
     if not run_opencode(session.folder, "export", name).returncode:
         return Written(name)
-    model = dict(zip(("providerID", "modelID"), own_models.of_opencode(session.folder), strict=True))
+    model = dict(zip(("providerID", "modelID"), _own_model_in_opencode(session.folder), strict=True))
     folder, messages, request = str(session.folder), [], ""
     for turn, own, _, time in session.each():
         # OpenCode sorts by id, and an id begins with a timestamp in its own encoding.
@@ -229,3 +230,32 @@ WRITERS: dict[str, Callable[[Session], Written]] = {
     "opencode": _opencode,
     "pi": _pi,
 }
+
+
+def _own_model_in_pi(folder: Path) -> tuple[str, str]:
+    """Take the default, or else the one that answered last."""
+    own = Home.own().folder("PI_CODING_AGENT_DIR", ".pi/agent")
+    for settings in map(side_json, (folder / ".pi/settings.json", own / "settings.json")):
+        provider, model = text_of(dig(settings, "defaultProvider")), text_of(dig(settings, "defaultModel"))
+        if provider and model:
+            return provider, model
+    for file in sorted(own.glob("sessions/*/*.jsonl"), key=lambda file: file.name, reverse=True)[:5]:
+        if used := _PI_REPLY.findall(side_text(file)):
+            return used[-1][0], used[-1][1]
+    return "", ""
+
+
+def _own_model_in_opencode(folder: Path) -> tuple[str, str]:
+    """Follow OpenCode's own order: the configured model, the one chosen last, then the first that it offers."""
+    name = ""
+    with suppress(ValueError):
+        name = text_of(dig(json.loads(run_opencode(folder, "debug", "config").stdout), "model"))
+    state = Home.own().folder("XDG_STATE_HOME", ".local/state")
+    if not name and (recent := list_of(dig(side_json(state / "opencode/model.json"), "recent"))):
+        return text_of(dig(recent[0], "providerID")), text_of(dig(recent[0], "modelID"))
+    if not name:
+        offered = run_opencode(folder, "models").stdout.split()
+        # OpenCode's own hosted models are offered to everyone, so any other is the person's choice.
+        name = min(offered, key=lambda model: model.startswith("opencode/"), default="")
+    provider, _, model = name.partition("/")
+    return provider, model

@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from contextsync.base.kinds import CONTINUES
-from contextsync.library.changes import erasure, titles
+from contextsync.library.changes import titles
 from contextsync.library.fulltext.index import GIVEN_TITLE, Index, heading
 from contextsync.library.storage.database import Library
 from contextsync.library.storage.rows import (
@@ -100,12 +100,15 @@ class Editing(AbstractContextManager["Editing"]):
         self._hold(row, [new.message], new.copy, new.rules, marks)
         self._settle_message(record_id, held, [*others, replace(new, row=row)])
 
-    def withdraw(self, record_ids: Collection[str], copy: int) -> None:
+    def withdraw(self, record_ids: Collection[str], copy: int) -> bool:
+        """Tell whether the copy held any of the messages."""
+        held_any = False
         for record_id, held in holdings_of(self._db, record_ids).items():
             if leaving := [old for old in held if old.copy == copy]:
                 self._release(leaving)
                 self._settle_message(record_id, held, [old for old in held if old.copy != copy])
-                erasure.request(self._db)
+                held_any = True
+        return held_any
 
     def record_ids(self, copy: int) -> list[str]:
         rows = self._db.execute(

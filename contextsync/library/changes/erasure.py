@@ -23,7 +23,7 @@ _INDEX_PERCENT = 80
 
 def request(db: Library) -> None:
     """Call it in the transaction that removes the text, so that a crash cannot lose the request."""
-    state.update(db, erasure_requested=time.time_ns())  # Unique, so that one erasure cannot be taken for another's.
+    state.update(db, erasure_requested=time.time_ns())  # The time identifies the request.
 
 
 def is_pending(db: Library) -> bool:

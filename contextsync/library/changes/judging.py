@@ -1,11 +1,11 @@
 """Keep the stored verdicts up to date with the evidence and the rules, and this device's copies with the verdicts."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache, partial
 
 from contextsync.base.kinds import IS_GUESTS
-from contextsync.library.changes import removal_records
+from contextsync.library.changes import judging, removal_records
 from contextsync.library.changes.writer import Writer, writing
 from contextsync.library.device import cursors, origins, rules, stored_evidence, verdicts
 from contextsync.library.storage import state
@@ -13,6 +13,7 @@ from contextsync.library.storage.database import Library
 from contextsync.library.storage.rows import LOCAL_ONLY, copies_where, find_conversation
 from contextsync.privacy.verdict import Evidence, Rule, judge
 from contextsync.results import Verdict
+from sync_protocol.records import TITLE_KEY, Message, record_id
 
 
 def take_evidence(writer: Writer, digest: str, new: Evidence) -> Verdict:
@@ -98,3 +99,20 @@ def _stamp(in_force: list[Rule]) -> str:
 
 def _short_hash(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
+def note_forgotten(writer: Writer, digest: str, offered: Sequence[Message]) -> None:
+    """Fingerprint the forgotten messages that a transcript still holds, so that its forks lose them too."""
+    if forgotten := {forget.message for forget in removal_records.standing_forgets(writer.db, digest)}:
+        marks = {record_id(digest, message.key): origins.mark_of(message) for message in offered}
+        marks[record_id(digest, TITLE_KEY)] = origins.TITLE_MARK
+        singly = (mark for name, mark in marks.items() if name in forgotten)
+        origins.add_forgotten(writer.db, digest, singly, is_late=True, is_whole=False)
+        if None in forgotten:
+            origins.add_forgotten(writer.db, digest, marks.values(), is_late=True, is_whole=True)
+
+
+def pass_on_forgets(writer: Writer, digest: str) -> None:
+    for fork in (digest, *origins.descendants(writer.db, digest)):
+        if not writer.inherit_forgets(fork):
+            judging.take_evidence(writer, fork, Evidence(hold="holds turns that were forgotten in its origin"))

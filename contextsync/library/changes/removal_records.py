@@ -93,12 +93,12 @@ def copies_of(db: Library, devices: Iterable[str], filters: Filters) -> list[Cop
     )
 
 
-def drop(writer: Writer, copy: Copy) -> None:
+def drop(writer: Writer, copy: Copy, *, is_routine: bool = False) -> None:
     with writer.edit(copy.conversation) as editing:
         names = editing.record_ids(copy.row)
     marks = LOCAL_ONLY if copy.marks == LOCAL_ONLY else writer.unpublished
     for start in range(0, len(names) or 1, _IDS_PER_DROP):
-        writer.merge(Drop(new_id(), copy.id, tuple(names[start : start + _IDS_PER_DROP])), marks)
+        writer.merge(Drop(new_id(), copy.id, tuple(names[start : start + _IDS_PER_DROP]), is_routine), marks)
 
 
 def set_local(writer: Writer, copy: Copy, *, local: bool) -> None:

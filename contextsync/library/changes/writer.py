@@ -241,9 +241,11 @@ class Writer:
             banned = editing.record_ids(copy.row) if bans.conversation else bans.messages
             if isinstance(removal, Forget) and copy.device == self.device:
                 self._mark_for_forks(removal, banned)
-            editing.withdraw(banned, copy.row)
+            has_removed = editing.withdraw(banned, copy.row)
             if copy.header and (header := bans.surviving(copy.header)) != copy.header:
                 editing.set_header(copy.row, header, copy.rules, copy.marks)
+                has_removed = True
+            if has_removed and not (isinstance(removal, Drop) and removal.is_routine):
                 erasure.request(self.db)
 
     def _mark_for_forks(self, forget: Forget, banned: Collection[str]) -> None:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from contextsync.base.kinds import BY_ITSELF, IS_GUESTS
 from contextsync.base.paths import Paths
+from contextsync.errors import UsageError
 from contextsync.library.device import cursors
 from contextsync.library.storage import state
-from contextsync.library.storage.database import Library, open_read_only
+from contextsync.library.storage.database import Library, open_read_only, transaction
 
 ANY = "*"
 """Stands for every provider, or for every project."""
@@ -21,6 +22,11 @@ SESSION = "session:"
 """Followed by the id of a session that `resume` wrote."""
 SYNCED = "synced:"
 """Followed by the hash of a remote whose project another device syncs. Any answer given here overrides it."""
+TALK, WORK = "talk", "work"
+_OFFER = (
+    "This library keeps only the talk. `contextsync import --keep work` also keeps errors, edits, plans, commits "
+    "and agents' memory, redacted, for `blame`, `fix` and `resume`."
+)
 
 
 class Approval(NamedTuple):
@@ -99,3 +105,27 @@ def projects_synced(db: Library) -> dict[str, bool]:
         {"own": state.read(db).device},
     )
     return {project: bool(is_imported) for project, is_imported in rows}
+
+
+def what_is_kept(db: Library) -> str:
+    return state.read(db).keep or WORK
+
+
+def choose_what_is_kept(db: Library, what: str) -> None:
+    if what not in (TALK, WORK):
+        raise UsageError(f"{what!r} is not something to keep. Choose {TALK} or {WORK}.")
+    with transaction(db):
+        if (what_is_kept(db), what) == (TALK, WORK):
+            db.execute("DELETE FROM cursors WHERE provider != 'chatgpt-live'")
+            state.update(db, memory_unasked=False)
+        state.update(db, keep=what)
+        state.update(db, told_of_work=True)
+
+
+def offer_to_keep_work(db: Library) -> str | None:
+    """Return, only the first time, what the owner of an upgraded library should know."""
+    if what_is_kept(db) == WORK or state.read(db).told_of_work:
+        return None
+    with transaction(db):
+        state.update(db, told_of_work=True)
+    return _OFFER

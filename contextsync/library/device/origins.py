@@ -6,8 +6,8 @@ import time
 from collections.abc import Iterable
 from enum import IntEnum
 
+from contextsync.base.sightings import Lineage
 from contextsync.library.storage.database import Library
-from contextsync.privacy.traces import Lineage
 from sync_protocol.records import ConversationKey, Message
 
 TITLE_MARK = "title"
@@ -57,8 +57,9 @@ def add_lineage(db: Library, key: ConversationKey, lineage: Lineage, seen: int) 
     kin = db.execute(
         "SELECT DISTINCT conversation FROM turn_holders WHERE turn IN (SELECT value FROM json_each(?))", (turns,)
     ).fetchall()
-    for (holder,) in kin if len(kin) > 1 else ():
-        _infer_origins(db, holder)
+    if len(kin) > 1:
+        for (holder,) in kin:
+            _infer_origins(db, holder)
 
 
 def _infer_origins(db: Library, digest: str) -> None:
@@ -109,7 +110,7 @@ def add_forgotten(db: Library, digest: str, marks: Iterable[str], *, is_late: bo
 def forgotten_before(db: Library, digest: str) -> dict[str, bool]:
     """Return the marks of what was forgotten in a conversation's possible originals, and whether each is late.
 
-    Where it may as well be the original, the forget of a whole conversation does not erase what was stored before.
+    If either could be the fork, the forget of a whole conversation does not erase what was stored before.
     """
     related = _reached(db, digest, _LINKED.format("conversation", "origin", f"AND basis != {Basis.QUOTED}"))
     if not related:

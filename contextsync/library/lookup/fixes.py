@@ -116,22 +116,23 @@ def _aftermath(steps: list[_Step], row: int, key: str) -> tuple[str, dict[int, s
     command = call.text if call and call.kind == COMMAND else ""
     edits: dict[int, str] = {}
     commands: dict[str, None] = {}
-    for step in steps[[step.row for step in steps].index(row) + 1 :] if call else ():
-        if step.time and call and step.time < (call.time or 0):  # On a branch that had been rewound by then.
-            continue
-        details = json.loads(step.details or "{}")
-        # Release 0.2 stored no outcome, and marked only what had not ended.
-        has_succeeded = details[OUTCOME] == SUCCESS if OUTCOME in details else "unfinished" not in details
-        if step.kind == EDIT:
-            edits[step.row] = path = step.text.partition("\n")[0]
-            if has_succeeded and call and path == call.text:
-                return command, edits, list(commands), True
-        elif step.kind == COMMAND and has_succeeded:
-            has_worked = (conversation_of(step.row), f"{step.key}/{ERROR}") not in failed
-            if has_worked and step.text != command:
-                commands[step.text] = None
-            if has_worked and command and _is_retry(command, step.text):
-                return command, edits, list(commands), True
+    if call:
+        for step in steps[[step.row for step in steps].index(row) + 1 :]:
+            if step.time and call and step.time < (call.time or 0):  # On a branch that had been rewound by then.
+                continue
+            details = json.loads(step.details or "{}")
+            # Release 0.2 stored no outcome, and marked only what had not ended.
+            has_succeeded = details[OUTCOME] == SUCCESS if OUTCOME in details else "unfinished" not in details
+            if step.kind == EDIT:
+                edits[step.row] = path = step.text.partition("\n")[0]
+                if has_succeeded and call and path == call.text:
+                    return command, edits, list(commands), True
+            elif step.kind == COMMAND and has_succeeded:
+                has_worked = (conversation_of(step.row), f"{step.key}/{ERROR}") not in failed
+                if has_worked and step.text != command:
+                    commands[step.text] = None
+                if has_worked and command and _is_retry(command, step.text):
+                    return command, edits, list(commands), True
     return command, {}, [], False
 
 

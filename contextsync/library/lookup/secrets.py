@@ -49,8 +49,9 @@ def redacted(db: Library, filters: Filters) -> list[Secret]:
         f" ON c.id = m.id >> {SLOT_BITS} WHERE shown AND instr(text, ?) AND {condition}",
         (REDACTION_MARKER, *values),
     ):
-        for kind in _KIND.findall(text) if time >= (filters.since or 0) else ():
-            found[conversation, kind, ""].append((time, record_id))
+        if time >= (filters.since or 0):
+            for kind in _KIND.findall(text):
+                found[conversation, kind, ""].append((time, record_id))
     for conversation, time, record_id, kind, text in db.execute(
         "SELECT c.id, coalesce(time, updated_at, 0) AS moment, record_id, kind, text FROM messages m"
         f" CROSS JOIN conversations c ON c.id = m.id >> {SLOT_BITS}"

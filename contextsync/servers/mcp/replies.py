@@ -155,8 +155,9 @@ class Replies:
             ]
             if met.files:
                 lines.append(f"Changed: > {self.label(', '.join(met.files), 400)}")
-            for change in met.changes if met is found[0] else ():
-                lines += [f"> {self.label(text, 120)}" for text in (change.path, *change.as_diff(5))]
+            if met is found[0]:
+                for change in met.changes:
+                    lines += [f"> {self.label(text, 120)}" for text in (change.path, *change.as_diff(5))]
             if met.commands:
                 lines.append(f"Ran: > {self.label('; '.join(met.commands[-4:]), 400)}")
             lines.append("Then it worked." if met.resolved else "Never resolved in this conversation.")

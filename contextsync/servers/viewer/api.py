@@ -11,7 +11,7 @@ from contextsync.base.kinds import MEMORY, PLAN, REPORT
 from contextsync.errors import NotFoundError
 from contextsync.features import behind
 from contextsync.features.digest import open_items, summaries
-from contextsync.features.resume.workplace import checkout_of
+from contextsync.features.resume.choosing import checkout_of
 from contextsync.features.snapshots import Snapshot
 from contextsync.history import History
 from contextsync.library.changes import outbox
@@ -22,8 +22,8 @@ from contextsync.library.lookup.filters import Filters
 from contextsync.library.lookup.projects import Projects
 from contextsync.library.profile import Profile
 from contextsync.results import Behind, Hit, Story
-from contextsync.servers.viewer.asking import Asked, exact_project, number
 from contextsync.servers.viewer.markup import without_marks
+from contextsync.servers.viewer.reading import Asked, exact_project, number
 from contextsync.sync.reports import remarks_on
 from sync_protocol.records import TURN
 

@@ -15,8 +15,7 @@ from contextsync.history import History
 from contextsync.library.profile import Profile
 from contextsync.servers import access, loopback
 from contextsync.servers.viewer.api import Api
-from contextsync.servers.viewer.asking import Asked
-from contextsync.servers.viewer.reading import Reading
+from contextsync.servers.viewer.reading import Asked, Reading
 
 DEFAULT_PORT = 8766
 

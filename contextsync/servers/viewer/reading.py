@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from html import escape
 
 from contextsync.base.kinds import ATTEMPT, EDIT, PLAN, REPORT
@@ -11,11 +12,11 @@ from contextsync.library.storage.database import Library, snapshot
 from contextsync.library.storage.schema import conversation_of
 from contextsync.results import Message, Transcript, Work
 from contextsync.servers.viewer import markup
-from contextsync.servers.viewer.asking import Asked, number
 from sync_protocol.records import TURN, record_id
 
 _TURNS_AROUND = 40
 _OUTLINE_CHARACTERS, _REWOUND_CHARACTERS = 90, 300
+Asked = Mapping[str, str]
 
 
 class Reading:
@@ -111,3 +112,13 @@ def _html(part: Message | Work) -> str:
     if part.kind in (EDIT, ATTEMPT):
         return markup.as_diff(part.path or "", part.removed, part.text)
     return markup.render(part.text) if part.kind in (PLAN, REPORT) else f"<pre>{escape(part.text)}</pre>"
+
+
+def number(asked: Asked, name: str, default: int) -> int:
+    text = asked.get(name, "")
+    return int(text[:7]) if text.isdecimal() else default
+
+
+def exact_project(asked: Asked) -> str | None:
+    """The page offers whole names, so `api` must not also mean `acme/api`."""
+    return f"={project}" if (project := asked.get("project")) else None

@@ -93,7 +93,7 @@ def _fill(chat: Chat, file: Path, records: Iterable[JsonObject]) -> None:
             chat.id, chat.created = text_of(record.get("sessionId")) or file.stem, record.get("startTime")
         chat.folder = chat.folder or _folder(ancestor(file, 2))
         update = record.get("$set")
-        chat.traces.note_call({"directories": dig(update, "directories") or record.get("directories")})
+        chat.see_call({"directories": dig(update, "directories") or record.get("directories")})
         chat.title = dig(update, "summary") or record.get("summary") or chat.title
         for message in [record] if "id" in record else objects_in(record.get("messages")):
             _take(chat, message)
@@ -111,7 +111,7 @@ def _sub_agent_files(chat: Chat, file: Path) -> list[Path]:
 
 def _take_sub_agent(chat: Chat, messages: Iterable[JsonObject]) -> None:
     for message in messages:
-        chat.traces.note_call({"directories": message.get("directories")})
+        chat.see_call({"directories": message.get("directories")})
         _take_calls(chat, message, delegated=True)
 
 
@@ -161,7 +161,7 @@ def _take_snapshot(chat: Chat, messages: list[JsonObject]) -> None:
     for message in messages:
         parts = (dig(part, "functionCall") or part for part in objects_in(message.get("content")))
         for call in (*parts, *objects_in(message.get("toolCalls"))):
-            chat.traces.note_call(dig(call, "args"))
+            chat.see_call(dig(call, "args"))
     for message in unknown:
         if _speech(message) not in said:
             _take(chat, message)
@@ -182,7 +182,8 @@ def _folder(project: Path) -> str:
     if root := side_text(project / ".project_root").strip():
         return root
     known = dig(side_json(ancestor(project, 2) / "projects.json"), "projects")
-    for path, name in known.items() if isinstance(known, dict) else ():
-        if project.name in (name, hashlib.sha256(text_of(path).encode()).hexdigest()):
-            return text_of(path)
+    if isinstance(known, dict):
+        for path, name in known.items():
+            if project.name in (name, hashlib.sha256(text_of(path).encode()).hexdigest()):
+                return text_of(path)
     return ""

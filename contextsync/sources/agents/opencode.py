@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from contextsync.privacy.traces import Lineage
+from contextsync.base.sightings import Lineage
 from contextsync.sources.agent import Cursor
 from contextsync.sources.agents import cline
 from contextsync.sources.chat import ROLES, Chat, text_in
@@ -123,8 +123,9 @@ def _sessions(database: Database) -> dict[str, tuple[dict[str, Any], bool]]:
     sessions = {}
     for table in ("session", "session_v2"):
         wanted = database.columns(table) & {"id", "title", "directory", "parent_id", "time_created"}
-        for row in database.rows(f"SELECT {', '.join(wanted)} FROM {table}") if wanted else ():
-            sessions[text_of(row["id"])] = row, table == "session_v2"
+        if wanted:
+            for row in database.rows(f"SELECT {', '.join(wanted)} FROM {table}"):
+                sessions[text_of(row["id"])] = row, table == "session_v2"
     return sessions
 
 
@@ -188,7 +189,7 @@ def _take(chat: Chat, key: str, message: object, parts: Iterable[object]) -> Non
     chat.stand_in(dig(message, "path", "cwd"))
     chat.take(dig(message, "role"), own, key=key, time=time, model=dig(message, "modelID"))
     for part in own:
-        chat.traces.note_call(part.get("url") if text_of(part.get("url")).startswith("file:") else None)
+        chat.see_call(part.get("url") if text_of(part.get("url")).startswith("file:") else None)
         _take_tool(chat, part, time)
 
 

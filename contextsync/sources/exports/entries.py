@@ -9,22 +9,22 @@ from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 
-from contextsync.base.text import storable
+from contextsync.base.text import decode, storable
 from contextsync.errors import SourceError
 from contextsync.results import Progress
 from contextsync.sources.exports import claude, claude_projects, gemini
 from contextsync.sources.exports.chatgpt import CHATGPT
 from contextsync.sources.exports.claude import CLAUDE
-from contextsync.sources.exports.claude_frames import artifact_text
 from contextsync.sources.exports.companions import Companions, short_name
 from contextsync.sources.exports.containers import DOWNLOAD_AGAIN, File, Zips
+from contextsync.sources.exports.html_text import text_of_html
 from contextsync.sources.exports.json_lines import JSON_LINES
 from contextsync.sources.exports.json_stream import UNREADABLE, BrokenJsonError, LoneObject, elements
 from contextsync.sources.exports.locate import ChatFile, NotAnExportError, chat_files
-from contextsync.sources.exports.web import BadConversationError, WebProvider, with_assets
+from contextsync.sources.exports.web import BadConversationError, WebProvider, labelled, with_assets
 from contextsync.sources.json_files import parse_json
 from contextsync.sources.model import Conversation, Tally
-from contextsync.sources.values import JsonObject, dig, first_text, text_of
+from contextsync.sources.values import JsonObject, dig, first_text, objects_in, text_of
 from sync_protocol.records import ConversationKey
 
 _PARSERS = (CHATGPT, CLAUDE, JSON_LINES)
@@ -34,6 +34,7 @@ PRUNABLE = {CHATGPT.name, CLAUDE.name}
 _ID_FIELDS = ("conversation_id", "uuid", "id")
 _SHELL_FIELDS = {"title", "name", "create_time", "created_at"}
 _ACCOUNT_FILE_BYTES = 1 << 20
+_MAX_BYTES = 32 << 20
 
 
 def read_export(path: Path, provider: str | None, tally: Tally, progress: Progress) -> Iterator[Conversation]:
@@ -189,3 +190,19 @@ class _EntryCounter:
         if account:
             digest = hashlib.sha256(f"{provider}\0{account}".encode()).hexdigest()
             self.tally.accounts.setdefault(provider, set()).add(digest)
+
+
+def artifact_text(companions: Companions, artifact_id: str) -> str:
+    """Return the active version, labelled; or nothing, rather than a guess at which version that is."""
+
+    def text_in(name: str) -> str:
+        file = companions.artifact_file(artifact_id, name)
+        data = file.contents(_MAX_BYTES) if file else None
+        return storable(decode(data)) if data else ""
+
+    about = parse_json(text_in("artifact.json"))
+    active = text_of(dig(about, "active_version"))
+    if not (page := text_in(f"versions/{active}.html")):
+        return ""
+    titles = (version.get("title") for version in objects_in(dig(about, "versions")) if version.get("id") == active)
+    return labelled("artifact", text_of(next(titles, None) or dig(about, "title")), text_of_html(page))

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextsync.base.git import GitError
 from contextsync.sync.git.mirror import FETCHED, Mirror, MirrorGit
 from contextsync.sync.git.transfer import Outcome
-from contextsync.sync.pacing import Pace
+from contextsync.sync.remote import Pace
 
 REMOTE = "contextsync-vault"
 """Its address is given with each command, and never stored."""

@@ -120,7 +120,7 @@ class Transcript:
         if request and uuid and not record.is_sidechain:
             chat.lineage.turns.add((uuid, time_of(record.timestamp) or 0))
         if "<ide_selection>" in request:
-            chat.traces.note_request(request, chat.here)
+            chat.see_request(request)
         if "<bash-" in request:
             self._typed_command = inside(request, "bash-input") or self._typed_command
             chat.watch_shell(self._typed_command, inside(request, "bash-stdout") or "")
@@ -210,7 +210,7 @@ class Transcript:
             if call and call.tool == "Read" and not (failed or call.has_secret_file):
                 self._chat.drop_call(name)  # A quarter of all lines, and nothing more to keep.
                 self._chat.keep(tool_work.with_outcome(step, SUCCESS) for step in call.activity)
-                self._chat.overheard.take(text_of(block.content))
+                self._chat.sightings.add_text(text_of(block.content))
                 continue
             output = text_of(block.content) or text_in(block.content)
             if text := self._chat.end_call(name, output, failed=failed, answers=answers):

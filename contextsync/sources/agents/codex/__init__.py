@@ -144,12 +144,12 @@ def _take_evidence(chat: Chat, kind: object, payload: object, *, is_delegated: b
     """Also from the turns that a fork has copied, and from the commands that the person ran."""
     if kind in ("session_meta", "turn_context"):
         chat.stand_in(dig(payload, "cwd"))
-        chat.traces.remotes.update(filter(None, [text_of(dig(payload, "git", "repository_url"))]))
+        chat.sightings.remotes.update(filter(None, [text_of(dig(payload, "git", "repository_url"))]))
         if not is_delegated:
             origins = (dig(payload, "forked_from_id"), dig(payload, "history_base", "thread_id"))
             chat.lineage.origins.update(filter(None, map(text_of, origins)))
     elif kind == "event_msg" and isinstance(event := dig(payload, "item") or payload, dict) and "cwd" in event:
-        chat.traces.note_call({name: event.get(name) for name in ("cwd", "command")}, chat.here)
+        chat.see_call({name: event.get(name) for name in ("cwd", "command")})
 
 
 def _distinct(parts: list[Path]) -> list[Path]:

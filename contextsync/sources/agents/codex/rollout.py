@@ -200,7 +200,7 @@ class Rollout:
 
     def _say(self, role: str, text: str, time: object) -> None:
         if role == "user":
-            self.chat.traces.note_request(text, self.chat.here)
+            self.chat.see_request(text)
             text = text.split(_REQUEST, 1)[-1].strip()
         self.chat.say(role, text, time=time, pictures=self.pictures if role == "user" else ())
         self.pictures = []

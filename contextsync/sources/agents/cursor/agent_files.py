@@ -45,7 +45,7 @@ def fill(chat: Chat, store: Path, cursor: Cursor, tally: Tally) -> None:
 
 def _take_step(chat: Chat, step: re.Match[str]) -> None:
     if step[1] is None:
-        chat.overheard.take(step[0])
+        chat.sightings.add_text(step[0])
         return
     rest, *parts = _ARGUMENT.split(step[2].rstrip())
     arguments = {"other": rest}

@@ -8,9 +8,8 @@ import re
 from collections.abc import Callable, Iterable, Sequence, Set
 from itertools import pairwise
 
-from contextsync.base.kinds import IN_LIST, OUTCOME, PLAN, VOID
+from contextsync.base.kinds import IN_LIST, OUTCOME, PLAN
 from contextsync.library.changes import removal_records
-from contextsync.library.changes.editing import holdings_of
 from contextsync.library.changes.writer import Writer
 from contextsync.library.fulltext.index import TABLES
 from contextsync.library.lookup import queries
@@ -18,13 +17,6 @@ from contextsync.library.storage.database import Library
 from contextsync.library.storage.rows import find_conversation
 from contextsync.library.storage.schema import rows_of
 from sync_protocol.records import TURN, Forget, Message, new_id, record_id
-
-
-def without_needless_voids(db: Library, digest: str, offered: Sequence[Message]) -> tuple[Message, ...]:
-    """A void is stored only in place of a record that exists."""
-    names = {message.key: record_id(digest, message.key) for message in offered if message.kind == VOID}
-    held = holdings_of(db, names.values()) if names else {}
-    return tuple(message for message in offered if message.kind != VOID or names[message.key] in held)
 
 
 def without_forgotten_words(
