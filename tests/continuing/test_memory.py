@@ -168,17 +168,13 @@ def test_a_forgotten_memory_stays_forgotten_when_its_file_changes(laptop, shop):
 
 
 def test_deleting_a_memory_file_rewrites_no_library(laptop, desktop, shop, caplog):
-    write(shop / "CLAUDE.local.md", "Prefer tabs.")
-    laptop.imports.refresh()
     laptop.sync.push()
-    desktop.sync.pull()
-    assert desktop.search("tabs").results
-    (shop / "CLAUDE.local.md").unlink()
+    assert memories(desktop)
+    (memory_folder(laptop, shop) / "testing.md").unlink()
     caplog.set_level("DEBUG", "contextsync.progress")
     laptop.imports.refresh()
     laptop.sync.push()
-    desktop.sync.pull()
-    assert (desktop.search("tabs").results, "Erasing" in caplog.text) == ([], False)
+    assert (memories(desktop), "Erasing" in caplog.text) == ({}, False)
 
 
 @pytest.mark.long

@@ -24,22 +24,6 @@ pytestmark = [
     pytest.mark.skipif(sys.platform == "win32", reason="needs process groups and resource limits"),
 ]
 
-# Says when the interpreter is ready, so that a kill lands in the work and not in Python's start.
-ANNOUNCING = "import filelock, pydantic.types, contextsync.sync.service; print(flush=True); import contextsync.__main__"
-
-
-def kill_during(device, arguments, seconds, env=None):
-    """Tell whether it was still running."""
-    environment = os.environ | device.env | (env or {})
-    with subprocess.Popen(
-        [sys.executable, "-c", ANNOUNCING, *arguments], env=environment, stdout=subprocess.PIPE, start_new_session=True
-    ) as process:
-        process.stdout.readline()
-        time.sleep(seconds)
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-    return process.returncode == -signal.SIGKILL
-
 
 def kill_once_writing(device, arguments, delay):
     """Kill a command shortly after its first write to the library. Tell whether it was still running."""
