@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Annotated, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from sync_protocol.encoding import Count, RandomId, decode_authentic
 from sync_protocol.errors import DamageError, RollbackError
@@ -21,7 +22,7 @@ MAX_BYTES = 96 << 20
 ObjectId = Annotated[str, msgspec.Meta(pattern=r"\A(?:[0-9a-f]{40}|[0-9a-f]{64})?\Z")]
 Mode = Annotated[str, msgspec.Meta(pattern=r"\A(?:100644|100755|120000)?\Z")]
 SYMBOLIC_LINK = "120000"
-
+MOST_ANCESTORS = 1000
 _PLACE = "snapshots"
 """Stands where a shard has its generation, so that a snapshot outlasts a compaction."""
 _OBJECT_HEADER = re.compile(rb"(blob|tree|commit) ([0-9a-f]{40,64}) (\d{1,9}) ([^\0]*)\0")
@@ -44,8 +45,7 @@ class LeftBehind(Value, frozen=True, order=True):
 class Description(Value, frozen=True):
     id: RandomId
     line: RandomId
-    """The series that it belongs to: one branch of one checkout."""
-    number: Count
+    """Shared by the snapshots of one piece of work, from its first change to the empty snapshot that ends it."""
     taken: Count
     project: str
     branch: str = ""
@@ -63,29 +63,43 @@ class Description(Value, frozen=True):
     staged: tuple[Change, ...] = ()
     left_behind: tuple[LeftBehind, ...] = ()
     parts: tuple[RandomId, ...] = ()
-    grew_from: dict[RandomId, Count] = msgspec.field(default_factory=dict)
-    """For other lines, the latest snapshot whose work this one includes."""
     project_keys: tuple[str, ...] = ()
+    ancestors: str = ""
+    """The names of the snapshots that it descends from, with spaces between."""
+    is_empty: bool = False
+    successor: str | None = None
+    """Set if the branch was deleted: the branch to go on with. `head` is then that one's pushed commit, if any."""
+    number: Count = 0
+    grew_from: dict[RandomId, Count] = msgspec.field(default_factory=dict)
+    """Format 1 stated descent by these two. Reading turns them into `ancestors`."""
+
+    @property
+    def name(self) -> str:
+        return _numbered(self.line, self.number) if self.number else self.id[:12]
 
     @property
     def files(self) -> list[str]:
         return sorted({*self.committed, *(change.path for change in (*self.changes, *self.staged))})
 
     @property
-    def lineage(self) -> dict[str, int]:
-        return self.grew_from | {self.line: self.number}
+    def staying(self) -> frozenset[str]:
+        """The paths of which no version travels. A folder's ends with a slash."""
+        return frozenset(file.path for file in self.left_behind) - {change.path for change in self.changes}
 
-    def includes(self, other: "Description") -> bool:
-        return self.lineage.get(other.line, 0) >= other.number
+    def descends_from(self, other: "Description") -> bool:
+        return other.name in self.ancestors
 
 
 class Index(Value, frozen=True):
     version: Count = 0
     snapshots: tuple[RandomId, ...] = ()
-    set_aside: tuple[RandomId, ...] = ()
-    """Those whose work has left its checkout, and which are therefore applied only by id."""
+    ended: tuple[RandomId, ...] = msgspec.field(default=(), name="set_aside")
+    """Snapshots, of any device, that are not the end of a line, since a deleted one descended from them."""
     banned: tuple[str, ...] = ()
     """Ids of snapshots, parts and blobs, on any device, that hold forgotten text."""
+    dismissed: tuple[RandomId, ...] = ()
+    checked_out: tuple[RandomId, ...] = ()
+    """The latest of each branch that the device has checked out."""
 
 
 class GitObject(NamedTuple):
@@ -114,7 +128,15 @@ def read_description(frame: bytes) -> Description:
     found = decode_authentic(expand(frame, max_bytes=MAX_BYTES), _DESCRIPTION, path="a snapshot")
     if not all(is_safe_path(change.path) for change in (*found.changes, *found.staged)):
         raise DamageError("a snapshot names a file outside its checkout")
-    return found
+    if not found.number:
+        return found
+    lines = found.grew_from | {found.line: found.number - 1}
+    numbers = ((line, n) for line, last in lines.items() for n in range(max(last - MOST_ANCESTORS, 0) + 1, last + 1))
+    return replace(found, ancestors=" ".join(_numbered(*pair) for pair in numbers))
+
+
+def _numbered(line: str, number: int) -> str:
+    return f"{line[:7]}{number:05x}"
 
 
 def next_index(known: Index, frame: bytes) -> Index:

@@ -25,6 +25,7 @@ class Plan:
     embed: bool
     service: bool
     snapshots: bool
+    follow: bool | None = None
 
 
 def recommended(history: History, given: Plan) -> Plan | None:
@@ -81,7 +82,9 @@ def with_snapshots(history: History, plan: Plan) -> Plan:
     if plan.snapshots or history.snapshots.are_on():
         return plan
     output.warn("Snapshots carry unpushed commits and uncommitted changes, encrypted. Files with secrets stay behind.")
-    return replace(plan, snapshots=_wants("Bring your unfinished code along to your other devices?"))
+    output.warn("As a session starts, a checkout with no work of its own is brought up to date, and you are told.")
+    wants = _wants("Bring your unfinished code along to your other devices?")
+    return replace(plan, snapshots=wants, follow=wants)
 
 
 def _wants(question: str, *, default: bool = True) -> bool:

@@ -52,12 +52,17 @@ class Search(_Section, frozen=True):
     mode: Literal["lexical", "hybrid"] = "lexical"
 
 
+class Snapshots(_Section, frozen=True):
+    include: tuple[str, ...] = ()
+
+
 class Settings(_Section, frozen=True):
     redaction: Redaction = Redaction()
     search: Search = Search()
     sync: Sync = Sync()
     assets: Assets = Assets()
     background: Background = Background()
+    snapshots: Snapshots = Snapshots()
     notices: Notices = Notices()
     chatgpt_live: ChatGptLive = ChatGptLive()
 

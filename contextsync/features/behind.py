@@ -8,10 +8,11 @@ from contextsync.importing.scan import changed_stores
 from contextsync.library.device import invitation, written_sessions
 from contextsync.library.lookup import problems
 from contextsync.library.lookup.problems import Problem
+from contextsync.library.profile import Profile
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library
 from contextsync.results import Behind
-from contextsync.snapshots import policy
+from contextsync.snapshots import policy, taking
 from contextsync.snapshots.store import Store
 from contextsync.sync.reports import SyncStatus
 
@@ -63,6 +64,11 @@ def _unsent_code(db: Library, paths: Paths) -> Iterator[Problem]:
     ledger = Store(paths).ledger
     if ledger.has_unpublished():
         yield Problem("snapshot", "Changes to snapshots have not been pushed.", ledger.trouble or problems.RUN_SYNC)
+    if not policy.are_on(db):
+        return
+    for project in taking.differing(Profile(paths)):
+        what = "differs from its last snapshot."
+        yield Problem("snapshot", f"A checkout {what}", problems.RUN_SYNC, in_private=f"A checkout of {project} {what}")
     for place in ledger.workplaces.values():
-        if place.trouble and policy.are_on(db):
+        if place.trouble:
             yield Problem("snapshot", f"No snapshot of {place.project} could be taken.", place.trouble)

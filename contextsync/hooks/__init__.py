@@ -8,9 +8,13 @@ from __future__ import annotations
 import json
 import os
 import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 
 from contextsync import worker
 from contextsync.base.invited import may_be_guest
+from contextsync.hooks import following
 
 _ENDS = ("Stop", "StopFailure", "Interrupt", "SessionEnd", "AfterAgent")
 _GUEST_SECONDS = 20
@@ -38,6 +42,7 @@ def _answer(event: dict[str, object], profile_folder: str) -> tuple[str, str]:
     transcript = str(event.get("transcript_path") or "")
     agent = _agent_of(event, transcript)
     if name in _ENDS:
+        following.note_end(profile_folder, session)
         # A guest may vanish with its session. Codex allows that event 3 seconds, and our plug-ins do not see it.
         is_last_chance = name == "SessionEnd" or (name == "Stop" and agent not in ("claude-code", "gemini-cli"))
         if not (is_last_chance and may_be_guest(profile_folder)):
@@ -46,23 +51,36 @@ def _answer(event: dict[str, object], profile_folder: str) -> tuple[str, str]:
             print("contextsync: this session has not been pushed. `contextsync sync` says why.", file=sys.stderr)
         return "", ""
     from contextsync.hooks.briefing import Briefing
+    from contextsync.hooks.told import tagged
 
-    briefing = Briefing(profile_folder, session, str(event.get("cwd") or os.getcwd()), agent)
+    folder = str(event.get("cwd") or os.getcwd())
+    briefing = partial(Briefing, profile_folder, session, folder, agent)
+
+    def after_following(news: Callable[[], tuple[str, str]]) -> tuple[str, str]:
+        followed, for_model, for_person = briefing().follow(), "", ""
+        with suppress(Exception):  # A changed checkout must be told of, whatever else fails.
+            for_model, for_person = news()
+        note = tagged(["From contextsync:", followed]) if followed else ""
+        return f"{note}\n{for_model}".strip(), f"{followed} {for_person}".strip()
+
     if name in _AFTER_TOOLS:
-        return briefing.after_tool(event), ""
+        return briefing().after_tool(event), ""
     if name in _PROMPTS:
         try:
-            return briefing.news()
+            following.note_turn(profile_folder, session, folder, transcript)
+            return after_following(briefing().news)
         finally:
             worker.wake(profile_folder, worker.PROMPT, session, transcript)
     if name != "SessionStart":
         return "", ""
     try:
-        if event.get("source") in ("resume", "compact"):
-            briefing.note_reopening(is_resumed=event.get("source") == "resume")
-            return "", ""
+        source = event.get("source")
+        if source in ("resume", "compact"):
+            briefing().note_reopening(is_resumed=source == "resume")
         # Gemini CLI would drop a prompt that begins with the brief. It and our plug-ins get it with the first prompt.
-        return ("", "") if agent == "gemini-cli" or event.get("source") == "silent" else briefing.news()
+        if agent == "gemini-cli" or source in ("silent", "compact"):
+            return "", ""
+        return after_following((lambda: ("", "")) if source == "resume" else briefing().news)
     finally:
         worker.wake(profile_folder, worker.TURN)
 

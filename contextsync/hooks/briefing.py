@@ -10,6 +10,7 @@ import time
 from functools import cached_property
 
 from contextsync.base.projects import ProjectId, is_home
+from contextsync.hooks import following
 from contextsync.hooks.remembering import REMEMBERED, remembered
 from contextsync.hooks.told import Told, cut, framed, tagged
 from contextsync.library.device import written_sessions
@@ -118,18 +119,28 @@ class Briefing:
             found += [p for p in problems.untrusted_hooks(self._profile) if any_session.is_first(f"{p.since} {today}")]
         return [problem.for_assistant for problem in found]
 
+    def follow(self) -> str:
+        """This may take longer than the connection allows, so use another briefing afterwards."""
+        if not (self._snapshots and state.read(self._db).follows_snapshots):
+            return ""
+        return following.follow(self._profile, self._session, self._folder, {row[3] for row in self._snapshots})
+
     def _waiting_code(self) -> list[str]:
-        try:
-            with open(os.path.join(self._profile, problems.WAITING_SNAPSHOTS), "rb") as file:
-                waiting = [row for row in json.load(file) if self._project.matches(ProjectId(row[0]))]
-        except (OSError, ValueError):
-            return []
+        noticed = [row for row in self._snapshots if row[1]]
         return [
             f"Unfinished code from {cut(device, 30)} ({local_time(taken)}, branch {cut(branch, 40) or 'none'}) "
             "is not in this checkout. Only the user should decide to run `contextsync snapshot apply`."
-            for _, _, device, branch, taken in waiting[:1]
+            for _, _, device, branch, taken in noticed[:1]
             if self._told.is_first(f"code from {device}")
         ]
+
+    @cached_property
+    def _snapshots(self) -> list[tuple[list[str], bool, str, str, int]]:
+        try:
+            with open(os.path.join(self._profile, problems.WAITING_SNAPSHOTS), "rb") as file:
+                return [row for row in json.load(file) if self._project.matches(ProjectId(row[0]))]
+        except (OSError, ValueError):
+            return []
 
     @cached_property
     def _projects(self) -> Projects:

@@ -3,23 +3,30 @@
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from contextsync.base import times
 from contextsync.base.git import GitError
 from contextsync.base.text import first_few, storable
 from contextsync.errors import ContextSyncError, NotFoundError
-from contextsync.snapshots import files, planning, trees
+from contextsync.snapshots import fetching, files, planning, trees
 from contextsync.snapshots.checkout import Checkout, separated
+from contextsync.snapshots.ledger import Branch, Position, Undo, Workplace
 from contextsync.snapshots.planning import Plan
-from contextsync.snapshots.store import Position, Store, Undo, Workplace
+from contextsync.snapshots.store import Store
 from sync_protocol.snapshots import Description
 
 SAVED = "refs/contextsync/saved"
 """Its reflog lists every saved state, until Git expires them."""
+_MOST_NOT_FOLLOWED = 20
 _REASON = "contextsync snapshot"
 _WRITING_ADVICE = "Check the free disk space and the files' permissions."
 
 
 def apply(checkout: Checkout, store: Store, place: Workplace, snapshot: Description, plan: Plan) -> None:
+    if not plan.changes_anything:
+        _note_applied(store, place, snapshot, plan)
+        return
     _require_unlocked(checkout)
     try:
         index, undo = _prepared(checkout, place, snapshot, plan)
@@ -37,7 +44,7 @@ def apply(checkout: Checkout, store: Store, place: Workplace, snapshot: Descript
         outcome = "The checkout is as it was." if place.undo is None else "Then run `contextsync snapshot undo`."
         raise GitError(f"{error}\n{_WRITING_ADVICE} {outcome}") from error
     undo.is_complete = True
-    note_applied(place, snapshot)
+    _note_applied(store, place, snapshot, plan)
 
 
 def _prepared(checkout: Checkout, place: Workplace, snapshot: Description, plan: Plan) -> tuple[Checkout, Undo]:
@@ -53,7 +60,8 @@ def _prepared(checkout: Checkout, place: Workplace, snapshot: Description, plan:
         files_before=trees.with_entries(git, "", on_disk),
         bytes_before=files.exact_bytes(git, on_disk),
         files_after=trees.with_entries(git, "", plan.writes),
-        history=place.history,
+        snapshot=snapshot.id,
+        branches={name: place.branch(name) for name in (plan.before.branch, plan.after.branch)},
         permissions=files.permissions(checkout.folder, on_disk),
         intended=[path for path in intended if storable(path) == path],
     )
@@ -64,9 +72,32 @@ def _prepared(checkout: Checkout, place: Workplace, snapshot: Description, plan:
     return index, undo
 
 
-def note_applied(place: Workplace, snapshot: Description) -> None:
-    place.make_latest(snapshot.id)
-    place.applied_at, place.fingerprint = times.now(), ""
+def _note_applied(store: Store, place: Workplace, snapshot: Description, plan: Plan) -> None:
+    branch = plan.after.branch if snapshot.successor is None else snapshot.branch
+    record, left = place.branch(branch), plan.before.branch
+    if plan.puts_away:  # The checkout no longer holds that work, and has not ended it.
+        place.branches.pop(left, None)
+    if (plan.puts_away or snapshot.successor is not None) and place.tips is not None:
+        place.tips[left] = plan.before.head
+    place.branches[branch] = record.having_applied(snapshot, store.described(*record.latest))
+    place.remember(snapshot.id)
+    place.checked_out, place.fingerprint = plan.after.branch, ""
+    place.applied_at = place.active_at = times.now()
+
+
+def _forget_apply(store: Store, place: Workplace, undo: Undo) -> None:
+    """The snapshots that were taken since would claim to hold the applied one, so they go without ending it."""
+    applied, record = store.described(undo.snapshot), place.branch(undo.after.branch)
+    before = undo.branches.get(undo.after.branch, Branch())
+    since = [s.id for s in store.described(*store.ledger.kept) if record.holds(s) and not before.holds(s)]
+    since = [s.id for s in store.described(*since) if any(map(s.descends_from, applied))]
+    store.ledger.kept = {name: folder for name, folder in store.ledger.kept.items() if name not in since}
+    place.branches.pop(undo.after.branch, None)
+    for name, earlier in undo.branches.items():
+        is_listed = set(earlier.latest) <= {found.id for found in store.listed()}
+        place.branches[name] = earlier if is_listed or earlier.is_applied else replace(earlier, latest=())
+    place.not_followed = [*place.not_followed[-_MOST_NOT_FOLLOWED:], undo.snapshot]
+    place.undo, place.checked_out, place.fingerprint = None, undo.before.branch, ""
 
 
 def require_no_broken_apply(checkout: Checkout, place: Workplace) -> None:
@@ -123,7 +154,7 @@ def take_back(checkout: Checkout, store: Store, place: Workplace) -> str | None:
             checkout.ask("config", "--local", "--remove-section", f"branch.{undo.after.branch}")
     elif not (undo.before.branch or undo.after.branch):
         _move_head(checkout, undo.before)
-    place.undo, place.history, place.fingerprint = None, undo.history, ""
+    _forget_apply(store, place, undo)
     store.save()
     return (
         saved
@@ -133,16 +164,21 @@ def take_back(checkout: Checkout, store: Store, place: Workplace) -> str | None:
 
 
 def add_worktree(checkout: Checkout, store: Store, snapshot: Description) -> Path:
-    """Make a worktree beside the checkout, at the snapshot's own head, on which the snapshot cannot conflict."""
+    """Make a worktree beside the checkout, on which the snapshot cannot conflict. It gets the branch if it can."""
     folder = checkout.folder.with_name(f"{checkout.folder.name}-{snapshot.id[:8]}")
     if not snapshot.head:
         raise GitError("This snapshot has no commit for a worktree to start from. Apply it in a new repository.")
     if folder.exists():
         raise GitError(f"{folder} exists already. Carry on there, or remove it with `git worktree remove`.")
-    planning.bring(checkout, store, snapshot, "")
+    fetching.bring(checkout, store, snapshot, "")
     trees.release(checkout.quarantined(), checkout, [snapshot.head], snapshot.needs)
-    is_free = snapshot.branch and not planning.branch_in_the_way(checkout, snapshot.branch)
-    branch = snapshot.branch if is_free else f"{snapshot.branch.replace('/', '-') or 'snapshot'}-{snapshot.id[:8]}"
+    branch = snapshot.branch
+    tip = branch and checkout.commit_at(f"refs/heads/{branch}")
+    if tip and branch not in checkout.worktrees().values() and checkout.merge_base(tip, snapshot.head) == tip:
+        checkout.run("worktree", "add", "--quiet", "--", str(folder), branch)
+        return folder
+    if not branch or planning.branch_in_the_way(checkout, branch):
+        branch = f"{branch.replace('/', '-') or 'snapshot'}-{snapshot.id[:8]}"
     checkout.run("worktree", "add", "--quiet", "-b", branch, "--", str(folder), snapshot.head)
     return folder
 

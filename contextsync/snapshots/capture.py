@@ -1,20 +1,27 @@
 """Gather what a checkout holds that its remotes lack, and decide file by file what may travel."""
 
 import os
+import posixpath
+from collections import Counter
 from collections.abc import Container, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import msgspec
 
+from contextsync.base.git import GitError
 from contextsync.snapshots import screening, trees
 from contextsync.snapshots.checkout import Checkout, separated
 from contextsync.snapshots.screening import MAX_FILE_BYTES, MAX_SNAPSHOT_BYTES, Screen
 from contextsync.snapshots.status import WITHOUT_LFS, FileState, Status
 from contextsync.snapshots.trees import SUBMODULE, Entry
+from sync_protocol.snapshots import is_safe_path
 
 COMMITS = "(unpushed commits)"
 """Stands for a path where the commits themselves are the reason."""
 _MOST_COMMITS = 10_000
+_LARGE_SHARE = 10
+"""A large folder takes over a tenth of the room."""
 _ENTRY_BYTES = 200
 """What a file costs beside its content, so that countless empty ones fill a snapshot too."""
 
@@ -74,9 +81,10 @@ def unpushed(checkout: Checkout, head: str, screen: Screen, passed: Container[st
     obstacles |= {objects[name] or COMMITS: screening.TOO_LARGE for name in sizes if sizes[name] > MAX_FILE_BYTES}
     if not obstacles and size > MAX_SNAPSHOT_BYTES:
         obstacles[COMMITS] = screening.NO_ROOM
-    if not (obstacles):
+    if not obstacles:
+        pushed = screen.pushed_secrets(checkout, needs, paths)
         for found in trees.read(checkout, {n: p for n, p in objects.items() if n not in passed}):
-            if reason := screen.content(found):
+            if reason := screen.content(found, pushed):
                 obstacles[found.path or COMMITS] = reason
     return Unpushed(len(commits), needs, paths, {} if obstacles else objects, size, obstacles)
 
@@ -93,31 +101,31 @@ def as_if_uncommitted(checkout: Checkout, status: Status, base: str) -> dict[str
 
 
 def uncommitted(
-    checkout: Checkout, files: dict[str, FileState], screen: Screen, passed: Container[str], room: int
+    checkout: Checkout, files: dict[str, FileState], screen: Screen, passed: Container[str], commits: Unpushed
 ) -> Uncommitted:
-    found = Uncommitted()
-    in_lfs = _in_lfs(checkout, files)
-    for path, file in files.items():
-        if (
-            reason := screen.path(path)
-            or _obstacle(checkout, path, file)
-            or (screening.IN_LFS if path in in_lfs else "")
-        ) or (not (file.committed or file.staged) and (reason := screen.untracked(path))):
+    found, room = Uncommitted(), MAX_SNAPSHOT_BYTES - (0 if commits.obstacles else commits.size)
+    folders = _large_folders(checkout, files, screen, room)
+    found.left_behind, edited = dict.fromkeys(folders, screening.NO_ROOM), screen.edited() if folders else set[str]()
+    wanted = {path: file for path, file in files.items() if path in edited or not trees.is_among(path, folders)}
+    filters = trees.with_attribute(checkout, wanted, "filter")
+    for path, file in wanted.items():
+        reason = screen.path(path) or _obstacle(checkout, path, file)
+        reason = reason or (screening.IN_LFS if filters.get(path) == "lfs" else "")
+        if reason := reason or ("" if file.committed or file.staged else screen.untracked(path)):
             found.leave(path, reason)
-    wanted = {path: file for path, file in files.items() if path not in found.left_behind}
+    wanted = {path: file for path, file in wanted.items() if path not in found.left_behind}
     found.staged = {path: file.staged for path, file in wanted.items() if file.staged != file.committed}
-    _make_fit(checkout, found, wanted, room)
+    _make_fit(checkout, found, wanted, screen, room)
 
     wanted = {path: file for path, file in wanted.items() if path not in found.left_behind}
-    on_disk = [path for path, file in wanted.items() if file.on_disk and not file.is_as_staged]
-    _, hashed = trees.index_of_files(checkout.having(*WITHOUT_LFS), on_disk, {p: f.staged for p, f in wanted.items()})
-    for path, file in wanted.items():
-        if (now := file.staged if file.is_as_staged else hashed.get(path)) != file.committed:
+    for path, now in _on_disk(checkout, wanted).items():
+        if now != wanted[path].committed:
             found.changes[path] = now
 
     unseen = {blob: path for blob, path in found.blobs().items() if blob not in passed}
+    pushed = screen.pushed_secrets(checkout, commits.needs, [*commits.paths, *files])
     reasons = {
-        content.id: screening.TOO_LARGE if len(content.data) > MAX_FILE_BYTES else screen.content(content)
+        content.id: screening.TOO_LARGE if len(content.data) > MAX_FILE_BYTES else screen.content(content, pushed)
         for content in trees.read(checkout, unseen)
     }
     for path, staged in list(found.staged.items()):
@@ -126,14 +134,70 @@ def uncommitted(
     for path, changed in (*found.staged.items(), *found.changes.items()):
         if changed and (reason := reasons.get(changed.blob, "")):
             found.leave(path, reason)
+    _keep_renames_whole(checkout, found, files)
     return found
 
 
+def _on_disk(checkout: Checkout, files: dict[str, FileState]) -> dict[str, Entry | None]:
+    unread = [path for path, file in files.items() if file.on_disk and not file.is_as_staged]
+    _, read = trees.index_of_files(checkout.having(*WITHOUT_LFS), unread, {p: f.staged for p, f in files.items()})
+    return {path: file.staged if file.is_as_staged else read.get(path) for path, file in files.items()}
+
+
+def _keep_renames_whole(checkout: Checkout, found: Uncommitted, files: dict[str, FileState]) -> None:
+    """If one half of a rename stays behind, so does the other."""
+    gone = {path: file.committed for path, file in files.items() if file.committed and not file.on_disk}
+    gone = {path: old for path, old in gone.items() if old.mode != SUBMODULE}
+    if not (gone and found.left_behind):
+        return
+    # Git pairs files that are half alike. In a large folder, only a file of the same name is tried.
+    largest = 2 * max(trees.sizes(checkout, (old.blob for old in gone.values())).values(), default=0)
+    names = set(map(posixpath.basename, gone))
+    new = {
+        path: file
+        for path, file in files.items()
+        if file.on_disk and not file.committed and file.on_disk.st_size <= largest
+        if _obstacle(checkout, path, file) in ("", screening.TOO_LARGE) and is_safe_path(path)
+        if path in found.left_behind or path in found.changes or posixpath.basename(path) in names
+    }
+    for pair in trees.renames(checkout, gone, _on_disk(checkout, new)).items():
+        travelling = [path for path in pair if path in found.changes]
+        if len(travelling) == 1:
+            found.leave(travelling[0], screening.RENAMED)
+
+
+def _large_folders(checkout: Checkout, files: dict[str, FileState], screen: Screen, room: int) -> set[str]:
+    """Pick untracked folders, the largest first, until the rest fits."""
+    costs = {path: _cost(file) for path, file in files.items()}
+    if (excess := sum(costs.values()) - room) <= 0:
+        return set()
+    listed = checkout.fields("ls-files", "-z", "--others", "--exclude-standard", "--directory")
+    untracked, sizes, edited = {name for name in listed if name.endswith("/")}, Counter[str](), screen.edited()
+    for path, cost in costs.items():
+        for folder in untracked.intersection(f"{above}/" for above in trees.folders_above(path)):
+            sizes[folder] += 0 if path in edited else cost
+    chosen = set()
+    for folder, size in sizes.most_common():
+        if excess > 0 and size > room // _LARGE_SHARE:
+            chosen.add(folder)
+            excess -= size
+    return chosen
+
+
+def _cost(file: FileState) -> int:
+    size = file.on_disk.st_size if file.on_disk else 0
+    return _ENTRY_BYTES + (size if size <= MAX_FILE_BYTES else 0)
+
+
 def ignored_among(checkout: Checkout, paths: Iterable[str]) -> list[str]:
-    """A file that came in a snapshot may be ignored here. It must not pass for deleted on the trip back."""
-    present = [path for path in paths if trees.file_status(checkout.folder, path)]
-    tracked = set(checkout.fields("ls-files", "-z")) if present else set()
-    return [path for path in present if path not in tracked]
+    """Pick the files that exist, and that Git neither tracks nor lists."""
+    present = separated(
+        f"./{path}" for path in paths if is_safe_path(path) and trees.file_status(checkout.folder, path)
+    )
+    with suppress(GitError):  # It fails if it finds none.
+        found = checkout.fields("check-ignore", "-z", "--stdin", given=present) if present else []
+        return [path.removeprefix("./") for path in found]
+    return []
 
 
 def _obstacle(checkout: Checkout, path: str, file: FileState) -> str:
@@ -152,16 +216,8 @@ def _obstacle(checkout: Checkout, path: str, file: FileState) -> str:
     )
 
 
-def _in_lfs(checkout: Checkout, paths: Iterable[str]) -> set[str]:
-    question = separated(paths)
-    answer = (
-        checkout.with_empty_index().fields("check-attr", "-z", "--stdin", "filter", given=question) if question else []
-    )
-    return {path for path, value in zip(answer[::3], answer[2::3], strict=True) if value == "lfs"}
-
-
-def _make_fit(checkout: Checkout, found: Uncommitted, files: dict[str, FileState], room: int) -> None:
-    """Changes to tracked files come first, and then the smaller files."""
+def _make_fit(checkout: Checkout, found: Uncommitted, files: dict[str, FileState], screen: Screen, room: int) -> None:
+    """The files that sessions edited come first, then the tracked ones, and then the smaller."""
     staged = {path: entry.blob for path, entry in found.staged.items() if entry}
     sizes = trees.sizes(checkout, staged.values())
     costs = {
@@ -169,7 +225,8 @@ def _make_fit(checkout: Checkout, found: Uncommitted, files: dict[str, FileState
         + (file.on_disk.st_size if file.on_disk and not file.is_as_staged else 0)
         for path, file in files.items()
     }
-    for path in sorted(files, key=lambda path: (not files[path].committed, costs[path], path)):
+    edited = screen.edited() if sum(costs.values()) + _ENTRY_BYTES * len(costs) > room else set[str]()
+    for path in sorted(files, key=lambda path: (path not in edited, not files[path].committed, costs[path], path)):
         if sizes.get(staged.get(path, ""), 0) > MAX_FILE_BYTES:
             found.leave(path, screening.TOO_LARGE)
         elif costs[path] + _ENTRY_BYTES > room:

@@ -1,6 +1,7 @@
-"""Every snapshot that this device knows of, and which of them is the one to apply."""
+"""Every snapshot that this device knows of, and which of them a checkout is offered."""
 
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -9,7 +10,8 @@ from contextsync.base import times
 from contextsync.base.files import write_file
 from contextsync.base.projects import ProjectId
 from contextsync.library.lookup.problems import WAITING_SNAPSHOTS
-from contextsync.snapshots.store import Shelf, Store
+from contextsync.snapshots.ledger import Shelf, Workplace
+from contextsync.snapshots.store import Store, latest_of
 from sync_protocol.manifest import Log
 from sync_protocol.snapshots import Description
 
@@ -23,30 +25,30 @@ class Known(NamedTuple):
     is_own: bool
     caveat: str
     """Why it is applied only by its id."""
+    is_end: bool
+    is_checked_out: bool
 
 
 def everything(store: Store, own: str, devices: Mapping[str, Log]) -> list[Known]:
-    """List the latest first. Clocks give the order, except where one snapshot is known to have grown from another."""
-    ledger, found = store.ledger, []
-    banned = ledger.all_banned()
-    shelves = ledger.shelves | {own: Shelf(index=ledger.own())}
-    set_aside = {name for shelf in shelves.values() for name in shelf.index.set_aside}
-    for device, shelf in shelves.items():
-        if device in devices:
-            for about in store.described(*shelf.index.snapshots):
-                caveats = {
-                    "its device is retired": devices[device].retired,
-                    "it is sealed under a key that had been replaced": about.id in shelf.doubtful,
-                    "that checkout has moved on": about.id in set_aside,
-                }
-                is_lost = (shelf.is_saved or shelf.to_reseal) and not store.is_whole(about)
-                if banned.isdisjoint((about.id, *about.parts)) and not is_lost:
-                    caveat = next((text for text, applies in caveats.items() if applies), "")
-                    found.append(Known(about, device, devices[device].name, device == own, caveat))
+    """List each snapshot before those that it descends from. Clocks order only the rest, for display."""
+    ledger, found, ends = store.ledger, [], store.ends()
+    end_ids, open_lines = {end.id for end in ends}, {end.line for end in ends if not end.is_empty}
+    for device, shelf in (ledger.shelves | {own: Shelf(index=ledger.own())}).items():
+        for about in store.unbanned(shelf.index.snapshots if device in devices else ()):
+            caveats = {
+                "its device is retired": devices[device].retired,
+                "it is sealed under a key that had been replaced": about.id in shelf.doubtful,
+                "its line has ended": not about.is_empty and about.line not in open_lines,
+            }
+            if store.is_whole(about) or not (shelf.is_saved or shelf.to_reseal):
+                caveat = next((text for text, applies in caveats.items() if applies), "")
+                flags = about.id in end_ids, about.id in shelf.index.checked_out
+                found.append(Known(about, device, devices[device].name, device == own, caveat, *flags))
+    taken = {known.about.name: known.about.taken for known in found}
 
     def rank(known: Known) -> tuple[int, int, int]:
-        ancestors = [other.about.taken for other in found if known.about.includes(other.about)]
-        return max(ancestors), len(ancestors), known.about.taken
+        ancestors = [taken[name] for name in taken.keys() & known.about.ancestors.split()]
+        return max([known.about.taken, *ancestors]), len(ancestors), known.about.taken
 
     return sorted(found, key=rank, reverse=True)
 
@@ -55,29 +57,73 @@ def project_id(snapshot: Description) -> ProjectId:
     return ProjectId(snapshot.project_keys) or ProjectId.named(snapshot.project)
 
 
-def unsuperseded(known: list[Known]) -> list[Known]:
-    return [k for k in known if not any(o is not k and o.about.includes(k.about) for o in known)]
+def offered(
+    store: Store, known: Iterable[Known], place: Workplace | None, current: str, wanted: str | None = None
+) -> list[Known]:
+    """List the ends of lines that a checkout lacks: first the `wanted` branch's, then those that are checked out there.
+
+    An empty snapshot is offered only while the checkout holds a draft of its line, on the `current` branch.
+    """
+    places = _existing(store)
+    related = [other for other in places if place and other.repository == place.repository] if place else []
+
+    def is_offered(found: Known) -> bool:
+        if is_held(found.about, places if found.is_own else related):
+            return False
+        if found.about.is_empty:
+            return bool(place and found.about.branch == current and _holds_draft(store, place, found.about))
+        return True
+
+    def order(found: Known) -> tuple[bool, ...]:
+        about = found.about
+        is_wanted, is_current = (
+            about.branch == wanted and not about.is_empty,
+            found.is_checked_out and not about.is_empty,
+        )
+        return not is_wanted, not is_current, about.branch != current
+
+    return sorted((found for found in known if found.is_end and not found.caveat and is_offered(found)), key=order)
 
 
-def offered(known: Iterable[Known]) -> list[Known]:
-    """Keep other devices' snapshots that no other has superseded."""
-    latest = unsuperseded([found for found in known if not (found.is_own or found.caveat)])
-    return sorted(latest, key=lambda found: not (found.about.commits or found.about.files))
+def unapplied(store: Store, known: Iterable[Known]) -> list[Known]:
+    """List the unfinished work that no checkout on this device holds."""
+    places = _existing(store)
+    return [found for found in offered(store, known, None, "") if not is_held(found.about, places)]
 
 
-def unapplied(store: Store, known: Iterable[Known], branch: str | None = None) -> list[Known]:
-    """List each project's latest, or its latest on that branch if it has one, unless it has been applied here."""
-    latest: dict[str, Known] = {}
-    for found in sorted((k for k in offered(known) if k.about.files), key=lambda k: k.about.branch != branch):
-        latest.setdefault(found.about.project, found)
-    here = store.described(*(name for place in store.ledger.workplaces.values() for name in place.history))
-    return [found for found in latest.values() if not any(applied.includes(found.about) for applied in here)]
+def is_held(snapshot: Description, places: Iterable[Workplace]) -> bool:
+    return any(record.holds(snapshot) for place in places for record in place.branches.values())
 
 
-def note_waiting(store: Store, known: Iterable[Known]) -> None:
+def shared(
+    candidates: Iterable[Description], place: Workplace, branch: str, incoming: Description
+) -> list[Description]:
+    """Return the latest snapshots from which both a checkout's branch and the incoming snapshot descend."""
+    record = place.branch(branch)
+    return latest_of([s for s in candidates if record.holds(s) and (s == incoming or incoming.descends_from(s))])
+
+
+def offered_anywhere(store: Store, known: Sequence[Known]) -> list[Known]:
+    offers = (found for place in _existing(store) for found in offered(store, known, place, place.checked_out or ""))
+    return [*unapplied(store, known), *(found for found in offers if found.about.is_empty)]
+
+
+def note_waiting(store: Store, known: Sequence[Known]) -> None:
     """Leave hooks a summary that they can read without loading any of this."""
-    recent = (k for k in unapplied(store, known) if times.now() - k.about.taken < _WORTH_A_NOTICE)
-    rows = [(project_id(k.about), k.about.id, k.device_name, k.about.branch, k.about.taken) for k in recent]
+    rows = []
+    for about, _, device, *_ in offered_anywhere(store, known):
+        is_worth_a_notice = not about.is_empty and times.now() - about.taken < _WORTH_A_NOTICE
+        rows.append((project_id(about), is_worth_a_notice, device, about.branch, about.taken))
     file, data = store.folder.parent / WAITING_SNAPSHOTS, msgspec.json.encode(rows)
     if data != (file.read_bytes() if file.exists() else b"[]"):
         write_file(file, data)
+
+
+def _existing(store: Store) -> list[Workplace]:
+    return [place for folder, place in store.ledger.workplaces.items() if os.path.isdir(folder)]  # noqa: PTH112
+
+
+def _holds_draft(store: Store, place: Workplace, ending: Description) -> bool:
+    latest = store.described(*place.branch(ending.branch).latest)
+    bases = shared(store.described(*place.history), place, ending.branch, ending)
+    return bool(ending.head) and all(any(not found.is_empty for found in group) for group in (latest, bases))

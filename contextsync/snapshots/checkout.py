@@ -23,14 +23,8 @@ _IDENTITY = {
     for role in ("AUTHOR", "COMMITTER")
     for name, value in (("NAME", "contextsync"), ("EMAIL", "contextsync@localhost"))
 }
-_UNDER_WAY = {
-    "rebase-merge": "rebase",
-    "rebase-apply": "rebase",
-    "MERGE_HEAD": "merge",
-    "CHERRY_PICK_HEAD": "cherry-pick",
-    "REVERT_HEAD": "revert",
-    "BISECT_LOG": "bisection",
-}
+_REFS_UNDER_WAY = {"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
+_FILES_UNDER_WAY = {"rebase-merge": "rebase", "rebase-apply": "rebase", "BISECT_LOG": "bisection"}
 
 
 @dataclass(frozen=True)
@@ -60,9 +54,25 @@ class Checkout(Git):
         return shallow.read_text("ascii").split() if shallow.exists() else []
 
     def require_settled(self) -> None:
-        for name, operation in _UNDER_WAY.items():
-            if (self.git_dir / name).exists():
-                raise GitError(f"A {operation} is under way in {self.folder}. Finish or abort it first.")
+        """Git is asked for the refs, since reftable keeps them in no file of their own."""
+        answers = self.text("cat-file", "--batch-check", given=separated(_REFS_UNDER_WAY, "\n")).split("\n")
+        found = [what for what, answer in zip(_REFS_UNDER_WAY.values(), answers, strict=True) if " commit " in answer]
+        found += [what for name, what in _FILES_UNDER_WAY.items() if (self.git_dir / name).exists()]
+        if found:
+            raise GitError(f"A {found[-1]} is under way in {self.folder}. Finish or abort it first.")
+
+    def was_pushed(self, branch: str, commit: str) -> bool:
+        """Whether the branch's upstream has or once had the commit, by its reflog."""
+        return (
+            bool(branch and commit)
+            and self.ask("merge-base", "--fork-point", f"{branch}@{{upstream}}", commit) == commit
+        )
+
+    def worktrees(self) -> dict[Path, str]:
+        """Return each worktree of the repository, with its branch."""
+        blocks = (block.split("\n") for block in self.text("worktree", "list", "--porcelain").split("\n\n"))
+        facts = ({name: value for name, _, value in (row.partition(" ") for row in rows)} for rows in blocks)
+        return {Path(found["worktree"]): found.get("branch", "").removeprefix("refs/heads/") for found in facts}
 
     def quarantined(self) -> "Checkout":
         """Read the checkout's objects, and write new ones to the scratch folder."""

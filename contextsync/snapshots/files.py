@@ -16,15 +16,20 @@ from sync_protocol.snapshots import SYMBOLIC_LINK
 
 
 def writes_and_collisions(
-    checkout: Checkout, moves: Mapping[str, tuple[Entry | None, Entry | None]], protected: Set[str], target: str
+    checkout: Checkout,
+    moves: Mapping[str, tuple[Entry | None, Entry | None]],
+    protected: Set[str],
+    target: Iterable[str],
 ) -> tuple[dict[str, Entry | None], list[str]]:
     """A file on disk that is not what the plan took it to be is ignored, left behind, or hidden from `git status`."""
     _, on_disk = present(checkout, moves, {path: old for path, (old, _) in moves.items()})
     writes = {path: new for path, (_, new) in moves.items() if on_disk.get(path) != new}
-    collisions = [path for path in writes if path in protected or on_disk.get(path) not in (None, moves[path][0])]
+    collisions = [
+        path for path in writes if trees.is_among(path, protected) or on_disk.get(path) not in (None, moves[path][0])
+    ]
     collisions += in_the_way(checkout.folder, writes, on_disk.keys() & writes.keys())
     if any(new and not old for old, new in moves.values()) and checkout.is_set("core.ignoreCase"):
-        spellings = Counter(map(_folded, trees.files_in(checkout, target)))
+        spellings = Counter(map(_folded, target))
         collisions += [path for path, new in writes.items() if new and spellings[_folded(path)] > 1]
     return writes, sorted(set(collisions))
 
@@ -73,7 +78,7 @@ def permissions(root: Path, paths: Iterable[str]) -> dict[str, int]:
 
 
 def restore_bytes(checkout: Checkout, tree: str, modes: Mapping[str, int]) -> None:
-    blobs = {path: found.blob for path, found in trees.files_in(checkout, tree).items() if found}
+    blobs = {path: found.blob for path, found in trees.files_in(checkout, tree).items()}
     contents = {found.id: found.data for found in trees.read(checkout, dict.fromkeys(blobs.values(), ""))}
     for path, blob in blobs.items():
         with file_errors(file := checkout.folder / path):

@@ -35,8 +35,5 @@ def holding(store: Store, text: str) -> Holders:
 
 
 def ban(store: Store, holders: Holders) -> None:
-    known = store.everything()
-    banned = [snapshot for snapshot in known if snapshot.id in holders.snapshots]
-    earlier = (found for found in known if any(b.line == found.line and b.number > found.number for b in banned))
-    store.ledger.outdated += [found.id for found in earlier if found not in banned]
+    store.end_ancestors(store.described(*holders.snapshots))
     store.ledger.banned += sorted(holders.bans - set(store.ledger.banned))

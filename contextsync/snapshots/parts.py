@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from contextsync.snapshots import trees
 from contextsync.snapshots.checkout import Checkout
-from contextsync.snapshots.store import Store, Workplace
+from contextsync.snapshots.ledger import Workplace
+from contextsync.snapshots.store import Store
 from sync_protocol.records import new_id
 from sync_protocol.sealing import compress
-from sync_protocol.snapshots import Description, encode_part
+from sync_protocol.snapshots import encode_part
 
 _MOST_REUSED, _SMALL_PART_BYTES = 15, 64 << 10
 
@@ -22,10 +23,10 @@ Listing = dict[str, Packed]
 """The objects in a part, by id."""
 
 
-def of_latest(store: Store, place: Workplace, history: list[Description]) -> dict[str, Listing]:
+def of_latest(store: Store, place: Workplace) -> dict[str, Listing]:
     """Only a snapshot that is still kept is known to have passed the present policy."""
-    kept = {name for line in place.lines.values() for name in line.kept}
-    parts = next((snapshot.parts for snapshot in reversed(history) if snapshot.id in kept), ())
+    kept = (found for name in reversed(place.history) if name in store.ledger.kept for found in store.described(name))
+    parts = next((snapshot.parts for snapshot in kept if not snapshot.is_empty), ())
     return {part: listing for part in parts if store.has(part) and (listing := store.noted(f"{part}.objects", Listing))}
 
 

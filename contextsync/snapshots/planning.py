@@ -1,30 +1,27 @@
-"""Work out what applying a snapshot would do. Only the scratch folder is written, unless a base must be fetched."""
+"""Gather the states for a decision, and make a plan of it. But for a fetch, only the scratch folder is written."""
 
-from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import cached_property
-
-from msgspec.structs import replace
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from contextsync.base.git import GitError
-from contextsync.snapshots import capture, files, stashes, trees
+from contextsync.snapshots import capture, catalogue, fetching, files, screening, trees
 from contextsync.snapshots.capture import Uncommitted
 from contextsync.snapshots.checkout import Checkout
-from contextsync.snapshots.lineage import holds_any_of
-from contextsync.snapshots.merging import ConflictError, merged_tree
-from contextsync.snapshots.screening import MAX_SNAPSHOT_BYTES, Screen
+from contextsync.snapshots.decision import Decision, Situation, State, changed, decide, overlaid
+from contextsync.snapshots.ledger import Position, Workplace
+from contextsync.snapshots.merging import GitRepository
+from contextsync.snapshots.screening import Screen
 from contextsync.snapshots.status import Status, status_of
-from contextsync.snapshots.store import Position, Store
+from contextsync.snapshots.store import Store, as_held
 from contextsync.snapshots.trees import SUBMODULE, Entry
 from sync_protocol.errors import DamageError
-from sync_protocol.snapshots import Change, Description
-
-_DEEPER = (100, 1000, 10_000)
+from sync_protocol.snapshots import Description
 
 
 @dataclass
 class Plan:
+    decision: Decision
     before: Position
     after: Position
     tip: str
@@ -34,54 +31,154 @@ class Plan:
     tree: str = ""
     """The checkout as it is, but for the files that stay behind."""
     index: str = ""
+    changes_anything: bool = False
     has_diverged: bool = False
     """Whether the branch has commits of its own, so that the snapshot's come as uncommitted changes."""
-
-    def changes_anything(self) -> bool:
-        return bool(self.conflicts or self.writes) or self.before != self.after
+    dropped_commits: int = 0
+    puts_away: list[str] = field(default_factory=list)
+    """The uncommitted files of the branch that is left."""
 
 
 class Planner:
     def __init__(
-        self, checkout: Checkout, store: Store, screen: Screen, incoming: Description, history: Sequence[Description]
+        self, checkout: Checkout, store: Store, place: Workplace, screen: Screen, incoming: Description
     ) -> None:
         self._checkout, self._git = checkout, checkout.quarantined()
-        self._store, self._screen, self._incoming, self._history = store, screen, incoming, history
+        self._store, self._place, self._screen, self._incoming = store, place, screen, incoming
+        self._repository, self._history = GitRepository(self._git), store.unbanned(place.history)
 
-    def plan(self, *, stays_on_branch: bool = False) -> Plan:
-        status, incoming = status_of(self._checkout), self._incoming
+    def plan(self, *, is_named: bool, keeps: bool, may_fetch: bool, stays_on_branch: bool) -> Plan:
+        """A snapshot that `is_named` by its id is applied whole, even if this checkout has gone on from it."""
+        self._checkout.require_settled()
+        git, incoming, status = self._git, self._incoming, status_of(self._checkout, self._screen.include)
+        self._store.join_worktrees(self._place, self._checkout, status.branch)
         branch, tip = (status.branch, status.head) if stays_on_branch else self._branch_and_tip(status)
-        bring(self._checkout, self._store, incoming, tip or status.head)
-        common = self._git.merge_base(tip, incoming.head)
-        head = incoming.head if incoming.head and common == tip else tip
-        plan = Plan(Position(status.branch, status.head), Position(branch, head), tip)
-        self._require_no_lost_commits(plan)
-        plan.has_diverged = bool(incoming.commits) and common not in (tip, incoming.head)
-
-        ours = capture.uncommitted(self._git, status.files, self._screen, (), MAX_SNAPSHOT_BYTES)
-        plan.tree = trees.with_entries(self._git, trees.tree_of(self._git, status.head), ours.changes)
-        try:
-            target = self._target(plan)
-        except ConflictError as conflict:
-            plan.conflicts = conflict.paths
-            return plan
-        moves = {
-            path: (old, new)
-            for path, (old, new) in trees.differences(self._git, plan.tree, target).items()
-            if not (old and old.mode == SUBMODULE and (new is None or new.mode == SUBMODULE))
-            and not (path in ours.left_behind and self._was_here(path, new))
-        }
-        plan.writes, plan.conflicts = files.writes_and_collisions(self._git, moves, set(ours.left_behind), target)
-        self._plan_index(plan, status, ours)
+        fetching.bring(self._checkout, self._store, incoming, tip or status.head, may_fetch=may_fetch)
+        commits = capture.unpushed(git, tip, self._screen, ())
+        if may_fetch and any(self._repository.common(name, incoming.head) != name for name in commits.needs):
+            fetching.refresh(self._checkout)
+            commits = capture.unpushed(git, tip, self._screen, ())
+        work = self._work(
+            status, commits if branch == status.branch else capture.unpushed(git, status.head, self._screen, ())
+        )
+        here = replace(self._here(status, work), has_held_commits=bool(commits.obstacles))
+        situation = Situation(
+            here,
+            self._theirs(branch, tip),
+            tip,
+            *self._ancestors(branch, tip, is_named=is_named),
+            pushed=commits.needs,
+            was_pushed=bool(commits.count) and git.was_pushed(branch, tip),
+            uncommitted=self._origin_of(here) if branch != status.branch else "own",
+            ends_branch=incoming.successor is not None,
+        )
+        decision = decide(situation, self._repository, keeps=keeps)
+        if branch != status.branch and (unsent := _unsent_work(status, work)):
+            decision = Decision(
+                "worktree", here, obstacles=sorted({*decision.obstacles, *unsent}), is_on_another_branch=True
+            )
+        plan = Plan(decision, Position(status.branch, status.head), Position(branch, decision.result.head), tip)
+        plan.conflicts = decision.obstacles
+        if not plan.conflicts:
+            self._require_no_lost_commits(plan)
+            self._plan_writes(plan, here, situation.incoming)
         return plan
 
-    def _was_here(self, path: str, version: Entry | None) -> bool:
-        """A file that now stays behind may come back in a version that this checkout has since moved on from."""
-        return any(Change(path, *(version or ())) in earlier.changes for earlier in self._history)
+    def _plan_writes(self, plan: Plan, here: State, theirs: State) -> None:
+        git, repository, result = self._git, self._repository, plan.decision.result
+        pairs = ((path, here.files.get(path), result.files.get(path)) for path in changed(here.files, result.files))
+        moves = {
+            path: (old, new)
+            for path, old, new in pairs
+            if not (old and old.mode == SUBMODULE and (new is None or new.mode == SUBMODULE))
+        }
+        plan.writes, plan.conflicts = files.writes_and_collisions(git, moves, here.staying, result.files)
+        # Git skips, without failing, a path that this system does not allow.
+        written = trees.files_in(git, trees.with_entries(git, "", plan.writes)) if plan.writes else {}
+        if not plan.conflicts and (skipped := overlaid({}, plan.writes).keys() - written.keys()):
+            raise GitError(f"This system does not allow the file name {min(skipped)}. Rename it where it was made.")
+        plan.changes_anything = bool(plan.writes) or plan.before != plan.after or here.index != result.index
+        plan.tree, plan.index = repository.tree(here.head, here.files), repository.tree(result.head, result.index)
+        plan.has_diverged = bool(self._incoming.commits) and repository.common(result.head, theirs.head) != theirs.head
+        if repository.common(plan.tip, result.head) != plan.tip:
+            plan.dropped_commits = int(git.text("rev-list", "--count", plan.tip, "--not", *filter(None, [result.head])))
+        if here.branch != result.branch:
+            committed = repository.files(here.head)
+            plan.puts_away = sorted(changed(committed, here.files) | changed(committed, here.index))
+
+    def _work(self, status: Status, commits: capture.Unpushed) -> Uncommitted:
+        """An ignored file counts only if the snapshot has it too, or while it is exactly as a snapshot brought it."""
+        incoming = set(self._incoming.files)
+        listed = {path: file for path, file in status.files.items() if not file.is_included or path in incoming}
+        work = capture.uncommitted(self._git, listed, self._screen, (), commits)
+        latest = [as_held(s, self._history) for s in self._store.unbanned(self._place.branch(status.branch).latest)]
+        brought = {path: new for found in latest for path, new in trees.entries_of(found.changes).items()}
+        ignored = capture.ignored_among(self._git, brought.keys() & incoming - listed.keys())
+        work.changes |= {
+            p: now for p, now in files.present(self._git, ignored, brought)[1].items() if now == brought[p]
+        }
+        return work
+
+    def _here(self, status: Status, work: Uncommitted) -> State:
+        committed = self._repository.files(status.head)
+        staged = {path: file.staged for path, file in status.files.items() if file.staged != file.committed}
+        on_disk, index = overlaid(committed, work.changes), overlaid(committed, staged)
+        return State(status.branch, status.head, on_disk, index, work.left_behind.keys() - work.changes.keys())
+
+    def _theirs(self, branch: str, tip: str) -> State:
+        """After a deleted branch, its successor is only fast-forwarded."""
+        incoming = self._incoming
+        if incoming.successor is not None and self._repository.common(tip, incoming.head) != tip:
+            return State(branch, tip, self._repository.files(tip), self._repository.files(tip))
+        return replace(self._state(incoming), branch=branch)
+
+    def _state(self, snapshot: Description) -> State:
+        committed = self._repository.files(snapshot.head)
+        on_disk, index = (overlaid(committed, trees.entries_of(each)) for each in (snapshot.changes, snapshot.staged))
+        return State(snapshot.branch, snapshot.head, on_disk, index, snapshot.staying, bool(snapshot.held_head))
+
+    def _ancestors(self, branch: str, tip: str, *, is_named: bool) -> tuple[list[State], list[State]]:
+        """Return the earlier snapshots that the checkout could equal, and the bases of a merge."""
+        store, incoming, record = self._store, self._incoming, self._place.branch(branch)
+        if incoming.successor is not None:
+            return [], []
+        known = store.everything()
+        earlier = list(filter(incoming.descends_from, known))
+        bases = catalogue.shared(filter(store.is_whole, known), self._place, branch, incoming)
+        if is_named and record.holds(incoming):
+            earlier, bases = [*earlier, *store.unbanned(record.latest)], []
+        shared = []
+        for base in bases:
+            with suppress(GitError, DamageError):  # Its own base may be gone. The commits then serve alone.
+                if base.successor is None:
+                    held = as_held(base, self._history)
+                    sources = [base] if held == base else [*filter(base.descends_from, self._history), base]
+                    trees.write(self._git, store.objects(*{p for s in sources for p in s.parts if store.has(p)}))
+                    shared.append(self._state(held))
+        same_head = (found for found in earlier if found.head == tip and found.successor is None)
+        distinct = {(s.changes, s.staged): s for s in (as_held(found, self._history) for found in same_head)}
+        return [self._state(found) for found in distinct.values()], shared
+
+    def _origin_of(self, here: State) -> Literal["own", "applied", "handed over"]:
+        record = self._place.branch(here.branch)
+        for found in self._store.unbanned(record.latest):
+            if found.head == here.head and (state := self._state(as_held(found, self._history))):
+                differences = changed(here.files, state.files) | changed(here.index, state.index)
+                if all(trees.is_among(path, here.staying) for path in differences):
+                    if record.is_applied and found.id == record.latest[-1]:
+                        return "applied"
+                    if any(other.descends_from(found) for other in self._store.listed()):
+                        return "handed over"
+        return "own"
 
     def _require_no_lost_commits(self, plan: Plan) -> None:
         branch, head = plan.before.branch, plan.before.head
-        if branch or not plan.after.branch or any(earlier.head == head for earlier, _ in self._ancestors):
+        latest = self._store.described(*self._place.branch(branch).latest)
+        if (
+            branch
+            or not plan.after.branch
+            or any(s.head == head and s.id not in self._store.ledger.kept for s in latest)
+        ):
             return
         others = ("--branches", "--remotes", "--tags", *filter(None, [plan.after.head]))
         if self._git.text("rev-list", "-1", head, "--not", *others):
@@ -91,128 +188,21 @@ class Planner:
             )
 
     def _branch_and_tip(self, status: Status) -> tuple[str, str]:
-        branch = self._incoming.branch
+        incoming = self._incoming
+        branch = incoming.branch if incoming.successor is None else incoming.successor
         if branch == status.branch:
             return branch, status.head
         if branch and (branch[0] == "-" or self._git.ask("check-ref-format", "--branch", branch) != branch):
             raise DamageError("a snapshot names a branch that Git does not allow")
         tip = branch and self._git.commit_at(f"refs/heads/{branch}")
-        if status.head and not (tip or self._incoming.head):
+        if status.head and not (tip or incoming.head):
             return status.branch, status.head
         if branch and not tip and (other := branch_in_the_way(self._git, branch)):
             raise GitError(f"Git cannot make the branch {branch} beside {other}. Rename that, or pass --worktree.")
-        for worktree in self._git.text("worktree", "list", "--porcelain").split("\n\n"):
-            if f"branch refs/heads/{branch}" in (rows := worktree.split("\n")):
-                folder = rows[0].removeprefix("worktree ")
-                raise GitError(f"The branch {branch} is checked out in {folder}. Give that folder to --folder.")
-        return branch, tip
-
-    def _target(self, plan: Plan) -> str:
-        git, head = self._git, plan.before.head
-        if plan.after.branch == plan.before.branch:
-            return self._joined(plan.tree, head)
-        target = self._joined(trees.tree_of(git, plan.tip), plan.tip) if plan.tip else self._theirs
-        # Uncommitted changes come along to the other branch, unless the snapshot already has them.
-        base = trees.tree_of(git, head)
-        if plan.tree != base:
-            held = self._held_ancestors(plan.tree, head)
-            base = next((tree for earlier, tree in held if earlier.head == head or tree == plan.tree), base)
-        if plan.tree == base:
-            return target
-        root = trees.commit(git, base)
-        return merged_tree(git, trees.commit(git, plan.tree, root, message="ours"), trees.commit(git, target, root))
-
-    def _joined(self, tree: str, head: str) -> str:
-        """Merge the snapshot with a tree that is based on `head`."""
-        git, incoming = self._git, self._incoming
-        if tree == trees.tree_of(git, head) and git.merge_base(head, incoming.head) == head:
-            return self._theirs
-        held = list(self._held_ancestors(tree, head))
-        if any(earlier_tree == tree for _, earlier_tree in held):
-            return self._theirs
-        try:
-            return self._merged(tree, head, held)
-        except ConflictError:
-            common = git.merge_base(head, incoming.head)
-            updated = [(earlier, self._with_later_commits(earlier, own, common)) for earlier, own in held]
-            if updated == held:
-                raise
-            return self._merged(tree, head, updated)
-
-    def _with_later_commits(self, earlier: Description, tree: str, common: str) -> str:
-        """For a file that has been committed since a draft, the commit that both sides have is the better base."""
-        if not common or self._git.merge_base(earlier.head, common) != earlier.head:
-            return tree
-        committed = trees.differences(self._git, earlier.head, common)
-        return trees.with_entries(self._git, tree, {path: new for path, (_, new) in committed.items()})
-
-    def _merged(self, tree: str, head: str, held: Sequence[tuple[Description, str]]) -> str:
-        git, incoming = self._git, self._incoming
-        shared = [trees.commit(git, earlier_tree, earlier.head, message=earlier.id) for earlier, earlier_tree in held]
-        has_held_commits = incoming.held_head and git.merge_base(incoming.held_head, head) == incoming.held_head
-        if has_held_commits and not held:
-            shared = [trees.commit(git, self._without_left_behind(incoming.held_head), incoming.head)]
-        ours = trees.commit(git, tree, head, *shared, message="ours")
-        return merged_tree(git, ours, trees.commit(git, self._theirs, incoming.head, *shared))
-
-    def _without_left_behind(self, commit: str) -> str:
-        staying = {file.path for file in self._incoming.left_behind}
-        differing = trees.differences(self._git, self._incoming.head, commit)
-        reverted = {path: old for path, (old, _) in differing.items() if path in staying}
-        return trees.with_entries(self._git, trees.tree_of(self._git, commit), reverted)
-
-    def _held_ancestors(self, tree: str, head: str) -> Iterator[tuple[Description, str]]:
-        """Yield the snapshots that both sides grew from, unless either has since dropped all of their work."""
-        git, incoming = self._git, self._incoming
-        for earlier, earlier_tree in self._ancestors:
-            sides = [(tree, head)]
-            # Its author's dropping the work is brought along only if nothing has been built on it here.
-            is_replaceable = earlier.line == incoming.line and (tree, head) == (earlier_tree, earlier.head)
-            sides += [] if is_replaceable else [(self._theirs, incoming.head)]
-            if all(holds_any_of(git, side, earlier_tree, git.merge_base(top, earlier.head)) for side, top in sides):
-                yield earlier, earlier_tree
-
-    @cached_property
-    def _ancestors(self) -> list[tuple[Description, str]]:
-        shared = [found for found in self._history if self._incoming.includes(found) and self._store.is_whole(found)]
-        latest = [found for found in shared if not any(o.id != found.id and o.includes(found) for o in shared)]
-        # What is stashed there is left out of the base, so that here it counts as this checkout's own, and stays.
-        ancestors, stashed = [], stashes.listed_in(self._incoming)
-        for earlier in reversed(latest):
-            with suppress(GitError, DamageError):  # Its base may be gone. The commits then serve alone.
-                trees.write(self._git, self._store.objects(*earlier.parts))
-                changes = tuple(change for change in earlier.changes if change.path not in stashed)
-                ancestors.append((earlier, _tree_of(self._git, replace(earlier, changes=changes))))
-        return ancestors
-
-    @cached_property
-    def _theirs(self) -> str:
-        """A file that stayed behind there is taken to be unchanged, and not to have lost its earlier changes."""
-        staying = {file.path for file in self._incoming.left_behind} - {c.path for c in self._incoming.changes}
-        staying -= stashes.listed_in(self._incoming)
-        earlier = (change for found, _ in self._ancestors[:1] for change in found.changes) if staying else ()
-        unchanged = trees.entries_of(change for change in earlier if change.path in staying)
-        return trees.with_entries(self._git, _tree_of(self._git, self._incoming), unchanged)
-
-    def _plan_index(self, plan: Plan, status: Status, ours: Uncommitted) -> None:
-        """Stage what was staged there, and keep what is staged here in the files that the snapshot leaves alone."""
-        git, incoming = self._git, self._incoming
-        theirs = trees.entries_of(incoming.staged) if plan.after.head == incoming.head else {}
-        restaged = {*theirs, *trees.differences(git, plan.before.head, plan.after.head)}
-        touched = {*restaged, *incoming.files, *plan.writes}
-        shared = {
-            change for earlier in (incoming, *(found for found, _ in self._ancestors)) for change in earlier.staged
-        }
-        staged = {}
-        for path, file in status.files.items():
-            if file.staged != file.committed:
-                is_on_disk_too = ours.changes.get(path, file.committed) == file.staged
-                is_only_here = not is_on_disk_too and Change(path, *(file.staged or ())) not in shared
-                if is_only_here and path in restaged:
-                    plan.conflicts = sorted({*plan.conflicts, path})
-                elif is_only_here or path not in touched:
-                    staged[path] = file.staged
-        plan.index = trees.with_entries(git, trees.tree_of(git, plan.after.head), staged | theirs)
+        folder = next((folder for folder, name in self._git.worktrees().items() if branch and name == branch), None)
+        if folder and incoming.successor is None:
+            raise GitError(f"The branch {branch} is checked out in {folder}. Give that folder to --folder.")
+        return ("", "") if folder else (branch, tip)
 
 
 def branch_in_the_way(checkout: Checkout, branch: str) -> str:
@@ -221,45 +211,10 @@ def branch_in_the_way(checkout: Checkout, branch: str) -> str:
     return next((name for name in names if f"{name}/".startswith(f"{branch}/") or branch.startswith(f"{name}/")), "")
 
 
-def bring(checkout: Checkout, store: Store, snapshot: Description, local_head: str) -> None:
-    """Fetch a snapshot's base if the checkout lacks it, and put its own objects into quarantine."""
-    ids = (snapshot.head, *(change.blob for change in snapshot.changes))
-    if any(name and (len(name) == 64) != (checkout.hash_name == "sha256") for name in ids):
-        raise GitError("One checkout uses SHA-1 and the other SHA-256. Clone the project again, into a new folder.")
-
-    def missing() -> bool:
-        return not all(map(checkout.having(GIT_NO_LAZY_FETCH="1").commit_at, snapshot.needs))
-
-    def is_cut_off() -> bool:
-        related = (checkout.merge_base(local_head, name) for name in snapshot.needs)
-        return bool(local_head and checkout.shallow_commits()) and not all(related)
-
-    fetch, complaint = ("fetch", "--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules"), ""
-    if missing() or is_cut_off():
-        for remote in checkout.text("remote").split():
-            # Newer Git deepens only the history of what is asked for, and either side may be the one that is cut off.
-            wants = ("--", remote), ("--", remote, *snapshot.needs)
-            deeper = [(is_cut_off, (f"--deepen={n}", *wanted)) for n in _DEEPER for wanted in wants]
-            for is_needed, arguments in (*((missing, wanted) for wanted in wants), *deeper):
-                try:
-                    if is_needed():
-                        checkout.run(*fetch, *arguments)
-                except GitError as error:
-                    complaint = complaint or f" {error}"
-    if missing():
-        raise GitError(
-            f"The snapshot builds on the commit {snapshot.needs[0][:12]}, which is not in {checkout.folder} and "
-            f"could not be fetched, so nothing was changed. Fetch it, and try again.{complaint}"
-        )
-    if is_cut_off():
-        raise GitError(f"{checkout.folder} is too shallow for this snapshot. Run `git fetch --unshallow` there.")
-    trees.write(checkout.quarantined(), store.objects(*snapshot.parts))
-
-
-def _tree_of(git: Checkout, snapshot: Description) -> str:
-    base, changes = trees.tree_of(git, snapshot.head), trees.entries_of(snapshot.changes)
-    tree = trees.with_entries(git, base, changes)
-    # Git skips, without failing, a path that this system does not allow.
-    if skipped := {path for path in changes if changes[path]} - set(trees.differences(git, base, tree)):
-        raise GitError(f"This system does not allow the file name {min(skipped)}. Rename it where it was made.")
-    return tree
+def _unsent_work(status: Status, work: Uncommitted) -> list[str]:
+    """List the changes that stay behind, and that a switch would carry to the other branch."""
+    return [
+        path
+        for path, reason in work.left_behind.items()
+        if reason not in screening.LASTING or (reason != screening.IN_SUBMODULE and status.files[path].committed)
+    ]

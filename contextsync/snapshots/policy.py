@@ -1,27 +1,32 @@
 """Which checkouts get snapshots, by the verdicts on their sessions."""
 
 import hashlib
+import os
+from collections.abc import Iterator
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 from contextsync.base import times
-from contextsync.base.kinds import MEMORY
-from contextsync.base.paths import Paths
+from contextsync.base.kinds import EDIT, MEMORY
 from contextsync.base.projects import project_of
 from contextsync.base.text import storable
 from contextsync.library.device import approvals, rules, verdicts
+from contextsync.library.profile import Profile
 from contextsync.library.storage import state
-from contextsync.library.storage.database import Library, transaction
+from contextsync.library.storage.database import Library
+from contextsync.library.storage.schema import rows_of
 from contextsync.privacy.placing import folder_of, is_under, without_folder
 from contextsync.privacy.verdict import Evidence, Place, judge
-from contextsync.redaction import RULES_VERSION, Redactor
+from contextsync.redaction import RULES_VERSION
 from contextsync.snapshots.checkout import root_around
 from contextsync.snapshots.known_files import MemoryVerdicts, RepeatedSecrets
+from contextsync.snapshots.ledger import Ledger
 from contextsync.snapshots.screening import Screen
-from contextsync.snapshots.store import Ledger
 from sync_protocol.snapshots import Description
 
 RECENT = 30 * times.DAY
+_LATEST_SESSIONS = 10
 PATTERNS_DIGITS = 16
 """A stamp begins with so many digits that stand for the redaction patterns."""
 
@@ -34,17 +39,21 @@ class Use(NamedTuple):
 
 
 class Policy:
-    """Everything is read from the library at once, so that no connection stays open while Git runs."""
+    """No connection to the library stays open while Git runs."""
 
-    def __init__(self, db: Library, paths: Paths, redactor: Redactor, ledger: Ledger) -> None:
-        self.is_on, self._paths, self._redactor, self._ledger = are_on(db), paths, redactor, ledger
+    def __init__(self, db: Library, profile: Profile, ledger: Ledger) -> None:
+        self.is_on, self._profile, self._ledger = are_on(db), profile, ledger
+        self._paths, self._redactor = profile.paths, profile.redactor()
         self._rules = rules.in_force(db)
         self._refused = {row.project for row in approvals.load(db) if not row.allowed}
         self._memory, self._repeated = MemoryVerdicts(db), RepeatedSecrets(db)
         self._sessions = _sessions(db) if self.is_on else []
         self._uses, self._held = dict[Path, Use](), set[Path]()
+        self._folders: dict[tuple[Path, Place], Path] = {}
         for home, may_leave, use in self._sessions:
             root = (folder := folder_of(home)) and root_around(folder)
+            if root and folder and may_leave:
+                self._folders[root, home] = folder
             if root and not may_leave:
                 self._held.add(root)
             elif root and storable(str(root)) == str(root):
@@ -64,6 +73,9 @@ class Policy:
         latest_first = sorted(uses, key=uses.__getitem__, reverse=True)
         return [root for root in latest_first if root_around(root) == root and self.allows(root)]
 
+    def last_used(self, root: Path) -> int:
+        return use.time if (use := self._use(root)) else 0
+
     def allows(self, root: Path) -> bool:
         return bool(self.is_on and self._use(root)) and self.screen(root).verdict.may_leave
 
@@ -79,7 +91,18 @@ class Policy:
             self._ledger.all_banned(),
             self._memory,
             self._repeated,
+            self._profile.settings().snapshots.include,
+            cache(partial(self._edited_in, root)),
         )
+
+    def _edited_in(self, root: Path) -> set[str]:
+        found = set()
+        with self._profile.searching() as db:
+            for name, home in verdicts.all_places(db).items():
+                if folder := self._folders.get((root, home)):
+                    paths = (os.path.normpath(folder.resolve() / path) for path in _edited_by_latest(db, name))
+                    found |= {Path(path).relative_to(root).as_posix() for path in paths if root in Path(path).parents}
+        return found
 
     def allows_adopted(self, snapshot: Description) -> bool:
         """Where it was taken is not known, so every checkout of its project must allow it."""
@@ -107,9 +130,20 @@ def are_on(db: Library) -> bool:
     return bool(state.read(db).takes_snapshots)
 
 
-def switch(db: Library, *, on: bool) -> None:
-    with transaction(db):
-        state.update(db, takes_snapshots=on)
+def _edited_by_latest(db: Library, place: str) -> Iterator[str]:
+    """Yield the files that the latest sessions in one place edited, as those spelt them."""
+    latest = db.execute(
+        "SELECT id FROM conversation_places JOIN conversations ON digest = conversation"
+        " WHERE place = ? ORDER BY updated_at DESC LIMIT ?",
+        (place, _LATEST_SESSIONS),
+    )
+    for (conversation,) in latest.fetchall():
+        rows = db.execute(
+            "SELECT DISTINCT substr(text, 1, instr(text, char(10)) - 1) FROM messages"
+            " WHERE id BETWEEN ? AND ? AND kind = ?",
+            (*rows_of(conversation), EDIT),
+        )
+        yield from (path for (path,) in rows)
 
 
 def _sessions(db: Library) -> list[tuple[Place, bool, Use]]:

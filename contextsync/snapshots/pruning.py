@@ -1,144 +1,138 @@
-"""Delete this device's snapshots: the old, the finished, and those that may no longer leave."""
+"""Delete this device's snapshots: by count, once the project's remote has them, or when they may no longer leave."""
 
+import os
+from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from contextsync.base import times
 from contextsync.base.git import GitError
-from contextsync.snapshots import stashes, trees
-from contextsync.snapshots.checkout import Checkout, separated
-from contextsync.snapshots.policy import PATTERNS_DIGITS, RECENT, Policy
+from contextsync.errors import ContextSyncError
+from contextsync.snapshots import trees
+from contextsync.snapshots.checkout import Checkout, opened, separated
+from contextsync.snapshots.ledger import Workplace
+from contextsync.snapshots.policy import PATTERNS_DIGITS, Policy
 from contextsync.snapshots.screening import Screen
-from contextsync.snapshots.store import Store, Workplace
+from contextsync.snapshots.status import Refs, hashed
+from contextsync.snapshots.store import Store, latest_of
 from sync_protocol.errors import ProtocolError
 from sync_protocol.snapshots import Description
 
-_KEPT_PER_LINE, _REMEMBERED = 5, 30
+_KEPT_PER_LINE, _ENDED_LINES, _REMEMBERED = 5, 20, 50
 _SEARCH_LIMIT = "--max-count=500"
 
 
 def enforce(store: Store, policy: Policy) -> None:
-    ledger = store.ledger
-    has_changed = ledger.policy != policy.stamp()
-    for folder, place in ledger.workplaces.items():
-        if not any(line.kept for line in place.lines.values()):
-            continue
+    ledger, stamp, by_folder = store.ledger, policy.stamp(), defaultdict(list)
+    for name, folder in ledger.kept.items():
+        by_folder[folder].append(name)
+    # Of one that only the vault knew, no file is here, so a new pattern cannot be tried.
+    has_same_patterns = ledger.policy[:PATTERNS_DIGITS] in ("", stamp[:PATTERNS_DIGITS])
+    adopted = store.described(*by_folder.pop("", ()))
+    barred = [found.id for found in adopted if not (has_same_patterns and policy.allows_adopted(found))]
+    for folder, names in by_folder.items():
         if not policy.allows(Path(folder)):
-            _keep_only(store, place, lambda _: False)
-        elif has_changed:
-            _keep_only(store, place, _passing(store, policy.screen(Path(folder))))
-    # Of an adopted one only the description is here, so a new pattern cannot be tried on its files.
-    has_same_patterns = ledger.policy[:PATTERNS_DIGITS] in ("", policy.stamp()[:PATTERNS_DIGITS])
-    for snapshot in store.described(*ledger.adopted):
-        if not (has_same_patterns and policy.allows_adopted(snapshot)):
-            del ledger.adopted[snapshot.id]
-    ledger.policy = policy.stamp()
+            barred += names
+        elif ledger.policy != stamp:
+            barred += _failing(store, policy.screen(Path(folder)), store.described(*names))
+    store.delete(barred, takes_again=True)
+    if ledger.policy != stamp:
+        for place in ledger.workplaces.values():
+            place.fingerprint = ""
+    ledger.policy = stamp
 
 
 def drop_project(store: Store, is_meant: Callable[[str], bool]) -> None:
     ledger = store.ledger
-    for place in ledger.workplaces.values():
-        if is_meant(place.project):
-            _keep_only(store, place, lambda _: False)
-            place.applied_at = 0
-    for snapshot in store.described(*ledger.adopted):
-        if is_meant(snapshot.project):
-            del ledger.adopted[snapshot.id]
+    places = {folder: place for folder, place in ledger.workplaces.items() if is_meant(place.project)}
+    own = store.described(*ledger.kept)
+    store.delete((s.id for s in own if ledger.kept[s.id] in places or is_meant(s.project)), takes_again=True)
+    for place in places.values():
+        place.applied_at = 0
 
 
-def drop_finished(store: Store, place: Workplace, checkout: Checkout, clean_branch: str | None) -> None:
-    """Delete what the project's own remote has, and set aside what the checkout has lost without pushing it."""
-    for branch, line in place.lines.items():
-        kept, is_clean = store.described(*line.kept), branch == clean_branch
-        if kept and _has_landed(checkout, kept[-1], is_finished=is_clean):
-            # A quick fix to the same files must not pass for a later version of what is in a stash.
-            line.kept = [
-                found.id for found in stashes.stashed_among(checkout, kept) if not _has_landed(checkout, found)
-            ]
-            line.is_set_aside |= bool(line.kept)
-        elif kept:
-            line.kept = [found.id for found in kept if found is kept[-1] or not _has_landed(checkout, found)]
-            is_deleted = bool(branch and kept[-1].head) and not checkout.commit_at(f"refs/heads/{branch}")
-            line.is_set_aside |= is_clean or is_deleted
-
-
-def expire(store: Store) -> None:
-    """Keep in the history whatever another device's snapshot says that it grew from."""
-    ledger, now = store.ledger, times.now()
-    others = store.described(*(name for shelf in ledger.shelves.values() for name in shelf.index.snapshots))
-    ancestors = {pair for snapshot in others for pair in snapshot.grew_from.items()}
-    ledger.adopted = {name: since for name, since in ledger.adopted.items() if now - since < RECENT}
+def prune(store: Store) -> None:
+    """Keep a line's last five and its empty snapshot, until twenty later lines of its project have ended."""
+    ledger, lines = store.ledger, dict[str, list[Description]]()
+    store.delete(name for index in ledger.indexes() for name in index.dismissed)
+    for found in store.described(*ledger.kept):
+        lines[found.line] = [*lines.pop(found.line, ()), found]
+    ends = store.ends()
+    open_lines, ended, surplus = {end.line for end in ends if not end.is_empty}, defaultdict(list), []
+    for name, line in lines.items():
+        surplus += [found for found in line if not found.is_empty][:-_KEPT_PER_LINE]
+        surplus += [found for found in line if found.is_empty][:-1]
+        if name not in open_lines:
+            ended[line[-1].project].append(line)
+    surplus = [found for found in surplus if found not in ends]
+    surplus += [found for project in ended.values() for line in project[:-_ENDED_LINES] for found in line]
+    store.delete(found.id for found in surplus)
     for folder, place in list(ledger.workplaces.items()):
-        for line in place.lines.values():
-            line.kept = line.kept[-_KEPT_PER_LINE:] if now - line.current_at < RECENT else []
-        if older := store.described(*place.history[:-_REMEMBERED]):
-            latest = {snapshot.line: snapshot for snapshot in store.described(*place.history)}
-            pinned = [
-                found.id
-                for found in older
-                if (found.line, found.number) in ancestors
-                or (latest[found.line] is found and now - found.taken < RECENT)
-            ]
-            place.history = [*pinned, *place.history[-_REMEMBERED:]]
-        last_used = max([place.applied_at, *(line.current_at for line in place.lines.values())])
-        if now - last_used > RECENT and (last_used or not Path(folder).exists()):
+        _shorten_history(store, place, ends)
+        if folder not in ledger.kept.values() and not os.path.exists(folder):  # noqa: PTH110 - Path's can raise.
             del ledger.workplaces[folder]
 
 
-def _keep_only(store: Store, place: Workplace, is_allowed: Callable[[Description], bool]) -> None:
-    for line in place.lines.values():
-        kept = [snapshot.id for snapshot in store.described(*line.kept) if is_allowed(snapshot)]
-        if kept != line.kept:
-            # An earlier one must not be taken for the latest state.
-            line.is_set_aside |= kept[-1:] != line.kept[-1:]
-            line.kept, place.fingerprint = kept, ""
+def _shorten_history(store: Store, place: Workplace, ends: list[Description]) -> None:
+    """Keep what a branch stands on, and the base of every merge that can be foreseen."""
+    if older := place.history[:-_REMEMBERED]:
+        history = store.described(*place.history)
+        needed = {base.id for end in ends for base in latest_of(list(filter(end.descends_from, history)))}
+        branches = {*(place.tips or ()), place.checked_out}
+        needed |= {name for branch, record in place.branches.items() if branch in branches for name in record.latest}
+        place.history = [*filter(needed.__contains__, older), *place.history[-_REMEMBERED:]]
+        place.branches = {
+            branch: record
+            for branch, record in place.branches.items()
+            if branch in branches or not set(record.latest).isdisjoint(place.history)
+        }
 
 
-def _passing(store: Store, screen: Screen) -> Callable[[Description], bool]:
+def delete_landed(store: Store, place: Workplace, checkout: Checkout, refs: Refs) -> None:
+    """Delete the snapshots of ended lines whose very contents the project's remote has."""
+    folder, open_lines = checkout.folder.as_posix(), {end.line for end in store.ends() if not end.is_empty}
+    own = store.described(*(name for name, origin in store.ledger.kept.items() if origin == folder))
+    ended = [found for found in own if not found.is_empty and found.line not in open_lines]
+    if place.landing_check != (stamp := hashed(refs.remote, [found.id for found in ended])):
+        store.delete(found.id for found in ended if has_landed(checkout, found))
+        place.landing_check = stamp
+
+
+def has_landed(checkout: Checkout, snapshot: Description) -> bool:
+    with suppress(GitError):
+        wanted = trees.entries_of(snapshot.changes)
+        if snapshot.commits and checkout.text("rev-list", "-1", snapshot.head, "--not", "--remotes"):
+            committed = trees.differences(checkout, "".join(snapshot.needs[:1]), snapshot.head)
+            if not (wanted := {path: new for path, (_, new) in committed.items()} | wanted):
+                return False
+        versions = {*wanted.items(), *trees.entries_of(snapshot.staged).items()}
+        excluded = separated((f"^{name}" for name in snapshot.needs), "\n")
+        later = checkout.text("rev-list", _SEARCH_LIMIT, "--remotes", "--stdin", given=excluded).split()
+        return bool(later) and versions <= set(trees.versions_in(checkout, later))
+    return False
+
+
+def _failing(store: Store, screen: Screen, snapshots: list[Description]) -> list[str]:
     """A part is judged whole, since it also holds earlier versions that its snapshot does not use."""
-
-    @cache
-    def part_passes(part: str) -> bool:
-        if part in screen.banned or not store.has(part):
-            return False
-        try:
-            return not any(screen.content(o) or (o.path and screen.path(o.path)) for o in store.objects(part))
-        except ProtocolError:
-            return False
+    passed, checkout = set[str](), None
 
     def passes(snapshot: Description) -> bool:
-        names = (snapshot.project, snapshot.branch, *(file.path for file in snapshot.left_behind))
-        return (
-            snapshot.id not in screen.banned
-            and all(screen.shown(name) == name for name in names)
-            and not any(map(screen.path, snapshot.files))
-            and all(map(part_passes, snapshot.parts))
-        )
+        names = (snapshot.project, snapshot.branch, snapshot.successor or "", *(f.path for f in snapshot.left_behind))
+        if snapshot.id in screen.banned or any(screen.shown(name) != name for name in names):
+            return False
+        pushed = screen.pushed_secrets(checkout, snapshot.needs, snapshot.files) if checkout else set[bytes]
+        with suppress(ProtocolError, ContextSyncError):
+            for part in set(snapshot.parts) - passed:
+                objects = store.objects(part)
+                if part in screen.banned or any(
+                    screen.content(o, pushed) or (o.path and screen.path(o.path)) for o in objects
+                ):
+                    return False
+                passed.add(part)
+            return not any(map(screen.path, snapshot.files))
+        return False
 
-    return passes
-
-
-def _has_landed(checkout: Checkout, snapshot: Description, *, is_finished: bool = False) -> bool:
-    """Once a checkout is clean and pushed, a later version that was committed in it will do. A colleague's will not."""
-    with suppress(GitError):
-        unpushed = snapshot.commits and checkout.text("rev-list", "-1", snapshot.head, "--not", "--remotes")
-        if unpushed and is_finished:  # A rebase gives commits new ids.
-            unpushed = checkout.text(
-                "rev-list", "--cherry-pick", "--right-only", "--no-merges", f"HEAD...{snapshot.head}"
-            )
-        wanted = {} if unpushed else trees.entries_of(snapshot.changes)
-        paths = set(snapshot.files if unpushed else wanted)
-        if not paths:
-            return is_finished or bool(snapshot.commits and not unpushed)
-        excluded = separated((f"^{name}" for name in snapshot.needs), "\n")
-        later = checkout.text("rev-list", _SEARCH_LIMIT, "--remotes", "--stdin", given=excluded)
-        pushed = set(trees.versions_in(checkout, later.split()))
-        paths -= {path for path, version in wanted.items() if (path, version) in pushed}
-        if paths and is_finished:
-            options = ("--walk-reflogs", "--grep-reflog=^commit", f"--max-age={snapshot.taken // 1000}", _SEARCH_LIMIT)
-            made_here = set(checkout.text("rev-list", *options, "HEAD").split()) - {snapshot.head, snapshot.held_head}
-            paths -= {path for path, _ in trees.versions_in(checkout, made_here)} & {path for path, _ in pushed}
-        return not paths
-    return False
+    with ExitStack() as stack:
+        with suppress(ContextSyncError, OSError):
+            checkout = stack.enter_context(opened(screen.root, store.scratch)).having(GIT_NO_LAZY_FETCH="1")
+        return [snapshot.id for snapshot in snapshots if not passes(snapshot)]

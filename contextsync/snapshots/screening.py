@@ -2,11 +2,13 @@
 
 import hashlib
 import re
-from collections.abc import Sequence, Set
+from collections.abc import Callable, Iterable, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
+from contextsync.base.git import GitError
 from contextsync.base.memory_files import CHECKOUT_FILES, is_personal_memory, may_be_memory
 from contextsync.base.text import decode, storable
 from contextsync.privacy.matching import FORGOTTEN
@@ -16,6 +18,8 @@ from contextsync.privacy.verdict import Evidence, Rule, judge
 from contextsync.redaction import Redactor
 from contextsync.redaction.secret_places import is_secret_file
 from contextsync.results import Verdict
+from contextsync.snapshots import trees
+from contextsync.snapshots.checkout import Checkout
 from contextsync.snapshots.known_files import MemoryVerdicts, RepeatedSecrets
 from contextsync.sources.locations import Home
 from contextsync.sources.memory import user_wide
@@ -33,11 +37,10 @@ IN_SUBMODULE = "it belongs to a submodule"
 IN_LFS = "it belongs to Git LFS"
 FORGOTTEN_TEXT = "it holds text that was forgotten"
 IGNORED = "it is ignored there"
-STASHED = "its changes are stashed there"
-"""An apply recognises these words."""
+RENAMED = "the other half of its rename stays behind"
 UNREADABLE = "it cannot be read"
 ODD_NAME = "its name cannot be used on every system"
-LASTING = (SECRET_PLACE, PRIVATE, AGENTS_OWN, IN_SUBMODULE, IN_LFS, IGNORED, STASHED)
+LASTING = (SECRET_PLACE, PRIVATE, AGENTS_OWN, IN_SUBMODULE, IN_LFS, IGNORED)
 """Such files lie about in a checkout whose work is finished, so they alone are not worth a snapshot."""
 
 _NOT_A_SECRET = b"[REDACTED:user]"
@@ -62,6 +65,9 @@ class Screen:
     banned: Set[str]
     memory: MemoryVerdicts
     repeated: RepeatedSecrets
+    include: Sequence[str]
+    edited: Callable[[], Set[str]]
+    """Gives the files that this checkout's recent sessions edited."""
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -81,7 +87,7 @@ class Screen:
             return AGENTS_OWN
         if self.rules and self.verdict.may_leave and not self._may_leave(path):
             return PRIVATE
-        return SECRET if self._holds_secret(path) else ""
+        return SECRET if self._secrets_in([path]) else ""
 
     def untracked(self, path: str) -> str:
         """Such a file may be memory: a user-wide file, or one that was not judged while not all memory may leave."""
@@ -92,25 +98,41 @@ class Screen:
         is_user_wide = any(file.path.resolve() == self.root / path for file in user_wide(Home.own()))
         return AGENTS_OWN if is_unjudged or is_user_wide else ""
 
-    def content(self, found: GitObject) -> str:
+    def content(self, found: GitObject, pushed: Callable[[], Set[bytes]]) -> str:
         if found.id in self.banned:
             return FORGOTTEN_TEXT
         if found.kind == "tree":
             return ""
         if found.data.startswith(_LFS_POINTER):
             return IN_LFS
-        # Bytes that only look like UTF-16 may hold a token in ASCII.
-        readings = {decode(found.data), found.data.decode(errors="replace")}
-        return SECRET if any(map(self._holds_secret, readings)) or self.repeated.are_in(found.path, readings) else ""
+        secrets = self._secrets_in(readings := _readings(found))
+        return SECRET if (secrets and not secrets <= pushed()) or self.repeated.are_in(found.path, readings) else ""
+
+    def pushed_secrets(
+        self, checkout: Checkout, commits: Iterable[str], paths: Iterable[str]
+    ) -> Callable[[], Set[bytes]]:
+        """A secret does not count if the remote has it in one of the changed files. They are read only if needed."""
+
+        @cache
+        def secrets() -> set[bytes]:
+            with suppress(GitError):
+                pushed = [trees.files_in(checkout, commit) for commit in commits]
+                blobs = {files[path].blob for path in paths for files in pushed if path in files}
+                small = {name: "" for name, size in trees.sizes(checkout, blobs).items() if size <= MAX_FILE_BYTES}
+                return self._secrets_in(text for found in trees.read(checkout, small) for text in _readings(found))
+            return set()
+
+        return secrets
 
     def shown(self, name: str) -> str:
         """Spell the name of a file that stays behind, a branch or a project, so that it may travel."""
         return FORGOTTEN if name_hash(name) in self.banned else self.redactor.redact(storable(name))
 
-    def _holds_secret(self, text: str) -> bool:
+    def _secrets_in(self, texts: Iterable[str]) -> set[bytes]:
         found: dict[bytes, bytes] = {}
-        self.redactor.redact(text, found=found)
-        return any(marker != _NOT_A_SECRET for marker in found.values())
+        for text in texts:
+            self.redactor.redact(text, found=found)
+        return {value for value, marker in found.items() if marker != _NOT_A_SECRET}
 
     def _may_leave(self, path: str) -> bool:
         touched = self._placer.touched(Traces(paths={(self.root / path).as_posix()}), self.root.as_posix())
@@ -128,6 +150,11 @@ class Screen:
     def _evidence(self) -> Evidence:
         homes = [self._placer.unlabelled(self._placer.home(str(self.root)))] if self.rules else []
         return Evidence(self.provider, frozenset(homes))
+
+
+def _readings(found: GitObject) -> set[str]:
+    """Bytes that only look like UTF-16 may hold a token in ASCII."""
+    return {decode(found.data), found.data.decode(errors="replace")}
 
 
 def name_hash(name: str) -> str:

@@ -1,12 +1,13 @@
-"""What `git status` says of a checkout: the one step of a snapshot whose cost follows the checkout's size."""
+"""A checkout's changed files and its refs. Only `git status` costs more in a larger checkout."""
 
 import hashlib
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from contextsync.base.git import GitError
+from contextsync.base.git import Git, GitError
 from contextsync.snapshots import trees
-from contextsync.snapshots.checkout import Checkout
 from contextsync.snapshots.trees import Entry
 
 WITHOUT_LFS = ("filter.lfs.process=", "filter.lfs.clean=", "filter.lfs.required=false")
@@ -23,6 +24,8 @@ class FileState:
     is_listed: bool = True
     """False for a file that was taken out of the index, and is now ignored or gone."""
     on_disk: os.stat_result | None = None
+    is_included: bool = False
+    """Whether it is listed only because of the setting `include`."""
 
 
 @dataclass(frozen=True)
@@ -30,18 +33,52 @@ class Status:
     head: str
     branch: str
     files: dict[str, FileState]
-    is_checked_out: bool = True
-
-    def fingerprint(self) -> str:
-        facts = [
-            (path, file.committed, file.staged, (s := file.on_disk) and (s.st_size, s.st_mtime_ns, s.st_ctime_ns))
-            for path, file in self.files.items()
-        ]
-        return hashlib.sha256(ascii((self.head, self.branch, facts)).encode()).hexdigest()
 
 
-def status_of(checkout: Checkout) -> Status:
-    checkout.require_settled()
+class Tip(NamedTuple):
+    commit: str
+    upstream: str
+    worktree: str
+
+
+@dataclass(frozen=True)
+class Refs:
+    branches: dict[str, Tip]
+    remote: dict[str, str]
+    """Each remote-tracking ref's commit."""
+    default: str
+    """The remote-tracking ref of a remote's default branch, if one is known."""
+
+    def is_gone(self, branch: str) -> bool:
+        upstream = self.branches[branch].upstream
+        return upstream.startswith("refs/remotes/") and upstream not in self.remote
+
+
+def fingerprint(status: Status, refs: Refs) -> str:
+    facts = [
+        (path, file.committed, file.staged, (s := file.on_disk) and (s.st_size, s.st_mtime_ns, s.st_ctime_ns))
+        for path, file in status.files.items()
+    ]
+    return hashed(status.head, status.branch, facts, refs)
+
+
+def hashed(*facts: object) -> str:
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()
+
+
+def refs_of(checkout: Git) -> Refs:
+    columns = "".join(f"%({name})%00" for name in ("refname", "objectname", "symref", "upstream", "worktreepath"))
+    branches, remote, default = {}, {}, ""
+    for row in checkout.text("for-each-ref", f"--format={columns}", "refs/heads", "refs/remotes").split("\0\n"):
+        match row.split("\0"):
+            case [name, commit, _, upstream, worktree, *_] if name.startswith("refs/heads/"):
+                branches[name.removeprefix("refs/heads/")] = Tip(commit, upstream, worktree)
+            case [name, commit, target, *_]:
+                remote[name], default = commit, default or target
+    return Refs(branches, remote, default)
+
+
+def status_of(checkout: Git, include: Sequence[str] = ()) -> Status:
     options = ("--branch", "--no-ahead-behind", "--untracked-files=all", "--no-renames", "--ignore-submodules=none")
     headers, files = {}, dict[str, FileState]()
     for row in checkout.having(*WITHOUT_LFS).fields("status", "--porcelain=v2", "-z", *options):
@@ -63,6 +100,9 @@ def status_of(checkout: Checkout) -> Status:
                 is_submodule=submodule[0] == "S",
                 is_listed=letters[0] != "D",
             )
+    if include:
+        for path in checkout.fields("ls-files", "-z", "--others", "--ignored", *(f"--exclude={g}" for g in include)):
+            files.setdefault(path.rstrip("/"), FileState(is_included=True, is_submodule=path.endswith("/")))
     head, branch = headers["branch.oid"], headers["branch.head"]
     return Status(
         "" if head == "(initial)" else head,

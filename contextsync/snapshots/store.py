@@ -1,10 +1,11 @@
 """The snapshots that this device keeps, its own and others', as files beside the library."""
 
 import shutil
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -13,117 +14,16 @@ from contextsync.base.files import file_errors, make_private_folder, write_file
 from contextsync.base.locks import locked
 from contextsync.base.paths import Paths
 from contextsync.errors import ContextSyncError
+from contextsync.snapshots.checkout import Checkout
+from contextsync.snapshots.ledger import FORMAT, Branch, Ledger, Workplace, from_format_1
+from contextsync.snapshots.trees import is_among
 from sync_protocol.errors import ProtocolError
-from sync_protocol.snapshots import Description, GitObject, Index, read_description, read_part
+from sync_protocol.snapshots import Description, GitObject, read_description, read_part
 
 T = TypeVar("T")
 
-_FORMAT = 1
 _PATIENCE_SECONDS = 900
-
-
-class Line(msgspec.Struct):
-    """This device's snapshots of one branch in one checkout."""
-
-    id: str
-    number: int = 0
-    kept: list[str] = []
-    """Those that belong in the vault, the oldest first."""
-    is_set_aside: bool = False
-    current_at: int = 0
-    """When the checkout was last seen in the state of the latest."""
-
-
-class Position(msgspec.Struct, frozen=True):
-    branch: str
-    head: str
-
-
-class Undo(msgspec.Struct):
-    """How to take an apply back. Its objects are in the checkout's own repository."""
-
-    before: Position
-    after: Position
-    tip: str
-    """Where the branch of `after` was, if it existed."""
-    index: str
-    files_before: str
-    bytes_before: str
-    files_after: str
-    history: list[str]
-    is_complete: bool = False
-    permissions: dict[str, int] = {}
-    intended: list[str] = []
-    """Those that were added with `git add -N`, which a tree cannot hold."""
-
-
-class Workplace(msgspec.Struct):
-    """One checkout."""
-
-    identity: str
-    """Tells it from an earlier checkout in the same folder."""
-    project: str
-    lines: dict[str, Line] = {}
-    history: list[str] = []
-    """The latest snapshots that were taken or applied here. Later ones may have grown from them."""
-    fingerprint: str = ""
-    refs: str = ""
-    applied_at: int = 0
-    undo: Undo | None = None
-    position: Position | None = None
-    """At the last look, unless snapshots of it have been off since."""
-    trouble: str = ""
-
-    def make_latest(self, snapshot: str) -> None:
-        self.history = [*(name for name in self.history if name != snapshot), snapshot]
-
-
-class Shelf(msgspec.Struct):
-    """A device's index, as last seen in the vault."""
-
-    key: str = ""
-    index: Index = Index()
-    commit: str = ""
-    trouble: str = ""
-    is_saved: bool = False
-    """Whether it is kept only here, since the key or the address of the vault changed."""
-    to_reseal: bool = False
-    doubtful: list[str] = []
-    """First seen under a key that had already been replaced."""
-
-
-class Ledger(msgspec.Struct):
-    format: int = _FORMAT
-    workplaces: dict[str, Workplace] = {}
-    shelves: dict[str, Shelf] = {}
-    version: int = 0
-    """The highest that this device's index has had."""
-    published: Index = Index()
-    sent: dict[str, str] = {}
-    """This device's refs, each with its commit."""
-    adopted: dict[str, int] = {}
-    """Its own snapshots that it knows only from the vault, as after a restored backup, and since when."""
-    banned: list[str] = []
-    outdated: list[str] = []
-    """Snapshots, of any device, whose successors it has banned."""
-    policy: str = ""
-    """A hash of the rules and patterns that its snapshots have passed."""
-    replaced_keys: list[str] = []
-    """What was sealed under these has been saved, and may be deleted from the remote."""
-    trouble: str = ""
-
-    def own(self) -> Index:
-        """Return what this device's index should say, under the version that was last published."""
-        lines = [line for place in self.workplaces.values() for line in place.lines.values()]
-        kept = tuple(sorted({*self.adopted, *(name for line in lines for name in line.kept)}))
-        aside = tuple(sorted({*self.outdated, *(name for line in lines if line.is_set_aside for name in line.kept)}))
-        return Index(self.published.version, kept, aside, tuple(self.banned))
-
-    def has_unpublished(self) -> bool:
-        return self.own() != self.published
-
-    def all_banned(self) -> set[str]:
-        return {*self.banned, *(name for shelf in self.shelves.values() for name in shelf.index.banned)}
+_MOST_ENDED = 1000
 
 
 class Store:
@@ -135,13 +35,27 @@ class Store:
         with file_errors(self._file):
             self._saved = self._file.read_bytes() if self._file.exists() else msgspec.json.encode(Ledger())
         try:
-            self.ledger = msgspec.json.decode(self._saved, type=Ledger)
-        except msgspec.DecodeError as error:
+            fields = msgspec.json.decode(self._saved, type=dict[str, Any])
+            if fields["format"] > FORMAT:
+                raise ContextSyncError("A later release has kept snapshots here. To use them, upgrade contextsync.")
+            self.ledger = msgspec.convert(from_format_1(fields) if fields["format"] == 1 else fields, Ledger)
+        except (msgspec.DecodeError, LookupError, TypeError) as error:
             raise ContextSyncError(
                 f"{self._file} is damaged. Delete it: the next sync reads the snapshots from the vault again."
             ) from error
-        if self.ledger.format > _FORMAT:
-            raise ContextSyncError("A later release has kept snapshots here. To use them, upgrade contextsync.")
+        if fields["format"] == 1:
+            self._work_out_descent()
+
+    def _work_out_descent(self) -> None:
+        """Format 1 kept only a checkout's history. What it had set aside was no longer in the checkout."""
+        for place in self.ledger.workplaces.values():
+            for found in self.described(*place.history):
+                place.branches[found.branch] = Branch(
+                    () if found.id in self.ledger.ended else (found.id,),
+                    f"{found.ancestors} {found.name}".strip(),
+                    is_applied=found.id not in self.ledger.kept,
+                    taken=found.id,
+                )
 
     def save(self) -> None:
         if (data := msgspec.json.encode(self.ledger)) != self._saved:
@@ -181,16 +95,57 @@ class Store:
     def is_whole(self, snapshot: Description) -> bool:
         return all(map(self.has, snapshot.parts))
 
+    def discard_damaged(self, parts: Iterable[str]) -> None:
+        """Delete the copies that cannot be read, so that they are fetched or made again."""
+        for part in filter(self.has, parts):
+            try:
+                deque(self.objects(part), 0)
+            except ProtocolError:
+                (self._files / part).unlink(missing_ok=True)
+
+    def listed(self) -> list[Description]:
+        """Return this device's snapshots, and those in the vault."""
+        return self.unbanned(name for index in self.ledger.indexes() for name in index.snapshots)
+
     def everything(self) -> list[Description]:
-        ledger = self.ledger
-        names = [
-            *ledger.own().snapshots,
-            *(name for shelf in ledger.shelves.values() for name in shelf.index.snapshots),
-        ]
-        for place in ledger.workplaces.values():
-            names += [*place.history, *(place.undo.history if place.undo else ())]
-        banned = ledger.all_banned()
+        names = [name for index in self.ledger.indexes() for name in index.snapshots]
+        return self.unbanned([*names, *(name for place in self.ledger.workplaces.values() for name in place.history)])
+
+    def unbanned(self, names: Iterable[str]) -> list[Description]:
+        banned = self.ledger.all_banned()
         return [found for found in self.described(*dict.fromkeys(names)) if banned.isdisjoint((found.id, *found.parts))]
+
+    def ends(self) -> list[Description]:
+        """Return the listed snapshots from which no other descends, but for those that were ended by other means."""
+        ended = {name for index in self.ledger.indexes() for name in (*index.ended, *index.dismissed)}
+        return [found for found in latest_of(self.listed()) if found.id not in ended]
+
+    def end_ancestors(self, leaving: Sequence[Description]) -> None:
+        """Call it before snapshots are deleted, so that an earlier one is never taken for the end of its line."""
+        names = {name for found in leaving for name in found.ancestors.split()}
+        earlier = (found.id for found in self.listed() if found.name in names and found not in leaving)
+        self.ledger.ended = list(dict.fromkeys([*self.ledger.ended, *earlier]))[-_MOST_ENDED:]
+
+    def delete(self, names: Iterable[str], *, takes_again: bool = False) -> None:
+        """Delete some of this device's. With `takes_again`, a branch whose latest goes gets another if it may."""
+        if not (names := set(names) & self.ledger.kept.keys()):
+            return
+        self.end_ancestors(self.described(*names))
+        self.ledger.kept = {name: folder for name, folder in self.ledger.kept.items() if name not in names}
+        self.ledger.ended = [name for name in self.ledger.ended if name not in names]
+        for place in self.ledger.workplaces.values():
+            for branch, record in place.branches.items():
+                if takes_again and not names.isdisjoint(record.latest):
+                    place.branches[branch], place.fingerprint = replace(record, latest=()), ""
+                    (place.tips or {}).pop(branch, None)
+
+    def join_worktrees(self, place: Workplace, checkout: Checkout, branch: str) -> None:
+        """A branch takes its descent along when another worktree of its repository checks it out."""
+        place.repository = checkout.common_dir.resolve().as_posix()
+        for other in self.ledger.workplaces.values():
+            if branch and other is not place and other.repository == place.repository and branch in other.branches:
+                place.branches[branch] = other.branches.pop(branch)
+                place.history = list(dict.fromkeys([*place.history, *place.branches[branch].latest]))
 
     def sweep(self) -> None:
         """Delete the files that nothing refers to. A note's name begins with that of its subject."""
@@ -208,11 +163,11 @@ class Store:
 
 
 @contextmanager
-def changing(paths: Paths, *, may_wait: bool = True) -> Iterator[Store]:
+def changing(paths: Paths, *, wait: float = _PATIENCE_SECONDS) -> Iterator[Store]:
     """This lock is not that of sync, so that a large snapshot never holds up the talk."""
     make_private_folder(paths.snapshots)
     busy = "Another contextsync process is still busy with snapshots. Try again when it has finished."
-    with locked(paths.snapshots / "lock", wait=_PATIENCE_SECONDS if may_wait else 0, busy=busy):
+    with locked(paths.snapshots / "lock", wait=wait, busy=busy):
         store = Store(paths)
         store.prepare()
         before = msgspec.json.encode(store.ledger)
@@ -222,13 +177,31 @@ def changing(paths: Paths, *, may_wait: bool = True) -> Iterator[Store]:
             store.sweep()
 
 
+def latest_of(snapshots: Sequence[Description]) -> list[Description]:
+    """Keep those from which none of the others descends."""
+    earlier = {name for found in snapshots for name in found.ancestors.split()}
+    return [found for found in snapshots if found.name not in earlier]
+
+
 def workplace_at(ledger: Ledger, root: Path, project: str) -> Workplace:
     with file_errors(root):
-        identity = str((root / ".git").lstat().st_ino)
-    place = ledger.workplaces.setdefault(root.as_posix(), Workplace(identity, project))
-    if place.identity != identity:
-        # The earlier checkout's snapshots may be all that is left of it, so they stay, but nothing grows from them.
-        earlier = {f"former {line.id}": replace(line, is_set_aside=True) for line in place.lines.values() if line.kept}
-        place = ledger.workplaces[root.as_posix()] = Workplace(identity, project, earlier)
-    place.project = project
+        inode, made = (root / ".git").lstat().st_ino, root / ".git/description"
+        identity = f"{inode} {made.stat().st_mtime_ns if made.exists() else ''}"  # A new clone may reuse the inode.
+    place = ledger.workplaces.get(root.as_posix())
+    if not place or place.identity not in (identity, str(inode)):  # Format 1 noted only the inode.
+        place = ledger.workplaces[root.as_posix()] = Workplace(identity, project)
+    place.identity, place.project = identity, project
     return place
+
+
+def as_held(snapshot: Description, history: Iterable[Description]) -> Description:
+    """An apply leaves alone the files that stayed behind, so a checkout has those as in the snapshot before."""
+    held = replace(snapshot, changes=(), staged=())
+    for found in (*filter(snapshot.descends_from, history if snapshot.staying else ()), snapshot):
+        staying = found.staying
+        changes, staged = (
+            tuple(sorted({*own, *(change for change in before if is_among(change.path, staying))}))
+            for own, before in ((found.changes, held.changes), (found.staged, held.staged))
+        )
+        held = replace(held, changes=changes, staged=staged)
+    return held

@@ -1,8 +1,9 @@
-"""Take a snapshot of each checkout that has changed. Nothing in a checkout is written."""
+"""Take a snapshot of each branch that has changed. Nothing in a checkout is written."""
 
-import hashlib
 import logging
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
 
 import msgspec
 from msgspec.structs import replace
@@ -13,19 +14,22 @@ from contextsync.base.projects import ProjectId
 from contextsync.errors import ContextSyncError
 from contextsync.library.changes import judging
 from contextsync.library.profile import Profile
-from contextsync.snapshots import applying, capture, lineage, parts, pruning, screening, stashes, trees
+from contextsync.snapshots import applying, capture, parts, pruning, screening, trees
 from contextsync.snapshots.capture import Unpushed
 from contextsync.snapshots.checkout import Checkout, opened
+from contextsync.snapshots.ledger import Branch, Workplace
 from contextsync.snapshots.policy import Policy, are_on
-from contextsync.snapshots.screening import MAX_SNAPSHOT_BYTES, Screen
-from contextsync.snapshots.status import Status, status_of
-from contextsync.snapshots.store import Line, Position, Store, Workplace, changing, workplace_at
+from contextsync.snapshots.status import Status, fingerprint, hashed, refs_of, status_of
+from contextsync.snapshots.store import Store, as_held, changing, workplace_at
 from sync_protocol.records import new_id
 from sync_protocol.sealing import compress
-from sync_protocol.snapshots import Description, LeftBehind
+from sync_protocol.snapshots import MOST_ANCESTORS, Description, LeftBehind
 
 _MOST_COMMITTED_NAMES = 500
 _IN_A_COMMIT = "in an unpushed commit, so no commits travel"
+
+_Capture = tuple[Description, dict[str, str]]
+"""A branch's state, and the objects that would have to travel, each with its path."""
 
 
 def take_all(profile: Profile) -> None:
@@ -34,169 +38,226 @@ def take_all(profile: Profile) -> None:
             return
     with changing(profile.paths) as store:
         policy = enforced_policy(profile, store)
-        roots = policy.recent_checkouts()
-        for root in roots:
-            _attempt(store, policy, root)
-        for folder in store.ledger.workplaces.keys() - {root.as_posix() for root in roots}:
-            store.ledger.workplaces[folder].position = None
-        pruning.expire(store)
+        store.ledger.on_since = store.ledger.on_since or times.now()
+        for root in policy.recent_checkouts():
+            place = workplace_at(store.ledger, root, policy.project(root))
+            place.active_at = min(max(place.active_at, policy.last_used(root)), times.now())
+            try:
+                with opened(root, store.scratch) as checkout:
+                    _Look(store, place, checkout, policy).take()
+                place.trouble = ""
+            except ContextSyncError as error:
+                if place.trouble != str(error):
+                    logging.getLogger("contextsync").warning("No snapshot of %s was taken. %s", place.project, error)
+                place.trouble = str(error)
+        pruning.prune(store)
+
+
+def begin(profile: Profile) -> None:
+    """Note where each branch stands as snapshots are turned on, so that old branches do not travel."""
+    with changing(profile.paths) as store:
+        policy, store.ledger.on_since = enforced_policy(profile, store), times.now()
+        for root in policy.recent_checkouts():
+            place = workplace_at(store.ledger, root, policy.project(root))
+            with suppress(GitError), opened(root, store.scratch) as checkout:
+                branches, place.fingerprint = refs_of(checkout).branches, ""
+                place.tips = {name: tip.commit for name, tip in branches.items() if not tip.worktree}
+
+
+def differing(profile: Profile) -> list[str]:
+    """List the projects with a checkout that differs from its last snapshot. None is taken."""
+    found = []
+    with suppress(ContextSyncError), changing(profile.paths, wait=0) as store:
+        with profile.searching() as db:
+            policy = Policy(db, profile, store.ledger)
+        for root in policy.recent_checkouts():
+            place = workplace_at(store.ledger, root, policy.project(root))
+            with suppress(ContextSyncError), opened(root, store.scratch) as checkout:
+                if next(_Look(store, place, checkout, policy).news(), None):
+                    found.append(place.project)
+    return found
 
 
 def enforced_policy(profile: Profile, store: Store) -> Policy:
     """Read the policy, and delete this device's snapshots that it no longer allows."""
     with profile.library() as db:
         judging.follow_rules(db)
-        policy = Policy(db, profile.paths, profile.redactor(), store.ledger)
+        policy = Policy(db, profile, store.ledger)
     pruning.enforce(store, policy)
     return policy
 
 
-def _attempt(store: Store, policy: Policy, root: Path) -> None:
-    place = workplace_at(store.ledger, root, policy.project(root))
-    try:
-        with opened(root, store.scratch) as checkout:
-            _take(store, place, checkout, policy.screen(root))
-        place.trouble = ""
-    except ContextSyncError as error:
-        if place.trouble != str(error):
-            logging.getLogger("contextsync").warning("No snapshot of %s was taken. %s", place.project, error)
-        place.trouble = str(error)
+class _Look:
+    """One checkout at one moment."""
 
+    def __init__(self, store: Store, place: Workplace, checkout: Checkout, policy: Policy) -> None:
+        self._store, self._place, self._policy, self._screen = store, place, policy, policy.screen(checkout.folder)
+        self._git = checkout.quarantined().having(GIT_NO_LAZY_FETCH="1")
+        checkout.require_settled()
+        applying.require_no_broken_apply(checkout, place)
+        self._status, self._refs = status_of(checkout, self._screen.include), refs_of(checkout)
+        if self._screen.shown(self._status.branch) != self._status.branch:
+            raise GitError(f"The name of the branch in {checkout.folder} may not leave this device. Rename it.")
+        self._fingerprint = fingerprint(self._status, self._refs)
+        self._tips = {name: tip.commit for name, tip in self._refs.branches.items()}
+        self._gone = {name: place.gone.get(name, tip) for name, tip in self._tips.items() if self._refs.is_gone(name)}
+        self._refs_stamp = hashed(self._refs, self._status.head, str(checkout.folder), store.ledger.policy)
+        store.join_worktrees(place, checkout, self._status.branch)
 
-def _take(store: Store, place: Workplace, checkout: Checkout, screen: Screen) -> None:
-    status = status_of(checkout)
-    applying.require_no_broken_apply(checkout, place)
-    if screen.shown(status.branch) != status.branch:
-        raise GitError(f"The name of the branch in {checkout.folder} may not leave this device. Rename it.")
-    refs = checkout.text("for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/remotes")
-    refs_stamp = hashlib.sha256(
-        ascii((refs, status.head, str(checkout.folder), store.ledger.policy)).encode()
-    ).hexdigest()
-    fingerprint, have_refs_moved = f"{refs_stamp} {status.fingerprint()}", refs_stamp != place.refs
-    if fingerprint != place.fingerprint:
-        place.refs = refs_stamp
-        git = checkout.quarantined().having(GIT_NO_LAZY_FETCH="1")
-        if place.position and place.position.branch != status.branch:
-            _leave(store, place, git, place.position, screen)
-        is_finished = not _record(store, place, git, status, screen)
-        if have_refs_moved or is_finished:
-            pruning.drop_finished(store, place, checkout, status.branch if is_finished else None)
-        place.fingerprint = fingerprint
-    place.position = Position(status.branch, status.head)
-    line = place.lines.get(status.branch)
-    if line and not line.is_set_aside and times.now() - line.current_at > times.DAY:
-        line.current_at = times.now()
+    def take(self) -> None:
+        place = self._place
+        for found, objects in self.news():
+            self._record(found, objects)
+        if self._fingerprint != place.fingerprint:
+            place.active_at = times.now() if place.fingerprint else place.active_at
+            place.fingerprint, place.refs = self._fingerprint, self._refs_stamp
+            place.checked_out, place.tips, place.gone = self._status.branch, self._tips, self._gone
+        pruning.delete_landed(self._store, place, self._git, self._refs)
 
+    def news(self) -> Iterator[_Capture]:
+        """Yield each branch that needs a snapshot, the one that is checked out last."""
+        if self._fingerprint == self._place.fingerprint:
+            return
+        if self._refs_stamp != self._place.refs or not self._place.fingerprint:
+            for branch in sorted({*self._tips, *self._place.branches} - {self._status.branch}):
+                if (captured := self._other_branch(branch)) and self._is_news(captured[0]):
+                    yield captured
+        if self._is_news((captured := self._captured(self._status))[0]):
+            yield captured
 
-def _leave(store: Store, place: Workplace, checkout: Checkout, left: Position, screen: Screen) -> None:
-    """Send a branch's last commits. Its uncommitted changes have been stashed or discarded, or have come along."""
-    line, tip = place.lines.get(left.branch), _tip_to_follow(checkout, left.branch, screen)
-    if tip and tip != left.head:
-        applied = [last.id for last in store.described(*place.history[-1:]) if last.branch != left.branch]
-        is_current = _record(store, place, checkout, Status(tip, left.branch, {}, is_checked_out=False), screen)
-        # If an apply switched the branch, its snapshot is still the one that the checkout holds.
-        for name in applied:
-            place.make_latest(name)
-    else:
-        latest = store.described(*line.kept[-1:]) if line else []
-        is_current = bool(tip) and not any(found.changes or found.staged for found in latest)
-    if line and not is_current:
-        line.is_set_aside = True
+    def _other_branch(self, branch: str) -> _Capture | None:
+        """A branch counts as deleted once the remote has deleted it, or has its very contents."""
+        tip, latest = self._refs.branches.get(branch), self._latest(branch)
+        if (tip and tip.worktree) or self._screen.shown(branch) != branch:
+            return None
+        if not tip or self._gone.get(branch) == tip.commit:
+            return self._deletion(branch)
+        if tip.commit == self._earlier_tips.get(branch) and all(found.is_empty for found in latest):
+            return None
+        if branch not in self._place.branches and branch != self._place.checked_out and not self._is_ours(branch):
+            return None
+        found, objects = self._captured(Status(tip.commit, branch, {}))
+        return self._deletion(branch) if found.commits and pruning.has_landed(self._git, found) else (found, objects)
 
+    def _is_ours(self, branch: str) -> bool:
+        """A branch that was never seen checked out may have been made in any of the repository's worktrees."""
+        own = self._store.described(*self._store.ledger.kept)
+        is_taken = any((found.branch, found.held_head or found.head) == (branch, self._tips[branch]) for found in own)
+        return not is_taken and all(self._policy.screen(root).verdict.may_leave for root in self._git.worktrees())
 
-def _tip_to_follow(checkout: Checkout, branch: str, screen: Screen) -> str:
-    """Not if another worktree has the branch, or its remote has deleted it, as after a squash merge."""
-    if not branch or screen.shown(branch) != branch:
-        return ""
-    facts = checkout.text("for-each-ref", "--format=%(upstream:track)%00%(worktreepath)", f"refs/heads/{branch}")
-    standing, _, worktree = facts.partition("\0")
-    return "" if worktree or standing == "[gone]" else checkout.commit_at(f"refs/heads/{branch}")
+    @cached_property
+    def _earlier_tips(self) -> dict[str, str]:
+        """At the first look, only their dates tell the branches that are older than the snapshots."""
+        if self._place.tips is not None:
+            return self._place.tips
+        rows = self._git.text("for-each-ref", "--format=%(committerdate:unix) %(refname:lstrip=2)", "refs/heads")
+        dates = (row.split(" ", 1) for row in rows.split("\n") if row)
+        old = {name for date, name in dates if int(date) < self._store.ledger.on_since // 1000}
+        return {name: tip for name, tip in self._tips.items() if name in old}
 
+    def _is_news(self, found: Description) -> bool:
+        latest = self._latest(found.branch)
+        drafts = [snapshot for snapshot in latest if not snapshot.is_empty]
+        if found.successor is not None:
+            return bool(drafts) or any(snapshot.successor is None for snapshot in latest)
+        if drafts or found.is_empty:
+            return not all(self._is_unchanged(found, draft) for draft in drafts)
+        # A force-push or a pruned remote branch makes old commits look unpushed.
+        is_unmoved = found.branch == self._place.checked_out and self._earlier_tips.get(found.branch) == found.head
+        is_unmoved = is_unmoved or any(snapshot.head == found.head for snapshot in latest)
+        return bool(found.changes or found.staged or _leaves_work(found)) or not is_unmoved
 
-def _record(store: Store, place: Workplace, checkout: Checkout, status: Status, screen: Screen) -> bool:
-    """Return whether the checkout has unfinished work."""
-    history = store.described(*place.history)
-    line = place.lines.get(status.branch) or Line(new_id())
-    listings = parts.of_latest(store, place, history)
-    found, objects = _captured(store, place, checkout, status, screen, {n for part in listings.values() for n in part})
-    if not (found.commits or found.files or any(file.reason not in screening.LASTING for file in found.left_behind)):
-        return False
+    def _is_unchanged(self, found: Description, draft: Description) -> bool:
+        if draft.commits and not found.commits and not found.held_head:
+            return False
+        if self._place.branch(found.branch).is_applied:
+            return _is_state_of(found, as_held(draft, self._history))
+        is_as_named = found.left_behind == draft.left_behind or found.branch != self._status.branch
+        return (
+            _is_state_of(found, draft) and is_as_named and (found.needs, found.project) == (draft.needs, draft.project)
+        )
 
-    latest = store.described(*line.kept[-1:])
-    is_as_applied = bool(history) and history[-1].line != line.id and _work_in(history[-1]) == _work_in(found)
-    # Going back to the latest state, after an apply, takes the other device's changes back. That is news.
-    is_after_apply = any(last.branch == found.branch and not _is_own(place, last) for last in history[-1:])
-    if latest and _state_of(latest[0]) == _state_of(found) and (is_as_applied or not is_after_apply):
-        snapshot = latest[0]
-    elif is_as_applied and not _is_own(place, history[-1]):
-        line.is_set_aside = True
-        return True
-    else:
-        line.number += 1
+    def _record(self, found: Description, objects: dict[str, str]) -> None:
+        store, place = self._store, self._place
+        lines = [earlier.line for earlier in self._latest(found.branch) if found.is_empty or not earlier.is_empty]
+        names = place.branch(found.branch).ancestors.split()
+        known = {snapshot.name for snapshot in store.everything()} if names[MOST_ANCESTORS:] else set()
+        names = [*(name for name in names[:-MOST_ANCESTORS] if name in known), *names[-MOST_ANCESTORS:]]
         snapshot = replace(
             found,
-            line=line.id,
-            number=line.number,
-            project_keys=tuple(ProjectId.of_folder(str(checkout.folder))),
-            parts=parts.holding(store, checkout, objects, listings),
-            grew_from=lineage.grew_from(checkout, found, line, history),
+            line=lines[0] if lines else found.id,
+            ancestors=" ".join(names),
+            project_keys=tuple(ProjectId.of_folder(str(self._git.folder))),
+            parts=parts.holding(store, self._git, objects, self._listings),
         )
         store.write(snapshot.id, compress(msgspec.json.encode(snapshot)))
-        line.kept.append(snapshot.id)
-    line.is_set_aside, line.current_at, place.lines[status.branch] = False, times.now(), line
-    if snapshot.id not in place.history or _is_own(place, history[-1]):
-        place.make_latest(snapshot.id)
-    return True
+        store.ledger.kept[snapshot.id] = self._git.folder.as_posix()
+        place.branches[found.branch] = Branch((snapshot.id,), " ".join([*names, snapshot.name]), taken=snapshot.id)
+        place.remember(snapshot.id)
+
+    def _deletion(self, branch: str) -> _Capture:
+        current = self._refs.branches.get(self._status.branch)
+        upstream = self._refs.default or (current.upstream if current else "")
+        head, successor = self._refs.remote.get(upstream, ""), upstream.split("/", 3)[-1]
+        if not head or self._screen.shown(successor) != successor:
+            head, successor = "", ""
+        return replace(
+            self._blank(branch), is_empty=True, successor=successor, head=head, needs=(head,) if head else ()
+        ), {}
+
+    def _captured(self, status: Status) -> _Capture:
+        git, screen, found = self._git, self._screen, self._blank(status.branch)
+        passed = {name for part in self._listings.values() for name in part}
+        note = f"{self._refs_stamp}.{status.head}.commits"
+        if (commits := self._store.noted(note, Unpushed)) is None:
+            self._store.note(note, commits := capture.unpushed(git, status.head, screen, passed))
+        if commits.obstacles:
+            base = "".join(commits.needs[:1])
+            work = capture.uncommitted(git, capture.as_if_uncommitted(git, status, base), screen, passed, commits)
+            work.staged = {}
+            work.left_behind |= {path: f"{reason} ({_IN_A_COMMIT})" for path, reason in commits.obstacles.items()}
+            found = replace(found, head=base, needs=tuple(commits.needs[:1]), held_head=status.head)
+        else:
+            work = capture.uncommitted(git, status.files, screen, passed, commits)
+            names = tuple(commits.paths[:_MOST_COMMITTED_NAMES])
+            found = replace(found, head=status.head, needs=tuple(commits.needs), commits=commits.count, committed=names)
+        if status is self._status:
+            # A file that travelled and is now ignored must not pass for deleted.
+            known = {path for last in self._latest(status.branch) for path in (*last.files, *last.staying)}
+            ignored = capture.ignored_among(git, (known | screen.edited()) - status.files.keys())
+            work.left_behind = dict.fromkeys(ignored, screening.IGNORED) | work.left_behind
+        found = replace(
+            found,
+            changes=trees.changes_of(work.changes),
+            staged=trees.changes_of(work.staged),
+            left_behind=tuple(sorted(LeftBehind(screen.shown(path), why) for path, why in work.left_behind.items())),
+        )
+        return replace(
+            found, is_empty=not (found.commits or found.files or _leaves_work(found))
+        ), commits.objects | work.blobs()
+
+    def _blank(self, branch: str) -> Description:
+        return Description(name := new_id(), name, max(times.now(), 0), self._screen.shown(self._place.project), branch)
+
+    def _latest(self, branch: str) -> list[Description]:
+        return self._store.unbanned(self._place.branch(branch).latest)
+
+    @cached_property
+    def _history(self) -> list[Description]:
+        return self._store.described(*self._place.history)
+
+    @cached_property
+    def _listings(self) -> dict[str, parts.Listing]:
+        return parts.of_latest(self._store, self._place)
 
 
-def _captured(
-    store: Store, place: Workplace, checkout: Checkout, status: Status, screen: Screen, passed: set[str]
-) -> tuple[Description, dict[str, str]]:
-    """Describe the checkout, and list the objects that would have to travel."""
-    note = f"{place.refs}.{status.head}.commits"
-    if (commits := store.noted(note, Unpushed)) is None:
-        commits = capture.unpushed(checkout, status.head, screen, passed)
-        store.note(note, commits)
-    found = Description(new_id(), "", 0, max(times.now(), 0), screen.shown(place.project), status.branch)
-    if commits.obstacles:
-        base = "".join(commits.needs[:1])
-        files = capture.as_if_uncommitted(checkout, status, base)
-        work = capture.uncommitted(checkout, files, screen, passed, MAX_SNAPSHOT_BYTES)
-        work.staged = {}
-        work.left_behind |= {path: f"{reason} ({_IN_A_COMMIT})" for path, reason in commits.obstacles.items()}
-        found = replace(found, head=base, needs=tuple(commits.needs[:1]), held_head=status.head)
-    else:
-        work = capture.uncommitted(checkout, status.files, screen, passed, MAX_SNAPSHOT_BYTES - commits.size)
-        names = tuple(commits.paths[:_MOST_COMMITTED_NAMES])
-        found = replace(found, head=status.head, needs=tuple(commits.needs), commits=commits.count, committed=names)
-    if status.is_checked_out:
-        for earlier in store.described(*place.history[-1:]):
-            known = {
-                *(c.path for c in earlier.changes),
-                *(f.path for f in earlier.left_behind if f.reason == screening.IGNORED),
-            }
-            work.left_behind |= dict.fromkeys(
-                capture.ignored_among(checkout, known - set(status.files)), screening.IGNORED
-            )
-            stashed = stashes.taken_from(
-                checkout, earlier, status.head, {*status.files, *work.changes, *work.left_behind}
-            )
-            work.left_behind |= dict.fromkeys(stashed, screening.STASHED)
-    return replace(
-        found,
-        changes=trees.changes_of(work.changes),
-        staged=trees.changes_of(work.staged),
-        left_behind=tuple(sorted(LeftBehind(screen.shown(path), why) for path, why in work.left_behind.items())),
-    ), commits.objects | work.blobs()
+def _leaves_work(snapshot: Description) -> bool:
+    """Whether unfinished work stayed behind, and not only files that lie about in any checkout."""
+    return any(file.reason not in screening.LASTING for file in snapshot.left_behind)
 
 
-def _work_in(snapshot: Description) -> object:
-    return snapshot.branch, snapshot.head, snapshot.changes, snapshot.staged
-
-
-def _state_of(snapshot: Description) -> object:
-    return _work_in(snapshot), snapshot.project, snapshot.needs, snapshot.left_behind
-
-
-def _is_own(place: Workplace, snapshot: Description) -> bool:
-    return any(line.id == snapshot.line for line in place.lines.values())
+def _is_state_of(found: Description, snapshot: Description) -> bool:
+    """Whether a branch is as a snapshot left it, but for the files that stay behind now."""
+    staying = found.staying
+    differences = set(found.changes) ^ set(snapshot.changes) | set(found.staged) ^ set(snapshot.staged)
+    return found.head == snapshot.head and all(trees.is_among(change.path, staying) for change in differences)

@@ -5,7 +5,7 @@ import os
 import stat
 import struct
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -79,8 +79,9 @@ def versions_in(checkout: Checkout, commits: Iterable[str]) -> Iterator[tuple[st
         yield path, entry(facts[parents], facts[2 * parents + 1])
 
 
-def files_in(checkout: Checkout, tree: str) -> dict[str, Entry | None]:
-    return {path: new for path, (_, new) in differences(checkout, "", tree).items()}
+def files_in(checkout: Checkout, tree: str) -> dict[str, Entry]:
+    rows = (row.split("\t", 1) for row in (checkout.fields("ls-tree", "-r", "-z", tree) if tree else ()))
+    return {path: Entry(*facts.split()[::2]) for facts, path in rows}
 
 
 def index_of_files(checkout: Checkout, paths: Iterable[str], known: Entries) -> tuple[Checkout, dict[str, Entry]]:
@@ -133,6 +134,14 @@ def blob(checkout: Checkout, path: str, data: bytes) -> GitObject:
     )
 
 
+def with_attribute(checkout: Checkout, paths: Iterable[str], name: str) -> dict[str, str]:
+    """Return a Git attribute's value for the files that have it."""
+    if not (question := separated(paths)):
+        return {}
+    answer = checkout.with_empty_index().fields("check-attr", "-z", "--stdin", name, given=question)
+    return {path: value for path, value in zip(answer[::3], answer[2::3], strict=True) if value != "unspecified"}
+
+
 def write(checkout: Checkout, objects: Iterable[GitObject]) -> None:
     """Hand objects to Git as a pack (see gitformat-pack), so that it checks each and works out its id itself."""
     packed = [_pack_entry(found) for found in {found.id: found for found in objects}.values()]
@@ -166,3 +175,17 @@ def _pack_entry(found: GitObject) -> bytes:
         header.append(size & 0x7F)
         size >>= 7
     return bytes(header) + zlib.compress(found.data, 1)
+
+
+def is_among(path: str, names: Container[str]) -> bool:
+    """A name that ends with a slash stands for a folder."""
+    return path in names or any(f"{folder}/" in names for folder in folders_above(path))
+
+
+def renames(checkout: Checkout, gone: Entries, new: Entries) -> dict[str, str]:
+    """Have Git pair the files that are gone with the new ones."""
+    if not (gone and new):
+        return {}
+    sides = (with_entries(checkout, "", side) for side in (gone, new))
+    fields = checkout.fields("diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", *sides)
+    return dict(zip(fields[1::3], fields[2::3], strict=True))

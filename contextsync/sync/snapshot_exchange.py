@@ -9,8 +9,8 @@ from functools import cached_property, partial
 import msgspec
 from msgspec.structs import replace
 
-from contextsync.base import times
-from contextsync.snapshots.store import Shelf, Store
+from contextsync.snapshots.ledger import Shelf
+from contextsync.snapshots.store import Store
 from contextsync.sync.remote import SideRefs
 from sync_protocol import snapshots
 from sync_protocol.errors import DamageError, NewerFormatError, ProtocolError
@@ -83,14 +83,17 @@ class Exchange:
             self.store.write(part, frame)
 
     def verify(self) -> None:
-        """Decrypt every file that an index names, whether or not there is a copy here."""
+        """Decrypt every file that an index names, and replace any copy here that differs."""
         for device, shelf in self.store.ledger.shelves.items():
             if shelf.trouble:
                 raise DamageError(shelf.trouble)
             names = [] if shelf.is_saved else self._files_of(shelf.index)
-            for _, _, frame in self._frames((device, name) for name in names):
+            for _, name, frame in self._frames((device, name) for name in names):
                 if isinstance(frame, ProtocolError):
                     raise DamageError(self._explained(device, frame))
+                if self.store.has(name) and self.store.read(name) != frame:
+                    log.warning("This device's copy of a snapshot was damaged, and has been fetched again.")
+                    self.store.write(name, frame)
 
     def save_all(self, *, reseal: bool) -> None:
         """Keep a copy of every device's snapshots, since the key or the address is about to change.
@@ -102,7 +105,7 @@ class Exchange:
         self.pull()
         for device, shelf in ledger.shelves.items():
             if device == self.device:
-                self._save(device, ledger.adopted)
+                self._save(device, ledger.kept)
             elif not shelf.is_saved:
                 is_listed = self._ref(device, INDEX) in self._listed()
                 if not self._save(device, shelf.index.snapshots) and is_listed:
@@ -122,7 +125,8 @@ class Exchange:
         self.pull()
         known = self.store.ledger.shelves.get(device, Shelf()).index
         if refs := [ref for ref in self._listed() if ref.split("/")[1] == device]:
-            empty = Index(known.version + 1, banned=known.banned)
+            self.store.end_ancestors(self.store.described(*known.snapshots))
+            empty = replace(known, version=known.version + 1, snapshots=(), checked_out=())
             self.refs.write(
                 dict.fromkeys(refs) | {self._ref(device, INDEX): partial(self._sealed_index, device, empty)}
             )
@@ -179,22 +183,20 @@ class Exchange:
         ledger = self.store.ledger
         if index.version > ledger.version:
             known = {*ledger.own().snapshots, *ledger.published.snapshots}
-            ledger.adopted |= {name: times.now() for name in index.snapshots if name not in known}
+            later = self.store.described(*(name for name in index.snapshots if name not in known))
+            ledger.kept |= {found.id: "" for found in sorted(later, key=lambda found: len(found.ancestors))}
+            ledger.ended = list(dict.fromkeys([*index.ended, *ledger.ended]))
+            ledger.dismissed = list(dict.fromkeys([*index.dismissed, *ledger.dismissed]))
             ledger.version, ledger.banned = index.version, list(dict.fromkeys([*index.banned, *ledger.banned]))
 
     def _drop_incomplete(self) -> None:
-        """Never list a snapshot whose files are neither here nor in the vault."""
-        ledger, listed = self.store.ledger, self._listed()
-        whole = {
-            found.id
-            for found in self.store.described(*ledger.own().snapshots)
-            if all(self.store.has(part) or self._ref(self.device, part) in listed for part in found.parts)
-        }
-        ledger.adopted = {name: since for name, since in ledger.adopted.items() if name in whole}
-        for place in ledger.workplaces.values():
-            for line in place.lines.values():
-                if not whole.issuperset(line.kept):
-                    line.kept, place.fingerprint = [name for name in line.kept if name in whole], ""
+        """Never list a snapshot whose files are neither whole here nor in the vault."""
+        store, listed = self.store, self._listed()
+        own = store.described(*store.ledger.kept)
+        unsent = {part for found in own for part in found.parts if self._ref(self.device, part) not in listed}
+        store.discard_damaged(unsent)
+        whole = {found.id for found in own if all(map(store.has, unsent.intersection(found.parts)))}
+        store.delete(store.ledger.kept.keys() - whole, takes_again=True)
 
     def _changes(self) -> Changes:
         """Files come before the index that names them, and deletions last."""
@@ -228,7 +230,7 @@ class Exchange:
         return files | {self._ref(device, INDEX): partial(self._sealed_index, device, index)}
 
     def _save(self, device: str, names: Iterable[str]) -> bool:
-        parts = {part for found in self._unbanned(names) for part in found.parts if not self.store.has(part)}
+        parts = {part for found in self.store.unbanned(names) for part in found.parts if not self.store.has(part)}
         for _, part, frame in self._frames((device, part) for part in parts):
             if isinstance(frame, bytes):
                 self.store.write(part, frame)
@@ -236,12 +238,8 @@ class Exchange:
 
     def _files_of(self, index: Index) -> list[str]:
         return list(
-            dict.fromkeys(name for found in self._unbanned(index.snapshots) for name in (*found.parts, found.id))
+            dict.fromkeys(name for found in self.store.unbanned(index.snapshots) for name in (*found.parts, found.id))
         )
-
-    def _unbanned(self, names: Iterable[str]) -> list[Description]:
-        banned = self.store.ledger.all_banned()
-        return [found for found in self.store.described(*names) if banned.isdisjoint((found.id, *found.parts))]
 
     def _frames(self, files: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str, bytes | ProtocolError]]:
         for ref, sealed in self.refs.read([self._ref(*file) for file in files], MAX_BYTES):

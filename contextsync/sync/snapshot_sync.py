@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from contextsync.base.locks import BusyError
 from contextsync.errors import ContextSyncError, IntegrityError
 from contextsync.library.storage import state
-from contextsync.snapshots import catalogue, taking
+from contextsync.snapshots import catalogue, fetching, taking
 from contextsync.snapshots.catalogue import Known
 from contextsync.snapshots.store import Store, changing
 from contextsync.sync import vault_state
@@ -44,6 +44,23 @@ class SnapshotSync:
                 exchange.pull()
                 for trouble in filter(None, (shelf.trouble for shelf in exchange.store.ledger.shelves.values())):
                     log.warning("%s", trouble)
+        with self._profile.searching() as db:
+            follows = state.read(db).follows_snapshots
+        if follows:
+            self._prepare_following(may_wait=may_wait)
+
+    def _prepare_following(self, *, may_wait: bool) -> None:
+        """A hook never waits for the network, so what it may apply is fetched now, with the commits that it needs."""
+        store = Store(self._profile.paths)
+        for wanted in catalogue.offered_anywhere(store, self.known(store)):
+            is_fetched = all(wanted.about.id in place.fetched_for for place in store.ledger.workplaces.values())
+            if not (is_fetched and store.is_whole(wanted.about)):
+                with (
+                    suppress(ContextSyncError, ProtocolError),
+                    self._exchanging(self._session(), may_wait=may_wait) as exchange,
+                ):
+                    exchange.download(wanted.device, wanted.about)
+                    fetching.for_following(exchange.store, wanted.about)
 
     def share(self) -> int:
         """Receive, take and send. Return how many were sent."""
@@ -125,7 +142,7 @@ class SnapshotSync:
 
     @contextmanager
     def _exchanging(self, session: Session, *, may_wait: bool = True) -> Iterator[Exchange]:
-        with changing(self._profile.paths, may_wait=may_wait) as store:
+        with changing(self._profile.paths) if may_wait else changing(self._profile.paths, wait=0) as store:
             yield self._exchange_of(session, store)
             catalogue.note_waiting(store, self.known(store))
 

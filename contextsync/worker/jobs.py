@@ -27,12 +27,12 @@ from contextsync.sync.passphrases import CURRENT_VARIABLE
 from contextsync.sync.service import Sync
 from contextsync.worker import FAILED, NEW, TAKEN, Request, leases
 from contextsync.worker.schedule import FIRST_LOOK_SECONDS, LATE_LOOK_SECONDS, Clock, Job, Schedule
-from contextsync.worker.watching import Inbox, Sources, Transcript
+from contextsync.worker.watching import Checkouts, Inbox, Sources, Transcript
 
 log = logging.getLogger("contextsync")
 
 _TICK_SECONDS, _WATCH_SECONDS, _BUSY_SECONDS = 0.05, 1, 0.25
-_EMBEDDING_SECONDS = 1
+_IDLE_TICK_SECONDS, _EMBEDDING_SECONDS = 0.2, 1
 _SHORTEST_LIVE_MINUTES = 15
 _TOLD_SECONDS = 30 * 86_400
 
@@ -60,6 +60,7 @@ class Worker:
         self._folder = profile.paths.folder / worker.FOLDER
         self._imports, self._sync = Imports(profile), Sync(profile, None)
         self._sources, self._inbox = Sources(), Inbox(profile.paths.inbox)
+        self._checkouts = Checkouts(profile)
         self._waiting: dict[Job, dict[Path, Request]] = defaultdict(dict)
         """The requests, by the job that each needs next."""
         self._turns: dict[str, tuple[Path, Transcript]] = {}
@@ -86,7 +87,8 @@ class Worker:
                 self._retry()  # The worker before this one may have been retrying.
             while self._schedule.due:
                 if not self._step():
-                    self._clock.sleep(_TICK_SECONDS)
+                    is_idle = set(self._schedule.due) == {Job.CHECKOUTS}
+                    self._clock.sleep(_IDLE_TICK_SECONDS if is_idle else _TICK_SECONDS)
 
     def _step(self) -> bool:
         """Take new requests, and run the most urgent job that is due. Return whether there was one."""
@@ -182,6 +184,8 @@ class Worker:
                 self._pull()
             case Job.SNAPSHOTS:
                 self._share_snapshots()
+            case Job.CHECKOUTS if self._syncs() and state.read(self._db).takes_snapshots:
+                self._look_at_checkouts()
             case Job.TIDY:
                 self._tidy()
 
@@ -230,11 +234,20 @@ class Worker:
             self._schedule.add(Job.IMPORT)
 
     def _share_snapshots(self) -> None:
+        if state.read(self._db).takes_snapshots:
+            self._schedule.add(Job.CHECKOUTS, Checkouts.SHORTEST_GAP_SECONDS)
         self._sync.share_snapshots()
         is_behind = self._profile.paths.snapshots.exists() and Store(self._profile.paths).ledger.has_unpublished()
         self._schedule.record(succeeded=not is_behind)
         if is_behind:
             self._schedule.retry_push(passes_by_itself=False)
+
+    def _look_at_checkouts(self) -> None:
+        has_changed, gap = self._checkouts.look(self._clock.now())
+        if has_changed:
+            self._schedule.add(Job.PUSH)
+        if gap:
+            self._schedule.add(Job.CHECKOUTS, gap)
 
     def _retry(self) -> None:
         now, vault = state.read(self._db), vault_state.recall(self._db)

@@ -22,6 +22,7 @@ class Job(IntEnum):
     PUSH = auto()
     PULL = auto()
     SNAPSHOTS = auto()
+    CHECKOUTS = auto()
     TIDY = auto()
 
 

@@ -1,4 +1,4 @@
-"""What the worker watches: the transcript of a turn under way, the approved sources, and the inbox."""
+"""What the worker watches: the transcript of a turn under way, the approved sources, checkouts, and the inbox."""
 
 import logging
 import os
@@ -9,11 +9,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from contextsync.base.files import make_private_folder
+from contextsync.base.git import Git, GitError
 from contextsync.errors import ContextSyncError
 from contextsync.importing.scan import watched_stores
 from contextsync.importing.service import Imports
 from contextsync.library.device import approvals
+from contextsync.library.profile import Profile
 from contextsync.library.storage.database import Library
+from contextsync.snapshots.status import fingerprint, refs_of, status_of
+from contextsync.snapshots.store import Store
 from contextsync.worker import size_of
 
 _RELIST_SECONDS = 300
@@ -21,6 +25,7 @@ _RELIST_SECONDS = 300
 
 
 _QUIET_SECONDS, _ABANDONED_SECONDS = 30, 1800
+_WATCHED_SECONDS, _SHARE_OF_A_CORE, _LONGEST_GAP_SECONDS = 4 * 3600, 0.0025, 300
 _TAIL_BYTES = 1 << 16
 _ENDING = re.compile(rb'"text": ?"\[Request interrupted by user|"type": ?"(?:task_complete|turn_aborted|error)"')
 _UNFINISHED_DOWNLOADS = (".crdownload", ".part", ".download", ".tmp")
@@ -99,6 +104,29 @@ class Sources:
                 next(self._changes)  # Watching must have begun before the stores are read.
             except (OSError, RuntimeError) as error:
                 log.warning("Sources are checked only every few minutes: %s", error)
+
+
+class Checkouts:
+    """Notices edits by hand. It asks Git, since watching every folder of a large checkout would cost more."""
+
+    SHORTEST_GAP_SECONDS = 8
+
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
+        self._seen: dict[str, str] = {}
+
+    def look(self, now: float) -> tuple[bool, float]:
+        """Return whether one has changed, and the seconds until the next look, which are 0 when none is due."""
+        include, began, seen = self._profile.settings().snapshots.include, time.monotonic(), {}
+        places = Store(self._profile.paths).ledger.workplaces
+        for folder, place in places.items():
+            if abs(now - place.active_at / 1000) < _WATCHED_SECONDS:
+                seen[folder], git = "", Git(Path(folder))
+                with suppress(GitError):
+                    seen[folder] = fingerprint(status_of(git, include), refs_of(git))
+        has_changed = any(new not in ("", places[name].fingerprint, self._seen.get(name)) for name, new in seen.items())
+        self._seen, gap = seen, (time.monotonic() - began) / _SHARE_OF_A_CORE
+        return has_changed, min(max(gap, self.SHORTEST_GAP_SECONDS), _LONGEST_GAP_SECONDS) if seen else 0
 
 
 class Inbox:

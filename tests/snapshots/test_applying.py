@@ -61,8 +61,7 @@ def test_the_trip_there_and_back_needs_no_step_even_after_pruning(a, b):
     for attempt in range(7):
         b.edit(1, f"try {attempt}").sync()
     b.git("switch", "--quiet", "-c", "feature")
-    (b.root / "notes.txt").unlink()
-    b.commit("Done")
+    b.write("notes.txt", "two\n").commit("Done")
     b.edit(1, "polished").sync()
 
     assert a.apply().conflicts == []
@@ -90,7 +89,8 @@ def test_a_checkout_that_dropped_a_snapshot_does_not_wipe_it_from_its_owner(a, b
     b.apply()
     b.git("clean", "-fdq")
     b.edit(1, "other work").sync()
-    a.apply()
+    assert a.apply().takes_back == ["idea.py"]
+    a.apply(keep=True)
     assert (a.read("idea.py"), "other work" in a.read("cart.py")) == ("keep me\n", True)
 
 
@@ -279,11 +279,13 @@ def test_nothing_is_written_through_a_link(a, b, tmp_path):
 @pytest.mark.parametrize("failure", [CrashError, GitError("No space left on device")])
 @pytest.mark.parametrize("step", ["check_out", "_set_index", "_move", "_move_head"])
 def test_an_apply_that_stops_half_way_can_be_undone(a, b, monkeypatch, step, failure):
+    a.edit(20, "staged").git("add", "cart.py")
+    a.edit(21, "applied earlier").sync()
+    b.apply()
     a.git("switch", "--quiet", "-c", "feature")
     a.commit("Start", **{"deep/new.py": "new\n"})
     a.edit(1, "theirs").sync()
-    b.edit(20, "staged").git("add", "cart.py")
-    before = b.edit(21, "mine").state()
+    before = b.state()
 
     def fail(*_):
         monkeypatch.setattr(owner, step, original)
@@ -351,7 +353,8 @@ def test_other_work_in_the_same_file_does_not_pass_for_the_snapshot_that_was_dro
     b.git(*discard)
     b.git("clean", "-fdq")
     b.edit(20, "hotfix").sync()
-    a.apply()
+    assert a.apply().takes_back == ["cart.py", "feature.py"]
+    a.apply(keep=True)
     assert ({"feature", "hotfix"} < set(a.read("cart.py").splitlines()), a.read("feature.py")) == (True, "new\n")
 
 
@@ -363,14 +366,19 @@ def test_one_change_taken_back_among_others_stays_taken_back(a, b):
     assert a.state() == b.state()
 
 
-def test_a_second_apply_does_not_bring_an_older_branch(a, b):
-    for branch in ("old", "new"):
+def test_every_end_is_offered_first_the_wanted_branch_and_then_the_one_that_is_checked_out(a, b):
+    for branch in ("one", "two"):
         a.git("switch", "--quiet", "-c", branch, "main")
         a.commit(branch, **{f"{branch}.py": "1"})
         a.sync()
-    assert [(outcome.branch, outcome.applied) for outcome in (b.apply(), b.apply())] == [("new", True), ("new", False)]
-    assert b.device.snapshots.waiting(b.root) == []
-    assert [found.branch for found in b.device.snapshots.waiting(b.root, branch="old")] == ["old"]
+    a.git("switch", "--quiet", "one")
+    a.sync()
+    b.listed()
+    assert [found.branch for found in b.device.snapshots.waiting(b.root)] == ["one", "two"]
+    assert [found.branch for found in b.device.snapshots.waiting(b.root, branch="two")] == ["two", "one"]
+    outcomes = [b.apply() for _ in range(3)]
+    assert [(found.branch, found.applied) for found in outcomes] == [("one", True), ("two", True), ("two", False)]
+    assert (b.device.snapshots.waiting(b.root), b.sync()) == ([], 0)
 
 
 def test_what_git_could_not_keep_is_refused(a, b):

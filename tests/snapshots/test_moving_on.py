@@ -24,7 +24,9 @@ def test_dropping_work_there_does_not_revert_what_was_built_on_here(a, b, droppi
     a.git(*dropping.split())
     for text in ("a quick fix\n", "a better fix\n"):
         a.write("README.md", text).sync()
-    assert b.apply().files == ["README.md"]
+    before = b.state()
+    assert ("cart.py" in b.apply().takes_back, b.state()) == (True, before)
+    assert b.apply(keep=True).files == ["README.md"]
 
 
 def test_stashed_changes_are_not_brought_back_where_they_were_discarded(a, b):
@@ -33,7 +35,6 @@ def test_stashed_changes_are_not_brought_back_where_they_were_discarded(a, b):
     b.git("restore", "cart.py")
     a.git("stash")
     a.write("README.md", "a quick fix\n").sync()
-    assert b.left_behind() == {"cart.py": "its changes are stashed there"}
     b.apply()
     assert b.state() == a.state()
 
@@ -42,12 +43,12 @@ def test_stashed_changes_are_not_brought_back_where_they_were_discarded(a, b):
     assert (b.apply().files, b.left_behind()) == (["cart.py"], {})
 
 
-def test_a_fresh_start_there_replaces_work_that_is_untouched_here(a, b):
+def test_a_fresh_start_there_replaces_work_here_when_forced(a, b):
     a.write("first_try.py", "one\n").sync()
     b.apply()
     a.git("clean", "--force")
     a.edit(1, "second try").sync()
-    b.apply()
+    assert b.apply(force=True).takes_back == ["first_try.py"]
     assert b.state() == a.state()
 
 
@@ -58,7 +59,7 @@ def test_taking_back_the_other_devices_change_arrives(a, b):
     a.apply()
     a.git("restore", "README.md")
     assert (a.sync(), a.sync()) == (1, 0)
-    b.apply()
+    assert b.apply(force=True).takes_back == ["README.md"]
     assert b.state() == a.state()
 
 
@@ -122,13 +123,14 @@ def test_stashed_work_outlasts_a_quick_fix_to_the_same_file(a, b, is_fix_synced)
     assert kept.caveat and "a day's work" in b.read("cart.py")
 
 
-def test_stashing_and_leaving_a_branch_sets_its_snapshot_aside(a, b):
+def test_stashing_and_leaving_a_branch_leaves_its_commits_as_the_end(a, b):
     a.git("switch", "--quiet", "-c", "feature")
     a.commit("Start", **{"feature.py": "1\n"})
     a.edit(1, "a day's work").sync()
     a.git("stash")
     a.git("switch", "--quiet", "main")
-    assert (a.sync(), [bool(found.caveat) for found in b.listed()]) == (0, [True])
+    assert (a.sync(), [found.files for found in b.listed()]) == (1, [["feature.py"], ["cart.py", "feature.py"]])
+    assert b.apply().files == ["feature.py"]
 
 
 @pytest.mark.parametrize("has_commit", [False, True])

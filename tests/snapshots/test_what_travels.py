@@ -14,7 +14,7 @@ pytestmark = pytest.mark.remote("memory")
 
 
 def test_each_file_that_may_not_travel_is_named_with_its_reason(a, b, repo, monkeypatch):
-    monkeypatch.setattr("contextsync.snapshots.taking.MAX_SNAPSHOT_BYTES", 20_000)
+    monkeypatch.setattr("contextsync.snapshots.capture.MAX_SNAPSHOT_BYTES", 20_000)
     token = fakes.github_token()
     a.device.paths.settings.write_text('[redaction]\npatterns = ["ACME-[0-9]+"]')
     a.device.removals.set_local_only(project=str(a.root / "payroll"))
@@ -110,29 +110,36 @@ def test_forgotten_text_leaves_every_snapshot_and_its_file_stays_behind_until_it
     assert b.apply().files == ["notes.md", "other.py"]
 
 
-def test_five_are_kept_and_none_once_the_remote_has_the_work(a, b, repo):
+def test_five_are_kept_and_one_goes_once_the_remote_has_its_very_contents(a, b, repo):
     for attempt in range(7):
         a.edit(1, f"attempt {attempt}").sync()
     assert len(b.listed()) == 5
     assert b"attempt 1" not in snapshot_contents(repo, a.device)
-    a.edit(1, "final").commit("Done")
+    a.commit("Done")
     a.git("push", "--quiet")
     a.sync()
-    assert b.listed() == []
-    assert b"attempt" not in snapshot_contents(repo, a.device)
+    assert [found.caveat for found in b.listed()] == ["its line has ended"] * 4
+    assert b"attempt 6" not in snapshot_contents(repo, a.device)
 
 
-def test_stashed_work_is_kept_for_a_month_and_applied_only_by_id(a, b, monkeypatch):
+def test_stashed_work_is_applied_only_by_id_and_goes_by_count_and_never_by_a_clock(a, b, monkeypatch):
+    monkeypatch.setattr("contextsync.snapshots.pruning._ENDED_LINES", 2)
     a.edit(1, "x").sync()
     a.git("stash")
     a.sync()
     with pytest.raises(NotFoundError, match="only by its id"):
         b.apply()
+    [stashed], now = b.listed(), times.now()
+    with monkeypatch.context() as later:
+        later.setattr(times, "now", lambda: now + 400 * times.DAY)
+        a.sync()
+    for attempt in range(2):
+        assert stashed in b.listed()
+        a.edit(1, f"attempt {attempt}").sync()
+        a.git("stash")
+        a.sync()
+    assert stashed not in b.listed()
     assert b.apply(b.listed()[0].id).applied
-    now = times.now()
-    monkeypatch.setattr(times, "now", lambda: now + 31 * times.DAY)
-    a.sync()
-    assert b.listed() == []
 
 
 def test_a_deleted_checkout_keeps_its_snapshots(a, b):
@@ -184,7 +191,7 @@ def test_a_colleagues_change_to_the_same_file_does_not_count_as_the_work(a, b, i
 def test_commits_that_were_rebased_and_pushed_are_not_kept(a, b):
     a.edit(1, "mine").commit("Mine")
     a.sync()
-    b.edit(20, "a colleague's").commit("Theirs")
+    b.commit("Theirs", **{"other.py": "a colleague's"})
     b.git("push", "--quiet")
     a.git("pull", "--quiet", "--rebase")
     a.git("push", "--quiet")

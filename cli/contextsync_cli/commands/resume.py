@@ -15,7 +15,7 @@ from contextsync.base.text import first_few
 from contextsync.features.resume import launching
 from contextsync.library.storage import state
 from contextsync_cli import opening, output, prompts
-from contextsync_cli.options import Id, Json, Profile, Yes, examples
+from contextsync_cli.options import Force, Id, Json, Profile, Yes, examples
 from contextsync_cli.picking import Picker
 
 if TYPE_CHECKING:
@@ -37,6 +37,7 @@ def resume(
     apply: Annotated[
         bool | None, typer.Option("--apply/--no-apply", help="Bring another device's unfinished code along.")
     ] = None,
+    force: Force = False,
     yes: Yes = False,
     as_json: Json = False,
     _profile: Profile = None,
@@ -54,7 +55,11 @@ def resume(
     conversation = picker.choose(" ".join(wanted or ()), asks=asks)
     code = _Code(None, folder, [])
     if apply is not False and history.paths.snapshots.exists():
-        code = _bring_code(history, conversation, to, folder, is_told=bool(apply), asks=asks)
+        code = _bring_code(history, conversation, to, folder, is_told=bool(apply), asks=asks, force=force)
+    if apply and code.outcome and code.outcome.takes_back and not code.outcome.applied:
+        if as_json:
+            output.emit({"snapshot": code.outcome, "warnings": code.warnings})
+        raise typer.Exit(1)
     prepared = history.resume(conversation, to=to, folder=code.folder)
     prepared.warnings.extend(code.warnings)
     output.warn(*prepared.warnings)
@@ -111,29 +116,39 @@ class _Code(NamedTuple):
 
 
 def _bring_code(
-    history: History, conversation: str, to: str | None, folder: Path | None, *, is_told: bool, asks: bool
+    history: History, conversation: str, to: str | None, folder: Path | None, *, is_told: bool, asks: bool, force: bool
 ) -> _Code:
-    """Offer the snapshot that waits. Whatever goes wrong with it, the conversation can still be carried on."""
+    """Offer the snapshots of the thread's branch, or else of the one that is checked out there, and name the others."""
     from contextsync.features.resume import folder_for
     from contextsync_cli import applying
 
-    if all(found.this_device for found in history.snapshots.known(None)):
-        return _Code(None, folder, [])
-    place = folder_for(opening.profile(), conversation, to, folder and folder.expanduser().absolute())
-    waiting = history.snapshots.waiting(place, branch=history.thread(conversation)[-1].branch)
-    if not waiting:
-        return _Code(None, folder, [])
-    unapplied = f"Unfinished code from {waiting[0].device} has not been applied."
-    if not (is_told or asks):
-        return _Code(None, folder, [f"{unapplied} Pass --apply, or run `contextsync snapshot apply`."])
-    try:
-        outcome = applying.apply(history, waiting[0].id, place, asks=asks and not is_told)
-    except ContextSyncError as error:
-        return _Code(None, folder, [f"{unapplied} {error}"])
-    output.warn(*(applying.summary(outcome, was_shown=asks and not is_told) if outcome.applied else ()))
-    is_elsewhere = not place.resolve().is_relative_to(outcome.folder)
-    conflict = [f"{unapplied} It conflicts in {first_few(outcome.conflicts)}."] if outcome.conflicts else []
-    return _Code(outcome, Path(outcome.folder) if is_elsewhere else folder, conflict)
+    start = place = folder_for(opening.profile(), conversation, to, folder and folder.expanduser().absolute())
+    branch, asks = history.thread(conversation)[-1].branch, asks and not is_told
+    waiting = history.snapshots.waiting(place, branch=branch)
+    first = next((found for found in waiting if found.branch == branch or found.checked_out or found.empty), None)
+    offers = [found for found in waiting if first and found.branch == first.branch]
+    output.warn(*applying.others(found for found in waiting if found not in offers))
+    outcome, warnings = None, []
+    for offer in offers:
+        unapplied = f"{applying.heading(offer)} It has not been applied."
+        if not (is_told or asks):
+            warnings.append(f"{unapplied} Pass --apply, or run `contextsync snapshot apply`.")
+            continue
+        try:
+            place = history.snapshots.checkout_for(offer, place)
+            outcome = applying.apply(history, offer.id, place, asks=asks, force=force)
+        except ContextSyncError as error:  # The conversation can still be carried on.
+            warnings.append(f"{unapplied} {error}")
+            continue
+        if outcome.applied:
+            output.warn(*applying.summary(outcome, was_shown=asks))
+            place = place if place.resolve().is_relative_to(outcome.folder) else Path(outcome.folder)
+        elif applying.is_refused(outcome):
+            obstacle = "It would take back changes to" if not outcome.conflicts else "Changes here are in its way:"
+            warnings.append(f"{unapplied} {obstacle} {first_few(outcome.conflicts or outcome.takes_back)}.")
+            if is_told:
+                break
+    return _Code(outcome, folder if place == start else place, warnings)
 
 
 @contextmanager

@@ -90,7 +90,7 @@ def setup(
     if asks and history.sync.status().configured:
         plan = planning.with_snapshots(history, plan)
     if plan.snapshots and not dry_run:
-        history.snapshots.turn(on=True)
+        history.snapshots.turn(on=True, follow=plan.follow)
     if is_guest:
         tell(f"As the guest {history.sync.status().device}, this machine adds every project's sessions.")
     if not dry_run and (joined or is_guest):

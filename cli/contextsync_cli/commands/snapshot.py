@@ -7,8 +7,9 @@ import typer
 
 from contextsync import History
 from contextsync.base.text import first_few
+from contextsync.features.snapshots import Snapshot
 from contextsync_cli import applying, opening, output, prompts
-from contextsync_cli.options import Json, Profile, Yes, examples
+from contextsync_cli.options import Force, Json, Profile, Yes, examples
 from contextsync_cli.output import when
 
 app = typer.Typer()
@@ -18,14 +19,24 @@ app.add_typer(snapshot, name="snapshot")
 Folder = Annotated[Path, typer.Option(metavar="PATH", show_default=False, help="By default, the current checkout.")]
 
 
-@snapshot.command(epilog=examples("snapshot on"))
-def on(_yes: Yes = False, as_json: Json = False, _profile: Profile = None) -> None:
+@snapshot.command(epilog=examples("snapshot on", "snapshot on --follow"))
+def on(
+    follow: Annotated[
+        bool | None, typer.Option("--follow/--no-follow", help="Bring checkouts up to date as sessions start.")
+    ] = None,
+    _yes: Yes = False,
+    as_json: Json = False,
+    _profile: Profile = None,
+) -> None:
     """Take snapshots on this device, of each checkout with a recent session."""
     history = opening.history(may_create=True)
-    history.snapshots.turn(on=True)
+    history.snapshots.turn(on=True, follow=follow)
     when_sent = "From the next sync on" if _is_joined(history) else "Once you have run `contextsync sync init`"
     done = f"Snapshots are on. {when_sent}, unfinished code goes into the vault, encrypted and not redacted."
-    output.report({"snapshots": True}, done, "A file that holds a secret stays behind.", as_json=as_json)
+    lines = [done, "A file that holds a secret stays behind."]
+    if follows := history.snapshots.are_followed():
+        lines.append("The agents' hooks bring a checkout up to date while it has no work of its own.")
+    output.report({"snapshots": True, "follow": follows}, *lines, as_json=as_json)
 
 
 @snapshot.command(epilog=examples("snapshot off"))
@@ -49,7 +60,7 @@ def list_snapshots(
     snapshots.pull()
     found = snapshots.known(None if everywhere else folder)
     rows = [
-        (s.id[:8], when(s.taken), s.device, s.project, s.branch, s.commits, first_few(s.files, 3), s.caveat)
+        (s.id[:8], when(s.taken), s.device, s.project, s.branch, s.commits, first_few(s.files, 3), _note(s))
         for s in found
     ]
     header, *table = output.table([("ID", "TAKEN", "DEVICE", "PROJECT", "BRANCH", "COMMITS", "FILES", ""), *rows])
@@ -65,20 +76,37 @@ def list_snapshots(
 
 @snapshot.command(epilog=examples("snapshot apply", "snapshot apply 3f9c2ab1 --worktree"))
 def apply(
-    name: Annotated[str | None, typer.Argument(metavar="[ID]", help="By default, another device's latest.")] = None,
+    name: Annotated[str | None, typer.Argument(metavar="[ID]", help="By default, the first that waits.")] = None,
     folder: Folder = Path(),
     worktree: Annotated[bool, typer.Option("--worktree", help="Into a new worktree beside the checkout.")] = False,
+    force: Force = False,
+    keep: Annotated[bool, typer.Option("--keep", help="Keep what it would take back, and get the rest.")] = False,
     yes: Yes = False,
     as_json: Json = False,
     _profile: Profile = None,
 ) -> None:
-    """Bring a snapshot into this checkout. On a conflict, nothing is changed."""
+    """Bring a snapshot into this checkout. If it conflicts, or would take work back, nothing is changed."""
     asks = prompts.has_terminal() and not (yes or as_json)
-    outcome = applying.apply(opening.history(), name, folder, asks=asks, worktree=worktree)
+    history = opening.history()
+    outcome = applying.apply(history, name, folder, asks=asks, worktree=worktree, force=force, keep=keep)
     if as_json or (lines := applying.summary(outcome, was_shown=asks and not worktree)):
         output.report(outcome, *([] if as_json else lines), as_json=as_json)
-    if outcome.conflicts:
+    if applying.is_refused(outcome):
         raise typer.Exit(1)
+    output.warn(*applying.others(history.snapshots.waiting(folder), outcome.snapshot))
+
+
+@snapshot.command(epilog=examples("snapshot dismiss 3f9c2ab1"))
+def dismiss(
+    name: Annotated[str, typer.Argument(metavar="ID", help="From `snapshot list`.")],
+    _yes: Yes = False,
+    as_json: Json = False,
+    _profile: Profile = None,
+) -> None:
+    """End a line of work by hand, and delete its last snapshot. No checkout is changed."""
+    dismissed = opening.history().snapshots.dismiss(name)
+    done = f"The snapshot from {output.line(dismissed.device)} is dismissed, on every device after the next sync."
+    output.report({"dismissed": dismissed}, done, as_json=as_json)
 
 
 @snapshot.command(epilog=examples("snapshot undo"))
@@ -89,6 +117,10 @@ def undo(folder: Folder = Path(), _yes: Yes = False, as_json: Json = False, _pro
     output.report(
         undone, f"The apply in {undone.folder} is undone.", *([saved] if undone.saved else []), as_json=as_json
     )
+
+
+def _note(snapshot: Snapshot) -> str:
+    return "ends the draft that is here" if snapshot.empty else snapshot.caveat
 
 
 def _is_joined(history: History) -> bool:

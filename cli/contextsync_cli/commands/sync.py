@@ -105,7 +105,8 @@ def push(dry_run: DryRun = False, _yes: Yes = False, as_json: Json = False, _pro
             lines += ["", f"Staying here: {count(len(now.held), 'conversation')}.", *reasons_table(now.held)]
         code = opening.history().snapshots.unsent()
         for snapshot in code:
-            lines += ["", f"A snapshot of {snapshot.project} would be sent: {first_few(snapshot.files)}"]
+            content = "an empty one, which ends its line" if snapshot.empty else first_few(snapshot.files)
+            lines += ["", f"A snapshot of {snapshot.project} would be sent: {content}"]
             lines += applying.left_behind(snapshot)
         outcome = {"dry_run": True, "projects": now.leaving, "removals": now.removals, "held": now.held}
         output.report(outcome | {"snapshots": code}, *lines, as_json=as_json)

@@ -10,7 +10,7 @@ from contextsync.base.text import first_few
 from contextsync.library.storage import state
 
 WAITING_SNAPSHOTS = "snapshots/waiting.json"
-"""In a profile's folder: the project, id, device, branch and time of each snapshot that has not been applied."""
+"""In a profile's folder: for each offered snapshot, its project, whether to tell of it, its device, branch and time."""
 
 RUN_SYNC, RUN_UNLOCK = "Run `contextsync sync`.", "Run `contextsync sync unlock`."
 LINK, KEY, REFUSED, ROTATED, ENDED, FAULT = "link", "key", "refused", "rotated", "ended", "fault"

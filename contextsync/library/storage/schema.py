@@ -232,6 +232,7 @@ _PROFILE_5 = {
     "withdrawn_at": ("INTEGER", "0", "withdrawn", "$[0]"),
     "withdrawn_count": ("INTEGER", "0", "withdrawn", "$[1]"),
     "takes_snapshots": ("INTEGER", "0", "snapshots", "$"),
+    "follows_snapshots": ("INTEGER", "0", "follow", "$"),
     "sent_with_invitation": ("TEXT", "''", "guest of", "$"),
     "embedding_model": ("TEXT", "''", "embedding", "$.model"),
     "embedding_endpoint": ("TEXT", "''", "embedding", "$.endpoint"),

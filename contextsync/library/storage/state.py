@@ -35,6 +35,7 @@ class State(NamedTuple):
     withdrawn_at: int
     withdrawn_count: int
     takes_snapshots: bool
+    follows_snapshots: bool
     sent_with_invitation: str
     embedding_model: str
     embedding_endpoint: str
