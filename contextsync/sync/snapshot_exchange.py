@@ -187,7 +187,8 @@ class Exchange:
             ledger.kept |= {found.id: "" for found in sorted(later, key=lambda found: len(found.ancestors))}
             ledger.ended = list(dict.fromkeys([*index.ended, *ledger.ended]))
             ledger.dismissed = list(dict.fromkeys([*index.dismissed, *ledger.dismissed]))
-            ledger.version, ledger.banned = index.version, list(dict.fromkeys([*index.banned, *ledger.banned]))
+            ledger.version, ledger.published = index.version, index
+            ledger.banned = list(dict.fromkeys([*index.banned, *ledger.banned]))
 
     def _drop_incomplete(self) -> None:
         """Never list a snapshot whose files are neither whole here nor in the vault."""

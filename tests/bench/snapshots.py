@@ -1,6 +1,7 @@
 """Time a snapshot after one edit, beside `git status`, and weigh what it sends.
 
 python -m bench.snapshots [--files 50000]
+python -m bench.snapshots --replay REPOSITORY   # How often is a file of a real commit held back?
 """
 
 import argparse
@@ -51,11 +52,29 @@ def main(folder, count):
     print(f"For a file of 20.0 KB that does not compress, it sends {sent / 1000:.1f} KB")
 
 
+def replay(folder, repository, count=300):
+    desk, held = code.Desk(Device(folder / "laptop").join(Repository(folder / "vault.git")), repository), 0
+    commits = desk.git("rev-list", "--no-merges", "--min-parents=1", f"-{count}", "HEAD").split()
+    for ref in desk.git("for-each-ref", "--format=%(refname)", "refs/remotes").split():
+        desk.git("update-ref", "--no-deref", "-d", ref)
+    for commit in commits:
+        desk.git("add", "--all")
+        desk.git("reset", "--hard", commit)
+        desk.git("reset", f"{commit}^")
+        desk.git("update-ref", "refs/remotes/origin/replayed", "HEAD")
+        if staying := desk.device.snapshots.unsent()[0].left_behind:
+            held += 1
+            print(commit[:10], *(f"{file.path}: {file.reason}" for file in staying))
+    print(f"{held} of {len(commits)} commits have a file held back")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--files", type=int, default=50_000)
+    parser.add_argument("--replay", type=lambda path: Path(path).resolve())
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         variables = environment(Path(scratch))
         os.environ.clear()
         os.environ.update(variables)
-        main(Path(scratch), parser.parse_args().files)
+        replay(Path(scratch), options.replay) if options.replay else main(Path(scratch), options.files)

@@ -114,9 +114,10 @@ class Days:
         self.log.append((device.name, "sync"))
         before = device.seen()
         for name, branch in (new := device.sync()):
-            state = before if branch == before.branch else None
-            self.sent[name] = Sent(state, self.descent[device, branch], self.known[device])
-            self.descent[device, branch] |= {name}
+            if name not in self.sent:  # A restored backup may send a deleted one again.
+                state = before if branch == before.branch else None
+                self.sent[name] = Sent(state, self.descent[device, branch], self.known[device])
+                self.descent[device, branch] |= {name}
         assert device.seen() == before, "taking a snapshot changed the checkout"
         assert not device.sync(), "an idle device published"
         return new
