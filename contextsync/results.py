@@ -86,6 +86,8 @@ class Verdict:
     """The profile that it belongs to."""
     may_leave: bool
     reason: str
+    is_cut: bool = False
+    """Whether only its later turns stay."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -59,6 +59,12 @@ class Manifest(Value, frozen=True):
     """The version that published the latest forget or drop. Devices that pushed since have applied it."""
     moved_to: str = ""
     guests: dict[RandomId, Guest] = msgspec.field(default_factory=dict)
+    rules: dict[RandomId, tuple[str, ...]] = msgspec.field(default_factory=dict)
+    """The local-only rules for repositories, each as hashes that its id keys."""
+    forgotten: dict[RandomId, str] = msgspec.field(default_factory=dict)
+    """The fingerprints of texts that are hidden wherever they appear."""
+    lifted: tuple[RandomId, ...] = ()
+    """The ids of the rules and fingerprints that have been ended."""
 
     def with_retired(self, names: Container[str], *, withdrawn: bool = False) -> "Manifest":
         """Retire devices and invitations, given by id."""

@@ -66,6 +66,8 @@ class Description(Value, frozen=True):
     project_keys: tuple[str, ...] = ()
     ancestors: str = ""
     """The names of the snapshots that it descends from, with spaces between."""
+    unmerged: tuple[ObjectId, ...] = ()
+    """Commits of other checkouts that it has only as changes, so that an apply leaves them on their branch."""
     is_empty: bool = False
     successor: str | None = None
     """Set if the branch was deleted: the branch to go on with. `head` is then that one's pushed commit, if any."""

@@ -46,6 +46,9 @@ def apply(
         if outcome.on_another_branch:
             obstacle = f"{outcome.folder} is {_on(outcome.previous_branch)}, with changes of its own to {names}"
         output.warn(heading(outcome.snapshot), *left_behind(outcome.snapshot), f"{obstacle}, so nothing was changed.")
+        if outcome.snapshot.empty:
+            output.warn(f"Stash or commit what is yours, and run `{command}` again.")
+            return outcome
         if asks and prompts.confirm("Put it into a new worktree beside this checkout?", yes=False, default=True):
             return apply(history, outcome.snapshot.id, folder, asks=asks, worktree=True)
         output.warn(f"`{command} --worktree` puts it into a new worktree.")
@@ -67,7 +70,8 @@ def summary(outcome: Applied, *, was_shown: bool) -> list[str]:
             "Nothing was changed." if outcome.files else f"Nothing was changed, and the {source} changes no file here."
         ]
     lines = [] if was_shown else _preview(outcome)
-    return [*lines, f"Applied in {outcome.folder}. `contextsync snapshot undo` takes it back."]
+    undo = "" if outcome.action == "same" else " `contextsync snapshot undo` takes it back."
+    return [*lines, f"Applied in {outcome.folder}.{undo}"]
 
 
 def heading(snapshot: Snapshot) -> str:

@@ -16,6 +16,7 @@ Profile = Annotated[
     typer.Option("--profile", metavar="NAME", callback=_use_profile, help="A separate library with its own vault."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+AllowPublic = Annotated[bool, typer.Option("--allow-public", help="Accept a public repository, or a project's own.")]
 Force = Annotated[bool, typer.Option("--force", help="Let a snapshot take back unpushed changes here.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")]
 

@@ -37,6 +37,8 @@ PROMPTS_ONLY = "prompts_only"
 """The conversation was rebuilt from a prompt list, and its transcript may yet complete it."""
 BY_ITSELF = "by_itself"
 """Its file was imported by name, which approves no project."""
+GOES_ON = "goes_on"
+"""In a header's details: its later turns stay on the device that imported it."""
 CONTINUES = "continues"
 """The key of the conversation that this one was resumed from."""
 

@@ -39,6 +39,10 @@ class Paths:
         return self.folder / "mirror.git"
 
     @property
+    def rules(self) -> Path:
+        return self.folder / "rules.json"
+
+    @property
     def snapshots(self) -> Path:
         return self.folder / "snapshots"
 

@@ -131,6 +131,16 @@ def repository_of(cwd: str) -> tuple[str, Path | None]:
     return _repository_around(cwd) or (main != cwd and _repository_around(main)) or (main, None)
 
 
+def is_unreadable(cwd: str) -> bool:
+    """Whether a folder may be in a checkout whose remotes this process may not read, as under launchd."""
+    try:
+        root, git_folder = repository_of(cwd)
+        os.close(os.open(f"{git_folder or f'{root}/.git'}/config", os.O_RDONLY))
+    except (OSError, ValueError) as error:
+        return isinstance(error, PermissionError)
+    return False
+
+
 def git_folder_of(checkout: Path) -> Path:
     """In a worktree or a submodule, .git is a file that names the folder."""
     link = _read(checkout / ".git")
@@ -174,7 +184,8 @@ def is_path(value: str) -> bool:
 def portable_path(path: str) -> str:
     """One spelling for a folder, on any system, without the user's name."""
     path, home = path.replace("\\", "/").rstrip("/"), os.path.expanduser("~").replace("\\", "/").rstrip("/")
-    return "~/" + path[len(home) + 1 :] if home and f"{path}/".startswith(f"{home}/") else path or "/"
+    is_inside = home and os.path.normcase(f"{path}/").startswith(os.path.normcase(f"{home}/"))
+    return "~/" + path[len(home) + 1 :] if is_inside else path or "/"
 
 
 def ancestors(*folders: str) -> list[str]:

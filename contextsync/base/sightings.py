@@ -1,6 +1,7 @@
 """What a transcript shows that an agent touched and saw. Readers only note it, and the import scans it afterwards.
 
-Nothing here is redacted or stored. `here` is where the agent stood, if that was not the working folder.
+Nothing here is redacted or stored. `here` is where the agent stood, if that was not the working folder. A time is
+that of the record, or an earlier one if the record has none.
 """
 
 import msgspec
@@ -10,16 +11,17 @@ class SeenCall(msgspec.Struct, gc=False):
     tool: str
     arguments: object
     here: str
+    time: int
     outputs: list[str] = []
 
 
 class Sightings(msgspec.Struct):
     calls: list[SeenCall] = []
-    requests: list[tuple[str, str]] = []
-    """Each request, with `here`."""
-    paths: list[tuple[str, str]] = []
-    """Each file or folder that the agent was given without a call, with `here`."""
-    remotes: set[str] = set()
+    requests: list[tuple[str, str, int]] = []
+    """Each request, with `here` and its time."""
+    paths: list[tuple[str, str, int]] = []
+    """Each file or folder that the agent was given without a call, likewise."""
+    remotes: list[tuple[str, int]] = []
     texts: list[str] = []
     """What the agent saw or wrote that is not kept."""
     secret_texts: list[str] = []
@@ -40,5 +42,5 @@ class Lineage(msgspec.Struct, array_like=True):
     """If it names no origin: the time of each request, with any id that a copy would keep."""
     begun: int | None = None
     """When its file was begun, which tells a copy from the original."""
-    quoted: set[tuple[str, str]] = set()
-    """The provider and id of each conversation whose transcript or handoff it was given."""
+    quoted: set[tuple[str, str, int]] = set()
+    """The provider and id of each conversation that it was shown, and when. With no provider, the id is a record's."""

@@ -7,12 +7,12 @@ from pathlib import Path
 from contextsync.base.paths import Paths
 from contextsync.base.urls import without_credentials
 from contextsync.errors import NotFoundError
-from contextsync.importing.consent import Consent, folder_rule
 from contextsync.library.device import approvals
 from contextsync.library.device.approvals import ANY, FUTURE_UNDER, OWNS
 from contextsync.library.fulltext import matching
 from contextsync.library.profile import Profile
 from contextsync.library.storage.database import Library, open_read_only, transaction
+from contextsync.privacy.consent import Consent, folder_rule
 from contextsync.sync import vault_state
 
 
@@ -60,12 +60,16 @@ def release(profile: Profile, folder: Path) -> None:
     profile.spread_rules()
 
 
+def has_folders(db: Library) -> bool:
+    return any(row.allowed and row.identity.startswith(OWNS) for row in approvals.load(db))
+
+
 def serves(db: Library, paths: Paths, folder: str) -> bool:
     """Whether this profile, rather than another, is the one for work in a folder."""
     own = approvals.load(db)
     consent = Consent(own, approvals.of_other_profiles(paths))
     providers = {row.provider for row in own} or {ANY}
-    if any(consent.allows(provider, folder) for provider in providers):
+    if any(consent.may_import(provider, folder) for provider in providers):
         return True
     is_limited = any(row.identity.startswith(OWNS) for row in own) and not consent.owns(folder)
     return not is_limited and not any(consent.rival(provider, folder) for provider in providers)

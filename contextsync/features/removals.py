@@ -3,17 +3,18 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from contextsync.base.kinds import MEMORY
 from contextsync.errors import NotFoundError, UsageError
-from contextsync.features import pickers, sharing, snapshot_removals
+from contextsync.features import forgotten_files, pickers, sharing, snapshot_removals
 from contextsync.features.sharing import Sharing
-from contextsync.importing.consent import refusal_of
+from contextsync.importing.service import Imports
 from contextsync.library.changes import erasure, judging, removal_records
 from contextsync.library.changes.removal_records import Target
 from contextsync.library.changes.writer import writing
-from contextsync.library.device import approvals, rules, verdicts, written_sessions
+from contextsync.library.device import approvals, rule_file, rules, verdicts, written_sessions
 from contextsync.library.device.approvals import ANY, Approval
 from contextsync.library.lookup import queries, transcripts
 from contextsync.library.lookup.filters import Filters
@@ -22,10 +23,12 @@ from contextsync.library.profile import Profile
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, snapshot, transaction
 from contextsync.library.storage.schema import conversation_of
+from contextsync.privacy.consent import refusal_of
 from contextsync.privacy.matching import FORGOTTEN
+from contextsync.redaction import forgotten
 from contextsync.results import Conversation
 from contextsync.sync.passphrases import Ask
-from sync_protocol.records import LABEL_KEYS, TITLE_KEY, ConversationKey, Forget, record_id
+from sync_protocol.records import LABEL_KEYS, TITLE_KEY, ConversationKey, Forget, new_id, record_id
 
 _SHORTEST_MATCH = 4
 
@@ -41,13 +44,15 @@ class Removed:
     labels: int = 0
     """Projects, branches, models and links."""
     snapshots: int = 0
+    originals: tuple[str, ...] = ()
+    """The files in the inbox that hold a forgotten text. They are never changed."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Exclusion:
     id: str
     kind: str
-    """`conversation`, `message`, `title`, or a label: `project`, `branch`, `model` or `url`."""
+    """`text`, `conversation`, `message`, `title`, or a label: `project`, `branch`, `model` or `url`."""
     conversation_key: str
     record_id: str | None
 
@@ -81,22 +86,28 @@ class Removals:
             return _forget_parts(db, [(row, target, passage.text)], set(), confirm)
 
     def forget_matching(self, text: str, *, confirm: Confirm | None = None) -> Removed:
-        """Forget the messages, titles, labels and snapshots that hold this exact text now."""
+        """Forget what holds this text, in any letter case, and hide it in all that comes later, on every device."""
         if len(text.strip()) < _SHORTEST_MATCH or not text.replace("\n", "").replace("\t", "").isprintable():
             raise UsageError(f"Give at least {_SHORTEST_MATCH} printable characters of the text to forget.")
+        Imports(self._profile).refresh()
         holders = snapshot_removals.holding(self._profile, self._ask_passphrase, text)
         with self._erasing() as db:
             titled = {copy.conversation for copy in removal_records.copies_titled(db, text)}
             messages = removal_records.messages_holding(db, text)
             labels = removal_records.labels_holding(db, text)
             removed = _forget_parts(db, messages, titled, confirm, labels, len(holders.snapshots))
+            if removed is _NOTHING and (messages or titled or labels or holders.snapshots):
+                return removed
             if removed.snapshots:
                 snapshot_removals.carry_out(self._profile, holders=holders)
-            if removed.conversations or not (messages or titled or labels):
-                with transaction(db):
-                    verdicts.relabel(db, lambda label: label.replace(text, FORGOTTEN))
-                    erasure.request(db)  # Earlier revisions of a message also leave words in the index.
-            return removed
+            with rule_file.changing(self._profile.paths.folder) as file:
+                if forgotten.hidden(text, list(file.forgotten.values()), None) == text:
+                    file.forgotten[new_id()] = forgotten.fingerprint(text)
+            with transaction(db):
+                verdicts.relabel(db, partial(re.compile(re.escape(text), re.IGNORECASE).sub, FORGOTTEN))
+                erasure.request(db)  # Earlier revisions of a message also leave words in the index.
+            forgotten_files.delete_unopened(db, self._profile.paths, text)
+            return replace(removed, originals=tuple(forgotten_files.in_inbox(self._profile.paths, text)))
 
     def withdraw(
         self, *, provider: str | None = None, project: str | None = None, confirm: Confirm | None = None
@@ -126,14 +137,28 @@ class Removals:
             snapshot_removals.carry_out(self._profile, project=project)
             return removed
 
-    def set_local_only(self, *, provider: str | None = None, project: str | None = None, local: bool = True) -> int:
+    def set_local_only(
+        self,
+        *,
+        provider: str | None = None,
+        project: str | None = None,
+        conversation: str | None = None,
+        local: bool = True,
+        this_device: bool = False,
+    ) -> int:
         """Keep this device's copies out of the vault, or share them again. Return how many moved.
 
-        A project is given by its name, its folder or a pattern. A warning is logged if it matches nothing.
+        A project is given by its name, its folder or a pattern. A warning is logged if it matches nothing. A rule
+        for a repository binds every device, unless it is for `this_device`.
         """
+        if conversation:
+            if provider or project:
+                raise UsageError("Give a conversation, a provider or a project, and only one of them.")
+            with self._erasing() as db:
+                return sharing.set_conversation(db, conversation, local=local)
         field, value = _one_of(provider, project)
         with self._erasing() as db:
-            return sharing.set_rule(self._profile, db, field, value, local=local)
+            return sharing.set_rule(self._profile, db, field, value, local=local, this_device=this_device)
 
     def set_local_by_default(self, *, local: bool = True) -> int:
         """Keep everything here, except what `set_local_only` then lets out. Return how many copies moved."""
@@ -155,21 +180,26 @@ class Removals:
 
     def exclusions(self) -> list[Exclusion]:
         with self._profile.library() as db:
-            return _exclusions(removal_records.standing_forgets(db))
+            texts = rule_file.read(self._profile.paths.folder).forgotten
+            return [*_exclusions(removal_records.standing_forgets(db)), *map(_text_exclusion, texts)]
 
     def clear_exclusions(self, conversation: str | None = None) -> list[Exclusion]:
         """Allow all that was forgotten, or one conversation, to be imported again. Nothing is restored."""
         with self._profile.library() as db, writing(db) as writer:
             forgets = removal_records.standing_forgets(db)
+            with rule_file.changing(self._profile.paths.folder) as file:
+                texts = [name for name in file.forgotten if conversation in (None, "", name)]
+                file.forgotten = {name: mark for name, mark in file.forgotten.items() if name not in texts}
+                file.lifted += texts
             if conversation:
                 names = _possible_names(db, conversation)
                 forgets = [f for f in forgets if names & {f.id, f.conversation, f.message}]
-                if not forgets:
+                if not (forgets or texts):
                     raise NotFoundError(
                         f"No exclusion matches {conversation!r}. Give a key from `contextsync exclusions list`."
                     )
             removal_records.clear(writer, forgets)
-            return _exclusions(forgets)
+            return [*_exclusions(forgets), *map(_text_exclusion, texts)]
 
     @contextmanager
     def _erasing(self) -> Iterator[Library]:
@@ -263,6 +293,10 @@ def _exclusions(forgets: Iterable[Forget]) -> list[Exclusion]:
             id=forget.id, kind=kind, conversation_key=digest, record_id=forget.message
         )
     return list(found.values())
+
+
+def _text_exclusion(name: str) -> Exclusion:
+    return Exclusion(id=name, kind="text", conversation_key=name, record_id=None)
 
 
 def _possible_names(db: Library, name: str) -> set[str]:

@@ -4,21 +4,33 @@ import logging
 import os
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from contextsync.base.projects import is_path, portable_path
+from contextsync.errors import UsageError
 from contextsync.library.changes import judging, outbox, removal_records
 from contextsync.library.changes.writer import Writer, writing
-from contextsync.library.device import approvals, rules, verdicts
-from contextsync.library.lookup import queries
+from contextsync.library.device import approvals, origins, rule_file, rules, verdicts
+from contextsync.library.lookup import queries, threads, transcripts
 from contextsync.library.lookup.filters import Filters
 from contextsync.library.profile import Profile
 from contextsync.library.storage.database import Library, transaction
+from contextsync.library.storage.schema import rows_of
 from contextsync.privacy.matching import resolved
 from contextsync.privacy.placing import Placer
-from contextsync.privacy.verdict import EVERYTHING, PROJECT, PROVIDER, SHARED_PROJECT, SHARED_PROVIDER, Rule, judge
+from contextsync.privacy.verdict import (
+    EVERYTHING,
+    PROJECT,
+    PROVIDER,
+    SHARED_PROJECT,
+    SHARED_PROVIDER,
+    Rule,
+    keyed,
+    reasons,
+)
 from contextsync.results import Count
 from contextsync.sources import agents
 from contextsync.sync import vault_state
@@ -51,6 +63,8 @@ class Sharing:
     removals: int
     """How many the next push would send."""
     held: tuple[Held, ...] = ()
+    from_other_devices: int = 0
+    """How many rules for repositories the other devices have made. Their names are not known here."""
     still_in_vault: str = ""
     """A warning, if the vault has yet to lose text that was made local-only, withdrawn or forgotten."""
 
@@ -71,7 +85,7 @@ def overview(db: Library) -> Sharing:
     in_force, held = rules.in_force(db), verdicts.held(db)
 
     def values(kind: str) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(rule.value for rule in in_force if rule.kind == kind))
+        return tuple(dict.fromkeys(rule.value for rule in in_force if rule.kind == kind and not rule.salt))
 
     return Sharing(
         providers=values(PROVIDER),
@@ -79,6 +93,7 @@ def overview(db: Library) -> Sharing:
         by_default=bool(values(EVERYTHING)),
         shared_providers=values(SHARED_PROVIDER),
         shared_projects=values(SHARED_PROJECT),
+        from_other_devices=sum(bool(rule.salt) for rule in in_force),
         staying=outbox.by_project(db, leaving=False),
         leaving=outbox.by_project(db, leaving=True),
         removals=outbox.count_unpublished_removals(db),
@@ -100,7 +115,7 @@ def set_default(db: Library, *, local: bool) -> int:
         return judging.judge_all(writer, is_asked_for=True)
 
 
-def set_rule(profile: Profile, db: Library, kind: str, typed: str, *, local: bool) -> int:
+def set_rule(profile: Profile, db: Library, kind: str, typed: str, *, local: bool, this_device: bool = False) -> int:
     value = _rule_value(typed.strip()) if kind == PROJECT else typed.strip()
     if kind == PROJECT and not local:
         for paths in profile.paths.all_profiles():
@@ -111,7 +126,9 @@ def set_rule(profile: Profile, db: Library, kind: str, typed: str, *, local: boo
             checkouts = Placer(profile.redactor().redact).checkouts_in(os.path.expanduser(value))  # noqa: PTH111
             verdicts.add_places(db, None, checkouts)
         rules.set_rule(db, kind, typed, holds=False)
-        rules.set_rule(db, kind, value, holds=local)
+        rules.set_rule(db, kind, value, holds=local, is_shared=kind == PROJECT and not this_device)
+        if kind == PROJECT and not local:
+            _lift_shared(db, value)
         rules.set_rule(db, _EXCEPTIONS[kind], value, holds=not local and (EVERYTHING, "") in rules.given(db))
         moved = judging.judge_all(writer, is_asked_for=True)
         meant = _meant_by(db, kind, value)
@@ -122,6 +139,38 @@ def set_rule(profile: Profile, db: Library, kind: str, typed: str, *, local: boo
         _warn_of_surprises(writer, kind, value, meant, local=local)
     profile.spread_rules()
     return moved
+
+
+def _lift_shared(db: Library, value: str) -> None:
+    """End the rules that other devices have made for the same project."""
+    marks = set().union(*rules.keys_of(value, verdicts.all_places(db).values()))
+    others = rules.of_other_devices(db)
+    with rule_file.changing(db.path.parent) as file:
+        file.lifted += [rule.salt for rule in others if any(keyed(rule.salt, mark) in rule.keys for mark in marks)]
+
+
+def set_conversation(db: Library, name: str, *, local: bool) -> int:
+    """Keep one conversation here, or overrule every present reason for it to stay."""
+    row = transcripts.one_conversation(db, name, by_record=False)
+    digest = threads.digest_of(db, row)
+    with writing(db) as writer:
+        evidence = verdicts.evidence_on(db, digest)
+        if not evidence.provider:
+            raise UsageError("That conversation came from another device. Run this command there.")
+        if local:
+            evidence = replace(evidence, hold="was made local-only by itself", released=frozenset(), released_until=0)
+        else:
+            evidence = replace(evidence, hold="", released=frozenset())
+            inherited = judging.origins_of(db, digest, partial(verdicts.evidence_on, db))
+            found = reasons(evidence, inherited, writer.rules, rules.profile_of(db))
+            [(now,)] = db.execute("SELECT ifnull(max(time), 0) FROM messages WHERE id BETWEEN ? AND ?", rows_of(row))
+            until = max([now, *(reason.time for reason in found)])
+            evidence = replace(evidence, released=frozenset(reason.key for reason in found), released_until=until)
+        verdicts.save_evidence(db, digest, evidence)
+        affected = [digest, *origins.descendants(db, digest)]
+        return sum(
+            moved for _, moved in judging.judge_again(writer, affected, is_by_rule=True, is_asked_for=True).values()
+        )
 
 
 def _rule_value(value: str) -> str:
@@ -137,7 +186,7 @@ def _meant_by(db: Library, kind: str, value: str) -> set[str]:
     evidence = {
         digest: replace(verdicts.evidence_on(db, digest), hold="", resumed_from="") for digest in verdicts.judged(db)
     }
-    return {digest for digest, facts in evidence.items() if not judge(facts, (), [rule], "").may_leave}
+    return {digest for digest, facts in evidence.items() if reasons(facts, (), [rule], "")}
 
 
 def _warn_of_surprises(writer: Writer, kind: str, value: str, meant: set[str], *, local: bool) -> None:

@@ -212,7 +212,7 @@ class Snapshots:
             branch = checkout.text("branch", "--show-current")
             for found in self._offered(store, root, branch):
                 about = found.about
-                if about.branch == branch and store.is_whole(about) and about.id not in place.not_followed:
+                if branch and about.branch == branch and store.is_whole(about) and about.id not in place.not_followed:
                     planner = self._planner(store, place, checkout, found)
                     try:
                         plan = planner.plan(is_named=False, keeps=False, may_fetch=False, stays_on_branch=False)
@@ -239,8 +239,11 @@ class Snapshots:
 
     def checkout_for(self, snapshot: Snapshot, folder: Folder = ".") -> Path:
         """Return the worktree of a folder's repository that has a snapshot's branch checked out, or else the folder."""
-        with self._working_in(root := _root_of(Path(folder))) as (_, _, checkout):
-            found = (path for path, branch in checkout.worktrees().items() if branch and branch == snapshot.branch)
+        with self._working_in(root := _root_of(Path(folder))) as (store, _, checkout):
+            trees, places = checkout.worktrees(), store.ledger.workplaces.values()
+            made_up = {name for place in places for name, meant in place.stands_for.items() if meant == snapshot.branch}
+            found = sorted(trees, key=lambda path: trees[path] not in made_up)
+            found = [path for path in found if trees[path] and trees[path] in (snapshot.branch, *made_up)]
             return next((path for path in found if path.is_dir() and not path.samefile(root)), Path(folder))
 
     def undo(self, folder: Folder = ".") -> Undone:

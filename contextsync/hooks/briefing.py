@@ -42,7 +42,7 @@ class Briefing:
     def news(self) -> tuple[str, str]:
         """Return what the model has yet to be told, and what of that the person should see too."""
         quotation, notices = self._went_on_elsewhere()
-        left, behind = self.where_left(), [*self._behind(), *self._waiting_code()]
+        left, behind = self.where_left(), [*self._behind(), *self._cut(), *self._waiting_code()]
         memory = remembered(self._db, self._told, self._agent, self._folder, self._labels, self._tellable)
         # Last, since asking Git may use up the time that the connection allows.
         facts = self._differences() if self._told.erase(_CHECKOUT_UNCHECKED) or quotation else []
@@ -118,6 +118,20 @@ class Briefing:
             any_session, today = Told(self._profile, ""), time.strftime("%Y-%m-%d")
             found += [p for p in problems.untrusted_hooks(self._profile) if any_session.is_first(f"{p.since} {today}")]
         return [problem.for_assistant for problem in found]
+
+    def _cut(self) -> list[str]:
+        query = (
+            "SELECT provider_id, withdrawn_from FROM conversations JOIN verdicts ON conversation = digest"
+            " WHERE id = ? AND NOT may_leave AND withdrawn_from IS NOT 0"
+        )
+        found = self._own and self._db.execute(query, self._own[:1]).fetchone()
+        if not (found and self._told.is_first("cut")):
+            return []
+        cause = "it touched a private place" if found[1] else "a rule may cover this project"
+        return [
+            f"This conversation's new turns stay on this device, since {cause}. What had left is still shared. "
+            f"Only the user should run `contextsync local-only --off --conversation {cut(found[0], 50)}`."
+        ]
 
     def follow(self) -> str:
         """This may take longer than the connection allows, so use another briefing afterwards."""

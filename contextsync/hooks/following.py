@@ -55,6 +55,7 @@ def follow(profile_folder: str, session: str, folder: str, branches: Collection[
     facts = {
         f"This checkout was brought up to date with {cut(snapshot.device, 30)}{age}.": True,
         f"Left behind there: {cut(first_few(staying), 300)}.": staying,
+        f"As was done there, {outcome.dropped_commits} of the branch's commits were replaced.": outcome.dropped_commits,
         f"Changed here: {cut(first_few(outcome.files), 300)}.": outcome.files,
         "`contextsync snapshot undo` takes that back.": True,
     }

@@ -9,7 +9,6 @@ from pathlib import Path
 from contextsync.base.kinds import MEMORY
 from contextsync.base.times import to_datetime
 from contextsync.importing import format_changes
-from contextsync.importing.consent import NO_PROJECT, Consent
 from contextsync.importing.memory_consent import MemoryConsent
 from contextsync.importing.reader import describe_failure
 from contextsync.importing.reports import Project, Source
@@ -17,6 +16,7 @@ from contextsync.importing.scan import Store, seen_before, stores_in
 from contextsync.library.device.approvals import Approval
 from contextsync.library.lookup import queries
 from contextsync.library.storage.database import Library
+from contextsync.privacy.consent import NO_PROJECT, Consent
 from contextsync.sources import prompt_lists
 from contextsync.sources.agent import Agent, Cursor
 from contextsync.sources.json_files import last_time_in
@@ -44,7 +44,7 @@ def unapproved(db: Library, stores: Sequence[Store], consent: Consent) -> list[P
     seen = seen_before(db, stores)
     folders: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     holding: dict[tuple[str, str], list[Store]] = defaultdict(list)
-    verdict = cache(consent.allows)
+    verdict = cache(consent.may_import)
     for store in stores:
         if seen.get(store.name) == (store.stamp, None):
             continue

@@ -6,13 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from contextsync.base.kinds import IN_CHECKOUT, MEMORY, USER_WIDE
-from contextsync.importing.consent import Consent
 from contextsync.importing.reports import Project
 from contextsync.importing.scan import remembered_form
 from contextsync.library.device import approvals
 from contextsync.library.device.approvals import ANY, Approval
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, transaction
+from contextsync.privacy.consent import Consent
 from contextsync.sources import memory
 from contextsync.sources.locations import Home
 from contextsync.sources.memory import MemoryFile
@@ -43,8 +43,8 @@ class MemoryConsent:
         # A file in the checkout is the project's, so approval for any agent will do, unless its own was turned down.
         voters = self._agents if file.scope == IN_CHECKOUT else file.agents
         return self.covers_projects and all(
-            any(self._consent.allows(agent, folder) for agent in voters)
-            and not any(self._consent.allows(agent, folder) is False for agent in file.agents)
+            any(self._consent.may_import(agent, folder) for agent in voters)
+            and not any(self._consent.may_import(agent, folder) is False for agent in file.agents)
             for folder in file.folders
         )
 

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -57,29 +58,30 @@ class MemoryImport:
             return
         with transaction(db):
             device = state.this_device(db)
-        before = state.pairs(db, "memory_stamps")
-        stamps, texts, present = {} if only is None else dict(before), dict[str, str](), dict[str, MemoryFile]()
+        noted = {name: tuple(text.partition("\n")[::2]) for name, text in state.pairs(db, "memory_stamps").items()}
+        now, texts, present = dict(noted), dict[str, str](), dict[str, MemoryFile]()
         for file in files:
             name = memory_id(device, file.path)
-            stamps[name], text = self._look_at(file, before.get(name, ""), is_held=name in held)
+            stamp, text = self._look_at(file, noted.get(name, ("",))[0], is_held=name in held)
+            now[name] = stamp, _whereabouts(file.path)
             if text:
                 texts[name] = text
             if text or (text is None and name in held):
                 present[name] = file
-        gone = [name for name in held if name not in present] if only is None else []
-        if texts or gone or stamps != before or (present and self._may_have_new_writers()):
+        gone, seen = [], {memory_id(device, file.path) for file in files}
+        if only is None:
+            gone = [name for name in held if name not in present and (name in seen or _is_given_up(noted.get(name)))]
+            now = {name: facts for name, facts in now.items() if name in seen}
+        if texts or gone or now != noted:
             with writing(db) as writer:
-                memory_writers.link(writer, present, self.redactor, are_new=not texts.keys() <= held.keys())
+                if texts:
+                    memory_writers.link(writer, {name: present[name] for name in texts}, self.redactor)
                 for name, text in texts.items():
                     self._store(writer, name, present[name], text)
                 for copy in removal_records.copies_of(db, [device], Filters(provider=MEMORY)):
                     if copy.conversation in map(held.get, gone):
                         removal_records.drop(writer, copy, is_routine=True)
-                state.set_pairs(db, "memory_stamps", stamps)
-
-    def _may_have_new_writers(self) -> bool:
-        """With rules, one may also be a session that another profile has imported, or that none has."""
-        return bool(self.report.added or self.report.updated or rules.in_force(self.db))
+                state.set_pairs(db, "memory_stamps", {name: "\n".join(facts) for name, facts in now.items()})
 
     def _held(self, device: str) -> dict[str, int]:
         rows = self.db.execute(
@@ -150,11 +152,11 @@ class MemoryImport:
         if folder:
             header = replace(header, project=project_of(folder).name, project_keys=tuple(ProjectId.of_folder(folder)))
         role = "assistant" if file.scope not in (USER_WIDE, IN_CHECKOUT) else "user"
-        message = Message(_BODY, role, text, position=0, time=changed, revision=revision)
+        message = Message(_BODY, role, text, position=0, time=revision, revision=revision)
         placer = Placer(self.redactor.redact, rules.patterns_in(writer.rules))
         # A link may lead into a folder that is private.
-        target = Traces(paths={file.path.resolve().as_posix()} if file.path.resolve() != file.path else set())
-        target.paths |= {file.path.as_posix()} if file.scope == IN_CHECKOUT else set()
+        target = Traces(paths={file.path.resolve().as_posix(): 0} if file.path.resolve() != file.path else {})
+        target.paths |= {file.path.as_posix(): 0} if file.scope == IN_CHECKOUT else {}
         safe = redacted(
             Conversation(key, replace(header, revision=revision, details=details), (message,)),
             self.redactor,
@@ -162,7 +164,23 @@ class MemoryImport:
             [placer.home(home) for home in file.folders],
             placer.touched(target, folder),
         )
-        storing.store(writer, replace(safe, evidence=replace(safe.evidence, agents=file.agents)), self.report)
+        storing.store(
+            writer, replace(safe, evidence=replace(safe.evidence, agents=file.agents, written_at=revision)), self.report
+        )
+
+
+def _whereabouts(file: Path) -> str:
+    with suppress(OSError):
+        return f"{file.parent.stat().st_ino} {remembered_form(file.parent)}"
+    return ""
+
+
+def _is_given_up(noted: tuple[str, ...] | None) -> bool:
+    """Absence is no order: a file counts as deleted only while the very folder that held it is still there."""
+    inode, _, folder = (noted[1] if noted else "").partition(" ")
+    with suppress(OSError):
+        return bool(folder) and Path(folder).expanduser().stat().st_ino == int(inode)
+    return False
 
 
 def _checkout_above(file: MemoryFile) -> Path | None:

@@ -1,73 +1,98 @@
-"""Find the sessions that wrote to a memory file, so that it stays on this device if any of them must."""
+"""Find the sessions that wrote a memory file's new version, so that it stays on this device if any of them must."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
-from contextsync.base import times
-from contextsync.base.kinds import ATTEMPT, COMMAND, EDIT, MEMORY, PATH, WITH_AGENT
+from msgspec.structs import replace
+
+from contextsync.base.kinds import ATTEMPT, COMMAND, EDIT, MEMORY, PATH, USER_WIDE, WITH_AGENT
 from contextsync.base.memory_files import memory_hash
-from contextsync.base.projects import project_of
-from contextsync.library.changes import judging
+from contextsync.base.projects import portable_path, project_of
 from contextsync.library.changes.writer import Writer
-from contextsync.library.device import origins, rules
+from contextsync.library.device import origins, rules, turns, verdicts
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library
 from contextsync.library.storage.schema import SLOT_BITS
-from contextsync.privacy.verdict import Evidence, key
+from contextsync.privacy.verdict import key
 from contextsync.redaction import Redactor
 from contextsync.sources.memory import MemoryFile
 from sync_protocol.records import ConversationKey
 
 # A command that names the file may only have read it. Before the work was kept, so may a path.
 _STEPS = f"""
-    SELECT DISTINCT digest, project, iif(kind = '{COMMAND}', text, substr(text, 1, instr(text || char(10), char(10))))
+    SELECT digest, project, iif(kind = '{COMMAND}', text, substr(text, 1, instr(text || char(10), char(10)))), max(time)
     FROM conversations c CROSS JOIN messages m
         ON m.id BETWEEN c.id << {SLOT_BITS} AND ((c.id + 1) << {SLOT_BITS}) - 1
     WHERE (c.id > :row OR updated_at > :time) AND provider != '{MEMORY}' AND instr(text, '.md')
         AND (kind IN ('{EDIT}', '{ATTEMPT}', '{COMMAND}') OR kind = '{PATH}' AND :talk_only)
         AND EXISTS (SELECT 1 FROM copies WHERE conversation = c.id AND device = :device)
+    GROUP BY 1, 2, 3
 """
+_Step = tuple[str, str, str, int | None]
 
 
-def link(writer: Writer, files: Mapping[str, MemoryFile], redactor: Redactor, *, are_new: bool) -> None:
-    """Only sessions that have changed since the last look are searched, unless some of the files are new."""
+def link(writer: Writer, files: Mapping[str, MemoryFile], redactor: Redactor) -> None:
+    """A writer was in a turn when the file changed, or has named it since its last version.
+
+    The earlier writers stop counting only once a turn that may leave has changed the file.
+    """
     db, own = writer.db, rules.profile_of(writer.db)
-    row, time = (0, 0) if are_new else (state.read(db).writers_seen_row, state.read(db).writers_seen_time)
-    if files:
-        for profile, library in rules.libraries(db):
-            steps = list(_steps(library, row if profile == own else 1 << 62, time))
-            for name, file in files.items():
-                digest = ConversationKey(MEMORY, name).digest()
-                writers = _writers(file, steps, redactor) | (_unimported_writers(db, file) if profile == own else set())
-                writers -= set(origins.ancestors(db, digest))
-                if profile == own:
-                    for session in writers:
-                        origins.add(db, digest, session, origins.Basis.QUOTED)
-                if writers:
-                    hold = "" if profile == own else f"was written to by a session of the profile {profile}"
-                    judging.take_evidence(writer, digest, Evidence(MEMORY, hold=hold))
+    digests = {name: ConversationKey(MEMORY, name).digest() for name in files}
+    evidence = {name: verdicts.evidence_on(db, digest) for name, digest in digests.items()}
+    since = min(facts.written_at for facts in evidence.values())
+    found: dict[str, dict[tuple[str, str], tuple[int, bool]]] = {name: {} for name in files}
+    for profile, library in rules.libraries(db):
+        steps = _steps(library, state.read(db).writers_seen_row if profile == own else 1 << 62, since)
+        for name, file in files.items():
+            changed, last = file.path.stat().st_mtime_ns // 1_000_000, evidence[name].written_at
+            writers = _naming(file, steps, redactor) | (_unimported(db, file) if profile == own else {})
+            is_new = {session for session in writers if not last or session not in origins.ancestors(db, digests[name])}
+            for session, time in writers.items():
+                if time > last or session in is_new:
+                    found[name][profile, session] = max(time, changed), False
+            for turn in turns.in_places(library, _keys_of(file), changed):
+                if turn.start <= changed <= turn.end:
+                    found[name][profile, turn.session] = turn.end, not turn.is_private_at(changed)
+    for name, sessions in found.items():
+        hold = evidence[name].hold
+        if any(may_leave and profile == own for (profile, _), (_, may_leave) in sessions.items()):
+            origins.remove_quoted(db, digests[name])
+            hold = hold if hold.endswith("by itself") else ""
+        for (profile, session), (time, _) in sessions.items():
+            if profile == own:
+                origins.add(db, digests[name], session, origins.Basis.QUOTED, time, is_rewritten=True)
+            else:
+                hold = f"was written to by a session of the profile {profile}"
+        verdicts.save_evidence(db, digests[name], replace(evidence[name], provider=MEMORY, hold=hold))
     [(latest,)] = db.execute("SELECT ifnull(max(id), 0) FROM conversations")
-    state.update(db, writers_seen_row=latest, writers_seen_time=(times.now() // times.DAY - 1) * times.DAY)
+    state.update(db, writers_seen_row=latest)
 
 
-def _steps(db: Library, row: int, time: int) -> Iterator[tuple[str, str, str]]:
+def _keys_of(file: MemoryFile) -> list[str] | None:
+    """Any session may write a user-wide file."""
+    folders = (key("under", portable_path(folder)) for folder in file.folders)
+    return None if file.scope == USER_WIDE else [key("memory", memory_hash(file.path)), *folders]
+
+
+def _steps(db: Library, row: int, time: int) -> list[_Step]:
     values = {"row": row, "time": time, "device": state.read(db).device, "talk_only": bool(state.read(db).keep)}
-    return iter(db.execute(_STEPS, values))
+    return db.execute(_STEPS, values).fetchall()
 
 
-def _writers(file: MemoryFile, steps: list[tuple[str, str, str]], redactor: Redactor) -> set[str]:
+def _naming(file: MemoryFile, steps: list[_Step], redactor: Redactor) -> dict[str, int]:
     """A step counts if it names the file and its folder, or names the file from within the same project."""
     *_, project_folder, folder, name = ["", "", *redactor.redact(file.path.as_posix()).split("/")]
     folder = project_folder if file.scope == WITH_AGENT and folder == "memory" else folder
     projects = {folder, *(redactor.redact(project_of(home).name) for home in file.folders)}
-    return {digest for digest, project, text in steps if name in text and (folder in text or project in projects)}
+    named = (step for step in steps if name in step[2] and (folder in step[2] or step[1] in projects))
+    return {digest: time or 0 for digest, _, _, time in sorted(named, key=lambda step: step[3] or 0)}
 
 
-def _unimported_writers(db: Library, file: MemoryFile) -> set[str]:
+def _unimported(db: Library, file: MemoryFile) -> dict[str, int]:
     """A private session that is not imported leaves only evidence, which does not tell reading from writing."""
     rows = db.execute(
-        "SELECT conversation FROM verdicts WHERE NOT may_leave AND instr(evidence, ?)"
-        f" AND json_extract(evidence, '$.provider') != '{MEMORY}'"
+        "SELECT conversation, ifnull(json_extract(evidence, '$.span[1]'), 0) FROM verdicts"
+        f" WHERE NOT may_leave AND instr(evidence, ?) AND json_extract(evidence, '$.provider') != '{MEMORY}'"
         " AND conversation NOT IN (SELECT digest FROM conversations)",
         (key("memory", memory_hash(file.path)),),
     )
-    return {digest for (digest,) in rows}
+    return dict(rows)

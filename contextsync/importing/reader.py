@@ -20,12 +20,12 @@ from contextsync.base.projects import Project, ProjectId
 from contextsync.base.sightings import Lineage
 from contextsync.base.streams import batches, frame, unframe
 from contextsync.errors import SourceError
-from contextsync.importing.consent import NO_PROJECT, Consent
 from contextsync.importing.inherited import own_part
 from contextsync.importing.redacting import Picture, Redacted, redacted
 from contextsync.importing.trimming import talk_only
 from contextsync.library.device.approvals import NAMED_FILE, SESSION, Approval
-from contextsync.privacy.placing import Placer
+from contextsync.privacy.consent import NO_PROJECT, Consent
+from contextsync.privacy.placing import Placer, evidence_of
 from contextsync.privacy.traces import Traces, traces_in, traces_of
 from contextsync.privacy.verdict import Evidence
 from contextsync.redaction import Redactor
@@ -121,7 +121,7 @@ class _Reader:
         }
         self._project_id = cache(self._identified)
         self._known_projects = list(map(ProjectId, batch.known_projects))
-        self._allows, self._placer = cache(self._consent.allows), Placer(self._redactor.redact, batch.rule_patterns)
+        self._allows, self._placer = cache(self._consent.may_import), Placer(self._redactor.redact, batch.rule_patterns)
 
     def read(self, agent: Agent, path: Path, cursor: Cursor) -> Iterator[Event]:
         held_back: dict[str, bool | str] = {}
@@ -153,8 +153,8 @@ class _Reader:
 
     def _prepared(self, conversation: Conversation, tally: Tally) -> Redacted:
         header, folder = conversation.header, conversation.folder
-        traces = traces_of(conversation.sightings)
-        conversation = replace(conversation, lineage=replace(conversation.lineage, quoted=traces.quoted))
+        traces = traces_of(conversation.sightings, folder)
+        conversation = replace(conversation, lineage=replace(conversation.lineage, quoted=traces.quotations()))
         if traces == Traces():  # A plug-in or a reader of plain commands may give steps and no sightings.
             traces = traces_in(conversation.messages)
         touched = self._placer.touched(traces, folder, header.branch)
@@ -191,9 +191,10 @@ class _Reader:
     def _unapproved(self, conversation: Conversation) -> Unapproved:
         placer, folder = self._placer, conversation.folder
         home = placer.unlabelled(placer.home(folder, conversation.header.branch))
-        traces = traces_of(conversation.sightings)
-        evidence = Evidence(conversation.key.provider, frozenset([home]), placer.touched(traces, folder))
-        return Unapproved(conversation.key, evidence, replace(conversation.lineage, quoted=traces.quoted))
+        traces = traces_of(conversation.sightings, folder)
+        evidence = evidence_of(conversation.key.provider, [home], placer.touched(traces, folder))
+        evidence = replace(evidence, span=(conversation.header.created_at or 0, conversation.header.updated_at or 0))
+        return Unapproved(conversation.key, evidence, replace(conversation.lineage, quoted=traces.quotations()))
 
 
 def read_in_subprocesses(batch: Batch) -> Iterator[Event]:

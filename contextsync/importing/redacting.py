@@ -1,13 +1,13 @@
 """Redact everything in a conversation that holds text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import msgspec
 
 from contextsync.base.kinds import WORK
 from contextsync.base.sightings import Lineage, Sightings
 from contextsync.importing.trimming import kept_of
-from contextsync.privacy.placing import without_folder
+from contextsync.privacy.placing import evidence_of, without_folder
 from contextsync.privacy.verdict import Evidence, Place
 from contextsync.redaction import Redactor
 from contextsync.redaction.fields import redacted_header, redacted_message
@@ -36,6 +36,8 @@ class Redacted(msgspec.Struct, array_like=True, tag=True):
     secrets: set[str]
     """The values that were hidden, to look for in the turns stored earlier. They are never stored."""
     is_partial: bool = False
+    bare_secrets: frozenset[str] = frozenset()
+    """Those of them to hide in the whole library."""
     is_placed_by_guess: bool = False
     """Whether the working folder is gone. The project name from an earlier import is then more reliable."""
     reworded: frozenset[str] = frozenset()
@@ -52,7 +54,7 @@ def redacted(
     redactor: Redactor,
     tally: Tally,
     homes: Iterable[Place] = (),
-    touched: Iterable[Place] = (),
+    touched: Mapping[Place, int] | None = None,
 ) -> Redacted:
     noting = Noting(redactor)
     noting.take(_secret_candidates(conversation.sightings))
@@ -71,7 +73,7 @@ def redacted(
     if len(messages) < len(kept):
         tally.skipped[f"message over {MAX_MESSAGE_BYTES >> 20} MiB"] += len(kept) - len(messages)
     homes = homes or [without_folder(conversation.header.project, header.project)]
-    evidence = Evidence(conversation.key.provider, frozenset(homes), frozenset(touched))
+    evidence = evidence_of(conversation.key.provider, homes, touched or {})
     return Redacted(
         conversation.key,
         header,
@@ -80,6 +82,7 @@ def redacted(
         conversation.lineage,
         secrets,
         conversation.is_partial,
+        frozenset(noting.bare_values() & secrets),
         reworded=conversation.reworded,
     )
 

@@ -10,7 +10,6 @@ from contextsync.base.kinds import MEMORY
 from contextsync.errors import SourceError, UsageError
 from contextsync.importing import discovery, synced_projects
 from contextsync.importing.agent_import import import_stores, record_waiting
-from contextsync.importing.consent import Consent, folder_rule
 from contextsync.importing.discovery import Choose
 from contextsync.importing.memory_consent import MemoryConsent
 from contextsync.importing.memory_import import MemoryImport
@@ -21,6 +20,7 @@ from contextsync.library.device import approvals, cursors, verdicts
 from contextsync.library.device.approvals import ANY, FUTURE_UNDER, OWNS, USUAL_ROOTS, Approval
 from contextsync.library.profile import Profile
 from contextsync.library.storage.database import transaction
+from contextsync.privacy.consent import Consent, folder_rule
 from contextsync.privacy.placing import Placer
 from contextsync.redaction import Redactor
 from contextsync.results import Progress
@@ -163,7 +163,7 @@ class Imports:
             return report
         settings = self._profile.settings()
         with self._profile.library() as db:
-            export = ExportImport(db, Redactor(settings.redaction.patterns), settings.assets.max_mib << 20)
+            export = ExportImport(db, self._profile.redactor(), settings.assets.max_mib << 20)
             scratch = self._profile.paths.folder
             try:
                 export.run(
@@ -256,7 +256,7 @@ class Imports:
         is_named_file: bool = False,
         is_every_store: bool = False,
     ) -> ImportReport:
-        patterns = self._profile.settings().redaction.patterns
+        patterns = self._profile.patterns()
         Redactor(patterns)  # A bad pattern is refused here, and not blamed on each file.
         with self._profile.library() as db:
             others = {} if is_named_file else approvals.of_other_profiles(self._profile.paths)

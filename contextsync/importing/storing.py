@@ -1,5 +1,6 @@
 """Store a redacted conversation, and account for it."""
 
+import re
 from collections.abc import Callable, Sequence, Set
 
 from msgspec.structs import replace
@@ -9,6 +10,7 @@ from contextsync.importing.redacting import Redacted
 from contextsync.importing.reports import ImportReport
 from contextsync.library.changes import (
     alignment,
+    cutting,
     fingerprints,
     judging,
     own_copies,
@@ -26,10 +28,12 @@ from contextsync.library.storage.rows import find_conversation
 from contextsync.library.upgrades import rereading
 from contextsync.redaction import RULES_VERSION
 from contextsync.redaction.fields import redacted_header
-from contextsync.redaction.repeats import Hiding
+from contextsync.redaction.repeats import Hiding, is_secret_answer
 from contextsync.sources.model import Tally
 from sync_protocol.branches import Turn, path_to
 from sync_protocol.records import TURN, Message, record_id
+
+_LONE_WORD = re.compile(r"\s*[`\"']?([!-~]{6,200}?)[`\"']?\s*")
 
 
 def store(
@@ -44,7 +48,8 @@ def store(
     if continued := safe.header.details.get(CONTINUES):
         origins.add(db, digest, continued)
         evidence = replace(evidence, resumed_from=rules.profile_holding(db, continued))
-    is_local = not judging.take_evidence(writer, digest, evidence).may_leave
+    ruling = judging.take_evidence(writer, digest, evidence)
+    is_local = not ruling.verdict.may_leave
     safe = _without_repeats(writer, safe)
     judging.note_forgotten(writer, digest, safe.messages)
     offered = rereading.without_forgotten_words(writer, digest, safe.messages, lost_anywhere)
@@ -61,6 +66,8 @@ def store(
     stored = own_copies.store(
         writer, safe.key, safe.header, safe.messages, RULES_VERSION, is_local=is_local, is_log=safe.is_log
     )
+    if ruling.stays_from and stored.outcome in (Outcome.ADDED, Outcome.UPDATED):
+        cutting.settle(writer, digest, ruling)
     for picture in safe.pictures:
         assets.save(db, record_id(digest, picture.message), picture.id, picture.data)
     judging.pass_on_forgets(writer, digest)
@@ -80,12 +87,31 @@ def _without_needless_voids(db: Library, digest: str, offered: Sequence[Message]
 def _without_repeats(writer: Writer, safe: Redacted) -> Redacted:
     """Hide this reading's secrets in the stored turns, and those of earlier readings in this one."""
     digest, texts = safe.key.digest(), [safe.header.title, *(message.text for message in safe.messages)]
-    seen_secrets.remember(writer, digest, safe.secrets)
-    if not (repeated := seen_secrets.repeated_in(writer.db, digest, texts, safe.secrets)):
+    answers = _secret_answers(writer.db, digest, safe.messages)
+    seen_secrets.remember(writer, digest, safe.secrets | answers)
+    seen_secrets.remember_everywhere(writer, safe.bare_secrets)
+    repeated = seen_secrets.repeated_in(writer.db, digest, texts, safe.secrets) | seen_secrets.seen_anywhere(
+        writer.db, texts
+    )
+    if not repeated:
         return safe
     hiding = Hiding(repeated)
     messages = tuple(replace(message, text=hiding.redact(message.text)) for message in safe.messages)
     return replace(safe, header=redacted_header(safe.header, hiding), messages=messages)
+
+
+def _secret_answers(db: Library, digest: str, messages: Sequence[Message]) -> set[str]:
+    """Find the requests that are one made-up word, in answer to a question about a credential."""
+    found = set()
+    for turn in messages:
+        if turn.role == "user" and turn.kind == TURN and turn.parent and (word := _LONE_WORD.fullmatch(turn.text)):
+            stored = (
+                held.message for group in holdings_of(db, [record_id(digest, turn.parent)]).values() for held in group
+            )
+            question = next((message.text for message in (*messages, *stored) if message.key == turn.parent), "")
+            if is_secret_answer(question, word[1]):
+                found.add(word[1].lower())
+    return found
 
 
 def _aligned(writer: Writer, row: int, safe: Redacted) -> tuple[Message, ...] | None:

@@ -6,7 +6,6 @@ Only a remote counts, since two machines may use one folder name for different t
 from msgspec.structs import replace
 
 from contextsync.base.projects import ProjectId, project_of
-from contextsync.importing.consent import synced_identity
 from contextsync.library.changes import outbox
 from contextsync.library.changes.writer import writing
 from contextsync.library.device import approvals, invitation, verdicts
@@ -15,6 +14,7 @@ from contextsync.library.lookup.projects import Projects, among
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, transaction
 from contextsync.library.storage.rows import copies_where
+from contextsync.privacy.consent import synced_identity
 from contextsync.privacy.placing import folder_of
 from contextsync.sources import agents
 

@@ -23,7 +23,7 @@ from contextsync.library.changes import erasure
 from contextsync.library.fulltext import index
 from contextsync.library.profile import Profile
 from contextsync.library.storage.database import transaction
-from contextsync.sync import notices
+from contextsync.sync import exposure, notices, vault_state
 from contextsync.sync.service import Sync
 
 _OLDEST_GIT = (2, 32)
@@ -183,6 +183,9 @@ def _sync(profile: Profile) -> Iterator[Check]:
     else:
         yield Check("sync", "ok", f"{status.repo}, with {status.unpushed} changes not pushed")
     with profile.library() as db:
+        if (vault := vault_state.recall(db)) and (fault := exposure.fault_of(db, vault.url)):
+            remedy = "Run `contextsync sync move --repo URL` with a private one, and then `contextsync sync rotate`."
+            yield Check("vault", "notice", f"The vault's repository {fault}.", remedy)
         noticed = [*notices.current(db, profile.settings().notices), *notices.swollen(db)]
         for name, found in (("notice", noticed), ("behind", behind.everything(db, profile.paths))):
             yield from (Check(name, "notice", problem.in_private or problem.what, problem.remedy) for problem in found)

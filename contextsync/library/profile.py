@@ -85,20 +85,26 @@ class Profile:
         Faulty settings are reported by whatever next stores or sends text.
         """
         with suppress(OSError, ContextSyncError, sqlite3.OperationalError):
-            status = self.paths.settings.stat() if self.paths.settings.exists() else None
-            stamp = f"{status.st_size}:{status.st_mtime_ns}" if status else ""
+            statuses = (file.stat() for file in (self.paths.settings, self.paths.rules) if file.exists())
+            stamp = " ".join(f"{status.st_size}:{status.st_mtime_ns}" for status in statuses)
             if (state.read(db).settings_stamp) == stamp or (not may_wait and is_being_written(db)):
                 return False
             from contextsync.library.upgrades.stored_text import apply_patterns
 
-            apply_patterns(db, self.settings().redaction.patterns)
+            apply_patterns(db, self.patterns())
             with transaction(db):
                 state.update(db, settings_stamp=stamp)
             return True
         return False
 
     def redactor(self) -> Redactor:
-        return Redactor(self.settings().redaction.patterns)
+        return Redactor(self.patterns())
+
+    def patterns(self) -> tuple[str, ...]:
+        """Return the user's own patterns, and the fingerprints of what they have forgotten."""
+        from contextsync.library.device import rule_file
+
+        return (*self.settings().redaction.patterns, *rule_file.read(self.paths.folder).forgotten.values())
 
     def settings(self) -> "Settings":
         from contextsync.base.settings import load_settings

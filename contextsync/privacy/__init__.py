@@ -1,1 +1,1 @@
-"""What may leave this device: a transcript's traces become evidence, and evidence and rules give a verdict."""
+"""What may come in, leave and be told: `Consent.may_import`, `verdict.may_leave` and `verdict.may_tell`."""

@@ -4,11 +4,15 @@ import glob
 import os
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from contextsync.base.folders import folders_below
 from contextsync.base.memory_files import may_be_memory, memory_hash
@@ -17,6 +21,7 @@ from contextsync.base.projects import (
     claude_slug,
     is_home,
     is_path,
+    is_unreadable,
     portable_path,
     project_of,
     repository_of,
@@ -24,8 +29,9 @@ from contextsync.base.projects import (
 )
 from contextsync.base.remotes import remote_name
 from contextsync.privacy.matching import WILDCARD, fits, rule_key
+from contextsync.privacy.spelling import normal
 from contextsync.privacy.traces import Traces
-from contextsync.privacy.verdict import Place, key
+from contextsync.privacy.verdict import UNREADABLE, Evidence, Place, exact_key, key
 from sync_protocol.merge import REDACTION_MARKER
 
 _USUAL_BRANCHES = ("", "HEAD", "main", "master", "trunk", "develop")
@@ -48,6 +54,7 @@ _USER_FOLDER = re.compile(r"/(?:home|Users)/[^/]+")
 _CLAUDE_PROJECT = re.compile(r"/\.claude/projects/([^/]+)")
 _FORGE = re.compile(r"git|bitbucket|codeberg|azure")
 _MARKER = re.compile(r"\[REDACTED:[a-z-]+\]")
+_NOWHERE = Place()
 _LONGEST_PATH, _MOST_MATCHES = 1000, 200
 
 
@@ -62,23 +69,33 @@ class Placer:
         self.home, self._place = cache(self._home), cache(self._plain_place)
         self._touched, self._identity, self._entries = cache(self._touched_place), cache(_identity), cache(_entries)
         self._project, self._remote = cache(project_of), cache(self._remote_place)
+        self._folded_entries = cache(lambda folder: Counter(map(str.casefold, self._entries(folder))))
         self._below = cache(_projects_below)
         self._at_path = lru_cache(20_000)(self._places_at)
 
-    def touched(self, traces: Traces, folder: str, branch: str = "") -> frozenset[Place]:
-        paths = set(traces.paths)
-        mentioned = (_absolute(path, folder) for path in traces.mentions)
-        paths.update(path for path in mentioned if os.path.lexists(path) or os.path.isdir(_FILE_NAME.sub("", path)))
+    def touched(self, traces: Traces, folder: str, branch: str = "") -> dict[Place, int]:
+        """Return each place, with the time when it was first touched."""
+        paths = list(traces.paths.items())
+        mentioned = ((_absolute(path, folder), time) for path, time in traces.mentions.items())
+        paths += [(p, time) for p, time in mentioned if os.path.lexists(p) or os.path.isdir(_FILE_NAME.sub("", p))]
         for start, words in traces.words.items():
-            paths.update(posixpath.join(start, name) for name in words & self._entries(_absolute(start, folder)))
-        for top in {_absolute(path, folder) for path in traces.swept} - {"/"}:
-            paths.update(self._below(top))
+            names = words.keys() & self._entries(_absolute(start, folder))
+            paths += [(posixpath.join(start, name), words[name]) for name in names]
+        for path, time in traces.swept.items():
+            if (top := _absolute(path, folder)) != "/":
+                paths += [(below, time) for below in self._below(top)]
         was_checkout = branch not in ("", "HEAD") and not os.path.isdir(folder)
-        found = {place for path in paths for place in self._at_path(path, folder, was_checkout)}
-        for path in (_absolute(path, folder) for path in paths if may_be_memory(path)):
-            with suppress(OSError, ValueError, RuntimeError):
-                found.add(Place(hints=(key("memory", memory_hash(Path(path))),)))
-        return frozenset(found.union(map(self._remote, traces.remotes)) - {Place()})
+        found = [(place, time) for path, time in paths for place in self._at_path(path, folder, was_checkout)]
+        for path, time in traces.printed.items():
+            if os.path.lexists(path := _absolute(path, folder)):
+                places = self._at_path(path, folder, was_checkout)
+                found += [(Place(hints=_sorted((*place.names, *place.hints))), time) for place in places]
+        for path, time in paths:
+            if may_be_memory(path):
+                with suppress(OSError, ValueError, RuntimeError):
+                    found.append((Place(hints=(key("memory", memory_hash(Path(_absolute(path, folder)))),)), time))
+        found += [(self._remote(address), time) for address, time in traces.remotes.items()]
+        return {place: time for place, time in sorted(found, key=itemgetter(1), reverse=True) if place != _NOWHERE}
 
     def checkouts_in(self, folder: str) -> list[Place]:
         """Describe a folder and the repositories below it, so that a rule for it reaches their worktrees and clones."""
@@ -121,11 +138,19 @@ class Placer:
         ]
         hints = [*_part_keys(above), *(mark for path in above for mark in self._identity(path))]
         hints += _remote_keys(*project.remotes)
+        hints += [mark for path in above if self._has_twin(path) for mark in (key("twin", path), exact_key(path))]
+        if is_unreadable(folder):
+            hints.append(UNREADABLE)
         for other in set(project.remotes) - {project.remote}:
             hints += [key("name", other), *self.unlabelled(Place((other,))).hints]
         if re.search(r"worktrees/|workspaces/", project.folder.replace("\\", "/")) and not os.path.isdir(folder):
             hints.append(key("worktree", name))
         return Place((project.name, folder and portable_path(folder)), _sorted(names), _sorted(hints))
+
+    def _has_twin(self, path: str) -> bool:
+        """Whether a folder has a neighbour whose name differs only in letter case."""
+        parent, name = posixpath.split(os.path.expanduser(path))
+        return self._folded_entries(parent)[name.casefold()] > 1
 
     def _places_at(self, path: str, home: str, was_checkout: bool) -> list[Place]:
         paths = [path := _absolute(path, home)]
@@ -137,6 +162,10 @@ class Placer:
         if not is_code and (WILDCARD.search(posixpath.dirname(path)) or path.endswith("*")):
             with suppress(OSError, ValueError, re.error):
                 paths += islice(glob.iglob(_FILE_NAME.sub("", path)), _MOST_MATCHES)
+        with suppress(OSError, ValueError):  # A link may lead out of a shared folder.
+            paths += {os.path.realpath(found).replace("\\", "/") for found in paths if os.path.lexists(found)} - {
+                *paths
+            }
         return [
             self._touched(folder, home, was_checkout)
             for path in filter(is_path, paths)
@@ -148,8 +177,6 @@ class Placer:
         folder, name = posixpath.split(path)
         if name in self._entries(folder):
             yield path if os.path.isdir(path) or self._is_above(folder, home) else folder
-            if os.path.islink(path):
-                yield posixpath.dirname(os.path.realpath(path))
         else:
             is_file = _FILE_NAME.search(path) and (path.startswith(f"{home}/") or self._entries(folder))
             yield folder if is_file and not self._is_above(folder, home) else path
@@ -193,6 +220,14 @@ class Placer:
             for remote in dict.fromkeys(remotes if address.endswith(".git") else remotes[:1]):
                 hints += [*_name_keys("name", remote), *self.unlabelled(Place((remote,))).hints]
         return Place(hints=_sorted(hints))
+
+
+def evidence_of(provider: str, homes: Iterable[Place], touched: Mapping[Place, int]) -> Evidence:
+    """A home that cannot be read today may be read tomorrow, so that fact is kept apart from the place."""
+    homes = list(homes)
+    known = (replace(home, hints=tuple(mark for mark in home.hints if mark != UNREADABLE)) for home in homes)
+    is_in_doubt = any(UNREADABLE in home.hints for home in homes)
+    return Evidence(provider, frozenset(known), touches=frozenset(touched.items()), is_unreadable=is_in_doubt)
 
 
 def folder_of(place: Place) -> Path | None:
@@ -249,7 +284,7 @@ def _sorted(keys: Iterable[str]) -> tuple[str, ...]:
 
 def _absolute(path: str, home: str) -> str:
     path = os.path.expanduser(path) if path.startswith("~/") else path
-    path = path if is_path(path) else f"{home}/{path}" if home else path
+    path = normal(path if is_path(path) else f"{home}/{path}" if home else path)
     return posixpath.normpath(path[:_LONGEST_PATH].replace("\\", "/").replace("\0", "")).replace("//", "/")
 
 

@@ -3,6 +3,7 @@
 An argument with an unfamiliar name is read as a shell command, so a new tool can only add evidence.
 """
 
+import os
 import posixpath
 import re
 import shlex
@@ -10,13 +11,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
+from operator import itemgetter
 from pathlib import Path
+from typing import TypeVar
 
 from contextsync.base.kinds import COMMAND, PATH
 from contextsync.base.projects import claude_slug, is_path
 from contextsync.base.shell import split_documents
-from contextsync.base.sightings import Sightings
+from contextsync.base.sightings import SeenCall, Sightings
 from sync_protocol.records import Message
 
 _FIELDS = {
@@ -39,12 +42,12 @@ _VARIABLE = re.compile(r"\$\{?(\w+)\}?")
 _ALTERNATIVES = re.compile(r"(?<!\S)([^\s{]{0,300}/)\{([^\s{}]{1,300})\}(\S*)")
 _SHELL_WORD = r"(?:\\[ ()&'\[\]]|\"[^\"\n]*\"|'[^'\n]*'|[^\s\"';|&<>()`])+"
 _MOVE = re.compile(
-    rf"(?:\b(?:cd|pushd|Set-Location)(?: --| -P| /d)?|( -C| --(?:cwd|cd|prefix|directory)))[ =]+({_SHELL_WORD})"
+    rf"(?:\b(?:cd|pushd|chdir|sl|(?:Set|Push)-Location)(?: --| -(?:Literal)?Path| -P| /d)?"
+    rf"|( -C| --(?:cwd|cd|prefix|directory)))[ =]+({_SHELL_WORD})"
 )
 _RETURNS = re.compile(r"\(\s*cd |\bpopd\b|\bcd -(?!\S)")
 _WITH_SPACES = (re.compile(_SHELL_WORD), re.compile(r"\"[^\"\n]*\"|'[^'\n]*'"))
 _SEPARATORS = str.maketrans(dict.fromkeys("\"'`;|&<>(),=", " "))
-_DRIVE = re.compile(r"\b[A-Za-z]:\\")
 _WINDOWS_PATH = re.compile(r"\\[\w.]")
 _COLON = re.compile(r"(?<!^[A-Za-z]):")
 _ATTACHED_FLAG = re.compile(r"^(?:-[A-Za-z]|@)(?=[~./])|^@")
@@ -64,26 +67,42 @@ _TRANSCRIPT = re.compile(r"(rollout-[\w-]*)?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9
 _HEADING = re.compile(r"- Provider: ([\w-]+)(?:\r?\n|\\n)- Conversation: ([^\s\\]+)")
 _LISTED_FOLDER = re.compile(r"^(?:File: )?((?:[A-Za-z]:)?[^\n:]{1,300}[/\\])", re.MULTILINE)
 _NEXT_COMMAND = re.compile(r"&&|\|\||[;\n]")
-_MOST_FOLDERS, _LONGEST_PIPELINE = 8, 2000
+_OUR_ID = re.compile(r"\b(?:[0-9a-f]{20}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\b")
+_MOST_FOLDERS, _LONGEST_PIPELINE, _MOST_PRINTED = 8, 2000, 500
+
+T = TypeVar("T")
 
 
 @dataclass
 class Traces:
-    """Nothing here is redacted, or stored as it is. A relative path starts from the session's working folder."""
+    """Each trace with the time of its first sighting. None is redacted, or stored as it is.
 
-    paths: set[str] = field(default_factory=set)
-    mentions: set[str] = field(default_factory=set)
+    A relative path starts from the session's working folder.
+    """
+
+    paths: dict[str, int] = field(default_factory=dict)
+    mentions: dict[str, int] = field(default_factory=dict)
     """Paths in prose, file contents and search results. Most are not paths at all, so they count if they exist."""
-    words: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    printed: dict[str, int] = field(default_factory=dict)
+    """Folders that any tool's output names. They count only against a rule that covers them."""
+    words: dict[str, dict[str, int]] = field(default_factory=lambda: defaultdict(dict))
     """The words of commands, by the folder that they ran in. One counts if that folder has an entry of its name."""
-    swept: set[str] = field(default_factory=set)
+    swept: dict[str, int] = field(default_factory=dict)
     """Folders whose files were shown without their names, so that everything below counts."""
-    remotes: set[str] = field(default_factory=set)
-    quoted: set[tuple[str, str]] = field(default_factory=set)
+    remotes: dict[str, int] = field(default_factory=dict)
+    quoted: dict[tuple[str, str], int] = field(default_factory=dict)
+    now: int = field(default=0, compare=False)
+    """The time of the sighting that is being noted. Note the latest first, so that the earliest time stands."""
+
+    def add(self, traces: dict[T, int], found: Iterable[T]) -> None:
+        traces.update(dict.fromkeys(found, self.now))
+
+    def quotations(self) -> set[tuple[str, str, int]]:
+        return {(*named, time) for named, time in self.quoted.items()}
 
     def note_path(self, path: object, here: str = "") -> None:
         if isinstance(path, str) and path:
-            self.paths.add(_joined(here, _with_tilde(path.removeprefix("file://"))))
+            self.paths[_joined(here, _with_tilde(path.removeprefix("file://")))] = self.now
 
     def note_call(self, arguments: object, here: str = "") -> list[str]:
         """Return the folders that the call's relative paths may start from."""
@@ -92,7 +111,7 @@ class Traces:
             if held == "folder":
                 folders.append(_joined(here, text))
         if isinstance(arguments, dict) and "owner" in arguments and "repo" in arguments:
-            self.remotes.add(f"{arguments['owner']}/{arguments['repo']}")
+            self.remotes[f"{arguments['owner']}/{arguments['repo']}"] = self.now
         visited = []
         for held, text in strings:
             self._note_transcripts(text if held != "prose" else "")
@@ -108,54 +127,63 @@ class Traces:
     def note_result(self, tool: str, arguments: object, folders: Sequence[str], output: str) -> None:
         """A search from above a private folder reads it without naming it, but its results do."""
         self._note_handoffs(output)
-        commands = (text[:2000] for held, text in _strings("", arguments) if not held)
+        commands = [text[:2000] for held, text in _strings("", arguments) if not held]
+        if "record_id" in output or any("contextsync" in text for text in (tool, *commands)):
+            self.add(self.quoted, (("", name) for name in _OUR_ID.findall(output)))
         if any(_SEARCH.search(text.lower()) for text in (tool, *commands)):
             listed = set(_LISTED_FOLDER.findall(output))
-            self.mentions.update(_joined(folder, path) for path in listed for folder in folders)
+            self.add(self.mentions, (_joined(folder, path) for path in listed for folder in folders))
 
     def note_request(self, text: str, here: str = "") -> None:
         """Agents read the files that a request names with @, or that an editor attaches, and record no call for it."""
         if "@" in text:
             for path in _ATTACHED_FILE.findall(text):
-                self.mentions.add(_joined(here, path.strip('"').rstrip(",;:?!)")))
+                self.mentions[_joined(here, path.strip('"').rstrip(",;:?!)"))] = self.now
         for shown in _SHOWN_FILES.findall(text):
-            self.mentions.update(_joined(here, found) for found in _SHOWN_PATH.findall(shown))
+            self.add(self.mentions, (_joined(here, found) for found in _SHOWN_PATH.findall(shown)))
         self._note_transcripts(text)
         self._note_handoffs(text)
 
     def _note_transcripts(self, text: str) -> None:
         if ".jsonl" in text:
             for is_codex, name in _TRANSCRIPT.findall(text):
-                self.quoted.update((agent, name) for agent in (["codex"] if is_codex else ["claude-code", "pi"]))
+                self.add(self.quoted, ((agent, name) for agent in (["codex"] if is_codex else ["claude-code", "pi"])))
 
     def _note_handoffs(self, text: str) -> None:
-        self.quoted.update(_HEADING.findall(text) if "- Provider: " in text else ())
+        self.add(self.quoted, _HEADING.findall(text) if "- Provider: " in text else ())
 
     def _note_prose(self, text: str, here: str) -> None:
         if "/" in text:
             for word in text.split():
                 if "/" in word:
-                    self.mentions.update(_joined(here, path) for path in _ROOTED.findall(_with_tilde(word)))
+                    self.add(self.mentions, (_joined(here, path) for path in _ROOTED.findall(_with_tilde(word))))
 
     def _note_command(self, command: str, folders: Sequence[str]) -> list[str]:
         """Return the folders that it moves to."""
         command, documents = split_documents(command)
         for document in documents:
             self._note_prose(document, folders[-1])
-            self.remotes.update(_URL.findall(document))
-        command = _expanded(command)
-        self.remotes.update(_API_ROUTE.findall(command) if "repos/" in command else ())
+            self.add(self.remotes, _URL.findall(document))
+        visited = self._note_steps(_expanded(command), folders)
+        # A command inside a program's string has escapes, and `..\newco` has none, so both readings count.
+        if "\\n" in command or '\\"' in command:
+            visited += self._note_steps(_expanded(command.replace("\\n", "\n").replace('\\"', '"')), folders)
+        return visited
+
+    def _note_steps(self, command: str, folders: Sequence[str]) -> list[str]:
+        self.add(self.remotes, _API_ROUTE.findall(command) if "repos/" in command else ())
         if ":" in command:
             # After `sqlite:///` a path is relative, and after `file:///` it is not.
-            self.remotes.update(
-                _URL.findall(command := _LOCAL_URL.sub(r"/\1 \1", command) if ":///" in command else command)
+            self.add(
+                self.remotes,
+                _URL.findall(command := _LOCAL_URL.sub(r"/\1 \1", command) if ":///" in command else command),
             )
             command = _URL.sub(" ", command)
         start, current, visited = 0, set(folders), list[str]()
         for move in _MOVE.finditer(command):
             self._note_words(command[start : move.start()], current)
             targets = {_joined(folder, _unquoted(move[2])) for folder in current}
-            self.paths |= targets
+            self.add(self.paths, targets)
             visited += targets
             may_return = move[1] or _RETURNS.search(command)
             start, current = move.end(), {*folders, *sorted(targets)[:_MOST_FOLDERS]} if may_return else targets
@@ -164,40 +192,66 @@ class Traces:
 
     def _note_words(self, text: str, folders: set[str]) -> None:
         words = set(text.translate(_SEPARATORS).split())
-        if "/" in text and ('"' in text or "'" in text or "\\" in text):
-            words.update(_unquoted(word) for form in _WITH_SPACES for word in form.findall(text) if "/" in word)
+        if "\\" in text or ("/" in text and ('"' in text or "'" in text)):
+            quoted = (word for form in _WITH_SPACES for word in form.findall(text))
+            words.update(_unquoted(word) for word in quoted if "/" in word or "\\" in word)
         paths = {
             _ATTACHED_FLAG.sub("", part) for word in words if "/" in word or "\\" in word for part in _COLON.split(word)
         }
         # As in `gh --repo acme/payroll`.
-        self.remotes.update(path for path in paths if path.count("/") == 1 and "." not in path)
+        self.add(self.remotes, (path for path in paths if path.count("/") == 1 and "." not in path))
         for folder in folders:
-            self.words[folder] |= words
-            self.paths.update(_joined(folder, path) for path in paths)
+            self.add(self.words[folder], words)
+            self.add(self.paths, (_joined(folder, path) for path in paths))
         if "grep" in text or "rg " in text or "find" in text or "xargs" in text:
             for pipeline in _NEXT_COMMAND.split(text):
                 if _SWEEPS.search(pipeline := pipeline[:_LONGEST_PIPELINE]):
-                    self.swept.update(_joined(folder, path) for folder in folders for path in _operands(pipeline))
+                    self.add(self.swept, (_joined(folder, path) for folder in folders for path in _operands(pipeline)))
 
 
-def traces_of(sightings: Sightings) -> Traces:
-    traces = Traces(remotes=set(sightings.remotes))
-    for path, here in sightings.paths:
-        traces.note_path(path, here)
-    for text, here in sightings.requests:
-        traces.note_request(text, here)
-    for call in sightings.calls:
+def traces_of(sightings: Sightings, folder: str) -> Traces:
+    traces, elsewhere = Traces(), _paths_beside(folder)
+
+    def note_call(call: SeenCall) -> None:
         folders = traces.note_call(call.arguments, call.here)
         for output in call.outputs:
             traces.note_result(call.tool, call.arguments, folders, output)
+            traces.add(
+                traces.printed, (path for pattern in elsewhere for path in pattern.findall(output)[:_MOST_PRINTED])
+            )
+
+    steps = [
+        *((time, partial(traces.add, traces.remotes, [remote])) for remote, time in sightings.remotes),
+        *((time, partial(traces.note_path, path, here)) for path, here, time in sightings.paths),
+        *((time, partial(traces.note_request, text, here)) for text, here, time in sightings.requests),
+        *((call.time, partial(note_call, call)) for call in sightings.calls),
+    ]
+    for time, note in sorted(steps, key=itemgetter(0), reverse=True):
+        traces.now = time
+        note()
     return traces
+
+
+@lru_cache(64)
+def _paths_beside(folder: str) -> list[re.Pattern[str]]:
+    """Match the paths in the home folder, or beside the working folder, that are outside the working folder."""
+    folder, home = folder.replace("\\", "/"), Path.home().as_posix()
+    tops = {home} if folder.startswith(f"{home}/") else {home, posixpath.dirname(folder)}
+    starts = {f"{top}/": folder.removeprefix(f"{top}/") for top in tops if top.strip("/")}
+    starts["~/"] = starts.get(f"{home}/", folder)
+    if os.sep != "/":
+        starts |= {start.replace("/", os.sep): own.replace("/", os.sep) for start, own in starts.items()}
+    return [
+        re.compile(rf"{re.escape(start)}(?!{re.escape(own)}(?![\w.-]))[\w.@+/\\-]*\w") for start, own in starts.items()
+    ]
 
 
 def traces_in(messages: Iterable[Message]) -> Traces:
     """Gather what the kept paths and commands show, where the calls themselves are not to be had."""
     traces = Traces()
-    for step in messages:
+    for step in sorted(messages, key=lambda step: step.time or 1, reverse=True):
         if step.kind in (PATH, COMMAND):
+            traces.now = step.time or 1
             traces.note_call({step.kind: with_own_home(step.text)})
     return traces
 
@@ -232,8 +286,6 @@ def _strings(name: str, value: object) -> list[tuple[str, str]]:
 
 def _expanded(command: str) -> str:
     """Do as much of a shell's expansion as can be done without running anything."""
-    if "\\" in command and not _DRIVE.search(command):  # A command inside a program's string has escapes.
-        command = command.replace("\\n", "\n").replace('\\"', '"')
     if "$" in command or "%" in command:
         command = _HERE.sub(".", _HOME.sub(lambda home: '"~' if home[0].count('"') == 1 else "~", command))
         values = dict(_ASSIGNED.findall(command))

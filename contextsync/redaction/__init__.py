@@ -4,18 +4,20 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from contextsync.redaction import forgotten
+
 if TYPE_CHECKING:
     from contextsync.redaction.scanner import Scanner
 
 __all__ = ["RULES_VERSION", "Redactor"]
 
 # Raise this whenever a released rule changes: stored text is then redacted again.
-RULES_VERSION: int = 3
+RULES_VERSION: int = 4
 _SHORT, _MOST_REMEMBERED = 100, 20_000
 
 
 class Redactor:
-    """The built-in rules, plus the user's own regular expressions.
+    """The built-in rules, plus the user's own regular expressions and the fingerprints of forgotten texts.
 
     A pattern's whole match is replaced, or only its group named `secret` if it has one.
     An invalid pattern, or one that matches the empty string, raises ContextSyncError.
@@ -26,7 +28,8 @@ class Redactor:
         self._clean: set[str] = set()
         """Short texts that held no secret. Paths and labels repeat all the time."""
         self._own_rules = []
-        if patterns:
+        self._forgotten = list(filter(forgotten.is_fingerprint, patterns))
+        if patterns := [pattern for pattern in patterns if pattern not in self._forgotten]:
             from contextsync.redaction.rules.custom import custom_rule
 
             self._own_rules = [custom_rule(number, pattern) for number, pattern in enumerate(patterns, 1)]
@@ -36,6 +39,10 @@ class Redactor:
 
         Each value that is replaced is added to `found`, with its marker.
         """
+        redacted = self._without_secrets(text, found)
+        return forgotten.hidden(redacted, self._forgotten, found) if self._forgotten else redacted
+
+    def _without_secrets(self, text: str, found: dict[bytes, bytes] | None) -> str:
         if len(text) > _SHORT:
             return self._scanner.redact(text, found)
         if text not in self._clean:

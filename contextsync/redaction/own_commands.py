@@ -14,6 +14,7 @@ _PROGRAM = r"(?<![\w.-])contextsync(?:\.exe|@[\w.]+)?[\"']?"
 _WITH_COMMAND = re.compile(
     rf"{_PROGRAM}(?:[\s,\\\"']+-[\w-]+(?:[\s,=\"']+[\w.$-]+[\"']?)??){{0,4}}[\s,\\\"']+({_COMMANDS})(?![\w/.-])"
 )
+_PLAIN_SYNC = re.compile(rf"{_PROGRAM} sync(?: pull| push)?(?= *(?:;|&&|$))", re.MULTILINE)
 _AT_START = re.compile(
     rf"(?:\A|[;&|({{`]|\b(?:uvx|run|exec|sudo|xargs|time|-m)\s)\s*(?:\w+=\S*\s+)*[\"']?(?:[\w.~$/\\:-]*[/\\])?{_PROGRAM}"
     r"(?=\s|[;&|)`]|\Z)"
@@ -25,6 +26,11 @@ def runs_contextsync(command: str) -> bool:
         return False
     command = split_documents(command)[0]
     return bool(_WITH_COMMAND.search(command) or _AT_START.search(command))
+
+
+def may_quote_history(command: str) -> bool:
+    """A plain `contextsync sync` prints none, so the errors of the commands beside it are kept."""
+    return runs_contextsync(_PLAIN_SYNC.sub("", command))
 
 
 def without_own_arguments(command: str) -> str:

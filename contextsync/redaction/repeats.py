@@ -34,6 +34,12 @@ _NOT_A_SECRET = re.compile(
 # Letters with digits or signs in one long stretch. A model's name or a locale has none.
 _GENERATED = re.compile(r"(?<![^-_./:])(?=[^-_./:]*[A-Za-z])(?=[^-_./:]*[^-_./:A-Za-z])[^-_./:]{7}")
 
+_DISTINCTIVE = re.compile(r"(?=.*\d)[^\s\"'`=:,;()<>\[\]{}]{8,300}")
+_PIECE = re.compile(r"[^\"'`=:,;()<>\[\]{}]{8,300}")
+_DIGIT = re.compile(r"\d")
+
+_ASKS_FOR_A_SECRET = re.compile(r"(?i)\b(?:pass(?:word|phrase|code)|credential|secret|token|key)s?\b")
+
 Fingerprint = tuple[int, bytes]
 _LONGEST_LINE = 1000
 _SHELL_BREAK = re.compile(r"\\n|[>|;&]+|/[gI]?['\"]")
@@ -76,6 +82,11 @@ class Noting(Redactor):
             ]
             self._values.update(value for value in values if not _NOT_A_SECRET.fullmatch(value[:_LONGEST]))
 
+    def bare_values(self) -> set[str]:
+        """Return those that no pattern knows by themselves, and that are unlike enough to a word to hide anywhere."""
+        distinctive = (value for value in self._values if _DISTINCTIVE.fullmatch(value) and is_distinctive(value))
+        return {value.lower() for value in distinctive if self._redactor.redact(value) == value} & self.values()
+
     def values(self) -> set[str]:
         """In lower case, since a title may change a word's case."""
         return {v.lower() for v in self._values if _SHORTEST <= len(v) <= _LONGEST and not _ORDINARY.fullmatch(v)}
@@ -111,6 +122,29 @@ def _looks_generated(value: str) -> bool:
 def _pattern(value: str) -> str:
     """A password that is a plain word is not hidden inside longer ones, except after mysql's -p."""
     return f"(?:(?<![a-z])|(?<=-p)){value}(?![a-z])" if value.isalpha() and len(value) < 12 else re.escape(value)
+
+
+def is_secret_answer(question: str, answer: str) -> bool:
+    if not _ASKS_FOR_A_SECRET.search(question[-300:]) or _NOT_A_SECRET.fullmatch(answer):
+        return False
+    from contextsync.redaction.shapes import is_made_up, is_placeholder
+
+    return is_made_up(answer) and not is_placeholder(answer)
+
+
+def is_distinctive(value: str) -> bool:
+    from contextsync.redaction.rules.cues import looks_generated
+
+    return looks_generated(value) or _looks_generated(value)
+
+
+def pieces_of(texts: Iterable[str]) -> set[str]:
+    """List, in lower case, the stretches of these texts that could be a distinctive value."""
+    words = [word for word in set(" ".join(texts).lower().split()) if len(word) >= 8 and _DIGIT.search(word)]
+    pieces = {piece for word in words for piece in _PIECE.findall(word)}
+    return pieces | {
+        part for piece in pieces for part in (piece.strip(".*!?"), piece.rstrip("."), piece.rpartition("@")[0])
+    }
 
 
 def fingerprint(value: str, conversation: str) -> Fingerprint:

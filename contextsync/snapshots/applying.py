@@ -61,6 +61,7 @@ def _prepared(checkout: Checkout, place: Workplace, snapshot: Description, plan:
         bytes_before=files.exact_bytes(git, on_disk),
         files_after=trees.with_entries(git, "", plan.writes),
         snapshot=snapshot.id,
+        index_after=plan.index,
         branches={name: place.branch(name) for name in (plan.before.branch, plan.after.branch)},
         permissions=files.permissions(checkout.folder, on_disk),
         intended=[path for path in intended if storable(path) == path],
@@ -74,12 +75,16 @@ def _prepared(checkout: Checkout, place: Workplace, snapshot: Description, plan:
 
 def _note_applied(store: Store, place: Workplace, snapshot: Description, plan: Plan) -> None:
     branch = plan.after.branch if snapshot.successor is None else snapshot.branch
+    if snapshot.successor is None and branch != snapshot.branch:
+        place.stands_for[branch] = snapshot.branch
     record, left = place.branch(branch), plan.before.branch
     if plan.puts_away:  # The checkout no longer holds that work, and has not ended it.
         place.branches.pop(left, None)
     if (plan.puts_away or snapshot.successor is not None) and place.tips is not None:
         place.tips[left] = plan.before.head
-    place.branches[branch] = record.having_applied(snapshot, store.described(*record.latest))
+    place.branches[branch] = record.having_applied(
+        snapshot, store.described(*record.latest), is_unmerged=plan.has_diverged
+    )
     place.remember(snapshot.id)
     place.checked_out, place.fingerprint = plan.after.branch, ""
     place.applied_at = place.active_at = times.now()
@@ -134,9 +139,13 @@ def take_back(checkout: Checkout, store: Store, place: Workplace) -> str | None:
     tree, staged = trees.with_entries(checkout, trees.tree_of(checkout, now.head), written), _staged_tree(checkout)
     exact = trees.commit(checkout, files.exact_bytes(checkout, on_disk))
     _keep(checkout, saved := _save(checkout, now.head, tree, staged, exact, label="before an undo"))
+    if undo.is_complete and undo.index_after:  # What has been staged since, in other files, stays.
+        applied = trees.differences(checkout, undo.index, undo.index_after).keys() | written.keys()
+        since = trees.differences(checkout, undo.index_after, staged)
+        kept = {path: new for path, (_, new) in since.items() if path not in applied and path not in undo.intended}
+        undo.index = trees.with_entries(checkout, undo.index, kept)
     undo.is_complete = False
     store.save()
-
     files.check_out(index, undo.files_before)
     files.restore_bytes(checkout, undo.bytes_before, undo.permissions)
     _set_index(checkout, undo.index)

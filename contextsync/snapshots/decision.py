@@ -34,6 +34,8 @@ class Situation:
     """Snapshots that the incoming one descends from."""
     shared: Sequence[State] = ()
     """The latest snapshots that both descend from."""
+    unmerged: Sequence[str] = ()
+    """The commits here that the snapshot has only as changes, since its branch had commits of its own."""
     pushed: Sequence[str] = ()
     """The latest commits of `tip` that the remote has."""
     was_pushed: bool = False
@@ -72,8 +74,11 @@ class Repository(Protocol):
 
     def renames(self, old: Files, new: Files) -> Mapping[str, str]: ...
 
-    def changes_meet(self, base: Entry, one: Entry, other: Entry) -> bool:
-        """Whether two versions of a file have changed any of the same lines."""
+    def keeps_change(self, base: Entry | None, own: Entry, new: Entry) -> bool:
+        """Whether a new version still has part of the change from the base, or has rewritten all of it."""
+
+    def parents_of_dropped(self, old: str, new: str) -> Sequence[str]:
+        """List the parents of the latest commits that moving a branch from one head to another would drop."""
 
     def filtered(self, paths: Iterable[str]) -> Set[str]:
         """Pick the checkout's files of which a Git filter stores only a part, such as a notebook with outputs."""
@@ -85,16 +90,19 @@ def decide(situation: Situation, git: Repository, *, keeps: bool = False) -> Dec
     is_switch, ours, left = here.branch != theirs.branch, here, set[str]()
     if is_switch:
         left = _uncommitted(here, git)
-        if left and situation.uncommitted == "own":
+        is_carried_on = situation.uncommitted == "handed over" and (situation.ends_branch or not situation.tip)
+        if left and not (is_carried_on or situation.uncommitted == "applied"):
             return Decision("worktree", here, obstacles=sorted(left), is_on_another_branch=True)
         head = situation.tip or theirs.head
         ours = replace(here, branch=theirs.branch, head=head, files=git.files(head), index=git.files(head))
-    theirs = _without_staying(situation, ours, git)
     has_own_work = _has_own_work(situation, ours, git)
-    lacks_pushed = any(git.common(commit, theirs.head) != commit for commit in situation.pushed)
-    action: Action = "merge" if has_own_work or lacks_pushed or theirs.has_held_commits else "replace"
+    lacks_commits = any(
+        git.common(commit, theirs.head) != commit for commit in (*situation.pushed, *situation.unmerged)
+    )
+    action: Action = "merge" if has_own_work or lacks_commits or theirs.has_held_commits else "replace"
     try:
-        result = theirs if action == "replace" else _merged(situation, ours, theirs, git, lacks_pushed=lacks_pushed)
+        theirs = _without_staying(situation, ours, git)
+        result = theirs if action == "replace" else _merged(situation, ours, theirs, git, lacks_commits=lacks_commits)
     except ConflictError as conflict:
         return Decision("worktree", here, obstacles=conflict.paths)
     if _is_same(here, situation.incoming):
@@ -139,7 +147,8 @@ def _has_own_work(situation: Situation, ours: State, git: Repository) -> bool:
     theirs, staying = situation.incoming, {*ours.staying, *situation.incoming.staying}
     if ours.has_held_commits:
         return True
-    states = [theirs, *situation.earlier]
+    # Going back from a shared snapshot to an earlier one is work too.
+    states = [theirs, *(situation.shared or situation.earlier)]
     if situation.was_pushed or ours.head in (*situation.pushed, git.common(ours.head, theirs.head)):
         states.append(State(ours.branch, ours.head, git.files(ours.head), git.files(ours.head)))
     return not any(
@@ -154,8 +163,11 @@ def _without_staying(situation: Situation, ours: State, git: Repository) -> Stat
     theirs, earlier = situation.incoming, (*situation.earlier, *situation.shared)
     if not (ours.staying or theirs.staying):
         return theirs
-    own = changed(git.files(git.common(ours.head, theirs.head)), ours.files) | _uncommitted(ours, git)
-    kept = {path for path in own if is_among(path, theirs.staying)}
+    common = git.files(git.common(ours.head, theirs.head))
+    kept = {path for path in changed(common, ours.files) | _uncommitted(ours, git) if is_among(path, theirs.staying)}
+    # Under a commit that changes it, this checkout's version would pass for a revert of that commit.
+    if reverted := [path for path in kept if theirs.files.get(path) not in (common.get(path), ours.files.get(path))]:
+        raise ConflictError(reverted)
     # A new version of a file that stays here is left in, and so collides with that file.
     kept |= {
         path
@@ -168,13 +180,13 @@ def _without_staying(situation: Situation, ours: State, git: Repository) -> Stat
     return replace(theirs, files=files, index=index)
 
 
-def _merged(situation: Situation, ours: State, theirs: State, git: Repository, *, lacks_pushed: bool) -> State:
+def _merged(situation: Situation, ours: State, theirs: State, git: Repository, *, lacks_commits: bool) -> State:
     """No commit is made. If both sides have made some, theirs come as uncommitted changes."""
     shared, common = situation.shared, git.common(ours.head, theirs.head)
     if situation.was_pushed and not shared:
         shared = [State(ours.branch, ours.head, git.files(ours.head), git.files(ours.head))]
     heads = {state.head for state in shared}
-    is_rewritten = ours.head in heads and not (lacks_pushed or ours.has_held_commits or theirs.has_held_commits)
+    is_rewritten = ours.head in heads and not (lacks_commits or ours.has_held_commits or theirs.has_held_commits)
     head = theirs.head if theirs.head not in heads and (ours.head == common or is_rewritten) else ours.head
     try:
         files = git.merge(ours, theirs, shared)
@@ -215,9 +227,16 @@ def _merged_index(ours: State, theirs: State, shared: Sequence[State], result: S
 def _undone(ours: State, result: State, pushed: Sequence[str], git: Repository) -> dict[str, Entry | None]:
     """Find the files whose unpushed change would be wholly undone, each with the version that it was made to."""
     moved, committed = changed(ours.files, result.files), git.files(ours.head)
-    undone = picked(committed, _undone_since(committed, ours, result, moved, git))
+    undone: dict[str, Entry | None] = {}
+    for base in (ours.index, committed):
+        undone |= picked(base, _undone_since(base, ours, result, moved, git))
     unpushed = {path for path in moved if all(git.files(name).get(path) != ours.files.get(path) for name in pushed)}
-    for base in map(git.files, dict.fromkeys([git.common(ours.head, result.head), *pushed[:1]])):
+    for base in map(
+        git.files,
+        dict.fromkeys(
+            [*git.parents_of_dropped(ours.head, result.head), git.common(ours.head, result.head), *pushed[:1]]
+        ),
+    ):
         undone |= picked(base, _undone_since(base, ours, result, unpushed, git))
     for path in changed(committed, ours.index):
         if committed.get(path) == ours.files.get(path) == result.files.get(path) == result.index.get(path):
@@ -232,7 +251,7 @@ def _undone_since(base: Files, ours: State, result: State, paths: Set[str], git:
 
     def is_undone(old: Entry | None, own: Entry | None, new: Entry | None) -> bool:
         if own and new and new != old:
-            return old is not None and new != own and not git.changes_meet(old, own, new)
+            return new != own and not git.keeps_change(old, own, new)
         return True
 
     return {p for p in paths if is_undone(base.get(p), ours.files.get(p), result.files.get(renames.get(p, p)))}

@@ -17,17 +17,20 @@ class Holders(NamedTuple):
 
 def holding(store: Store, text: str) -> Holders:
     known, bans, data = store.everything(), set[str](), text.encode()
+    text = text.casefold()
     for part in filter(store.has, {part for snapshot in known for part in snapshot.parts}):
         with suppress(ProtocolError):
             for found in store.objects(part):
-                if data in found.data or (found.kind == "blob" and text in decode(found.data).replace("\r\n", "\n")):
+                if data in found.data or (
+                    found.kind != "tree" and text in decode(found.data).replace("\r\n", "\n").casefold()
+                ):
                     bans |= {part, found.id}
-                if text in found.path:
+                if text in found.path.casefold():
                     bans |= {part, name_hash(found.path)}
     snapshots = set()
     for snapshot in known:
         names = (snapshot.project, snapshot.branch, *snapshot.files, *(file.path for file in snapshot.left_behind))
-        named = {name_hash(name) for name in names if text in name}
+        named = {name_hash(name) for name in names if text in name.casefold()}
         if named or not bans.isdisjoint(snapshot.parts):
             bans |= named
             snapshots.add(snapshot.id)

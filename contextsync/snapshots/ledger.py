@@ -8,6 +8,7 @@ import msgspec
 from sync_protocol.snapshots import Description, Index
 
 FORMAT = 2
+_MOST_UNMERGED = 10
 
 
 class Branch(msgspec.Struct, frozen=True):
@@ -20,16 +21,18 @@ class Branch(msgspec.Struct, frozen=True):
     is_applied: bool = False
     taken: str = ""
     """The last that was taken here."""
+    unmerged: tuple[str, ...] = ()
 
     def holds(self, snapshot: Description) -> bool:
         return snapshot.name in self.ancestors
 
-    def having_applied(self, snapshot: Description, latest: Iterable[Description]) -> "Branch":
+    def having_applied(self, snapshot: Description, latest: Iterable[Description], *, is_unmerged: bool) -> "Branch":
         if self.holds(snapshot):
             return self
         others = (earlier.id for earlier in latest if not snapshot.descends_from(earlier))
         names = dict.fromkeys([*self.ancestors.split(), *snapshot.ancestors.split(), snapshot.name])
-        return Branch((*others, snapshot.id), " ".join(names), is_applied=True, taken=self.taken)
+        unmerged = dict.fromkeys([*self.unmerged, *snapshot.unmerged, *([snapshot.head] if is_unmerged else [])])
+        return Branch((*others, snapshot.id), " ".join(names), True, self.taken, tuple(unmerged)[-_MOST_UNMERGED:])
 
 
 class Position(msgspec.Struct, frozen=True):
@@ -53,8 +56,15 @@ class Undo(msgspec.Struct):
     intended: list[str] = []
     """Those that were added with `git add -N`, which a tree cannot hold."""
     snapshot: str = ""
+    index_after: str = ""
     branches: dict[str, Branch] = {}
     """The records that the apply changed, as they were."""
+
+
+class PrivateVersion(msgspec.Struct, frozen=True):
+    path: str
+    """Set while later versions at that path are private too."""
+    session: str
 
 
 class Workplace(msgspec.Struct):
@@ -69,8 +79,12 @@ class Workplace(msgspec.Struct):
     checked_out: str | None = None
     tips: dict[str, str] | None = None
     """Each branch's commit at the last look."""
-    gone: dict[str, str] = {}
-    """Each branch's commit when its upstream was first seen to be deleted."""
+    elsewhere: list[str] = []
+    """The branches that were last seen checked out in another worktree."""
+    stands_for: dict[str, str] = {}
+    """For a branch that was made up for a worktree, the one whose snapshot it was given."""
+    private: dict[str, PrivateVersion] = {}
+    """By id, the blobs and commits that appeared during a private turn."""
     history: list[str] = []
     """The latest snapshots that were taken or applied here. They are the bases of merges."""
     not_followed: list[str] = []

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 from contextsync.base.files import file_errors
 from contextsync.base.git import WITHOUT_USER_SETTINGS, GitError
@@ -15,7 +16,16 @@ from contextsync.snapshots.trees import SUBMODULE, Entry
 from sync_protocol.records import new_id
 
 _HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? ", re.MULTILINE)
-_ADDED = re.compile(rb"^\+(?!\+\+ )\s*?(\S.*)$", re.MULTILINE)
+_ADDED = re.compile(rb"^\+(.*\w.*|.*[\x80-\xff].*)$", re.MULTILINE)
+"""A line of only brackets or blanks shows nothing."""
+_LONGER_PASSAGE, _MOST_DROPPED = 3, "--max-count=10"
+
+
+class _Hunk(NamedTuple):
+    start: float
+    end: float
+    """Its old lines. An insertion lies half way between two."""
+    added: set[bytes]
 
 
 class GitRepository:
@@ -44,18 +54,40 @@ class GitRepository:
     def renames(self, old: Files, new: Files) -> dict[str, str]:
         return trees.renames(self._git, picked(old, old.keys() - new.keys()), picked(new, new.keys() - old.keys()))
 
-    def changes_meet(self, base: Entry, one: Entry, other: Entry) -> bool:
-        if base.mode != one.mode == other.mode or SUBMODULE in (base.mode, one.mode, other.mode):
+    def keeps_change(self, base: Entry | None, own: Entry, new: Entry) -> bool:
+        if SUBMODULE in (own.mode, new.mode, base and base.mode) or (base and base.mode != own.mode == new.mode):
             return True
-        if base.blob in (one.blob, other.blob):
-            return False
-        options = ("--unified=0", "--inter-hunk-context=0", "--text", "--no-ext-diff", "--no-textconv", "--no-color")
-        first, second = (self._git.run("diff", *options, base.blob, side.blob) for side in (one, other))
-        # Git may place the same new lines differently in the two diffs.
-        if (added := set(_ADDED.findall(first))) and added <= set(_ADDED.findall(second)):
+        old = base.blob if base else self._git.text("hash-object", "-w", "--stdin")
+        ours, theirs = (self._hunks(old, side.blob) for side in (own, new))
+        added = {line for hunk in theirs for line in hunk.added}
+        if any(not added.isdisjoint(hunk.added) for hunk in ours):
             return True
-        spans = _spans(second)
-        return any(start <= last and begin <= end for start, end in _spans(first) for begin, last in spans)
+        met = [[other for other in theirs if hunk.start <= other.end and other.start <= hunk.end] for hunk in ours]
+        if any(found and not hunk.added for hunk, found in zip(ours, met, strict=True)):
+            return True
+        # Of a longer passage, a rewrite keeps some line.
+        return bool(ours) and all(met) and all(len(hunk.added) < _LONGER_PASSAGE for hunk in ours)
+
+    def _hunks(self, old: str, new: str) -> list[_Hunk]:
+        options = ("--unified=0", "--inter-hunk-context=0", "--no-ext-diff", "--no-textconv", "--no-color")
+        diff = self._git.run("diff", *options, old, new)
+        _, *parts = _HUNK.split(diff)
+        if diff and not parts:  # A binary file counts as one line.
+            return [_Hunk(0, 0, {new.encode()})]
+        hunks = []
+        for start, count, lines in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+            first, size = int(start), int(count or 1)
+            begin, end = (first, first + size - 1) if size else (first + 0.5, first + 0.5)
+            hunks.append(_Hunk(begin, end, {line.strip() for line in _ADDED.findall(lines)}))
+        return hunks
+
+    def parents_of_dropped(self, old: str, new: str) -> list[str]:
+        if self.common(old, new) == old:
+            return []
+        listed = self._git.text(
+            "rev-list", "--first-parent", "--parents", _MOST_DROPPED, old, "--not", *filter(None, [new])
+        )
+        return [parent for row in listed.splitlines() for parent in row.split()[1:2]]
 
     def filtered(self, paths: Iterable[str]) -> set[str]:
         root = self._git.folder
@@ -70,12 +102,6 @@ class GitRepository:
                 if self._git.run("cat-file", "--filters", f"--path={path}", stored.blob).splitlines()
                 != (root / path).read_bytes().splitlines()
             }
-
-
-def _spans(diff: bytes) -> list[tuple[int, int]]:
-    """List the first and last old line of each hunk. An insertion lies between two lines, and touches both."""
-    hunks = ((int(start), int(count or 1)) for start, count in _HUNK.findall(diff))
-    return [(start, start + count - 1) if count else (start, start + 1) for start, count in hunks]
 
 
 def _merged_tree(quarantined: Checkout, ours: str, theirs: str) -> str:

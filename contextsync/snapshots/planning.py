@@ -67,6 +67,7 @@ class Planner:
             self._theirs(branch, tip),
             tip,
             *self._ancestors(branch, tip, is_named=is_named),
+            unmerged=[name for name in incoming.unmerged if git.commit_at(name) and git.merge_base(name, tip) == name],
             pushed=commits.needs,
             was_pushed=bool(commits.count) and git.was_pushed(branch, tip),
             uncommitted=self._origin_of(here) if branch != status.branch else "own",
@@ -190,8 +191,8 @@ class Planner:
     def _branch_and_tip(self, status: Status) -> tuple[str, str]:
         incoming = self._incoming
         branch = incoming.branch if incoming.successor is None else incoming.successor
-        if branch == status.branch:
-            return branch, status.head
+        if branch in (status.branch, self._place.stands_for.get(status.branch)):
+            return status.branch, status.head
         if branch and (branch[0] == "-" or self._git.ask("check-ref-format", "--branch", branch) != branch):
             raise DamageError("a snapshot names a branch that Git does not allow")
         tip = branch and self._git.commit_at(f"refs/heads/{branch}")

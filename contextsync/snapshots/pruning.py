@@ -31,7 +31,7 @@ def enforce(store: Store, policy: Policy) -> None:
     adopted = store.described(*by_folder.pop("", ()))
     barred = [found.id for found in adopted if not (has_same_patterns and policy.allows_adopted(found))]
     for folder, names in by_folder.items():
-        if not policy.allows(Path(folder)):
+        if not policy.keeps(Path(folder)):
             barred += names
         elif ledger.policy != stamp:
             barred += _failing(store, policy.screen(Path(folder)), store.described(*names))

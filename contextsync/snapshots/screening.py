@@ -12,10 +12,10 @@ from contextsync.base.git import GitError
 from contextsync.base.memory_files import CHECKOUT_FILES, is_personal_memory, may_be_memory
 from contextsync.base.text import decode, storable
 from contextsync.privacy.matching import FORGOTTEN
-from contextsync.privacy.placing import Placer
+from contextsync.privacy.placing import Placer, evidence_of
 from contextsync.privacy.traces import Traces
-from contextsync.privacy.verdict import Evidence, Rule, judge
-from contextsync.redaction import Redactor
+from contextsync.privacy.verdict import Evidence, Rule, may_leave
+from contextsync.redaction import Redactor, forgotten
 from contextsync.redaction.secret_places import is_secret_file
 from contextsync.results import Verdict
 from contextsync.snapshots import trees
@@ -37,13 +37,17 @@ IN_SUBMODULE = "it belongs to a submodule"
 IN_LFS = "it belongs to Git LFS"
 FORGOTTEN_TEXT = "it holds text that was forgotten"
 IGNORED = "it is ignored there"
+PRIVATE_TURN = "it was written during a private turn"
+EXPORT = "it is an export of the history"
 RENAMED = "the other half of its rename stays behind"
 UNREADABLE = "it cannot be read"
 ODD_NAME = "its name cannot be used on every system"
-LASTING = (SECRET_PLACE, PRIVATE, AGENTS_OWN, IN_SUBMODULE, IN_LFS, IGNORED)
+LASTING = (EXPORT, SECRET_PLACE, PRIVATE, AGENTS_OWN, IN_SUBMODULE, IN_LFS, IGNORED)
 """Such files lie about in a checkout whose work is finished, so they alone are not worth a snapshot."""
 
 _NOT_A_SECRET = b"[REDACTED:user]"
+_EXPORT = re.compile(r'\A\{\s*"contextsync": ?\d|^- Provider: [\w-]+\r?\n- Conversation: \S', re.MULTILINE)
+_EXPORT_HEAD_BYTES = 4096
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _TRANSCRIPT = re.compile(
     r"(?:^|/)(?:\.aider\.(?:chat|input|llm)\.history[^/]*$|\.specstory/|\.crush/|\.claude/(?:projects/|history\.jsonl)"
@@ -65,6 +69,8 @@ class Screen:
     banned: Set[str]
     memory: MemoryVerdicts
     repeated: RepeatedSecrets
+    private: Callable[[], Set[str]]
+    """Gives the ids of the blobs and commits that appeared during a private turn."""
     include: Sequence[str]
     edited: Callable[[], Set[str]]
     """Gives the files that this checkout's recent sessions edited."""
@@ -72,7 +78,7 @@ class Screen:
     @cached_property
     def verdict(self) -> Verdict:
         """On the checkout itself."""
-        return judge(self._evidence, (), self.rules, self.profile)
+        return may_leave(self._evidence, (), self.rules, self.profile).verdict
 
     def path(self, path: str) -> str:
         if storable(path) != path or not is_safe_path(path):
@@ -103,10 +109,18 @@ class Screen:
             return FORGOTTEN_TEXT
         if found.kind == "tree":
             return ""
+        if found.data and found.id in self.private():
+            return PRIVATE_TURN
+        if _EXPORT.search(decode(found.data[:_EXPORT_HEAD_BYTES])):
+            return EXPORT
         if found.data.startswith(_LFS_POINTER):
             return IN_LFS
         secrets = self._secrets_in(readings := _readings(found))
-        return SECRET if (secrets and not secrets <= pushed()) or self.repeated.are_in(found.path, readings) else ""
+        if forgotten.MARKER.encode() in secrets.values():
+            return FORGOTTEN_TEXT
+        return (
+            SECRET if (secrets and not secrets.keys() <= pushed()) or self.repeated.are_in(found.path, readings) else ""
+        )
 
     def pushed_secrets(
         self, checkout: Checkout, commits: Iterable[str], paths: Iterable[str]
@@ -119,7 +133,7 @@ class Screen:
                 pushed = [trees.files_in(checkout, commit) for commit in commits]
                 blobs = {files[path].blob for path in paths for files in pushed if path in files}
                 small = {name: "" for name, size in trees.sizes(checkout, blobs).items() if size <= MAX_FILE_BYTES}
-                return self._secrets_in(text for found in trees.read(checkout, small) for text in _readings(found))
+                return set(self._secrets_in(t for found in trees.read(checkout, small) for t in _readings(found)))
             return set()
 
         return secrets
@@ -128,15 +142,16 @@ class Screen:
         """Spell the name of a file that stays behind, a branch or a project, so that it may travel."""
         return FORGOTTEN if name_hash(name) in self.banned else self.redactor.redact(storable(name))
 
-    def _secrets_in(self, texts: Iterable[str]) -> set[bytes]:
+    def _secrets_in(self, texts: Iterable[str]) -> dict[bytes, bytes]:
         found: dict[bytes, bytes] = {}
         for text in texts:
             self.redactor.redact(text, found=found)
-        return {value for value, marker in found.items() if marker != _NOT_A_SECRET}
+        return {value: marker for value, marker in found.items() if marker != _NOT_A_SECRET}
 
     def _may_leave(self, path: str) -> bool:
-        touched = self._placer.touched(Traces(paths={(self.root / path).as_posix()}), self.root.as_posix())
-        return judge(Evidence(self.provider, self._evidence.homes, touched), (), self.rules, self.profile).may_leave
+        touched = self._placer.touched(Traces(paths={(self.root / path).as_posix(): 0}), self.root.as_posix())
+        evidence = evidence_of(self.provider, self._evidence.homes, touched)
+        return may_leave(evidence, (), self.rules, self.profile).verdict.may_leave
 
     @cached_property
     def _state_folder(self) -> str:
@@ -149,7 +164,7 @@ class Screen:
     @cached_property
     def _evidence(self) -> Evidence:
         homes = [self._placer.unlabelled(self._placer.home(str(self.root)))] if self.rules else []
-        return Evidence(self.provider, frozenset(homes))
+        return evidence_of(self.provider, homes, {})
 
 
 def _readings(found: GitObject) -> set[str]:

@@ -1,5 +1,6 @@
 """The snapshots that this device keeps, its own and others', as files beside the library."""
 
+import os
 import shutil
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -140,12 +141,16 @@ class Store:
                     (place.tips or {}).pop(branch, None)
 
     def join_worktrees(self, place: Workplace, checkout: Checkout, branch: str) -> None:
-        """A branch takes its descent along when another worktree of its repository checks it out."""
+        """A branch takes its descent along when another worktree checks it out, or when its own is removed."""
         place.repository = checkout.common_dir.resolve().as_posix()
-        for other in self.ledger.workplaces.values():
-            if branch and other is not place and other.repository == place.repository and branch in other.branches:
-                place.branches[branch] = other.branches.pop(branch)
-                place.history = list(dict.fromkeys([*place.history, *place.branches[branch].latest]))
+        for folder, other in self.ledger.workplaces.items():
+            if other is not place and other.repository == place.repository:
+                is_removed = not os.path.exists(folder)  # noqa: PTH110 - Path's can raise.
+                for name in [name for name in other.branches if name and (name == branch or is_removed)]:
+                    place.branches[name] = record = other.branches.pop(name)
+                    place.history = list(dict.fromkeys([*place.history, *record.latest]))
+                    place.stands_for |= {name: other.stands_for[name]} if name in other.stands_for else {}
+                    place.private |= other.private
 
     def sweep(self) -> None:
         """Delete the files that nothing refers to. A note's name begins with that of its subject."""
@@ -187,6 +192,10 @@ def workplace_at(ledger: Ledger, root: Path, project: str) -> Workplace:
     with file_errors(root):
         inode, made = (root / ".git").lstat().st_ino, root / ".git/description"
         identity = f"{inode} {made.stat().st_mtime_ns if made.exists() else ''}"  # A new clone may reuse the inode.
+    for folder, moved in list(ledger.workplaces.items()):
+        if moved.identity == identity and made.exists() and not os.path.exists(folder):  # noqa: PTH110
+            ledger.workplaces[root.as_posix()] = ledger.workplaces.pop(folder)
+            ledger.kept = {name: root.as_posix() if old == folder else old for name, old in ledger.kept.items()}
     place = ledger.workplaces.get(root.as_posix())
     if not place or place.identity not in (identity, str(inode)):  # Format 1 noted only the inode.
         place = ledger.workplaces[root.as_posix()] = Workplace(identity, project)

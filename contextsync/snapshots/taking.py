@@ -14,7 +14,7 @@ from contextsync.base.projects import ProjectId
 from contextsync.errors import ContextSyncError
 from contextsync.library.changes import judging
 from contextsync.library.profile import Profile
-from contextsync.snapshots import applying, capture, parts, pruning, screening, trees
+from contextsync.snapshots import applying, capture, parts, private_files, pruning, screening, trees
 from contextsync.snapshots.capture import Unpushed
 from contextsync.snapshots.checkout import Checkout, opened
 from contextsync.snapshots.ledger import Branch, Workplace
@@ -100,7 +100,6 @@ class _Look:
             raise GitError(f"The name of the branch in {checkout.folder} may not leave this device. Rename it.")
         self._fingerprint = fingerprint(self._status, self._refs)
         self._tips = {name: tip.commit for name, tip in self._refs.branches.items()}
-        self._gone = {name: place.gone.get(name, tip) for name, tip in self._tips.items() if self._refs.is_gone(name)}
         self._refs_stamp = hashed(self._refs, self._status.head, str(checkout.folder), store.ledger.policy)
         store.join_worktrees(place, checkout, self._status.branch)
 
@@ -111,7 +110,9 @@ class _Look:
         if self._fingerprint != place.fingerprint:
             place.active_at = times.now() if place.fingerprint else place.active_at
             place.fingerprint, place.refs = self._fingerprint, self._refs_stamp
-            place.checked_out, place.tips, place.gone = self._status.branch, self._tips, self._gone
+            place.checked_out, place.tips = self._status.branch, self._tips
+            elsewhere = {name for name, tip in self._refs.branches.items() if tip.worktree or name in place.elsewhere}
+            place.elsewhere = sorted(elsewhere - {self._status.branch})
         pruning.delete_landed(self._store, place, self._git, self._refs)
 
     def news(self) -> Iterator[_Capture]:
@@ -130,10 +131,13 @@ class _Look:
         tip, latest = self._refs.branches.get(branch), self._latest(branch)
         if (tip and tip.worktree) or self._screen.shown(branch) != branch:
             return None
-        if not tip or self._gone.get(branch) == tip.commit:
+        if not tip:
             return self._deletion(branch)
-        if tip.commit == self._earlier_tips.get(branch) and all(found.is_empty for found in latest):
-            return None
+        if tip.commit == self._earlier_tips.get(branch):
+            if self._refs.is_gone(branch) and not any(found.commits or found.held_head for found in latest):
+                return self._deletion(branch)
+            if all(found.is_empty for found in latest):
+                return None
         if branch not in self._place.branches and branch != self._place.checked_out and not self._is_ours(branch):
             return None
         found, objects = self._captured(Status(tip.commit, branch, {}))
@@ -141,6 +145,8 @@ class _Look:
 
     def _is_ours(self, branch: str) -> bool:
         """A branch that was never seen checked out may have been made in any of the repository's worktrees."""
+        if branch in self._place.elsewhere or branch in self._policy.private_branches:
+            return False
         own = self._store.described(*self._store.ledger.kept)
         is_taken = any((found.branch, found.held_head or found.head) == (branch, self._tips[branch]) for found in own)
         return not is_taken and all(self._policy.screen(root).verdict.may_leave for root in self._git.worktrees())
@@ -168,14 +174,14 @@ class _Look:
         return bool(found.changes or found.staged or _leaves_work(found)) or not is_unmoved
 
     def _is_unchanged(self, found: Description, draft: Description) -> bool:
-        if draft.commits and not found.commits and not found.held_head:
+        """A change to the remote's refs alone is news only while the draft is the end of its line."""
+        is_applied = self._place.branch(found.branch).is_applied
+        if not _is_state_of(found, as_held(draft, self._history) if is_applied else draft):
             return False
-        if self._place.branch(found.branch).is_applied:
-            return _is_state_of(found, as_held(draft, self._history))
-        is_as_named = found.left_behind == draft.left_behind or found.branch != self._status.branch
-        return (
-            _is_state_of(found, draft) and is_as_named and (found.needs, found.project) == (draft.needs, draft.project)
-        )
+        if not is_applied and found.branch == self._status.branch and found.left_behind != draft.left_behind:
+            return False
+        has_other_base = not is_applied and (found.needs, found.project) != (draft.needs, draft.project)
+        return not ((has_other_base or (draft.commits and found.is_empty)) and draft in self._store.ends())
 
     def _record(self, found: Description, objects: dict[str, str]) -> None:
         store, place = self._store, self._place
@@ -185,14 +191,27 @@ class _Look:
         names = [*(name for name in names[:-MOST_ANCESTORS] if name in known), *names[-MOST_ANCESTORS:]]
         snapshot = replace(
             found,
+            branch=place.stands_for.get(found.branch, found.branch),
+            unmerged=() if found.is_empty else place.branch(found.branch).unmerged,
             line=lines[0] if lines else found.id,
             ancestors=" ".join(names),
             project_keys=tuple(ProjectId.of_folder(str(self._git.folder))),
-            parts=parts.holding(store, self._git, objects, self._listings),
+            parts=parts.holding(
+                store,
+                self._git,
+                objects,
+                {
+                    part: listing
+                    for part, listing in self._listings.items()
+                    if self._screen.private().isdisjoint(listing)
+                },
+            ),
         )
         store.write(snapshot.id, compress(msgspec.json.encode(snapshot)))
         store.ledger.kept[snapshot.id] = self._git.folder.as_posix()
-        place.branches[found.branch] = Branch((snapshot.id,), " ".join([*names, snapshot.name]), taken=snapshot.id)
+        place.branches[found.branch] = Branch(
+            (snapshot.id,), " ".join([*names, snapshot.name]), taken=snapshot.id, unmerged=snapshot.unmerged
+        )
         place.remember(snapshot.id)
 
     def _deletion(self, branch: str) -> _Capture:
@@ -207,8 +226,11 @@ class _Look:
 
     def _captured(self, status: Status) -> _Capture:
         git, screen, found = self._git, self._screen, self._blank(status.branch)
-        passed = {name for part in self._listings.values() for name in part}
-        note = f"{self._refs_stamp}.{status.head}.commits"
+        if turns := self._policy.turns_in(git.folder):
+            private_files.note(self._place, git, status, turns, self._history)
+        private = screen.private()
+        passed = {name for part in self._listings.values() for name in part} - private
+        note = f"{self._refs_stamp}.{hashed(status.head, sorted(private))}.commits"
         if (commits := self._store.noted(note, Unpushed)) is None:
             self._store.note(note, commits := capture.unpushed(git, status.head, screen, passed))
         if commits.obstacles:

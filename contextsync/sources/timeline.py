@@ -18,6 +18,7 @@ from contextsync.redaction.secret_places import is_secret_file, may_print_secret
 from contextsync.sources import calls, outcomes, tool_work
 from contextsync.sources.model import Asset, Counts, Coverage, Delegation
 from contextsync.sources.tool_work import Call
+from contextsync.sources.values import time_of
 from sync_protocol.records import TURN, Message
 
 _NOTHING_LEFT = "rewound"
@@ -40,6 +41,8 @@ class Timeline:
     sightings: Sightings = field(default_factory=Sightings)
     here: str = ""
     """Where the agent stands now, if that is not the working folder."""
+    now: object = None
+    """The latest record's time, in any form. A reader sets it when it goes back to read a sub-agent's log."""
     coverage: Coverage = field(default_factory=Coverage)
     assets: list[Asset] = field(default_factory=list)
     _has_rewound: bool = False
@@ -50,7 +53,7 @@ class Timeline:
 
     def go_on_from(self, counts: Counts, earlier_ids: Set[bytes] = frozenset()) -> None:
         """Begin at a checkpoint, and drop what has been added so far."""
-        self.counts, self._earlier_ids = counts, earlier_ids
+        self.counts, self._earlier_ids, self.now = counts, earlier_ids, counts.last_time
         self.messages, self.ids, self._calls, self.skipped = {}, {}, {}, Counter()
         self.is_partial, self.holds_state, self.assets, self._has_rewound = True, False, [], False
 
@@ -73,22 +76,27 @@ class Timeline:
 
     # Evidence
 
+    @property
+    def time_now(self) -> int:
+        """An unknown time counts as the very start."""
+        return time_of(self.now) or 1
+
     def stand_in(self, folder: object) -> None:
         """Note that the agent, or a sub-agent, works in this folder from now on."""
         if isinstance(folder, str) and folder != self.here:
             self.here = folder
-            self.sightings.paths.append((folder, ""))
+            self.sightings.paths.append((folder, "", self.time_now))
 
     def watch_call(self, name: str, tool: str, arguments: object) -> None:
         """Take the evidence from a call, and later from its result, without keeping any work."""
         self._watched[name] = self.see_call(arguments, tool)
 
     def see_call(self, arguments: object, tool: str = "") -> SeenCall:
-        self.sightings.calls.append(seen := SeenCall(tool, arguments, self.here))
+        self.sightings.calls.append(seen := SeenCall(tool, arguments, self.here, self.time_now))
         return seen
 
     def see_request(self, text: str) -> None:
-        self.sightings.requests.append((text, self.here))
+        self.sightings.requests.append((text, self.here, self.time_now))
 
     def watch_shell(self, command: str, output: str) -> None:
         """The person ran this themselves, and the agent was shown it."""
@@ -98,7 +106,7 @@ class Timeline:
 
     def watch_file(self, path: str, content: str) -> None:
         """The agent was given this file without a call."""
-        self.sightings.paths.append((path, self.here))
+        self.sightings.paths.append((path, self.here, self.time_now))
         self.sightings.add_text(content, is_secret=is_secret_file(path))
 
     # Turns
@@ -113,7 +121,7 @@ class Timeline:
         is_numbered: bool = True,
         pictures: Sequence[bytes] = (),
     ) -> None:
-        counts, details = self.counts, {}
+        counts, details, self.now = self.counts, {}, time or self.now
         for data in pictures:
             details[ASSET + (name := hashlib.sha256(data).hexdigest()[:16])] = "image"
             self.assets.append(Asset(name, key, partial(_up_to, data)))
@@ -199,6 +207,7 @@ class Timeline:
 
     def begin_call(self, name: str, call: Call) -> None:
         """A call with no id gets no result, so its edits count at once."""
+        self.now = call.origin.time or (None if DELEGATED in call.origin.details else self.now)
         call.seen = self.see_call(call.arguments, call.tool)
         tool_work.note_dropped_text(call, self.sightings)
         if call.activity or calls.is_familiar(call.tool, call.arguments):

@@ -31,7 +31,7 @@ from contextsync.base.kinds import (
     VOID,
 )
 from contextsync.base.sightings import SeenCall, Sightings
-from contextsync.redaction.own_commands import NOT_KEPT, runs_contextsync
+from contextsync.redaction.own_commands import NOT_KEPT, may_quote_history, runs_contextsync
 from contextsync.redaction.secret_places import (
     WITHHELD,
     is_secret_file,
@@ -54,6 +54,7 @@ _SHOWS = re.compile(
     r"|Get-Content|gh (?:pr|issue|api)|git(?: -C \S+)? (?:log|show|diff|grep|blame|cat-file|status|add|commit))\b)"
 )
 _COLLECTING_TOOL = re.compile(r"wait$|output|stdin|poll|read_?(?:bash|shell|terminal)|process", re.IGNORECASE)
+_SECRET_MANIFEST = re.compile(r"^kind: Secret\b", re.MULTILINE)
 _OUR_TOOL = re.compile(r"contextsync|(?:^|_)context_[a-z]+$")
 
 
@@ -149,7 +150,7 @@ def may_show_secrets(call: Call, counts: Counts, output: str) -> bool:
 
 
 def _is_secret_manifest(text: str) -> bool:
-    return "\nkind: Secret" in f"\n{text}"
+    return "kind: Secret" in text and _SECRET_MANIFEST.search(text) is not None
 
 
 def _collects_private_output(call: Call, counts: Counts, output: str) -> bool:
@@ -160,7 +161,7 @@ def _collects_private_output(call: Call, counts: Counts, output: str) -> bool:
 
 def _stand_in(call: Call, counts: Counts, error: str) -> str:
     """Return what is kept in place of an error that must not be, or else nothing."""
-    if runs_contextsync(call.command) or _OUR_TOOL.search(call.tool):
+    if may_quote_history(call.command) or _OUR_TOOL.search(call.tool):
         return NOT_KEPT
     is_secret = call.has_secret_file or may_print_secrets(call.command) or quotes_secret_file(error)
     return WITHHELD if is_secret or _collects_private_output(call, counts, error) else ""

@@ -12,7 +12,7 @@ from contextsync.library.changes import outbox
 from contextsync.library.device import invitation
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, transaction
-from contextsync.sync import keystore, unlocking, vault_state
+from contextsync.sync import exposure, keystore, unlocking, vault_state
 from contextsync.sync.git import address
 from contextsync.sync.git.link import RefusedError
 from contextsync.sync.passphrases import CURRENT_VARIABLE
@@ -43,6 +43,8 @@ class Enrolment:
         name: str | None,
         key_store: str | None,
         confirm_switch: Callable[[], bool],
+        *,
+        allow_public: bool,
     ) -> Joined:
         old = vault_state.recall(self.db)
         branch = address.checked_branch(branch or (old.branch if old else address.DEFAULT_BRANCH))
@@ -74,6 +76,8 @@ class Enrolment:
             if head:
                 opened = unlocking.join(remote, head, self.runner.passphrases.current(self.passphrase))
             else:
+                if not allow_public and (fault := exposure.fault_of(self.db, url)):
+                    raise exposure.refusal(fault)
                 self.passphrase = self.runner.passphrases.new(self.passphrase, CURRENT_VARIABLE)
                 opened = unlocking.create(remote, self.passphrase, device, name)
             if opened:

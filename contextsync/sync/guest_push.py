@@ -1,5 +1,6 @@
 """A guest's push: new sessions are sealed with the invitation's key, and each shard goes to a ref of its own."""
 
+import json
 import logging
 import random
 import time
@@ -11,12 +12,13 @@ from msgspec.structs import replace
 from contextsync.base import times
 from contextsync.errors import PassphraseError, RemoteError
 from contextsync.library.changes import outbox
+from contextsync.library.device import verdicts
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, snapshot, transaction
 from contextsync.sync import guest_records, shard_chains
 from contextsync.sync.remote import SideRefs, UnreachableError
 from sync_protocol.guests import ENDED, Invitation, seal_upload
-from sync_protocol.records import Put, new_id
+from sync_protocol.records import Header, Put, new_id
 
 KIND = "guests"
 PATIENCE_SECONDS = 20
@@ -74,7 +76,15 @@ def _sendable(db: Library, sent: set[str]) -> Iterator[Put]:
             if len(messages) < len(record.messages):
                 log.warning("A message of %s is too long for a guest to send.", record.conversation.id)
             sent.add(record.conversation.digest())
-            yield replace(record, messages=messages)
+            yield replace(record, messages=messages, header=_with_evidence(db, record))
+
+
+def _with_evidence(db: Library, put: Put) -> Header:
+    """A guest knows none of the person's rules, so the device that takes its sessions in judges them."""
+    keys: dict[str, int] = {}
+    for _, place, moment in reversed(verdicts.evidence_on(db, put.conversation.digest()).places):
+        keys |= dict.fromkeys((*place.names, *place.hints), moment)
+    return replace(put.header, details=put.header.details | {guest_records.EVIDENCE: json.dumps(keys)})
 
 
 def _require_live(refs: SideRefs, invitation: Invitation) -> None:

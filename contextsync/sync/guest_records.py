@@ -1,17 +1,19 @@
 """Turn what a guest sent into conversations that can only be its own, whatever it claims."""
 
 import re
+from collections import defaultdict
 
+import msgspec
 from msgspec.structs import replace
 
 from contextsync.base import kinds, times
 from contextsync.base.projects import ProjectId
 from contextsync.base.text import storable
-from contextsync.library.changes import judging
+from contextsync.library.changes import cutting, judging
 from contextsync.library.changes.writer import Writer
 from contextsync.library.storage.rows import LOCAL_ONLY, copies_where, find_conversation
-from contextsync.privacy.placing import without_folder
-from contextsync.privacy.verdict import Evidence
+from contextsync.privacy.placing import evidence_of, without_folder
+from contextsync.privacy.verdict import Place
 from contextsync.redaction import RULES_VERSION, Redactor
 from contextsync.redaction.fields import redacted_header, redacted_message
 from contextsync.redaction.secret_places import WITHHELD, is_secret_file
@@ -19,6 +21,7 @@ from sync_protocol.errors import DamageError
 from sync_protocol.guests import MAX_UPLOAD_BYTES
 from sync_protocol.records import TURN, ConversationKey, Header, Message, Put, new_id
 
+EVIDENCE = "evidence"
 _NOT_SESSIONS = (kinds.MEMORY, "note", "snapshot", "chatgpt", "claude", "gemini")
 _PROVIDER, _KEY = re.compile(r"[a-z][a-z0-9_-]{0,39}"), re.compile(r"[^\0]{1,500}")
 _KINDS = (TURN, kinds.PATH, kinds.COMMAND, kinds.VOID, *kinds.WORK)
@@ -45,14 +48,29 @@ def merge(writer: Writer, invitation: str, name: str, sent: Put, redactor: Redac
 
     db, digest = writer.db, key.digest()
     home = without_folder(storable(sent.header.project), header.project)
-    is_local = not judging.take_evidence(writer, digest, Evidence(key.provider, frozenset([home]))).may_leave
+    ruling = judging.take_evidence(writer, digest, evidence_of(key.provider, [home], _touched(sent.header)))
+    is_local = not ruling.verdict.may_leave
     live = copies_where(
         db, "conversation = ? AND device = ? AND header IS NOT NULL", find_conversation(db, digest), invitation
     )
     # Two devices may each have made a copy, and a later redaction must replace the text in both.
     copies = [copy.id for copy in live if (copy.marks == LOCAL_ONLY) == is_local] or [new_id()]
     marks = LOCAL_ONLY if is_local else writer.unpublished
-    return max(writer.merge(Put(copy, invitation, key, RULES_VERSION, header, messages), marks) for copy in copies)
+    new = max(writer.merge(Put(copy, invitation, key, RULES_VERSION, header, messages), marks) for copy in copies)
+    if ruling.stays_from:
+        cutting.settle(writer, digest, ruling)
+    return new
+
+
+def _touched(sent: Header) -> dict[Place, int]:
+    """A guest's evidence is taken as hints, which can keep its conversation here and never let one out."""
+    by_time = defaultdict(list)
+    try:
+        for mark, time in msgspec.json.decode(sent.details.get(EVIDENCE, "{}"), type=dict[str, int]).items():
+            by_time[max(min(time, _LARGEST_NUMBER), 0)].append(mark[:12])
+    except msgspec.DecodeError as error:
+        raise DamageError("it holds malformed evidence") from error
+    return {Place(hints=tuple(sorted(marks))): time for time, marks in by_time.items()}
 
 
 def _header(sent: Header, redactor: Redactor, now: int) -> Header:

@@ -31,6 +31,7 @@ def current(db: Library, settings: Notices) -> Iterator[Problem]:
     if vault_state.was_copied(db):
         yield COPIED_FOLDER
     yield from verdicts.withdrawals(db)
+    yield from verdicts.cuts(db)
     for provider, product in _EXPORTED.items():
         if age := _age_beyond(latest := queries.latest_update(db, provider), settings.old_export_days):
             what = f"The newest {product} chat is from {age}."

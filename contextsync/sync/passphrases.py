@@ -5,7 +5,6 @@ import secrets
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise
 
 from contextsync.errors import PassphraseError
 
@@ -15,9 +14,8 @@ NEW_VARIABLE = "CONTEXTSYNC_NEW_PASSPHRASE"
 Ask = Callable[[bool], str]
 """Returns a passphrase. Its argument says whether a new one is being chosen."""
 
-_SHORTEST = 16
+_SHORTEST, _LONGEST_JUDGED, _FEWEST_GUESSES_LOG10 = 16, 72, 11
 _UNMISTAKABLE_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
-_ROWS = "01234567890 abcdefghijklmnopqrstuvwxyz qwertyuiopasdfghjklzxcvbnm"
 
 
 @dataclass(frozen=True)
@@ -45,21 +43,16 @@ def generate() -> str:
 
 
 def strong(passphrase: str) -> str:
+    from zxcvbn import zxcvbn
+
     text = unicodedata.normalize("NFKC", passphrase).casefold().strip()
     if len(text) < _SHORTEST:
         fault = f"has fewer than {_SHORTEST} characters"
-    elif _is_repetitive(text):
-        fault = "is repetitive"
+    elif zxcvbn(text[:_LONGEST_JUDGED])["guesses_log10"] < _FEWEST_GUESSES_LOG10:
+        fault = "is repetitive, or made of common parts"
     else:
         return passphrase
     raise PassphraseError(
         f"This passphrase {fault}, so the host could guess it. Nothing was changed. "
         "Use five or more unrelated words, or leave it empty at the prompt to have one generated."
     )
-
-
-def _is_repetitive(text: str) -> bool:
-    letters = "".join(filter(str.isalnum, text)) or text
-    pairs = ["".join(pair) for pair in pairwise(letters)]
-    surprises = {pair for pair in pairs if pair[0] != pair[1] and pair not in _ROWS and pair[::-1] not in _ROWS}
-    return len(surprises) < 5 or len(set(pairs)) <= min(len(pairs) * 0.6, 12)

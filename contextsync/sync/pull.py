@@ -13,6 +13,7 @@ from contextsync.library.device import applied_patterns
 from contextsync.library.lookup.filters import Filters
 from contextsync.library.storage.rows import Marks
 from contextsync.redaction.fields import redacted_again, up_to_date
+from contextsync.sync import shared_rules
 from contextsync.sync.session import Session
 from contextsync.sync.shard_chains import Generation
 from contextsync.sync.vault_state import LogPosition, remember
@@ -33,7 +34,7 @@ def pull(session: Session, *, read_everything: bool = False) -> str:
     check_succession(session.known.manifest, manifest)
     session.keep(session.known.following(manifest).with_key(session.key, vault_bytes, manifest))
     refuse_if_moved(manifest)
-
+    shared_rules.follow(session, manifest)
     generation = Generation(session.remote, commit, session.key, manifest.generation)
     faults = []
     intact = {}

@@ -10,6 +10,7 @@ from contextsync.base import times
 from contextsync.library.changes import outbox
 from contextsync.library.storage import state
 from contextsync.library.storage.database import snapshot, transaction
+from contextsync.sync import shared_rules
 from contextsync.sync.pull import pull
 from contextsync.sync.remote import Pace, UnreachableError
 from contextsync.sync.session import Session, attempts
@@ -36,7 +37,7 @@ def push(session: Session, amend: Callable[[Manifest], Manifest] | None = None) 
     for _ in attempts():
         head = pull(session)
         known = session.known.manifest
-        base = amend(known) if amend else known
+        base = shared_rules.added_to(amend(known) if amend else known, session.db)
         log = base.devices.get(device)
         is_behind = (
             log is None or log.format < FORMAT or log.pushed_version < max(known.last_removal, session.known.key_since)
@@ -75,7 +76,8 @@ def _try_push(session: Session, head: str, base: Manifest, device: str) -> Pushe
     manifest, _ = session.authenticate(commit)
     written = Generation(session.remote, commit, session.key, manifest.generation)
     written.check(device, LogPosition(log.shards, log.last_hash), manifest.devices[device])
-    if session.remote.is_distant and appender.size > _WORTH_UPLOADING_BYTES and base == session.known.manifest:
+    is_plain = base == shared_rules.copied(base, session.known.manifest)
+    if session.remote.is_distant and appender.size > _WORTH_UPLOADING_BYTES and is_plain:
         if not (landed := _land_in_parts(session, head, commit, device, manifest)):
             return None
         commit, manifest = landed
@@ -99,7 +101,7 @@ def _land_in_parts(session: Session, head: str, draft: str, device: str, goal: M
     """
     remote, pace, own = session.remote, Pace(_MOST_SHARDS_AT_ONCE), goal.devices[device]
     log = session.known.manifest.devices.get(device) or Log(own.name)
-    removes = goal.last_removal == goal.version
+    removes, judged_by = goal.last_removal == goal.version, session.known.manifest
     while log.shards < own.shards:
         started = time.monotonic()
         paths = [shard_path(device, number) for number in range(log.shards, min(log.shards + pace.count, own.shards))]
@@ -117,6 +119,8 @@ def _land_in_parts(session: Session, head: str, draft: str, device: str, goal: M
             now = base.devices.get(device) or Log(own.name)
             if base.generation != goal.generation or now.last_hash != log.last_hash:
                 return None  # The shards were sealed for a generation or chain position that has since changed.
+            if base != shared_rules.copied(judged_by, base):
+                return None  # Another device has made a rule, which the shards may break.
             version = base.version + 1
             longer = replace(
                 own_log(session, base, device, version),
@@ -124,7 +128,7 @@ def _land_in_parts(session: Session, head: str, draft: str, device: str, goal: M
                 last_hash=file_hash(files[-1][1]),
             )
             manifest = replace(
-                base,
+                shared_rules.copied(goal, base),
                 version=version,
                 devices=base.devices | {device: longer},
                 last_removal=version if removes else base.last_removal,
@@ -134,7 +138,7 @@ def _land_in_parts(session: Session, head: str, draft: str, device: str, goal: M
                 break
             head = pull(session)
         session.keep(session.known.following(manifest))
-        head, log = commit, longer
+        head, log, judged_by = commit, longer, manifest
         if time.monotonic() - started < _QUICK_PART_SECONDS:
             pace.succeeded()
         else:

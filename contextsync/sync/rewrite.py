@@ -11,6 +11,7 @@ from contextsync.errors import ContextSyncError, PassphraseError, RemoteError
 from contextsync.library.changes import outbox
 from contextsync.library.storage import state
 from contextsync.library.storage.database import snapshot, transaction
+from contextsync.sync import shared_rules
 from contextsync.sync.git.link import RefusedError
 from contextsync.sync.pull import pull
 from contextsync.sync.push import own_log
@@ -101,6 +102,9 @@ def _draft(session: Session, remote: Remote, base: Manifest, key: VaultKey, vaul
     db, version, generation = session.db, base.version + 1, new_id()
     with transaction(db):
         device = state.this_device(db)
+    # A repair may have learnt of rules that no pull has seen.
+    shared_rules.follow(session, base)
+    base = shared_rules.added_to(base, db)
     logs = {name: replace(log, shards=0, last_hash=NO_SHARD) for name, log in base.devices.items()}
     appender = Appender(key, generation, device, own_log(session, replace(base, devices=logs), device, version))
 

@@ -61,7 +61,7 @@ class Runner:
             try:
                 remote = self.remote(vault.url, vault.branch, state.read(db).device or "new")
                 session = Session(db, remote, self._key(vault), vault)
-                if self.profile.settings().redaction.patterns:
+                if self.profile.patterns():
                     session.own_patterns = self.profile.redactor()
                 result = _with_sound_mirror(session, operation)
             except (ContextSyncError, errors.ProtocolError) as error:

@@ -90,6 +90,9 @@ def _covering(known: Manifest, offered: Manifest) -> Manifest:
         vault_hash=offered.vault_hash,
         devices=older.devices | newer.devices,
         guests=older.guests | newer.guests,
+        rules=older.rules | newer.rules,
+        forgotten=older.forgotten | newer.forgotten,
+        lifted=tuple(sorted({*older.lifted, *newer.lifted})),
         earlier_keys=tuple(dict.fromkeys([*known.earlier_keys, *offered.earlier_keys])),
         last_removal=max(known.last_removal, offered.last_removal),
     )

@@ -16,7 +16,7 @@ from contextsync.library.changes.writer import writing
 from contextsync.library.lookup.filters import Filters
 from contextsync.library.profile import Profile
 from contextsync.library.storage import state
-from contextsync.sync import guest_push, keystore, notices, reports, rewrite, unlocking
+from contextsync.sync import exposure, guest_push, keystore, notices, reports, rewrite, unlocking
 from contextsync.sync.enrolment import Enrolment
 from contextsync.sync.git import address
 from contextsync.sync.guest_intake import Intake
@@ -55,11 +55,14 @@ class Sync:
         branch: str | None = None,
         key_store: str | None = None,
         confirm_switch: Callable[[], bool] = lambda: False,
+        allow_public: bool = False,
     ) -> Joined:
         """Create the vault, or join it. `key_store` is "keychain", "file" or "none"."""
         url = address.checked_url(repo)
         with self._runner.exclusive() as db:
-            return Enrolment(self._runner, db, passphrase).init(url, branch, device, key_store, confirm_switch)
+            return Enrolment(self._runner, db, passphrase).init(
+                url, branch, device, key_store, confirm_switch, allow_public=allow_public
+            )
 
     def pull(self) -> SyncReport:
 
@@ -195,12 +198,14 @@ class Sync:
         """Rewrite a damaged or rolled-back vault from this library and every shard that verifies."""
         return self._reported(rewrite.repair, rewrites=True)
 
-    def move(self, repo: str) -> SyncReport:
+    def move(self, repo: str, *, allow_public: bool = False) -> SyncReport:
         """Rewrite the vault into another repository, and leave a marker in the old one that says so."""
         url, clean_ups = address.checked_url(repo), []
 
         def move(session: Session) -> None:
             pull(session)
+            if not allow_public and (fault := exposure.fault_of(session.db, url)):
+                raise exposure.refusal(fault)
             self._intake(session).end(lambda guest: not guest.repo)
             clean_ups.append(self._snapshots.save_all(session.remote, session.key, session.known, reseal=True))
             rewrite.move(session, self._runner.remote(url, session.known.branch), url)

@@ -15,7 +15,7 @@ from contextsync.errors import ContextSyncError
 from contextsync.features import pickers
 from contextsync.importing.scan import changed_stores
 from contextsync.importing.service import Imports
-from contextsync.library.device import invitation
+from contextsync.library.device import invitation, rules
 from contextsync.library.lookup import problems
 from contextsync.library.profile import Profile
 from contextsync.library.storage import state
@@ -236,6 +236,8 @@ class Worker:
     def _share_snapshots(self) -> None:
         if state.read(self._db).takes_snapshots:
             self._schedule.add(Job.CHECKOUTS, Checkouts.SHORTEST_GAP_SECONDS)
+        if rules.in_force(self._db) and changed_stores(self._db):
+            self._imports.refresh()  # A private turn may have written a file since the last import.
         self._sync.share_snapshots()
         is_behind = self._profile.paths.snapshots.exists() and Store(self._profile.paths).ledger.has_unpublished()
         self._schedule.record(succeeded=not is_behind)
@@ -245,7 +247,7 @@ class Worker:
     def _look_at_checkouts(self) -> None:
         has_changed, gap = self._checkouts.look(self._clock.now())
         if has_changed:
-            self._schedule.add(Job.PUSH)
+            self._schedule.add(Job.IMPORT)
         if gap:
             self._schedule.add(Job.CHECKOUTS, gap)
 

@@ -35,6 +35,7 @@ class Outcome(NamedTuple):
     files: list
     takes_back: list
     branch: str
+    unmerged_commit: str | None
 
 
 class Sent(NamedTuple):
@@ -66,7 +67,7 @@ def wholly_undone(base, before, after):
 class Days:
     def __init__(self, devices, seed):
         self.devices, self.dice, self.tally, self.log = devices, random.Random(seed), Counter(), []
-        self.numbers, self.once_pushed = count(), set()
+        self.numbers, self.once_pushed, self.unmerged = count(), set(), set()
         self.sent, self.descent, self.known, self.backups = {}, defaultdict(frozenset), defaultdict(frozenset), {}
 
     def run(self, steps):
@@ -150,16 +151,20 @@ class Days:
             self.descent[device, before.branch] = frozenset()
         self.descent[device, branch] |= {name, *sent.ancestors}
         self.known[device] |= sent.known
+        self.unmerged |= {outcome.unmerged_commit} - {None}
         self.notice(device)
         if after == sent.state and self.dice.random() < 0.5:
             self.check_silence(device, after, name)
 
     def must_become(self, device, before, sent):
-        """Whether the checkout is exactly a snapshot that this one descends from, with no later pushed commit."""
+        """Whether the checkout is exactly the latest snapshot that both share, with no commit that must stay."""
         if not sent.state or before.branch != sent.state.branch:
             return False
-        is_earlier = any(self.sent[name].state == before for name in sent.ancestors)
-        return is_earlier and device.contains(sent.state.head, device.pushed_part(before.head))
+        shared = sent.ancestors & self.descent[device, before.branch]
+        latest = shared - {name for later in shared for name in self.sent[later].ancestors}
+        commits = [device.pushed_part(before.head), *(c for c in self.unmerged if device.contains(before.head, c))]
+        is_earlier = any(self.sent[name].state == before for name in latest)
+        return is_earlier and all(device.contains(sent.state.head, commit) for commit in commits)
 
     def check_messages(self, before, after, sent, outcome):
         if not outcome.applied:

@@ -126,4 +126,4 @@ class Device:
 
     def apply(self, name, way):
         done = self.desk.device.snapshots.apply(name, folder=self.desk.root, force=way == "force", keep=way == "keep")
-        return Outcome(done.applied, done.action, done.files, done.takes_back, done.branch)
+        return Outcome(done.applied, done.action, done.files, done.takes_back, done.branch, done.unmerged_commit)

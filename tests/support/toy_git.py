@@ -33,7 +33,7 @@ class World:
 
     def __init__(self):
         self.commits, self.remote, self.vault, self.names = {"": ("", {}), "c": ("", START)}, {"main": "c"}, {}, count()
-        self.once_pushed = {"c"}
+        self.once_pushed, self.unmerged = {"c"}, set()
 
     def commit(self, parent, files):
         self.commits[name := f"c{next(self.names)}"] = parent, dict(files)
@@ -59,9 +59,14 @@ class World:
     def renames(self, old, new):
         return {p: q for p in old.keys() - new.keys() for q in new.keys() - old.keys() if old[p][0] == new[q][0]}
 
-    def changes_meet(self, base, one, other):
-        is_rewritten = base[0] != one[0] or base[0] != other[0]
-        return is_rewritten or any(old != a and old != b for old, a, b in zip(base, one, other, strict=True))
+    def keeps_change(self, base, own, new):
+        if not (base and base[0] == own[0] == new[0]):
+            return True
+        cells = [(old, mine, now) for old, mine, now in zip(base, own, new, strict=True) if mine != old]
+        return any(mine == now for _, mine, now in cells) or all(old != now for old, _, now in cells)
+
+    def parents_of_dropped(self, old, new):
+        return [self.commits[commit][0] for commit in self.line(old) if commit not in self.line(new)]
 
     def filtered(self, _):
         return set()
@@ -221,12 +226,18 @@ class Device:
             tip,
             earlier=[vault[earlier].state for earlier in incoming.ancestors],
             shared=[vault[base].state for base in self.newest(incoming.ancestors & self.descent(branch))],
+            unmerged=self.world.unmerged.intersection(self.world.line(tip)),
             pushed=list(filter(None, [self.pushed_part(tip)])),
             was_pushed=tip in self.world.once_pushed and self.pushed_part(tip) != tip,
             uncommitted="applied" if held in self.applied else "handed over" if is_handed_over else "own",
         )
         found = decision.decide(situation, self.world, keeps=way == "keep")
         result = found.result
+        unmerged = (
+            None
+            if found.action == "worktree" or self.contains(result.head, incoming.state.head)
+            else incoming.state.head
+        )
         if found.action != "worktree" and (way == "force" or not found.takes_back):
             if result.branch != self.branch and not self.is_clean():
                 self.latest.pop(self.branch, None)
@@ -234,8 +245,9 @@ class Device:
             self.files, self.index = dict(result.files), dict(result.index)
             self.latest[branch] = tuple(self.newest([*self.latest.get(branch, ()), name]))
             self.applied.add(name)
+            self.world.unmerged.add(unmerged)
         files = sorted(decision.changed(here.files, result.files))
-        return Outcome(self.seen() != before, found.action, files, found.takes_back, result.branch)
+        return Outcome(self.seen() != before, found.action, files, found.takes_back, result.branch, unmerged)
 
 
 def devices():

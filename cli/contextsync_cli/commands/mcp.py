@@ -20,6 +20,7 @@ def mcp(
     own_folders: Annotated[
         bool, typer.Option("--own-folders", help="Offer nothing outside this profile's folders.")
     ] = False,
+    private: Annotated[bool, typer.Option("--private", help="Also answer from what may not leave, marked.")] = False,
     http: Annotated[bool, typer.Option("--http", help="Serve all clients over HTTP, on loopback only.")] = False,
     port: Annotated[int | None, typer.Option(min=0, max=65535, help="For --http. By default, 8765.")] = None,
     _profile: Profile = None,
@@ -32,11 +33,12 @@ def mcp(
     history = opening.history(may_create=True)
     if own_folders and http:
         raise typer.BadParameter("Over HTTP a client's folder is not known.", param_hint="--own-folders")
-    is_out_of_scope = False
-    if own_folders:
-        with opening.profile().library() as db:
-            is_out_of_scope = not profiles.serves(db, opening.profile().paths, str(Path.cwd()))
-    server = build(history, read_only=read_only, is_out_of_scope=is_out_of_scope)
+    with opening.profile().searching() as db:
+        is_limited = own_folders or (profiles.has_folders(db) and not private)
+        is_out_of_scope = is_limited and (http or not profiles.serves(db, history.paths, str(Path.cwd())))
+    server = build(
+        history, read_only=read_only, is_out_of_scope=is_out_of_scope, has_folder=not http, shows_private=private
+    )
     gc.freeze()  # The SDK has made so many objects that a full collection would outlast a search.
     done, kind = threading.Event(), leases.WITHOUT_SYNC if no_sync else leases.WITH_SYNC
     (holder := threading.Thread(target=leases.hold, args=(history.paths.folder, kind, done.wait))).start()

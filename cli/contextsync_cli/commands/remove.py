@@ -64,9 +64,17 @@ def remove(
     lines = [f"Removed {_extent(removed)}." if removed.conversations or removed.snapshots else "Nothing matched."]
     if (removed.conversations or removed.snapshots) and history.sync.status().configured:
         lines.append(AFTER_A_REMOVAL)
-    counts = {"conversations": len(removed.conversations), "messages": removed.messages, "titles": removed.titles}
+    if secret is not None:
+        lines.append("Those words are hidden from now on, on every device, until `contextsync exclusions clear`.")
+    lines += [f"This original holds them, and was not changed: {output.line(file, 600)}" for file in removed.originals]
+    counts: dict[str, object] = {
+        "conversations": len(removed.conversations),
+        "messages": removed.messages,
+        "titles": removed.titles,
+    }
     counts |= {"labels": removed.labels} if removed.labels else {}
     counts |= {"snapshots": removed.snapshots} if removed.snapshots else {}
+    counts |= {"originals": removed.originals} if removed.originals else {}
     output.report(counts, *lines, as_json=as_json)
 
 

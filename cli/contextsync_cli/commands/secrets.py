@@ -33,7 +33,7 @@ def secrets(
 
         profile = opening.profile()
         with profile.library() as db:
-            changed = apply_patterns(db, profile.settings().redaction.patterns, however_many=True)
+            changed = apply_patterns(db, profile.patterns(), however_many=True)
             erasure.purge(db)
         output.warn(f"Redacted {count(changed, 'more message')}.")
     found = opening.history().secrets(project=project, since=since)

@@ -29,7 +29,7 @@ from contextsync.worker import TOLD_FOLDER
 from contextsync_cli import embedding, opening, output, planning, prompts
 from contextsync_cli.commands.sync import welcome
 from contextsync_cli.importing import Chooser, summary, warn_about
-from contextsync_cli.options import DryRun, Instructions, Json, Profile, Yes, examples
+from contextsync_cli.options import AllowPublic, DryRun, Instructions, Json, Profile, Yes, examples
 from contextsync_cli.planning import Plan
 
 app = typer.Typer()
@@ -44,6 +44,7 @@ _KEPT = {
 def setup(
     all_future: Annotated[bool, typer.Option("--all-future", help="Also approve every later project.")] = False,
     repo: Annotated[str | None, typer.Option(metavar="URL", help="Also sync through this private repository.")] = None,
+    allow_public: AllowPublic = False,
     with_service: Annotated[bool, typer.Option("--service", help="Also start the daemon at every login.")] = False,
     hooks: Hooks = False,
     with_pickers: Annotated[
@@ -84,7 +85,7 @@ def setup(
     plan = accepted or (planning.step_by_step(history, plan) if asks else plan)
     changes = _register(plan.clients, history.paths, instructions=instructions, hooks=plan.hooks, dry_run=dry_run)
     tell(*_lines(changes) or ["No client was set up. `contextsync configure CLIENT` does a chosen one."])
-    if not dry_run and (joined := _join(history, repo, asks=asks)):
+    if not dry_run and (joined := _join(history, repo, asks=asks, allow_public=allow_public)):
         repo = joined.repo
         tell(*welcome(history, joined, asks=asks))
     if asks and history.sync.status().configured:
@@ -215,17 +216,17 @@ def _carry_out(history: History, plan: Plan) -> None:
         output.warn(*service(history.paths).install())
 
 
-def _join(history: History, repo: str | None, *, asks: bool) -> Joined | None:
+def _join(history: History, repo: str | None, *, asks: bool, allow_public: bool) -> Joined | None:
     """Join a vault, asking again if the address is wrong."""
     if not asks:
-        return history.sync.init(repo) if repo else None
+        return history.sync.init(repo, allow_public=allow_public) if repo else None
     if not repo and history.sync.status().configured:
         return None
     device, default = None, platform.node().partition(".")[0] or "this-device"
     while repo := repo or prompts.ask("A private Git repository to sync through, or nothing for now:", otherwise=""):
         device = device or prompts.ask(f"A name for this device [{default}]:", otherwise="") or default
         try:
-            return prompts.with_retries(partial(history.sync.init, repo, device=device))
+            return prompts.with_retries(partial(history.sync.init, repo, device=device, allow_public=allow_public))
         except (UsageError, RemoteError) as mistake:
             output.warn(str(mistake))
             repo, device = None, device if device.isprintable() and len(device) <= 64 else None

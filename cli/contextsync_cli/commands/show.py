@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from contextsync import Transcript
-from contextsync.base.kinds import EDIT, label_of
+from contextsync.base.kinds import EDIT, GOES_ON, label_of
 from contextsync.results import Work
 from contextsync_cli import opening, output
 from contextsync_cli.options import Json, Profile, examples
@@ -58,7 +58,10 @@ def _print_transcript(page: Transcript, *, as_json: bool, ways: Sequence[str] = 
     about = [page.provider, page.conversation_id, page.project, page.branch, devices_of(page), page.url]
     lines = [styled(name_of(page, 200), BOLD), styled(line(" · ".join(filter(None, about)), 400), DIM)]
     if page.verdict and not page.verdict.may_leave:
-        lines.append(line(f"Stays on this device. {page.verdict.reason}", 400))
+        stays = "Its later turns stay" if page.verdict.is_cut else "Stays"
+        lines.append(line(f"{stays} on this device. {page.verdict.reason}", 400))
+    elif GOES_ON in page.labels:
+        lines.append(line(f"It goes on privately on {devices_of(page)}."))
     if page.superseded_by:
         lines.append(line(f"Superseded by {page.superseded_by}."))
     if page.continues:

@@ -17,7 +17,7 @@ from contextsync.importing.reports import ImportReport
 from contextsync.sync.reports import Device, Joined, SyncReport, remarks_on
 from contextsync_cli import applying, opening, output, prompts
 from contextsync_cli.importing import summary, warn_about
-from contextsync_cli.options import DryRun, Json, Profile, Yes, examples
+from contextsync_cli.options import AllowPublic, DryRun, Json, Profile, Yes, examples
 from contextsync_cli.output import count, when
 from contextsync_cli.wording import count_table, reasons_table, sync_notices
 
@@ -67,6 +67,7 @@ def init(
     key_store: Annotated[
         str | None, typer.Option(metavar="keychain|file|none", help="By default the keychain, or else a file.")
     ] = None,
+    allow_public: AllowPublic = False,
     yes: Yes = False,
     as_json: Json = False,
     _profile: Profile = None,
@@ -75,7 +76,7 @@ def init(
     question = "This library syncs with another vault. Leave it, and publish everything to this one?"
     history = opening.history(may_create=True)
     join = partial(
-        history.sync.init,
+        partial(history.sync.init, allow_public=allow_public),
         repo,
         device=device_id,
         branch=branch,
@@ -253,6 +254,7 @@ def repair(yes: Yes = False, as_json: Json = False, _profile: Profile = None) ->
 def move(
     address: Annotated[str | None, typer.Argument(metavar="[URL]", help="The same as --repo.")] = None,
     repo: Annotated[str | None, typer.Option(metavar="URL", help="An empty private repository.")] = None,
+    allow_public: AllowPublic = False,
     yes: Yes = False,
     as_json: Json = False,
     _profile: Profile = None,
@@ -261,7 +263,7 @@ def move(
     if not (target := repo or address):
         raise typer.BadParameter("Give the new repository.", param_hint="--repo")
     _confirm("Move the vault? Every other device will have to follow.", yes)
-    report = opening.history().sync.move(target)
+    report = opening.history().sync.move(target, allow_public=allow_public)
     advice = "The old repository keeps its encrypted files until you delete it."
     output.report(
         report, "Moved. Run `contextsync sync init --repo NEW` on each other device.", advice, as_json=as_json

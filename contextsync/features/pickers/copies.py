@@ -16,12 +16,12 @@ from contextsync.base.projects import is_home, portable_path, repository_of
 from contextsync.errors import ContextSyncError
 from contextsync.features.resume import choosing, codex_index, script, writing
 from contextsync.features.telling import tellable
-from contextsync.importing.consent import Consent
 from contextsync.library.device import approvals
 from contextsync.library.lookup import queries, threads, transcripts
 from contextsync.library.lookup.projects import Label, Projects, label_of
 from contextsync.library.storage.database import Library
 from contextsync.library.storage.schema import rows_of
+from contextsync.privacy.consent import Consent
 from contextsync.sources.agents.codex import settings as codex
 from contextsync.sources.locations import Home
 
@@ -86,7 +86,7 @@ class Copies:
             allowed = tellable(db, self._paths, [left.digest for left in others], str(folder)) if others else set()
             for left in [left for left in others if left.digest in allowed][:_THREADS_PER_PROJECT]:
                 for agent, home in homes.items():
-                    if home.is_dir() and consent.allows(agent, str(folder)) is not False:
+                    if home.is_dir() and consent.may_import(agent, str(folder)) is not False:
                         wanted = _Wanted(agent, left.row, folder)
                         yield self._version_of(wanted), wanted
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 from contextsync.base.git import ask_git, root_of
-from contextsync.base.kinds import COMMAND, COMMIT, EDIT, SUCCESS
+from contextsync.base.kinds import COMMAND, COMMIT, EDIT, GOES_ON, SUCCESS
 from contextsync.base.projects import without_worktree
 from contextsync.base.text import decode_any, first_few
 from contextsync.library.lookup.projects import Projects
@@ -52,6 +52,10 @@ def differences(db: Library, thread: Sequence[Transcript], folder: Path) -> list
         if not is_merged:
             fact = f"The session was on the branch {branch}, and this checkout is on {here or 'none'}."
             found.append(Difference(fact))
+    if GOES_ON in last.labels:
+        found.append(
+            Difference(f"The session went on privately on {', '.join(last.devices)}, so its later turns are missing.")
+        )
     projects = Projects(db)
     if last.project and not projects.of_conversation(last.key).matches(projects.around(str(folder))):
         found.append(

@@ -1,44 +1,54 @@
 """Keep the stored verdicts up to date with the evidence and the rules, and this device's copies with the verdicts."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache, partial
+from operator import itemgetter
 
-from contextsync.base.kinds import IS_GUESTS
-from contextsync.library.changes import judging, removal_records
+from msgspec.structs import replace
+
+from contextsync.library.changes import cutting, removal_records
 from contextsync.library.changes.writer import Writer, writing
 from contextsync.library.device import cursors, origins, rules, stored_evidence, verdicts
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library
-from contextsync.library.storage.rows import LOCAL_ONLY, copies_where, find_conversation
-from contextsync.privacy.verdict import Evidence, Rule, judge
-from contextsync.results import Verdict
+from contextsync.library.storage.rows import find_conversation
+from contextsync.privacy.verdict import Evidence, Origin, Rule, Ruling, may_leave
 from sync_protocol.records import TITLE_KEY, Message, record_id
 
 
-def take_evidence(writer: Writer, digest: str, new: Evidence) -> Verdict:
+def take_evidence(writer: Writer, digest: str, new: Evidence) -> Ruling:
     """Add to what is known of a conversation, and judge it with all that was made from it."""
     db, old = writer.db, verdicts.evidence_on(writer.db, digest)
-    merged = Evidence(
+    is_free = bool(old.touched and (verdict := verdicts.verdict_on(db, digest)) and verdict.may_leave)
+    # A time may replace an earlier release's evidence only while that lets nothing out.
+    timed = {place for place, _ in new.touches} if is_free else set()
+    merged = replace(
+        old,
         provider=new.provider or old.provider,
-        touched=old.touched | new.touched,
+        touched=old.touched - timed | new.touched,
+        touches=old.with_touches(new.touches),
         resumed_from=new.resumed_from or old.resumed_from,
         hold=new.hold or old.hold,
-        is_upgraded=old.is_upgraded,
         agents=new.agents or old.agents,
+        written_at=new.written_at or old.written_at,
+        span=max(new.span, old.span, key=itemgetter(1)),
+        is_unreadable=new.is_unreadable if new.homes else old.is_unreadable,
     )
     verdicts.save_evidence(db, digest, merged)
     affected = [digest, *origins.descendants(db, digest)]
     if verdicts.add_places(db, digest, new.homes) and (before := writer.rules):
         # A new place may show that earlier ones belong to a private project.
         writer.rules = rules.in_force(db)
-        affected = affected if _stamp(writer.rules) == _stamp(before) else verdicts.judged(db)
+        if stamp(writer.rules) != stamp(before):
+            judge_again(writer, verdicts.judged(db), is_by_rule=True)
     return judge_again(writer, affected)[digest][0]
 
 
 def follow_rules(db: Library, *, is_asked_for: bool = False) -> int:
     """Judge everything again if the rules have changed, here or in another profile. Count the conversations moved."""
-    if not is_asked_for and _stamp(rules.in_force(db)) == (state.read(db).judged_by):
+    rules.keep_beside_library(db)
+    if not is_asked_for and stamp(rules.in_force(db)) == (state.read(db).judged_by):
         return 0
     with writing(db) as writer:
         return judge_all(writer, is_asked_for=is_asked_for)
@@ -54,46 +64,48 @@ def judge_all(writer: Writer, *, is_asked_for: bool = False) -> int:
         cursors.reset_all(db)
     elif writer.rules and not state.read(db).judged_by:
         cursors.reset_held_back(db)  # While there is no rule, no evidence is taken from what is not approved.
-    state.update(db, judged_by=_stamp(writer.rules))
+    state.update(db, judged_by=stamp(writer.rules))
     state.set_hashes(db, "judged patterns", patterns)
-    return sum(moved for _, moved in judge_again(writer, verdicts.judged(db), is_asked_for=is_asked_for).values())
+    outcomes = judge_again(writer, verdicts.judged(db), is_by_rule=True, is_asked_for=is_asked_for)
+    return sum(moved for _, moved in outcomes.values())
 
 
 def judge_again(
-    writer: Writer, digests: Iterable[str], *, is_asked_for: bool = False
-) -> dict[str, tuple[Verdict, bool]]:
-    """Return each verdict, and whether it moved a copy into or out of the vault."""
+    writer: Writer, digests: Iterable[str], *, is_by_rule: bool = False, is_asked_for: bool = False
+) -> dict[str, tuple[Ruling, bool]]:
+    """Return each ruling, and whether it moved anything into or out of the vault."""
     db, outcomes = writer.db, {}
-    for digest, verdict in verdicts_now(writer, digests):
-        verdicts.save_verdict(db, digest, verdict)
-        # A guest's conversation has a verdict only on a device that took it in, which then answers for it.
-        is_own = f"device = ? OR (SELECT {IS_GUESTS} FROM conversations WHERE id = conversation)"
-        own = copies_where(db, f"conversation = ? AND ({is_own})", find_conversation(db, digest), writer.device)
-        moving = [copy for copy in own if (copy.marks == LOCAL_ONLY) == verdict.may_leave]
-        if not is_asked_for and any(copy.marks.generation is not None for copy in moving):
+    for digest, ruling in rulings_now(writer, digests):
+        before = verdicts.ruling_on(db, digest)
+        verdicts.save_ruling(db, digest, ruling)
+        settled = cutting.Settled()
+        if not before or before[1:] != ruling[1:]:
+            settled = cutting.settle(writer, digest, ruling, is_by_rule=is_by_rule)
+        if settled.has_withdrawn and not is_asked_for:
             verdicts.count_withdrawal(db)
-        for copy in moving:
-            removal_records.set_local(writer, copy, local=not verdict.may_leave)
-        outcomes[digest] = verdict, bool(moving)
+        outcomes[digest] = ruling, settled.has_moved
     return outcomes
 
 
-def verdicts_now(writer: Writer, digests: Iterable[str]) -> Iterator[tuple[str, Verdict]]:
+def rulings_now(writer: Writer, digests: Iterable[str]) -> Iterator[tuple[str, Ruling]]:
     db = writer.db
     evidence_on = lru_cache(500)(partial(verdicts.evidence_on, db))
     for digest in digests:
-        # An origin without evidence counts as unshared, unless it was only quoted or came through the vault.
-        inherited = [
-            evidence_on(name)
-            for name in origins.ancestors(db, digest)
-            if evidence_on(name).provider
-            or (name in origins.copied_from(db, digest) and not find_conversation(db, name))
-        ]
-        yield digest, judge(evidence_on(digest), inherited, writer.rules, rules.profile_of(db))
+        inherited = origins_of(db, digest, evidence_on)
+        yield digest, may_leave(evidence_on(digest), inherited, writer.rules, rules.profile_of(db))
 
 
-def _stamp(in_force: list[Rule]) -> str:
-    facts = sorted((*rule[:3], sorted(rule.reach), len(rule.labelled)) for rule in in_force)
+def origins_of(db: Library, digest: str, evidence_on: Callable[[str], Evidence]) -> list[Origin]:
+    """An origin without evidence counts as unshared, unless it was only quoted or came through the vault."""
+    return [
+        Origin(evidence_on(name), time)
+        for name, time in origins.shown_at(db, digest).items()
+        if evidence_on(name).provider or (name in origins.copied_from(db, digest) and not find_conversation(db, name))
+    ]
+
+
+def stamp(in_force: list[Rule]) -> str:
+    facts = sorted((*rule[:3], sorted(rule.reach), len(rule.labelled), sorted(rule.keys)) for rule in in_force)
     return _short_hash(ascii(facts)) if facts else ""
 
 
@@ -115,4 +127,4 @@ def note_forgotten(writer: Writer, digest: str, offered: Sequence[Message]) -> N
 def pass_on_forgets(writer: Writer, digest: str) -> None:
     for fork in (digest, *origins.descendants(writer.db, digest)):
         if not writer.inherit_forgets(fork):
-            judging.take_evidence(writer, fork, Evidence(hold="holds turns that were forgotten in its origin"))
+            take_evidence(writer, fork, Evidence(hold="holds turns that were forgotten in its origin"))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from contextsync.base.kinds import BY_ITSELF, PLAN, PROMPTS_ONLY, VOID
+from contextsync.base.kinds import BY_ITSELF, GOES_ON, PLAN, PROMPTS_ONLY, VOID
 from contextsync.base.projects import ProjectId
 from contextsync.library.changes.editing import Holding, holdings_of, same_content
 from contextsync.library.changes.writer import Writer, needs, spare_key
@@ -47,7 +47,8 @@ def store(
     cleared = _cleared_forgets(writer, digest)
     conversation = find_conversation(db, digest)
     own = copies_where(db, "conversation = ? AND device = ?", conversation, writer.device) if conversation else []
-    copy = next((copy for copy in own if copy.header is not None and copy.cleared == cleared), None)
+    alike = (copy for copy in own if copy.cleared == cleared and (copy.marks == LOCAL_ONLY) == is_local)
+    copy = next((copy for copy in alike if copy.header is not None), None)
     copy_id = copy.id if copy else new_id()
 
     bans = writer.bans(digest, copy_id, cleared)
@@ -106,7 +107,7 @@ def _imported_revision(copy: Copy, header: Header) -> int:
 def _next_header(old: Header, new: Header) -> Header:
     """Raise the revision of a changed header, since a provider may not update its time."""
     # Keep earlier details: exports, live imports and resumed readings each supply only some of them.
-    kept = {name: value for name, value in old.details.items() if name not in (PROMPTS_ONLY, BY_ITSELF)}
+    kept = {name: value for name, value in old.details.items() if name not in (PROMPTS_ONLY, BY_ITSELF, GOES_ON)}
     new = replace(new, details=kept | new.details, project_keys=_next_keys(old, new))
     if new == replace(old, revision=new.revision):
         return old

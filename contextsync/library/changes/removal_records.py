@@ -10,7 +10,7 @@ from contextsync.library.changes.editing import holdings_of
 from contextsync.library.changes.writer import Writer, removals_where
 from contextsync.library.lookup.filters import Filters, conversation_condition
 from contextsync.library.storage.database import Library
-from contextsync.library.storage.rows import LOCAL_ONLY, Copy, copies_where, encode, encode_list
+from contextsync.library.storage.rows import LOCAL_ONLY, Copy, copies_where, encode_list
 from contextsync.library.storage.schema import SLOT_BITS
 from sync_protocol.records import LABEL_KEYS, TITLE_KEY, Clear, Drop, Forget, new_id, record_id
 
@@ -29,12 +29,17 @@ class Target(NamedTuple):
 
 
 def messages_holding(db: Library, text: str) -> list[tuple[int, Target, str]]:
-    """Search every variant of every message, and uploaded files. Return each match's row and text."""
+    """Search every variant of every message, and uploaded files, in any letter case. Return each row and text."""
+    holds = "instr(lower({}), :text)"
+    if not text.isascii():  # SQLite's own function knows only ASCII.
+        db.create_function("folded", 1, lambda value: value and value.decode(errors="replace").casefold())
+        holds = "instr(folded(CAST({} AS BLOB)), :text)"
     rows = db.execute(
         f"SELECT min(m.id), digest, record_id, text FROM messages m JOIN conversations c ON c.id = m.id >> {SLOT_BITS}"
-        " WHERE instr(text, ?) OR EXISTS (SELECT 1 FROM json_each(m.details) WHERE instr(value, ?))"
-        " OR record_id IN (SELECT record_id FROM assets WHERE instr(data, ?)) GROUP BY record_id",
-        (text, text, text.encode()),
+        f" WHERE {holds.format('text')} OR EXISTS (SELECT 1 FROM json_each(m.details) WHERE {holds.format('value')})"
+        f" OR record_id IN (SELECT record_id FROM assets WHERE instr(data, :bytes) OR {holds.format('data')})"
+        " GROUP BY record_id",
+        {"text": text.casefold(), "bytes": text.encode()},
     )
     return [(row, Target(digest, name), content) for row, digest, name, content in rows]
 
@@ -53,9 +58,9 @@ def labels_holding(db: Library, text: str) -> list[tuple[int, str]]:
     """Find the projects, branches, models and links that hold the text. Return each conversation and label key."""
     return [
         (copy.conversation, key)
-        for copy in copies_where(db, "instr(header, ?)", encode(text)[1:-1])
+        for copy in copies_where(db, "header IS NOT NULL")
         for name, key in LABEL_KEYS.items()
-        if copy.header and text in getattr(copy.header, name)
+        if copy.header and text.casefold() in getattr(copy.header, name).casefold()
     ]
 
 

@@ -1,14 +1,19 @@
-"""Keep a secret hidden across the imports of its conversation, by its fingerprint."""
+"""Keep a secret hidden across imports, by its fingerprint: in its conversation or, if it is distinctive, in all."""
 
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Collection, Iterable, Iterator
 
 from contextsync.library.changes import outbox
 from contextsync.library.changes.writer import Writer
 from contextsync.library.device import origins
+from contextsync.library.fulltext.index import TABLES
 from contextsync.library.storage.database import Library
 from contextsync.library.storage.rows import LOCAL_ONLY, copies_where, find_conversation
+from contextsync.library.storage.schema import SLOT_BITS
 from contextsync.redaction.fields import redacted_again
-from contextsync.redaction.repeats import Fingerprint, Hiding, fingerprint, recognised
+from contextsync.redaction.repeats import Fingerprint, Hiding, fingerprint, pieces_of, recognised
+
+_EVERYWHERE = "*"
 
 
 def remember(writer: Writer, digest: str, values: Collection[str]) -> None:
@@ -16,9 +21,35 @@ def remember(writer: Writer, digest: str, values: Collection[str]) -> None:
     db, insert = writer.db, "INSERT OR IGNORE INTO seen_secrets VALUES (?, ?, ?)"
     new = [value for value in values if db.execute(insert, (digest, *fingerprint(value, digest))).rowcount]
     holders = (digest, *origins.descendants(db, digest)) if new else ()
-    for copy in [
-        copy for name in holders for copy in copies_where(db, "conversation = ?", find_conversation(db, name))
-    ]:
+    _hide(writer, new, [find_conversation(db, name) for name in holders])
+
+
+def remember_everywhere(writer: Writer, values: Collection[str]) -> None:
+    db, insert = writer.db, "INSERT OR IGNORE INTO seen_secrets VALUES (?, ?, ?)"
+    if new := [value for value in values if db.execute(insert, (_EVERYWHERE, *_library_wide(value))).rowcount]:
+        writer.index.flush()
+        queries = [f"SELECT rowid >> {SLOT_BITS} FROM {table} WHERE {table} MATCH ?" for table in TABLES]
+        phrases = ['"' + " ".join(re.findall(r"[^\W_]+", value)) + '"' for value in new]
+        _hide(writer, new, {row for query in queries for phrase in phrases for (row,) in db.execute(query, (phrase,))})
+
+
+def seen_anywhere(db: Library, texts: Collection[str]) -> set[str]:
+    known = set(db.execute("SELECT length, hash FROM seen_secrets WHERE conversation = ?", (_EVERYWHERE,)))
+    lengths = {length for length, _ in known}
+    return {
+        piece
+        for piece in (pieces_of(texts) if known else ())
+        if len(piece) in lengths and _library_wide(piece) in known
+    }
+
+
+def _library_wide(value: str) -> Fingerprint:
+    return fingerprint(value, _EVERYWHERE)
+
+
+def _hide(writer: Writer, new: Collection[str], conversations: Iterable[int | None]) -> None:
+    db = writer.db
+    for copy in [copy for row in conversations for copy in copies_where(db, "conversation = ?", row)]:
         for put in list(outbox.puts_of(db, copy)):
             if changed := redacted_again(put, Hiding(new))[1]:
                 writer.merge(changed, LOCAL_ONLY if copy.marks == LOCAL_ONLY else writer.unpublished)

@@ -1,7 +1,6 @@
 """Which agents' history this device may import, and where it looks for it."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from contextsync.base.kinds import BY_ITSELF, IS_GUESTS
 from contextsync.base.paths import Paths
@@ -9,32 +8,19 @@ from contextsync.errors import UsageError
 from contextsync.library.device import cursors
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library, open_read_only, transaction
+from contextsync.privacy.consent import ANY as ANY
+from contextsync.privacy.consent import FUTURE_UNDER as FUTURE_UNDER
+from contextsync.privacy.consent import OWNS as OWNS
+from contextsync.privacy.consent import SESSION as SESSION
+from contextsync.privacy.consent import SYNCED as SYNCED
+from contextsync.privacy.consent import USUAL_ROOTS as USUAL_ROOTS
+from contextsync.privacy.consent import Approval as Approval
 
-ANY = "*"
-"""Stands for every provider, or for every project."""
-USUAL_ROOTS = ""
-# Prefixes of the identity, for rules about a folder and everything below it.
-OWNS = "owns:"
-"""The folder belongs to this profile, so no other profile imports from it."""
-FUTURE_UNDER = "under:"
-"""Future projects in the folder are approved."""
-SESSION = "session:"
-"""Followed by the id of a session that `resume` wrote."""
-SYNCED = "synced:"
-"""Followed by the hash of a remote whose project another device syncs. Any answer given here overrides it."""
 TALK, WORK = "talk", "work"
 _OFFER = (
     "This library keeps only the talk. `contextsync import --keep work` also keeps errors, edits, plans, commits "
     "and agents' memory, redacted, for `blame`, `fix` and `resume`."
 )
-
-
-class Approval(NamedTuple):
-    provider: str
-    identity: str
-    """A hash of the project's folder, remote or name."""
-    project: str
-    allowed: bool
 
 
 NAMED_FILE = Approval(ANY, "a named file", "", allowed=True)

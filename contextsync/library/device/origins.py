@@ -8,6 +8,7 @@ from enum import IntEnum
 
 from contextsync.base.sightings import Lineage
 from contextsync.library.storage.database import Library
+from contextsync.library.storage.schema import SLOT_BITS
 from sync_protocol.records import ConversationKey, Message
 
 TITLE_MARK = "title"
@@ -25,22 +26,58 @@ class Basis(IntEnum):
 # To keep a conversation here loses nothing, so a doubtful link passes a verdict both ways.
 _MUTUAL = f"basis = {Basis.TIED}"
 _LINKED = "SELECT {1} FROM origins WHERE {0} = :name {2} UNION SELECT {0} FROM origins WHERE {1} = :name AND " + _MUTUAL
+# A record that is in the vault makes nothing private, unless a later rule takes its conversation back.
+_NAMED_BY_US = (
+    f"SELECT digest FROM messages m JOIN conversations c ON c.id = m.id >> {SLOT_BITS} LEFT JOIN verdicts"
+    " ON conversation = digest WHERE record_id = ? AND NOT ifnull(m.time < stays_from, 0)"
+    " UNION SELECT digest FROM conversations WHERE provider_id = ?"
+)
 _COPIED_FROM = (
     f"SELECT origin FROM origins WHERE conversation = :name AND basis IN ({Basis.NAMED}, {Basis.BEGUN_FIRST})"
 )
 
 
-def add(db: Library, digest: str, origin: str, basis: Basis = Basis.NAMED) -> None:
+def add(
+    db: Library, digest: str, origin: str, basis: Basis = Basis.NAMED, shown_at: int = 0, *, is_rewritten: bool = False
+) -> None:
+    """The first showing counts, except for a file that its origin has rewritten."""
     if origin != digest:
-        db.execute("INSERT OR IGNORE INTO origins VALUES (?, ?, ?)", (digest, origin, basis))
+        db.execute(
+            "INSERT INTO origins VALUES (?, ?, ?, ?)"
+            " ON CONFLICT DO UPDATE SET shown_at = iif(?, excluded.shown_at, min(shown_at, excluded.shown_at))",
+            (digest, origin, basis, shown_at, is_rewritten),
+        )
+
+
+def add_quoted(db: Library, digest: str, quoted: Iterable[tuple[str, str, int]]) -> None:
+    for provider, name, moment in quoted:
+        shown = [(ConversationKey(provider, name).digest(),)] if provider else db.execute(_NAMED_BY_US, (name,) * 2)
+        for (origin,) in list(shown):
+            add(db, digest, origin, Basis.QUOTED, moment)
+
+
+def remove_quoted(db: Library, digest: str) -> None:
+    db.execute("DELETE FROM origins WHERE conversation = ? AND basis = ?", (digest, Basis.QUOTED))
+
+
+def shown_at(db: Library, digest: str) -> dict[str, int]:
+    """Map each ancestor to the time when the conversation first held anything of it."""
+    found = dict.fromkeys(ancestors(db, digest), 0)
+    quoted = "SELECT origin, max(shown_at) FROM origins WHERE conversation = ? GROUP BY 1 HAVING min(shown_at) > 0"
+    times = dict(db.execute(quoted, (digest,))) if found else {}
+    if not times:
+        return found
+    parents = [name for (name,) in db.execute(_LINKED.format("conversation", "origin", ""), {"name": digest})]
+    for parent in sorted(parents, key=lambda name: -times.get(name, 0)):
+        found |= dict.fromkeys({parent, *ancestors(db, parent)} - {digest}, times.get(parent, 0))
+    return found
 
 
 def add_lineage(db: Library, key: ConversationKey, lineage: Lineage, seen: int) -> None:
     digest = key.digest()
     for name in lineage.origins:
         add(db, digest, ConversationKey(key.provider, name, key.qualifier).digest())
-    for provider, name in lineage.quoted:
-        add(db, digest, ConversationKey(provider, name).digest(), Basis.QUOTED)
+    add_quoted(db, digest, lineage.quoted)
     if not lineage.turns:
         return
     age = db.execute("SELECT begun, seen FROM turn_holders WHERE conversation = ? LIMIT 1", (digest,)).fetchone()

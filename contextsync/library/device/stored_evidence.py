@@ -11,7 +11,7 @@ from contextsync.library.storage.database import Library
 from contextsync.library.storage.schema import rows_of
 from contextsync.privacy.placing import Placer, without_folder
 from contextsync.privacy.traces import traces_in, with_own_home
-from sync_protocol.records import ConversationKey, Message
+from sync_protocol.records import Message
 
 
 def gather(db: Library, device: str, patterns: Sequence[str]) -> None:
@@ -29,17 +29,18 @@ def gather(db: Library, device: str, patterns: Sequence[str]) -> None:
         if continues:
             origins.add(db, digest, continues)
         steps = db.execute(
-            "SELECT DISTINCT kind, text FROM messages WHERE id BETWEEN ? AND ? AND kind IN (?, ?)",
+            "SELECT kind, text, min(time) FROM messages WHERE id BETWEEN ? AND ? AND kind IN (?, ?) GROUP BY 1, 2",
             (*rows_of(row), PATH, COMMAND),
         )
-        traces = traces_in(Message("", "", text, 0, kind=kind) for kind, text in steps)
-        for named in traces.quoted:
-            origins.add(db, digest, ConversationKey(*named).digest(), origins.Basis.QUOTED)
+        traces = traces_in(Message("", "", text, 0, time=time, kind=kind) for kind, text, time in steps)
+        origins.add_quoted(db, digest, traces.quotations())
         folders = [with_own_home(home.labels[1]) for home in evidence.homes if home.names and len(home.labels) > 1]
         touched = placer.touched(traces, os.path.expanduser(min(folders, default="")), branch)  # noqa: PTH111
         is_upgraded = evidence.is_upgraded or not evidence.provider
         verdicts.save_evidence(
             db,
             digest,
-            replace(evidence, provider=provider, touched=evidence.touched | touched, is_upgraded=is_upgraded),
+            replace(
+                evidence, provider=provider, touches=evidence.with_touches(touched.items()), is_upgraded=is_upgraded
+            ),
         )

@@ -11,7 +11,7 @@ from contextsync.library.lookup.problems import Problem
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library
 from contextsync.library.storage.rows import encode
-from contextsync.privacy.verdict import Evidence, Place
+from contextsync.privacy.verdict import Evidence, Place, Ruling
 from contextsync.results import Verdict
 
 _PLACE, _EVIDENCE = msgspec.json.Decoder(Place), msgspec.json.Decoder(Evidence)
@@ -37,14 +37,23 @@ def save_evidence(db: Library, digest: str, evidence: Evidence) -> None:
 
 def verdict_on(db: Library, digest: str) -> Verdict | None:
     """Return nothing for a conversation that only other devices have read."""
-    row = db.execute("SELECT profile, may_leave, reason FROM verdicts WHERE conversation = ?", (digest,)).fetchone()
-    return Verdict(profile=row[0], may_leave=bool(row[1]), reason=row[2]) if row else None
+    return ruling.verdict if (ruling := ruling_on(db, digest)) else None
 
 
-def save_verdict(db: Library, digest: str, verdict: Verdict) -> None:
+def ruling_on(db: Library, digest: str) -> Ruling | None:
+    query = "SELECT profile, may_leave, reason, stays_from, withdrawn_from FROM verdicts WHERE conversation = ?"
+    if not (row := db.execute(query + " AND reason != ''", (digest,)).fetchone()):
+        return None
+    is_cut = not row[1] and row[4] != 0
+    return Ruling(Verdict(profile=row[0], may_leave=bool(row[1]), reason=row[2], is_cut=is_cut), *row[3:])
+
+
+def save_ruling(db: Library, digest: str, ruling: Ruling) -> None:
+    verdict = ruling.verdict
     db.execute(
-        "UPDATE verdicts SET profile = ?, may_leave = ?, reason = ? WHERE conversation = ?",
-        (verdict.profile, verdict.may_leave, verdict.reason, digest),
+        "UPDATE verdicts SET profile = ?, may_leave = ?, reason = ?, stays_from = ?, withdrawn_from = ?"
+        " WHERE conversation = ?",
+        (verdict.profile, verdict.may_leave, verdict.reason, *ruling[1:], digest),
     )
 
 
@@ -102,3 +111,17 @@ def withdrawals(db: Library) -> Iterator[Problem]:
     if count := _withdrawn_lately(db):
         what = f"Withdrawn from the vault as private, and kept here: {count} conversation{'' if count == 1 else 's'}."
         yield Problem("withdrawn", what, "`contextsync sync push --dry-run` says why.", state.read(db).withdrawn_at)
+
+
+def cuts(db: Library) -> Iterator[Problem]:
+    """Tell of the conversations that went on within a week, and of which only the earlier turns have left."""
+    rows = db.execute(
+        "SELECT withdrawn_from IS NULL, count(*), min(updated_at)"
+        " FROM verdicts JOIN conversations ON digest = conversation"
+        " WHERE NOT may_leave AND withdrawn_from IS NOT 0 AND updated_at > ? GROUP BY 1",
+        (times.now() - 7 * times.DAY,),
+    )
+    for is_by_others, count, since in rows:
+        cause = "another device's rule, or an unreadable checkout" if is_by_others else "touching a private place"
+        what = f"New turns of {count} conversation{'' if count == 1 else 's'} stay on this device, after {cause}."
+        yield Problem("cut", what, "`contextsync sync push --dry-run` says why.", since)

@@ -228,7 +228,6 @@ _PROFILE_5 = {
     "told_of_work": ("INTEGER", "0", "told of work", "$"),
     "memory_unasked": ("INTEGER", "0", "memory unasked", "$"),
     "writers_seen_row": ("INTEGER", "0", "memory writers", "$[0]"),
-    "writers_seen_time": ("INTEGER", "0", "memory writers", "$[1]"),
     "withdrawn_at": ("INTEGER", "0", "withdrawn", "$[0]"),
     "withdrawn_count": ("INTEGER", "0", "withdrawn", "$[1]"),
     "takes_snapshots": ("INTEGER", "0", "snapshots", "$"),
@@ -263,6 +262,10 @@ CREATE TABLE vault (state TEXT NOT NULL) STRICT;  -- At most one row. See sync/v
 INSERT INTO vault SELECT value FROM state WHERE name = 'vault';
 CREATE TABLE guest_visits (invitation TEXT PRIMARY KEY, visits TEXT NOT NULL) STRICT;
 CREATE TABLE export_accounts (provider TEXT PRIMARY KEY, hashes TEXT NOT NULL) STRICT;
+ALTER TABLE verdicts ADD COLUMN stays_from INTEGER DEFAULT 0;  -- See Ruling.
+ALTER TABLE verdicts ADD COLUMN withdrawn_from INTEGER DEFAULT 0;
+UPDATE verdicts SET stays_from = NULL, withdrawn_from = NULL WHERE may_leave;
+ALTER TABLE origins ADD COLUMN shown_at INTEGER NOT NULL DEFAULT 0;
 CREATE TABLE memory_stamps (file TEXT PRIMARY KEY, stamp TEXT NOT NULL) STRICT;
 CREATE TABLE waiting_projects (name TEXT PRIMARY KEY, since INTEGER NOT NULL) STRICT;
 INSERT INTO guest_visits SELECT key, j.value FROM state, json_each(state.value) j WHERE name = 'guests';

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from contextsync.library.storage.schema import MARKED_TABLES
 
-HashKind = Literal["patterns", "judged patterns", "told of memory"]
+HashKind = Literal["patterns", "judged patterns", "shared rules", "told of memory"]
 PairTable = Literal["devices", "export_accounts", "guest_visits", "memory_stamps", "waiting_projects"]
 
 
@@ -30,7 +30,6 @@ class State(NamedTuple):
     told_of_work: bool
     memory_unasked: bool
     writers_seen_row: int
-    writers_seen_time: int
     """How far the sessions have been searched for those that wrote to memory files."""
     withdrawn_at: int
     withdrawn_count: int

@@ -15,8 +15,9 @@ from contextsync.library.storage import assets, state
 from contextsync.library.storage.database import Library, recreate_without_indexes, transaction, upgrade_lock
 from contextsync.library.storage.rows import LOCAL_ONLY, copies_where
 from contextsync.library.storage.schema import rows_of
-from contextsync.redaction import RULES_VERSION, Redactor
+from contextsync.redaction import RULES_VERSION, Redactor, forgotten
 from contextsync.redaction.fields import redacted_again, redacted_upload, up_to_date
+from sync_protocol.records import Put
 
 _SUSPICIOUS_SHARE, _SUSPICIOUS_COUNT = 0.25, 200
 
@@ -50,21 +51,18 @@ def apply_patterns(db: Library, patterns: Sequence[str], *, however_many: bool =
         return 0
     redactor = Redactor(patterns)
     with writing(db) as writer:
-        changes = [
-            (changed, copy.marks == LOCAL_ONLY)
-            for copy in copies_where(db, "1")
-            for put in outbox.puts_of(db, copy)
-            if (changed := redacted_again(put, redactor)[1])
-        ]
+        changes = _changes(db, redactor)
         count = sum(len(put.messages) for put, _ in changes)
         [total] = db.execute("SELECT count(*) FROM holdings").fetchone()
-        if count > max(total * _SUSPICIOUS_SHARE, _SUSPICIOUS_COUNT) and not however_many:
+        is_suspicious = count > max(total * _SUSPICIOUS_SHARE, _SUSPICIOUS_COUNT) and not however_many
+        if is_suspicious and len(fingerprints := list(filter(forgotten.is_fingerprint, patterns))) < len(patterns):
             logging.getLogger("contextsync").warning(
                 "The redaction patterns would change %d of %d stored messages, so those were left as they are. "
                 "If that is meant, run `contextsync secrets --apply`.",
                 *(count, total),
             )
-            return 0
+            changes = _changes(db, Redactor(fingerprints)) if fingerprints else []
+            count, patterns, redactor = 0, fingerprints, Redactor(fingerprints)
         for put, is_local in changes:
             writer.merge(put, LOCAL_ONLY if is_local else writer.unpublished)
             erasure.request(db)
@@ -73,14 +71,24 @@ def apply_patterns(db: Library, patterns: Sequence[str], *, however_many: bool =
     return count
 
 
+def _changes(db: Library, redactor: Redactor) -> list[tuple[Put, bool]]:
+    """List the puts that redact stored text, each with whether its copy is local-only."""
+    return [
+        (changed, copy.marks == LOCAL_ONLY)
+        for copy in copies_where(db, "1")
+        for put in outbox.puts_of(db, copy)
+        if (changed := redacted_again(put, redactor)[1])
+    ]
+
+
 def _give_first_verdicts(writer: Writer) -> None:
     """Only evidence withdraws a conversation. Nothing is let out, since forgetting may have erased why it stayed."""
     db = writer.db
     own = copies_where(db, "device = ?", device := state.read(db).device)
     stored_evidence.gather(db, device, rules.patterns_in(writer.rules))
     local = queries.describe(db, (copy.conversation for copy in own if copy.marks == LOCAL_ONLY))
-    for digest, verdict in judging.verdicts_now(writer, [conversation.key for conversation in local.values()]):
-        if verdict.may_leave:
+    for digest, ruling in judging.rulings_now(writer, [conversation.key for conversation in local.values()]):
+        if ruling.withdrawn_from != 0:
             verdicts.save_evidence(
                 db, digest, replace(verdicts.evidence_on(db, digest), hold="was local-only before the upgrade")
             )

@@ -7,6 +7,7 @@ from contextsync.redaction.rules import (
     addresses,
     assignments,
     commands,
+    cues,
     headers,
     homes,
     mentions,
@@ -17,7 +18,7 @@ from contextsync.redaction.rules import (
 # Where two rules find the same secret, the earlier names it: specific ones come first.
 _GROUPS = [
     [*private_keys.RULES, *providers.RULES, *addresses.RULES],
-    [*headers.RULES, *assignments.RULES, *commands.RULES, *mentions.RULES, *homes.RULES],
+    [*headers.RULES, *assignments.RULES, *commands.RULES, *mentions.RULES, *cues.RULES, *homes.RULES],
 ]
 RULES = [rule for group in _GROUPS for rule in group]
 

@@ -35,14 +35,22 @@ _PLACEHOLDER = re.compile(r"\$\d")
 """OpenCode fetches a prompt once, with $1 for its argument, and fills that in at each use."""
 
 
-def build(history: History, *, read_only: bool = False, is_out_of_scope: bool = False) -> MCPServer:
+def build(
+    history: History,
+    *,
+    read_only: bool = False,
+    is_out_of_scope: bool = False,
+    has_folder: bool = True,
+    shows_private: bool = False,
+) -> MCPServer:
     """Build the server. One started in another profile's folder (`is_out_of_scope`) has no tools."""
     profile = history.paths.profile
     if is_out_of_scope:
         return MCPServer(
             "contextsync", instructions=f"The profile {profile} is not served in this folder.", log_level="WARNING"
         )
-    server = _Server(tools := Tools(history), f'{_INSTRUCTIONS} This server holds the profile "{profile}".')
+    tools = Tools(history, has_folder=has_folder, shows_private=shows_private)
+    server = _Server(tools, f'{_INSTRUCTIONS} This server holds the profile "{profile}".')
     reads = ToolAnnotations(read_only_hint=True, open_world_hint=False)
     adds = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
     is_one_of_several = profile != DEFAULT_PROFILE or len(history.paths.all_profiles()) > 1

@@ -2,12 +2,14 @@
 
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from itertools import dropwhile, takewhile
+from operator import attrgetter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from mcp.server.mcpserver import Image
 from mcp.server.mcpserver.exceptions import ToolError
@@ -16,21 +18,24 @@ from pydantic import WithJsonSchema
 from contextsync.base import times
 from contextsync.base.kinds import QUOTE_TAG
 from contextsync.base.projects import ProjectId
-from contextsync.base.settings import load_settings
 from contextsync.errors import ContextSyncError, NotFoundError, UsageError
-from contextsync.features.digest import Item
+from contextsync.features.digest import Item, Review
 from contextsync.features.resume.script import defused
 from contextsync.features.snapshots import Snapshot
-from contextsync.features.telling import tellable
+from contextsync.features.telling import Listener, tellable
 from contextsync.history import History
 from contextsync.library.lookup.projects import Projects, names_project
 from contextsync.library.profile import Profile
 from contextsync.redaction import Redactor
-from contextsync.results import Conversation, Hit, Message
+from contextsync.results import Conversation, Hit, Message, SearchResults
 from contextsync.servers.mcp import reviewing
+from contextsync.servers.mcp.gate import Gate
 from contextsync.servers.mcp.replies import FRAME, PAGE_BYTES, Replies
 from sync_protocol.records import TURN
 
+C = TypeVar("C", bound=Conversation)
+
+_KEY = attrgetter("key")
 _MOST_RESULTS = 50
 _TURNS_PER_PAGE = 100
 _NOTICE_COOL_DOWN_SECONDS = 3600
@@ -46,9 +51,9 @@ Phrasings = Annotated[tuple[str, ...] | str, WithJsonSchema({"type": "array", "i
 
 
 class Tools:
-    def __init__(self, history: History) -> None:
-        self._history = history
-        self._folder = Path.cwd()
+    def __init__(self, history: History, *, has_folder: bool = True, shows_private: bool = False) -> None:
+        self._history, self._folder, self._shows_private = history, Path.cwd(), shows_private
+        self._listens_in = str(self._folder) if has_folder else ""
         self._noticed: dict[str, float] = {}
 
     def context_search(
@@ -76,11 +81,11 @@ class Tools:
         since/until: 2026-03-14, 7d or last week. role: user|assistant. mode: lexical|hybrid. file: chats that touched
         a path. kind: turn|error|plan|report|commit|edit|command. conversation_id: search within it.
         """
-        with self._replying() as replies, Profile(self._history.paths).one_connection():
-            end = max(offset, 0) + min(max(limit, 1), _MOST_RESULTS)
-            found = self._history.search(
+        with self._gated() as (replies, gate):
+            end, notes = max(offset, 0) + min(max(limit, 1), _MOST_RESULTS), list[str]()
+            search = partial(
+                self._history.search,
                 query,
-                limit=end + 1,
                 provider=provider,
                 device=device,
                 project=project,
@@ -97,29 +102,40 @@ class Tools:
                 folder=self._folder,
                 phrasings=phrasings,
             )
-            page = replace(found, results=found.results[:end])
-            outcome = self._outcome_of(found.results[0]) if found.results and offset <= 0 else None
-            return self._with_notices(replies, replies.hits(page, max(offset, 0), len(found.results) > end, outcome))
+
+            def fetch(most: int) -> Sequence[Hit]:
+                notes[:] = (answer := search(limit=most)).notes
+                return answer.results
+
+            found = gate.page(fetch, end + 1, gate.hits)
+            # A respelling may be a word that only private text has.
+            page = SearchResults(results=tuple(found[:end]), notes=tuple(notes if found or not gate.left_out else ()))
+            outcome = self._outcome_of(found[0], gate) if found and offset <= 0 else None
+            return self._finished(replies, gate, replies.hits(page, max(offset, 0), len(found) > end, outcome))
 
     def context_read(self, record_id: str, context: int = 2, offset: int = 0, version: str = "") -> str:
         """Read a search result with `context` turns on either side. offset: a place in a long message."""
-        with self._replying() as replies:
-            page = self._history.read(record_id, context=min(context, _MOST_RESULTS), expect=version)
-            return self._with_notices(replies, replies.excerpt(page, record_id.strip(), max(offset, 0)))
+        with self._gated() as (replies, gate):
+            page = gate.transcript(self._history.read(record_id, context=min(context, _MOST_RESULTS), expect=version))
+            return self._finished(replies, gate, replies.excerpt(page, record_id.strip(), max(offset, 0)))
 
     def context_conversation(self, conversation_id: str, cursor: str = "", from_end: bool = False) -> str:
         """Read a conversation a page at a time, or with from_end its last turns. Also takes a link or a record_id."""
-        with self._replying() as replies:
+        with self._gated() as (replies, gate):
             if from_end and not cursor:
-                return self._with_notices(
-                    replies, replies.ending(self._history.show(conversation_id, limit=_LAST_TURNS, from_end=True))
+                return self._finished(
+                    replies,
+                    gate,
+                    replies.ending(
+                        gate.transcript(self._history.show(conversation_id, limit=_LAST_TURNS, from_end=True))
+                    ),
                 )
             place = _CURSOR.fullmatch(cursor)
             if cursor and not place:
                 raise UsageError("That is not a cursor. Copy it from the end of the previous page, or leave it out.")
             start, offset, version = (int(place[1]), int(place[2]), place[3]) if place else (0, 0, None)
             page = self._history.show(conversation_id, start=start, limit=_TURNS_PER_PAGE, expect=version)
-            return self._with_notices(replies, replies.transcript(page, offset))
+            return self._finished(replies, gate, replies.transcript(gate.transcript(page), offset))
 
     def context_list(
         self,
@@ -133,11 +149,10 @@ class Tools:
         branch: str = "",
     ) -> str:
         """List conversations, the latest first."""
-        with self._replying() as replies:
+        with self._gated() as (replies, gate):
             limit = min(max(limit, 1), _MOST_RESULTS)
-            found = self._history.conversations(
-                limit=limit + 1,
-                offset=offset,
+            listed = partial(
+                self._history.conversations,
                 threads=True,
                 provider=provider,
                 device=device,
@@ -146,7 +161,8 @@ class Tools:
                 until=until,
                 branch=branch,
             )
-            return self._with_notices(replies, replies.listing(found[:limit], offset, len(found) > limit))
+            found = _page_of(gate, lambda most: listed(limit=most), offset, limit + 1)
+            return self._finished(replies, gate, replies.listing(found[:limit], offset, len(found) > limit))
 
     def context_digest(
         self,
@@ -161,40 +177,50 @@ class Tools:
         """Catch up on a project or a period: each chat's request and ending, unfinished to-dos and code, commits, and
         what the user refused or corrected. focus: open|commits|corrections for all of one.
         """
-        with self._replying() as replies:
+        with self._gated() as (replies, gate):
             if focus not in ("", *reviewing.FOCUSES):
                 raise UsageError(f"{focus!r} is not a focus. Choose from: {', '.join(reviewing.FOCUSES)}.")
             scope, sections = {"project": project, "device": device, "since": since, "until": until}, []
             if focus or offset <= 0:
                 review, code = self._history.review(**scope), self._unmerged(project, device)
+                review = Review(**{name: gate.whole(items, _KEY) for name, items in vars(review).items()})
                 if focus:
                     nothing = "There are no more." if offset > 0 else "None is recorded."
                     found = reviewing.section(replies, review, code, focus, PAGE_BYTES, max(offset, 0))
-                    return self._with_notices(replies, f"{FRAME}\n{found}" if found else nothing)
+                    return self._finished(replies, gate, f"{FRAME}\n{found}" if found else nothing)
                 sections = [
                     reviewing.section(replies, review, code, name, _SECTION_BYTES) for name in reviewing.FOCUSES
                 ]
             limit, across = min(max(limit, 1), _MOST_RESULTS), "".join(f"\n{text}" for text in sections if text)
-            chats = self._history.digest(
-                limit=limit + 1, offset=offset, project=project, device=device, since=since, until=until
-            )
+            summed = partial(self._history.digest, project=project, device=device, since=since, until=until)
+            chats = _page_of(gate, lambda most: summed(limit=most), offset, limit + 1)
             room = min(PAGE_BYTES - 600 - len(across.encode()), _CHATS_BYTES)
-            return self._with_notices(replies, replies.digest(chats[:limit], offset, len(chats) > limit, room) + across)
+            return self._finished(
+                replies, gate, replies.digest(chats[:limit], offset, len(chats) > limit, room) + across
+            )
 
     def context_blame(self, target: str, folder: str = "") -> str:
         """Find the chats behind FILE:LINE, FILE:10-20, FILE, a commit, a merge or main..HEAD. folder: the checkout."""
-        with self._replying() as replies:
-            return replies.story(self._history.story(target, folder=self._folder / folder))
+        with self._gated() as (replies, gate):
+            story, name = self._history.story(target, folder=self._folder / folder), attrgetter("conversation_id")
+            story = replace(story, results=gate.whole(story.results, name), possible=gate.whole(story.possible, name))
+            return replies.story(story) + gate.footer()
 
     def context_fix(self, error: str) -> str:
         """Given an error's text, find where it was met before and what made it go away."""
-        with self._replying() as replies:
-            return replies.fixes(self._history.fix(error, limit=3))
+        with self._gated() as (replies, gate):
+            found = gate.page(
+                lambda most: self._history.fix(error, limit=most),
+                3,
+                lambda fixes: [fix for fix in fixes if gate.allows_thread(fix.conversation_id)],
+            )
+            return replies.fixes(found) + gate.footer()
 
     def context_asset(self, asset_id: str, offset: int = 0) -> str | Image:
         """Fetch a picture or text file that context_read lists."""
-        with self._replying() as replies:
+        with self._gated() as (replies, gate):
             asset = self._history.asset(asset_id)
+            gate.require_asset(asset.asset_id)
             if asset.media_type.startswith("image/") and len(asset.data) > _LARGEST_PICTURE:
                 raise UsageError(
                     f"This picture has {len(asset.data) / 1e6:.1f} MB, which is too large for a reply. The "
@@ -212,8 +238,9 @@ class Tools:
 
     def context_status(self) -> str:
         """Say what the history covers, and whether it is up to date."""
-        with self._replying() as replies:
+        with self._gated() as (replies, gate):
             stats, sync = self._history.stats(), self._history.sync.status()
+            told = gate.projects(stats.projects)
             lines = [
                 f"{stats.conversations} conversations, {stats.messages} messages, in the profile "
                 f"{self._history.paths.profile}."
@@ -221,7 +248,7 @@ class Tools:
             for name, counts in (
                 ("Providers", stats.providers),
                 ("Devices", stats.devices),
-                ("Projects", stats.projects),
+                ("Projects", {name: stats.projects[name] for name in stats.projects if name in told}),
             ):
                 listed = ", ".join(f"{value} ({count.conversations})" for value, count in counts.items() if value)
                 lines.append(f"{name}: {replies.label(listed, 900) or 'none'}")
@@ -296,12 +323,13 @@ class Tools:
 
     def _tellable(self, conversations: Sequence[Conversation | Item]) -> set[str]:
         with Profile(self._history.paths).searching() as db:
-            return tellable(db, self._history.paths, {chat.key for chat in conversations}, str(self._folder))
+            return tellable(db, self._history.paths, {chat.key for chat in conversations}, self._listens_in)
 
-    def _outcome_of(self, hit: Hit) -> Message | None:
+    def _outcome_of(self, hit: Hit, gate: Gate) -> Message | None:
         """An agent works through many turns, and concludes in the last before the person speaks again."""
         with suppress(NotFoundError):
             turns = self._history.read(hit.record_id, context=_MOST_RESULTS).messages if hit.kind == TURN else ()
+            turns = tuple(turn for turn in turns if gate.allows_record(turn.record_id))
             later = list(dropwhile(lambda turn: turn.record_id != hit.record_id, turns))[1:]
             return next(reversed(list(takewhile(lambda turn: turn.role != "user", later))), None)
         return None
@@ -310,10 +338,19 @@ class Tools:
     def _replying(self) -> Iterator[Replies]:
         paths = self._history.paths
         try:
-            yield Replies(Redactor(load_settings(paths.settings).redaction.patterns))
+            yield Replies(Profile(paths).redactor())
         except ContextSyncError as error:
             message = str(error).replace(str(paths.home), "<contextsync's folder>")
             raise ToolError(Replies(Redactor()).label(message, 1500)) from error
+
+    @contextmanager
+    def _gated(self) -> Iterator[tuple[Replies, Gate]]:
+        profile = Profile(self._history.paths)
+        with self._replying() as replies, profile.one_connection(), profile.searching() as db:
+            yield replies, Gate(db, Listener(db, profile.paths, self._listens_in), self._shows_private)
+
+    def _finished(self, replies: Replies, gate: Gate, reply: str) -> str:
+        return self._with_notices(replies, reply + gate.footer())
 
     def _with_notices(self, replies: Replies, reply: str) -> str:
         """Add each notice at most once an hour. context_status always lists them all."""
@@ -324,3 +361,7 @@ class Tools:
                 self._noticed[matter] = now
                 return f"{reply}\nNotice: {replies.label(notice, 160)}"
         return reply
+
+
+def _page_of(gate: Gate, fetch: Callable[[int], Sequence[C]], offset: int, count: int) -> list[C]:
+    return gate.page(fetch, max(offset, 0) + count, lambda found: gate.whole(found, _KEY))[max(offset, 0) :]

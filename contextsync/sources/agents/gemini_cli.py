@@ -111,6 +111,7 @@ def _sub_agent_files(chat: Chat, file: Path) -> list[Path]:
 
 def _take_sub_agent(chat: Chat, messages: Iterable[JsonObject]) -> None:
     for message in messages:
+        chat.now = message.get("timestamp")
         chat.see_call({"directories": message.get("directories")})
         _take_calls(chat, message, delegated=True)
 
@@ -159,6 +160,7 @@ def _take_snapshot(chat: Chat, messages: list[JsonObject]) -> None:
     unknown = [m for m in messages if _speech(m)[1] and not chat.has_seen(text_of(m.get("id")))]
     said = chat.said() if unknown else set()
     for message in messages:
+        chat.now = message.get("timestamp")
         parts = (dig(part, "functionCall") or part for part in objects_in(message.get("content")))
         for call in (*parts, *objects_in(message.get("toolCalls"))):
             chat.see_call(dig(call, "args"))

@@ -74,6 +74,7 @@ class OpenCode(LocatedAgent):
                     if undone := chat.turn(text_of(dig(parse_json(session.get("revert")), "messageID"))):
                         chat.rewind_to(undone.position)
                     for child in _descendants(children, session_id):
+                        chat.now = sessions[child][0].get("time_created")
                         chat.stand_in(sessions[child][0].get("directory"))
                         for part in _tool_parts(database, child):
                             _take_tool(chat, part, dig(part, "state", "time", "start"), delegated=True)
@@ -186,6 +187,7 @@ def _take(chat: Chat, key: str, message: object, parts: Iterable[object]) -> Non
         chat.skip("unreadable row")
     own = [part for part in objects_in(parts) if not (part.get("synthetic") or part.get("ignored"))]
     time = dig(message, "time", "created")
+    chat.now = time
     chat.stand_in(dig(message, "path", "cwd"))
     chat.take(dig(message, "role"), own, key=key, time=time, model=dig(message, "modelID"))
     for part in own:

@@ -60,6 +60,7 @@ class Transcript:
         chat, uuid = self._chat, text_of(record.uuid)
         if uuid and not chat.is_new(uuid):
             return
+        chat.now = record.timestamp or chat.now
         labels = record.cwd, record.git_branch, record.version
         if labels != self._labels:
             self._labels = labels
@@ -182,6 +183,7 @@ class Transcript:
     def _take_delegated(self, record: Record) -> list[str]:
         """A sub-agent's line may be both in the transcript and in its own log, so the key is the call's id."""
         chat = self._chat
+        chat.now = record.timestamp or chat.now
         chat.stand_in(record.cwd)
         for _, block in record.blocks("tool_use"):
             name, (_, subject) = text_of(block.id), block.activity() or ("", "")

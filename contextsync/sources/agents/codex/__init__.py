@@ -84,6 +84,7 @@ class Codex(SplitAgent):
         chat.holds_state = is_unsettled = len(rollout.shown) < len(ROLES)
         for record in records:
             kind, payload = record.get("type"), record.get("payload", record)
+            chat.now = record.get("timestamp")
             _take_evidence(chat, kind, payload, is_delegated=rollout.is_delegated)
             if meta is None and (kind == "session_meta" or (kind is None and "id" in record)):
                 meta = payload
@@ -144,7 +145,8 @@ def _take_evidence(chat: Chat, kind: object, payload: object, *, is_delegated: b
     """Also from the turns that a fork has copied, and from the commands that the person ran."""
     if kind in ("session_meta", "turn_context"):
         chat.stand_in(dig(payload, "cwd"))
-        chat.sightings.remotes.update(filter(None, [text_of(dig(payload, "git", "repository_url"))]))
+        if remote := text_of(dig(payload, "git", "repository_url")):
+            chat.sightings.remotes.append((remote, chat.time_now))
         if not is_delegated:
             origins = (dig(payload, "forked_from_id"), dig(payload, "history_base", "thread_id"))
             chat.lineage.origins.update(filter(None, map(text_of, origins)))

@@ -3,13 +3,33 @@
 import hashlib
 import os
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from contextsync.base.projects import Project, ancestors, portable_path, project_of
-from contextsync.library.device.approvals import ANY, FUTURE_UNDER, OWNS, SYNCED, Approval
 
+ANY = "*"
+"""Stands for every provider, or for every project."""
+USUAL_ROOTS = ""
+# Prefixes of the identity, for rules about a folder and everything below it.
+OWNS = "owns:"
+"""The folder belongs to this profile, so no other profile imports from it."""
+FUTURE_UNDER = "under:"
+"""Future projects in the folder are approved."""
+SESSION = "session:"
+"""Followed by the id of a session that `resume` wrote."""
+SYNCED = "synced:"
+"""Followed by the hash of a remote whose project another device syncs. Any answer given here overrides it."""
 NO_PROJECT = "(no project)"
 # How strongly a profile claims a folder. A rule for a folder adds that folder's depth.
 _NO_CLAIM, _ALL_FUTURE, _APPROVED, _FOLDER_RULE = range(4)
+
+
+class Approval(NamedTuple):
+    provider: str
+    identity: str
+    """A hash of the project's folder, remote or name."""
+    project: str
+    allowed: bool
 
 
 class Consent:
@@ -36,7 +56,7 @@ class Consent:
         for other in self._others.values():
             other.learn(remotes)
 
-    def allows(self, provider: str, folder: str) -> bool | None:
+    def may_import(self, provider: str, folder: str) -> bool | None:
         """Return nothing if it waits for the user: they have not been asked, or two profiles claim it alike."""
         own = self._own_answer(provider, folder)
         if own is False or not (rival := self.rival(provider, folder)):
@@ -101,7 +121,7 @@ class Consent:
 
     def _claim(self, provider: str, folder: str) -> int:
         if owned := self._owned_above(folder):
-            return _FOLDER_RULE + max(len(os.path.expanduser(above)) for above in owned)  # noqa: PTH111
+            return _FOLDER_RULE + max(len(os.path.expanduser(above)) for above in owned)
         if self._project_answer(provider, folder):
             return _APPROVED
         return _ALL_FUTURE if self._own_answer(provider, folder) else _NO_CLAIM
