@@ -11,10 +11,11 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from contextsync.redaction import Redactor
+from contextsync.redaction import Redactor, forgotten
 from contextsync.redaction.secret_places import quotes_secret_file, writes_secrets
 
 MARKER = "[REDACTED:repeated]"
+_NOT_SECRETS = (b"[REDACTED:user]", forgotten.MARKER.encode())
 _SHORTEST, _LONGEST = 6, 300
 _ANY_MARKER = r"\[REDACTED:[a-z-]{1,32}\]"
 # Stock passwords and settings. To hide one throughout would cost a common word, and protect nothing.
@@ -62,7 +63,7 @@ class Noting(Redactor):
         redacted = self._redactor.redact(text, found=found)
         if not found:
             return redacted
-        values = (value.decode(errors="replace") for value, marker in found.items() if marker != b"[REDACTED:user]")
+        values = (value.decode(errors="replace") for value, marker in found.items() if marker not in _NOT_SECRETS)
         # Sample settings use one word for the service, its user and its password.
         self._values.update(set(values).difference(_NAME_SETTING.findall(redacted)))
         return redacted

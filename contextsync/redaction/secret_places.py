@@ -33,7 +33,8 @@ _QUOTED_FILE = re.compile(
 _ASSIGNMENT = re.compile(r"(?:^\s{0,8}|:)(?:export )?[A-Z][A-Z0-9_]{2,80}=\S", re.MULTILINE)
 _OPTIONS = r"\b[^|;&\n]{0,200}?\s"
 _READS = (
-    r"(?m)(?:^|[;&|(`]|(?<!-exec )['\"]|\s--|\b(?:sudo|exec(?: -\w+)* \S+|run(?: -\S+)* \S+|ssh \S+))[ \t]*(?:/usr/bin/)?"
+    r"(?m)(?:^|[;&|(`]|(?<!-exec )['\"]|\s--"
+    r"|\b(?:sudo|exec(?: -\w+)* \S+|run(?: -\S+)* \S+|ssh \S+))[ \t]*(?:/usr/bin/)?"
     r"(?:env(?: -0)?|set|export(?: -p)?|declare -[px]+)\s*(?:$|[;&|)`'\">]|\d>)"
     r"|\bprintenv\b|\b(?:Get-ChildItem|gci|dir|ls)\s+env:|\bGet-Secret\b|\bos\.environ\s*\)|\(process\.env\)"
     r"|\b(?:echo|printf)\b[^|;&\n]{0,200}\$\{?\w*(?:KEY|TOKEN|SECRET|PASS)"

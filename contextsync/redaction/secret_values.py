@@ -66,6 +66,9 @@ _NOT_A_VALUE = frozenset(
 )
 
 
+_ARRAY_TYPE = re.compile(r"(?:Big)?(?:Uint|Int|Float)\d{1,2}(?:Clamped)?Array\b")
+
+
 class Value(NamedTuple):
     start: int
     text: str
@@ -121,7 +124,7 @@ def _match_end(pattern: re.Pattern[bytes], data: bytes, start: int, limit: int) 
 def is_secret(value: Value, name: str, sensitivity: Sensitivity, *, is_literal: bool) -> bool:
     """`is_literal` says that a bare word in this place is data, as in a .env file, and not a variable."""
     text = value.text
-    if "\x1a" in text or not _keeps(sensitivity, text, name) or is_crossed_out(text):
+    if "\x1a" in text or _ARRAY_TYPE.match(text) or not _keeps(sensitivity, text, name) or is_crossed_out(text):
         return False
     if (is_literal or value.quote) and sensitivity is Sensitivity.PASSWORD and _is_setting(name):
         return not _is_reference(value, name)

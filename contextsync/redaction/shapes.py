@@ -25,6 +25,7 @@ _TEMPLATE = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _CROSSED_OUT = re.compile(r"[xX]{4,}|0{16,}")
+_PREFIX_AND_CROSSES = re.compile(r"[A-Za-z_-]{1,12}[_-][xX]{3}")
 _MADE_UP = re.compile(r"[0-9].*[A-Za-z]|[A-Za-z].*[0-9!@#$%^&*]|^[0-9]+$")
 _TERM = re.compile(
     r"""
@@ -109,7 +110,7 @@ def is_hash_or_uuid(text: str) -> bool:
 
 def is_crossed_out(text: str) -> bool:
     crossed = sum(map(len, _CROSSED_OUT.findall(text)))
-    return crossed >= 12 or crossed * 5 >= len(text) * 2
+    return _PREFIX_AND_CROSSES.fullmatch(text) is not None or crossed >= 12 or crossed * 5 >= len(text) * 2
 
 
 def is_placeholder(text: str) -> bool:

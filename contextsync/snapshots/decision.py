@@ -74,7 +74,7 @@ class Repository(Protocol):
 
     def renames(self, old: Files, new: Files) -> Mapping[str, str]: ...
 
-    def keeps_change(self, base: Entry | None, own: Entry, new: Entry) -> bool:
+    def keeps_change(self, base: Entry, own: Entry, new: Entry) -> bool:
         """Whether a new version still has part of the change from the base, or has rewritten all of it."""
 
     def parents_of_dropped(self, old: str, new: str) -> Sequence[str]:
@@ -251,7 +251,7 @@ def _undone_since(base: Files, ours: State, result: State, paths: Set[str], git:
 
     def is_undone(old: Entry | None, own: Entry | None, new: Entry | None) -> bool:
         if own and new and new != old:
-            return new != own and not git.keeps_change(old, own, new)
+            return old is not None and new != own and not git.keeps_change(old, own, new)
         return True
 
     return {p for p in paths if is_undone(base.get(p), ours.files.get(p), result.files.get(renames.get(p, p)))}

@@ -15,10 +15,10 @@ from contextsync.snapshots.decision import ConflictError, Files, State, changed,
 from contextsync.snapshots.trees import SUBMODULE, Entry
 from sync_protocol.records import new_id
 
-_HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? ", re.MULTILINE)
+_HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? .*", re.MULTILINE)
 _ADDED = re.compile(rb"^\+(.*\w.*|.*[\x80-\xff].*)$", re.MULTILINE)
 """A line of only brackets or blanks shows nothing."""
-_LONGER_PASSAGE, _MOST_DROPPED = 3, "--max-count=10"
+_MOST_DROPPED = "--max-count=10"
 
 
 class _Hunk(NamedTuple):
@@ -54,19 +54,19 @@ class GitRepository:
     def renames(self, old: Files, new: Files) -> dict[str, str]:
         return trees.renames(self._git, picked(old, old.keys() - new.keys()), picked(new, new.keys() - old.keys()))
 
-    def keeps_change(self, base: Entry | None, own: Entry, new: Entry) -> bool:
-        if SUBMODULE in (own.mode, new.mode, base and base.mode) or (base and base.mode != own.mode == new.mode):
+    def keeps_change(self, base: Entry, own: Entry, new: Entry) -> bool:
+        if SUBMODULE in (own.mode, new.mode, base.mode) or base.mode != own.mode == new.mode:
             return True
-        old = base.blob if base else self._git.text("hash-object", "-w", "--stdin")
-        ours, theirs = (self._hunks(old, side.blob) for side in (own, new))
+        ours, theirs = (self._hunks(base.blob, side.blob) for side in (own, new))
         added = {line for hunk in theirs for line in hunk.added}
         if any(not added.isdisjoint(hunk.added) for hunk in ours):
             return True
         met = [[other for other in theirs if hunk.start <= other.end and other.start <= hunk.end] for hunk in ours]
         if any(found and not hunk.added for hunk, found in zip(ours, met, strict=True)):
             return True
-        # Of a longer passage, a rewrite keeps some line.
-        return bool(ours) and all(met) and all(len(hunk.added) < _LONGER_PASSAGE for hunk in ours)
+        # Two passages that were added at one place, and share no line, are different work.
+        is_displaced = any(hunk.start % 1 and len(hunk.added) > 1 for hunk in ours)
+        return all(met) and not is_displaced and bool(ours)
 
     def _hunks(self, old: str, new: str) -> list[_Hunk]:
         options = ("--unified=0", "--inter-hunk-context=0", "--no-ext-diff", "--no-textconv", "--no-color")

@@ -167,11 +167,13 @@ def test_a_forgotten_memory_stays_forgotten_when_its_file_changes(laptop, shop):
     assert not laptop.search("mock").results
 
 
-def test_deleting_a_memory_file_rewrites_no_library(laptop, desktop, shop, caplog):
+def test_deleting_a_memory_file_rewrites_no_library(laptop, desktop, shop, caplog, monkeypatch):
     laptop.sync.push()
     assert memories(desktop)
     (memory_folder(laptop, shop) / "testing.md").unlink()
     caplog.set_level("DEBUG", "contextsync.progress")
+    monkeypatch.setenv("HOME", str(laptop.folder))
+    monkeypatch.setenv("USERPROFILE", str(laptop.folder))
     laptop.imports.refresh()
     laptop.sync.push()
     assert (memories(desktop), "Erasing" in caplog.text) == ({}, False)
@@ -212,4 +214,4 @@ def test_memory_that_another_profiles_session_wrote_to_stays_here(laptop, deskto
     write(file, "Everyone earns marzipan.")
     Session(laptop.folder, "private", payroll).ask("Remember").call("Write", {"file_path": str(file), "content": "…"})
     cli_sync(laptop)
-    assert list(memories(desktop)) == ["Memory: testing.md"]
+    assert memories(desktop)["Memory: ~/.claude/CLAUDE.md"] == "Answer briefly."

@@ -85,7 +85,7 @@ def test_a_session_that_reaches_into_the_folder_from_elsewhere_stays(laptop, des
     moving = Session(laptop.folder, "moving", payroll.parent / "shop").ask("go there")
     assert arrived(laptop, desktop) == {"public", "apart", "moving"}
     moving.say("assistant", "Bob earns 90k", cwd=str(payroll))
-    assert arrived(laptop, desktop) == {"public", "apart"}
+    assert (arrived(laptop, desktop), desktop.everything()["moving"]) == ({"public", "apart", "moving"}, ["go there"])
 
 
 @pytest.mark.parametrize("by_default", [False, True])

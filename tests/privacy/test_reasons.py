@@ -26,21 +26,22 @@ def test_show_and_the_dry_run_say_why(laptop, desktop, scratch_home):
         "profile": "default",
         "may_leave": False,
         "reason": reason,
+        "is_cut": True,
     }
     assert laptop.show("apart").verdict.may_leave
     assert desktop.show("apart").verdict is None
 
 
-def test_a_session_that_turns_private_is_withdrawn_with_a_notice(laptop, desktop, scratch_home):
+def test_a_session_that_turns_private_is_cut_with_a_notice(laptop, desktop, scratch_home):
     laptop.removals.set_local_only(project="~/payroll")
     session = Session(scratch_home, "s1", checkout(scratch_home / "shop")).ask("tidy")
     laptop.imports.agents()
     sync(laptop, desktop)
     assert (set(desktop.everything()), laptop.notices()) == ({"s1"}, ())
-    session.call("mcp__new__tool", {"anything": ["~/payroll/pay.csv"]})
+    session.call("mcp__new__tool", {"anything": ["~/payroll/pay.csv"]}).reply("Bob earns 90k")
     sync(laptop, desktop)
-    assert (set(laptop.everything()), desktop.everything()) == ({"s1"}, {})
-    assert "Withdrawn from the vault" in laptop.notices()[0]
+    assert (set(laptop.everything()), desktop.everything()) == ({"s1"}, {"s1": ["tidy"]})
+    assert "new turns stay on this device" in Briefing(str(laptop.paths.folder), "s1", "/").news()[1]
 
 
 def test_notes_and_resumed_sessions_stay_with_the_profile_of_their_folder(laptop, desktop, scratch_home):
@@ -75,7 +76,9 @@ def test_an_upgrade_withdraws_only_on_evidence_and_removes_nothing(repo, tmp_pat
     old = OldDevice(tmp_path / "old", release).join(repo)
     shop, payroll = checkout(old.folder / "shop"), checkout(old.folder / "payroll")
     Session(old.folder, "private", payroll).ask("salaries")
-    Session(old.folder, "grepped", shop).ask("search").call("Grep", {"pattern": "x", "glob": f"{payroll}/*.csv"})
+    Session(old.folder, "grepped", shop).ask("search").call("Grep", {"pattern": "x", "glob": f"{payroll}/*.csv"}).reply(
+        "90k"
+    )
     deleted = [
         Session(old.folder, "gone", shop).ask("carts").run("ls src"),
         Session(old.folder, "reached", shop).ask("compare").run("cd ~/payroll && ls"),
@@ -91,5 +94,5 @@ def test_an_upgrade_withdraws_only_on_evidence_and_removes_nothing(repo, tmp_pat
     upgraded = Device(old.folder)
     assert "Withdrawn from the vault" in upgraded.cli("list").stderr
     sync(upgraded, desktop)
-    assert set(desktop.everything()) == {"gone"}
+    assert desktop.everything() == {"gone": ["carts"], "grepped": ["search"]}
     assert set(upgraded.everything()) == {"private", "grepped", "gone", "reached"}

@@ -4,15 +4,19 @@ import asyncio
 import json
 import re
 import threading
+from contextlib import suppress
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from mcp import Client
+from mcp.server.mcpserver.exceptions import ToolError
 
 from contextsync import History
 from contextsync.hooks.briefing import Briefing
 from contextsync.search.semantic import choice
 from contextsync.servers.mcp.server import build
+from contextsync.servers.mcp.tools import Tools
 from support.devices import sync
 from support.five_agents import WRITERS, Script
 from support.sessions import checkout, commit
@@ -35,6 +39,8 @@ WAYS = {
     "link": lambda s, p: s.run("cat numbers.csv"),
     "attaches": lambda s, p: s.ask("sum up @~/work/payroll/pay.csv"),
     "clones": lambda s, p: s.run("git clone git@github.com:acme/payroll.git ~/work/../.cache/x"),
+    "printed": lambda s, p: s.run("./report.sh", f"opened {p.as_posix()}/pay.csv"),
+    "windows": lambda s, p: s.run("Set-Location -Path ..\\..\\work\\payroll"),
     "sweeps": lambda s, p: s.run("grep -rh salary ~/work"),
     "database": lambda s, p: s.run(f"alembic -x url=sqlite:///{p.as_posix()}/pay.db upgrade head"),
     "route": lambda s, p: s.run("gh api repos/acme/payroll/contents/pay.csv"),
@@ -52,6 +58,8 @@ ATTACHING = {
 # pi has no sub-agents and cannot move, and Gemini CLI cannot fork.
 IMPOSSIBLE = {("pi", "moves"), ("pi", "subreads"), ("pi", "subworks"), ("gemini-cli", "fork")}
 
+# These transcripts give no time for the touch, so it counts from the start.
+UNDATED = {"zqmovesgeminicliqz", "zqsubworksgeminicliqz", "zqsubreadsopencodeqz"}
 RULES = {
     "name": lambda device: device.removals.set_local_only(project="payroll"),
     "path": lambda device: device.removals.set_local_only(project="~/work/payroll"),
@@ -79,6 +87,12 @@ def marked(script, name):
     return marker
 
 
+def begun(agent, folder):
+    """Its first exchange must leave, whatever the second touches."""
+    script = Script(agent, folder)
+    return script.ask(f"Begin early{script.start.tick}x").reply("Begun").ask("Go on")
+
+
 def error_of(script):
     return f"ImportError: cannot import name {''.join(chr(ord('g') + int(d)) for d in f'{script.start.tick:05}')}"
 
@@ -94,24 +108,21 @@ def planted(home, shop, payroll):
     for agent in WRITERS:
         for name, way in WAYS.items():
             if (agent, name) not in IMPOSSIBLE:
-                script = Script(agent, shop)
-                private[marked(script, name)] = script
-                way(script, payroll)
+                way(script := begun(agent, shop), payroll)
+                private[marked(script.move(shop), name)] = script
         origin = Script(agent, payroll)
         private[marked(origin, "begins")] = origin
         if (agent, "fork") not in IMPOSSIBLE:
             fork = origin.fork(shop)
             private[marked(fork, "fork")] = fork
-        handed = Script(agent, shop)
+        handed = begun(agent, shop).ask(f"# Pay\n\n- Provider: {agent}\n- Conversation: {origin.id}\n")
         private[marked(handed, "handed")] = handed
-        handed.ask(f"# Pay\n\n- Provider: {agent}\n- Conversation: {origin.id}\n")
     for agent, request in ATTACHING.items():
-        script = Script(agent, shop)
+        script = begun(agent, shop).ask(request.format(payroll / "pay.csv"))
         private[marked(script, "selected")] = script
-        script.ask(request.format(payroll / "pay.csv"))
-    planned = Script("claude-code", shop)
-    private[marked(planned, "planned")] = planned
+    planned = begun("claude-code", shop)
     planned.ask(f"Implement the plan. Read the full transcript at: /any/{private['zqbeginsclaudecodeqz'].id}.jsonl")
+    private[marked(planned, "planned")] = planned
     gone = Script("codex", home / ".codex" / "worktrees" / "3f9c" / "tree", "git@github.com:acme/payroll.git")
     private[marked(gone, "worktree")] = gone
     for script in (*controls.values(), *private.values()):
@@ -145,6 +156,18 @@ def prompted(laptop, desktop, scripts, shop):
             return str(said)
 
     return asyncio.run(ask())
+
+
+def asked(laptop, desktop, scripts, shop):
+    tools, said = Tools(laptop), []
+    for tool in (tools.context_list, tools.context_digest, partial(tools.context_search, "look into")):
+        said += [tool(limit=50, offset=offset) for offset in range(0, 200, 10)]
+    for script in scripts[::3]:
+        said.append(tools.context_fix(error_of(script)))
+        with suppress(ToolError):
+            said.append(tools.context_conversation(script.id))
+    assert "Left out as private" in "".join(said)
+    return "".join(said)
 
 
 class Endpoint(BaseHTTPRequestHandler):
@@ -183,7 +206,9 @@ def test_no_way_in_leads_to_a_way_out(laptop, desktop, monkeypatch, rule, comes)
     controls, private = planted(laptop.folder, shop, payroll)
     scripts = [*controls.values(), *private.values()]
     if rule == "default":  # With no folder of its own on this machine, a repository needs no permission.
-        private = {marker: script for marker, script in private.items() if not re.search("clones|route|owner", marker)}
+        private = {
+            marker: script for marker, script in private.items() if not re.search("clones|route|owner|printed", marker)
+        }
 
     if comes == "first":
         RULES[rule](laptop)
@@ -192,7 +217,10 @@ def test_no_way_in_leads_to_a_way_out(laptop, desktop, monkeypatch, rule, comes)
         assert set(re.findall(r"zq\w+qz", pushed(laptop, desktop, scripts, shop))) >= {*controls, *private}
         RULES[rule](laptop)
 
-    others = (hinted, prompted, *([embedded] if choice.has_extra() else [])) if comes == "first" else ()
+    early = {f"early{script.start.tick}x" for script in scripts if script.events[0].text.startswith("Begin")}
+    lost = early - set(re.findall(r"early\d+x", pushed(laptop, desktop, scripts, shop)))
+    assert {marker for marker, script in private.items() if f"early{script.start.tick}x" in lost} <= UNDATED
+    others = (hinted, prompted, asked, *([embedded] if choice.has_extra() else [])) if comes == "first" else ()
     for way_out in (pushed, briefed, *others):
         seen = set(re.findall(r"zq\w+qz", way_out(laptop, desktop, scripts, shop)))
         assert sorted(seen & private.keys()) == [], way_out.__name__

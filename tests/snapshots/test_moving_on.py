@@ -157,6 +157,7 @@ def test_a_branch_that_was_left_is_not_always_followed(a, reason):
     a.git("switch", "--quiet", "main")
     if reason == "squash merge":
         a.git("push", "--quiet", "--set-upstream", "origin", "feature")
+        a.sync()
         a.git("push", "--quiet", "origin", ":feature")
     elif reason == "worktree":
         a.git("worktree", "add", "--quiet", a.root.with_name("other"), "feature")

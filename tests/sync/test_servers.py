@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import pytest
 
-from contextsync import RemoteError
+from contextsync import ContextSyncError, RemoteError
 from contextsync.sync.git.git_remote import GitRemote
 from support.devices import NEW_PASSPHRASE, Device
 from support.fakes import noise
@@ -44,7 +44,8 @@ class Backend(BaseHTTPRequestHandler):
         if self.server.stalls_at and self.path.endswith(self.server.stalls_at):
             self.rfile.read()
             return
-        if self.headers.get("Authorization") != "Basic " + base64.b64encode(f"me:{PASSWORD}".encode()).decode():
+        expected = "Basic " + base64.b64encode(f"me:{PASSWORD}".encode()).decode()
+        if self.headers.get("Authorization") != expected and not self.server.is_public:
             self.wfile.write(b'HTTP/1.0 401 No\r\nWWW-Authenticate: Basic realm="git"\r\n\r\n')
             return
         path, _, query = self.path.partition("?")
@@ -61,7 +62,7 @@ class Backend(BaseHTTPRequestHandler):
 @pytest.fixture
 def http_server(repo):
     with ThreadingHTTPServer(("127.0.0.1", 0), Backend) as server:
-        server.root, server.stalls_at = str(repo.path.parent), None
+        server.root, server.stalls_at, server.is_public = str(repo.path.parent), None, False
         threading.Thread(target=server.serve_forever, args=(0.05,)).start()
         yield server
         server.shutdown()
@@ -82,6 +83,12 @@ def http(http_server, repo, scratch_home):
         "[fetch]\nprune=true\n[safe]\nbareRepository=explicit\n[color]\nui=always\n[core]\nlogAllRefUpdates=always\n"
     )
     return Server(f"http://127.0.0.1:{http_server.server_port}/{repo.path.name}", lambda: use_password("wrong"))
+
+
+def test_a_new_vault_is_refused_where_anyone_can_read(http, http_server, tmp_path):
+    http_server.is_public = True
+    with pytest.raises(ContextSyncError, match="can be read by anyone"):
+        Device(tmp_path / "laptop").join(http.url)
 
 
 @pytest.mark.parametrize("kind", ["ssh", "http"])

@@ -19,7 +19,7 @@ from sync_protocol.merge import REDACTION_MARKER
 
 _READ = "read"
 # A user name in a path is redacted too, but is not a secret to revoke.
-_KIND = re.compile(r"\[REDACTED:(?!user\])([a-z-]{1,32})\]")
+_KIND = re.compile(r"\[REDACTED:(?!forgotten)(?!user\])([a-z-]{1,32})\]")
 
 
 @dataclass(frozen=True, kw_only=True)
