@@ -7,7 +7,7 @@ from support.devices import sync
 from support.five_agents import Script
 from support.sessions import Session, checkout
 
-pytestmark = pytest.mark.remote("memory")
+pytestmark = [pytest.mark.long, pytest.mark.remote("memory")]
 
 
 @pytest.fixture(params=["claude-code", "codex", "opencode", "pi"])

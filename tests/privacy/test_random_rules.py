@@ -8,7 +8,7 @@ import pytest
 from support.devices import PASSPHRASE, Device, sync
 from support.sessions import Session, checkout
 
-pytestmark = pytest.mark.remote("memory")
+pytestmark = [pytest.mark.long, pytest.mark.remote("memory")]
 
 PROJECTS, WORDS = ("shop", "payroll", "diary"), ("marzipan", "quokka")
 STEPS = {"talk": 9, "sync": 7, "rule": 1, "forget": 1, "rebuild": 1, "rotate": 1, "join": 1}

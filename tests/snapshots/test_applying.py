@@ -15,7 +15,7 @@ from support.devices import COMMAND
 from support.host import CrashError
 from support.sessions import git
 
-pytestmark = pytest.mark.remote("memory")
+pytestmark = [pytest.mark.long, pytest.mark.remote("memory")]
 posix_only = pytest.mark.skipif(os.name == "nt", reason="needs links and modes")
 
 

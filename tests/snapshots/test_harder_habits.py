@@ -7,7 +7,7 @@ import pytest
 from support import fakes
 from support.sessions import commit, git
 
-pytestmark = pytest.mark.remote("memory")
+pytestmark = [pytest.mark.long, pytest.mark.remote("memory")]
 
 
 def waiting(desk):

@@ -20,6 +20,8 @@ from support.waiting import eventually
 from sync_protocol.sealing import compress
 from sync_protocol.snapshots import Change, seal
 
+pytestmark = pytest.mark.long
+
 
 def snapshot_refs(repo):
     return repo.side_refs("snapshots")

@@ -5,7 +5,7 @@ import pytest
 from contextsync import NotFoundError
 from support import fakes
 
-pytestmark = pytest.mark.remote("memory")
+pytestmark = [pytest.mark.long, pytest.mark.remote("memory")]
 MODULE = "".join(f"value_{number} = {number}\n" for number in range(20))
 
 

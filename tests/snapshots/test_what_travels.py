@@ -10,7 +10,7 @@ from support.devices import Device
 from support.sessions import git
 from support.vaults import snapshot_contents
 
-pytestmark = pytest.mark.remote("memory")
+pytestmark = [pytest.mark.long, pytest.mark.remote("memory")]
 
 
 def test_each_file_that_may_not_travel_is_named_with_its_reason(a, b, repo, monkeypatch):
