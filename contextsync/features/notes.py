@@ -4,21 +4,24 @@ import os
 from collections.abc import Iterable
 from uuid import uuid4
 
+from msgspec.structs import replace
+
 from contextsync.base import times
-from contextsync.base.projects import ProjectId, is_path, project_of
+from contextsync.base.projects import ProjectId, is_path, portable_path, project_of, repository_of
 from contextsync.base.text import storable
 from contextsync.errors import UsageError
 from contextsync.importing import storing
 from contextsync.importing.redacting import redacted
 from contextsync.importing.reports import ImportReport
 from contextsync.library.changes.writer import writing
-from contextsync.library.device import rules
+from contextsync.library.device import origins, rules, turns
 from contextsync.library.fulltext.index import TAGS
 from contextsync.library.lookup import queries, transcripts
 from contextsync.library.lookup.queries import NOTE, SUPERSEDES
 from contextsync.library.storage.database import Library
 from contextsync.privacy.placing import Placer, without_folder
 from contextsync.privacy.verdict import Place
+from contextsync.privacy.verdict import key as place_key
 from contextsync.redaction import Redactor
 from contextsync.results import Note
 from contextsync.sources.model import Conversation, Tally
@@ -39,7 +42,7 @@ def save(
     supersedes: str | None,
     folder: str,
 ) -> Note:
-    """A note is local-only if its project is, or the folder that it was saved from."""
+    """A note is local-only if its project is, or the folder that it was saved from, or the turn that saved it."""
     if not content.strip():
         raise UsageError("A note needs some content. Say what should be remembered.")
     details = {TAGS: ",".join(dict.fromkeys(filter(None, (storable(tag).strip() for tag in tags))))}
@@ -72,6 +75,11 @@ def save(
     if not safe.messages:
         raise UsageError("This note is too long to sync. Split it into several.")
     with writing(db) as writer:
+        if role == "assistant":
+            for turn in turns.in_places(db, [place_key("under", portable_path(repository_of(folder)[0]))], now):
+                if turn.start <= now:
+                    origins.add(db, key.digest(), turn.session, origins.Basis.QUOTED, turn.end)
+            safe = replace(safe, evidence=replace(safe.evidence, written_at=now))
         stored = storing.store(writer, safe, ImportReport())
     record = record_id(key.digest(), _BODY)
     return Note(

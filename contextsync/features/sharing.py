@@ -13,7 +13,7 @@ from contextsync.base.projects import is_path, portable_path
 from contextsync.errors import UsageError
 from contextsync.library.changes import judging, outbox, removal_records
 from contextsync.library.changes.writer import Writer, writing
-from contextsync.library.device import approvals, origins, rule_file, rules, verdicts
+from contextsync.library.device import approvals, rule_file, rules, verdicts
 from contextsync.library.lookup import queries, threads, transcripts
 from contextsync.library.lookup.filters import Filters
 from contextsync.library.profile import Profile
@@ -22,6 +22,7 @@ from contextsync.library.storage.schema import rows_of
 from contextsync.privacy.matching import resolved
 from contextsync.privacy.placing import Placer
 from contextsync.privacy.verdict import (
+    CONVERSATION,
     EVERYTHING,
     PROJECT,
     PROVIDER,
@@ -116,6 +117,8 @@ def set_default(db: Library, *, local: bool) -> int:
 
 
 def set_rule(profile: Profile, db: Library, kind: str, typed: str, *, local: bool, this_device: bool = False) -> int:
+    if this_device and not local:
+        raise UsageError("--off ends a rule on every device. To keep one on some, set it there with --this-device.")
     value = _rule_value(typed.strip()) if kind == PROJECT else typed.strip()
     if kind == PROJECT and not local:
         for paths in profile.paths.all_profiles():
@@ -143,7 +146,7 @@ def set_rule(profile: Profile, db: Library, kind: str, typed: str, *, local: boo
 
 def _lift_shared(db: Library, value: str) -> None:
     """End the rules that other devices have made for the same project."""
-    marks = set().union(*rules.keys_of(value, verdicts.all_places(db).values()))
+    marks = rules.subjects(value, verdicts.all_places(db).values(), is_typed_to_lift=True)
     others = rules.of_other_devices(db)
     with rule_file.changing(db.path.parent) as file:
         file.lifted += [rule.salt for rule in others if any(keyed(rule.salt, mark) in rule.keys for mark in marks)]
@@ -157,20 +160,16 @@ def set_conversation(db: Library, name: str, *, local: bool) -> int:
         evidence = verdicts.evidence_on(db, digest)
         if not evidence.provider:
             raise UsageError("That conversation came from another device. Run this command there.")
-        if local:
-            evidence = replace(evidence, hold="was made local-only by itself", released=frozenset(), released_until=0)
-        else:
-            evidence = replace(evidence, hold="", released=frozenset())
+        rules.set_rule(db, CONVERSATION, digest, holds=local)
+        evidence = replace(evidence, released=frozenset())
+        if not local:
             inherited = judging.origins_of(db, digest, partial(verdicts.evidence_on, db))
-            found = reasons(evidence, inherited, writer.rules, rules.profile_of(db))
-            [(now,)] = db.execute("SELECT ifnull(max(time), 0) FROM messages WHERE id BETWEEN ? AND ?", rows_of(row))
-            until = max([now, *(reason.time for reason in found)])
+            found = reasons(evidence, inherited, rules.in_force(db), rules.profile_of(db))
+            [(last,)] = db.execute("SELECT ifnull(max(time), 0) FROM messages WHERE id BETWEEN ? AND ?", rows_of(row))
+            until = max([last, *(reason.time for reason in found)])
             evidence = replace(evidence, released=frozenset(reason.key for reason in found), released_until=until)
         verdicts.save_evidence(db, digest, evidence)
-        affected = [digest, *origins.descendants(db, digest)]
-        return sum(
-            moved for _, moved in judging.judge_again(writer, affected, is_by_rule=True, is_asked_for=True).values()
-        )
+        return judging.judge_all(writer, is_asked_for=True)
 
 
 def _rule_value(value: str) -> str:

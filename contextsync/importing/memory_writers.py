@@ -54,12 +54,14 @@ def link(writer: Writer, files: Mapping[str, MemoryFile], redactor: Redactor) ->
                     found[name][profile, turn.session] = turn.end, not turn.is_private_at(changed)
     for name, sessions in found.items():
         hold = evidence[name].hold
-        if any(may_leave and profile == own for (profile, _), (_, may_leave) in sessions.items()):
+        # An earlier release noted no time for the stored version, which may be this one.
+        is_dated = evidence[name].written_at or not evidence[name].provider
+        if is_dated and any(may_leave and profile == own for (profile, _), (_, may_leave) in sessions.items()):
             origins.remove_quoted(db, digests[name])
-            hold = hold if hold.endswith("by itself") else ""
+            hold = ""
         for (profile, session), (time, _) in sessions.items():
             if profile == own:
-                origins.add(db, digests[name], session, origins.Basis.QUOTED, time, is_rewritten=True)
+                origins.add(db, digests[name], session, origins.Basis.QUOTED, time, since=time - 1)
             else:
                 hold = f"was written to by a session of the profile {profile}"
         verdicts.save_evidence(db, digests[name], replace(evidence[name], provider=MEMORY, hold=hold))
@@ -96,3 +98,15 @@ def _unimported(db: Library, file: MemoryFile) -> dict[str, int]:
         (key("memory", memory_hash(file.path)),),
     )
     return dict(rows)
+
+
+def link_copy(db: Library, digest: str, text: str, time: int) -> None:
+    """A file with the very text of one that stays is as private as that."""
+    originals = db.execute(
+        "SELECT digest FROM verdicts JOIN conversations c ON digest = conversation CROSS JOIN messages m"
+        f" ON m.id BETWEEN c.id << {SLOT_BITS} AND ((c.id + 1) << {SLOT_BITS}) - 1"
+        f" WHERE NOT may_leave AND withdrawn_from > 0 AND provider = '{MEMORY}' AND shown AND text = ?",
+        (text,),
+    )
+    for (original,) in originals.fetchall():
+        origins.add(db, digest, original, origins.Basis.QUOTED, max(time, *origins.shown_at(db, original).values(), 0))

@@ -19,6 +19,7 @@ from contextsync.results import Verdict
 PROVIDER, PROJECT, EVERYTHING = "provider", "project", "everything"
 SHARED_PROVIDER, SHARED_PROJECT = "shared provider", "shared project"
 """The exceptions to EVERYTHING."""
+CONVERSATION = "conversation"
 CLAIM = "claim"
 """A folder that belongs to a profile."""
 
@@ -78,6 +79,7 @@ class Evidence(msgspec.Struct, frozen=True, omit_defaults=True):
     """For a session that is not imported, when it began and ended."""
     is_unreadable: bool = False
     """Whether its checkout's remotes could not be read at the latest import."""
+    digest: str = ""
     released: frozenset[str] = frozenset()
     released_until: int = 0
     """The keys of the reasons that the person has overruled, for what it held up to that time."""
@@ -157,6 +159,8 @@ class Origin(NamedTuple):
     evidence: Evidence
     shown_at: int = 0
     """When it was shown to the conversation. A fork or a continuation has it from the start."""
+    parted_at: int = 0
+    """For a fork, when it first said something of its own. What the origin touched later is not in it."""
 
 
 def may_leave(evidence: Evidence, origins: Sequence[Origin], rules: Sequence[Rule], profile: str) -> Ruling:
@@ -176,10 +180,10 @@ def may_tell(evidence: Evidence, listener: Verdict, checkout: str) -> bool:
 
 def reasons(evidence: Evidence, origins: Sequence[Origin], rules: Sequence[Rule], profile: str) -> list[Reason]:
     found = [reason._replace(words=f"It {reason.words}.") for reason in _own_reasons(evidence, rules, profile)]
-    for facts, shown_at in origins:
+    for facts, shown_at, parted_at in origins:
         for reason in _own_reasons(facts, rules, profile):
             is_released = _is_released(reason._replace(words=f"It {reason.words}."), facts)
-            if not is_released and (not shown_at or reason.time <= shown_at):
+            if not is_released and reason.time <= (shown_at or parted_at or reason.time):
                 time = evidence.written_at or shown_at or reason.time
                 found.append(reason._replace(time=time, words=f"It continues a conversation that {reason.words}."))
     return [reason for reason in found if not _is_released(reason, evidence)]
@@ -216,6 +220,8 @@ def _of_rules(evidence: Evidence, rules: Sequence[Rule]) -> Iterator[Reason]:
     for rule in rules:
         if rule.kind == PROVIDER and rule.value in providers:
             yield Reason(0, f"is from {rule.value}, which is local-only")
+        elif (rule.kind, rule.value) == (CONVERSATION, evidence.digest):
+            yield Reason(0, "was made local-only by itself")
         elif rule.kind == PROJECT:
             covered = [(verb, place, time) for verb, place, time in places if rule.covers(place)]
             for verb, _, time in covered:

@@ -61,12 +61,6 @@ class Undo(msgspec.Struct):
     """The records that the apply changed, as they were."""
 
 
-class PrivateVersion(msgspec.Struct, frozen=True):
-    path: str
-    """Set while later versions at that path are private too."""
-    session: str
-
-
 class Workplace(msgspec.Struct):
     """One checkout."""
 
@@ -83,8 +77,10 @@ class Workplace(msgspec.Struct):
     """The branches that were last seen checked out in another worktree."""
     stands_for: dict[str, str] = {}
     """For a branch that was made up for a worktree, the one whose snapshot it was given."""
-    private: dict[str, PrivateVersion] = {}
-    """By id, the blobs and commits that appeared during a private turn."""
+    private: dict[str, str] = {}
+    """The ids of the blobs and commits that appeared during a private turn, each with its session."""
+    private_paths: dict[str, str] = {}
+    """Likewise, the files whose later versions are private too."""
     history: list[str] = []
     """The latest snapshots that were taken or applied here. They are the bases of merges."""
     not_followed: list[str] = []

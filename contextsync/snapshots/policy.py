@@ -120,9 +120,7 @@ class Policy:
     def _private_in(self, root: Path) -> set[str]:
         place = self._ledger.workplaces.get(root.as_posix())
         return (
-            {name for name, found in place.private.items() if found.session in self._private_sessions}
-            if place
-            else set()
+            {name for name, session in place.private.items() if session in self._private_sessions} if place else set()
         )
 
     def _edited_in(self, root: Path) -> set[str]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextsync.library.device.turns import Turn
 from contextsync.snapshots import files, trees
 from contextsync.snapshots.checkout import Checkout
-from contextsync.snapshots.ledger import PrivateVersion, Workplace
+from contextsync.snapshots.ledger import Workplace
 from contextsync.snapshots.screening import MAX_FILE_BYTES
 from contextsync.snapshots.status import WITHOUT_LFS, Status
 from sync_protocol.snapshots import Description
@@ -18,17 +18,17 @@ def note(
 ) -> None:
     """Add to the checkout's private versions. One that a snapshot had before the turn was not written by it."""
     first_sent = {change.blob: found.taken for found in reversed(history) for change in (*found.changes, *found.staged)}
-    tainted = {version.path: version.session for version in place.private.values() if version.path}
 
     def mark(name: str, path: str, *times: int) -> None:
         writers = (t for t in turns if any(map(t.is_private_at, times)) and first_sent.get(name, t.start) >= t.start)
-        if writer := next(writers, None):
-            place.private[name] = PrivateVersion(path, writer.session)
-        elif path in tainted and name not in place.private:
-            if any(turn.start <= time <= turn.end for turn in turns for time in times[:1]):
-                _release_path(place, path)
-            else:  # An edit by hand, or by a formatter, leaves the private text in it.
-                place.private[name] = PrivateVersion(path, tainted[path])
+        session = next((turn.session for turn in writers), None) or place.private.get(name)
+        # An edit by hand, or by a formatter, leaves the private text in a file.
+        if not (session or any(turn.start <= times[0] <= turn.end for turn in turns)):
+            session = place.private_paths.get(path)
+        place.private_paths.pop(path, None)
+        if session:
+            place.private[name] = session
+            place.private_paths |= {path: session} if path else {}
 
     commits = (
         git.text("log", _MOST_COMMITS, "--format=%H %ct", status.head, "--not", "--remotes") if status.head else ""
@@ -48,19 +48,13 @@ def note(
         if 0 < found.st_size <= MAX_FILE_BYTES
     }
     suspects = [
-        p for p, times in times_of.items() if p in tainted or any(t.is_private_at(at) for t in turns for at in times)
+        path
+        for path, times in times_of.items()
+        if place.private or any(turn.is_private_at(time) for turn in turns for time in times)
     ]
     for path, version in files.present(git.having(*WITHOUT_LFS), suspects, {})[1].items():
         file = status.files.get(path)
         staged = [file.staged] if file and file.staged and file.staged != file.committed else []
-        for entry in {version, *staged}:
+        for entry in (*staged, version):
             mark(entry.blob, path, *times_of[path])
-    for path in tainted.keys() - on_disk.keys():
-        _release_path(place, path)
-
-
-def _release_path(place: Workplace, path: str) -> None:
-    """Its private versions stay so, under any name."""
-    for name, version in place.private.items():
-        if version.path == path:
-            place.private[name] = PrivateVersion("", version.session)
+    place.private_paths = {path: session for path, session in place.private_paths.items() if path in on_disk}

@@ -38,6 +38,10 @@ def follow(session: Session, manifest: Manifest) -> None:
         with transaction(db):
             state.set_hashes(db, "shared rules", others)
     judging.follow_rules(db)
+    if state.read(db).reads_vault_again:
+        session.keep(replace(session.known, cursors={}))
+        with transaction(db):
+            state.update(db, reads_vault_again=False)
 
 
 def added_to(manifest: Manifest, db: Library) -> Manifest:
@@ -52,6 +56,7 @@ def added_to(manifest: Manifest, db: Library) -> Manifest:
                 for stored in file.rules:
                     stored.remotes |= remotes if stored.id == rule.id else set()
         if plain := remotes | names | rule.remotes:
+            plain |= rules.subjects(rule.value, places, is_typed_to_lift=False)
             shared[rule.id] = tuple(sorted({*shared.get(rule.id, ()), *(keyed(rule.id, mark) for mark in plain)}))
     lifted = {*manifest.lifted, *own.lifted}
     lifted |= {name for file in rules.files(db) for name in file.lifted if name in manifest.rules}

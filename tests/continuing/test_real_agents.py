@@ -117,12 +117,12 @@ def only_session(device, *others):
     return name
 
 
-def test_a_session_that_reaches_into_a_private_folder_is_withdrawn(agent, model, laptop, desktop, shop, payroll):
+def test_a_session_that_reaches_into_a_private_folder_is_cut(agent, model, laptop, desktop, shop, payroll):
     run(agent, model, desktop, shop, "hello")
     assert arrived(laptop, desktop) == {"hello"}
     model.script = [shell(agent, "cd ~/work/payroll && ls")]
     run(agent, model, desktop, shop, "compare", only_session(desktop))
-    assert arrived(laptop, desktop) == set()
+    assert arrived(laptop, desktop) == {"hello"}
 
 
 def test_a_fork_keeps_its_origins_forgets_and_verdict(agent, model, laptop, desktop, shop, payroll):
@@ -135,7 +135,8 @@ def test_a_fork_keeps_its_origins_forgets_and_verdict(agent, model, laptop, desk
     assert arrived(laptop, desktop) == {"forked"}
     model.script = [shell(agent, "ls ~/work/payroll")]
     run(agent, model, desktop, shop, "compare", origin)
-    assert arrived(laptop, desktop) == set()
+    run(agent, model, desktop, shop, "forked again", origin, fork=True)
+    assert arrived(laptop, desktop) == {"forked"}
 
 
 def test_what_a_sub_agent_touches_counts(agent, model, laptop, desktop, shop, payroll):

@@ -12,10 +12,15 @@ from msgspec.structs import replace
 from contextsync.base.kinds import CONTINUES, CONTINUES_AFTER, GOES_ON, IS_GUESTS, MEMORY, PLAN
 from contextsync.library.changes import outbox, removal_records
 from contextsync.library.changes.writer import Writer
+from contextsync.library.lookup.queries import NOTE
+from contextsync.library.storage import state
 from contextsync.library.storage.rows import LOCAL_ONLY, Copy, copies_where, find_conversation
 from contextsync.library.storage.schema import rows_of
 from contextsync.privacy.verdict import Ruling
 from sync_protocol.records import TURN, Header, Message, Put, new_id, record_id
+
+_ONE_TEXT = (MEMORY, NOTE)
+"""These have no earlier turns to share."""
 
 
 @dataclass
@@ -93,21 +98,25 @@ def _cut(
     added = [
         replace(put, messages=tuple(m for m in put.messages if m.key not in known and m.kind != PLAN and is_early(m)))
         for put in whole
+        if latest.conversation.provider not in _ONE_TEXT
     ]
     turns = [message for put in (*staying, *added) for message in put.messages if message.kind == TURN]
     settled.has_withdrawn |= any(message.key in published for message in withdrawn)
-    # The vault may hold an earlier variant of a changed message, and only a drop removes that.
-    is_replaced = not turns or withdrawn or any(message.revision != (message.time or 0) for message in held)
+    # The vault may hold an earlier variant of a changed message. It stays shared, and the next pull brings it back.
+    changed = [] if withdrawn else [message for message in held if message.revision != (message.time or 0)]
+    changed = changed or (held if latest.conversation.provider == MEMORY and not withdrawn else [])
+    if changed:
+        state.update(writer.db, reads_vault_again=True)
+    is_replaced = bool(withdrawn) or not (turns or changed)
     if shared and is_replaced:
         removal_records.drop(writer, shared, is_routine=not withdrawn)
     elif shared and held:
         with writer.edit(shared.conversation) as editing:
             editing.withdraw([record_id(digest, message.key) for message in held], shared.row)
-    if not turns:
+    if not (turns or changed):
         return
-    header = _header(
-        latest, shared, max(turns, key=lambda turn: (turn.time or 0, turn.position)), is_kept=not withdrawn
-    )
+    last = max(turns or changed, key=lambda turn: (turn.time or 0, turn.position))
+    header = _header(latest, shared, last, is_kept=not withdrawn)
     copy_id = shared.id if shared and not is_replaced else new_id()
     for put in (*(staying if is_replaced else ()), *added):
         if put.messages or (put.rules == latest.rules and not (shared and shared.header == header)):
@@ -145,7 +154,7 @@ def _header(latest: Put, shared: Copy | None, last: Message, *, is_kept: bool) -
 def _published(writer: Writer, copy: Copy) -> set[str]:
     rows = writer.db.execute(
         "SELECT key FROM holdings JOIN messages ON id = message"
-        " WHERE message BETWEEN ? AND ? AND copy = ? AND pending IS NULL",
+        " WHERE message BETWEEN ? AND ? AND copy = ? AND generation IS NOT NULL",
         (*rows_of(copy.conversation), copy.row),
     )
     return {key for (key,) in rows}

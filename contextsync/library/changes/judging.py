@@ -98,7 +98,7 @@ def rulings_now(writer: Writer, digests: Iterable[str]) -> Iterator[tuple[str, R
 def origins_of(db: Library, digest: str, evidence_on: Callable[[str], Evidence]) -> list[Origin]:
     """An origin without evidence counts as unshared, unless it was only quoted or came through the vault."""
     return [
-        Origin(evidence_on(name), time)
+        Origin(evidence_on(name), time, 0 if time else origins.parted_at(db, digest, name))
         for name, time in origins.shown_at(db, digest).items()
         if evidence_on(name).provider or (name in origins.copied_from(db, digest) and not find_conversation(db, name))
     ]

@@ -173,10 +173,14 @@ class Writer:
             if own and (own.message, own.rules) == (message, rules):
                 seen_again.append((*marks, own.row, copy.row))
             elif not own or message_rank(message, rules) > message_rank(own.message, own.rules):
-                editing.add_variant(name, holdings, Holding(0, False, copy.row, rules, message), marks)
-                changed += 1
+                own_marks = marks
                 if own and _hides_more(message.text, own.message.text):
                     erasure.request(self.db)
+                    if marks.pending:  # It tells nothing that the vault lacks, so it still counts as published.
+                        query = "SELECT generation FROM holdings WHERE message = ? AND copy = ?"
+                        own_marks = Marks(marks.pending, self.db.execute(query, (own.row, copy.row)).fetchone()[0])
+                editing.add_variant(name, holdings, Holding(0, False, copy.row, rules, message), own_marks)
+                changed += 1
         if marks.generation is not None:
             self.db.executemany(
                 "UPDATE holdings SET pending = ?, generation = ? WHERE message = ? AND copy = ?", seen_again

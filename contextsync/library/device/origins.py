@@ -7,9 +7,11 @@ from collections.abc import Iterable
 from enum import IntEnum
 
 from contextsync.base.sightings import Lineage
+from contextsync.library.device import verdicts
 from contextsync.library.storage.database import Library
-from contextsync.library.storage.schema import SLOT_BITS
-from sync_protocol.records import ConversationKey, Message
+from contextsync.library.storage.rows import find_conversation
+from contextsync.library.storage.schema import SLOT_BITS, rows_of
+from sync_protocol.records import TURN, ConversationKey, Message
 
 TITLE_MARK = "title"
 
@@ -38,14 +40,14 @@ _COPIED_FROM = (
 
 
 def add(
-    db: Library, digest: str, origin: str, basis: Basis = Basis.NAMED, shown_at: int = 0, *, is_rewritten: bool = False
+    db: Library, digest: str, origin: str, basis: Basis = Basis.NAMED, shown_at: int = 0, *, since: int = -1
 ) -> None:
-    """The first showing counts, except for a file that its origin has rewritten."""
+    """The first showing counts, but one after the time `since` replaces any before it."""
     if origin != digest:
         db.execute(
-            "INSERT INTO origins VALUES (?, ?, ?, ?)"
-            " ON CONFLICT DO UPDATE SET shown_at = iif(?, excluded.shown_at, min(shown_at, excluded.shown_at))",
-            (digest, origin, basis, shown_at, is_rewritten),
+            "INSERT INTO origins VALUES (:digest, :origin, :basis, :new) ON CONFLICT DO UPDATE SET"
+            " shown_at = iif((shown_at > :since) = (:new > :since), min(shown_at, :new), max(shown_at, :new))",
+            {"digest": digest, "origin": origin, "basis": basis, "new": shown_at, "since": since},
         )
 
 
@@ -53,11 +55,21 @@ def add_quoted(db: Library, digest: str, quoted: Iterable[tuple[str, str, int]])
     for provider, name, moment in quoted:
         shown = [(ConversationKey(provider, name).digest(),)] if provider else db.execute(_NAMED_BY_US, (name,) * 2)
         for (origin,) in list(shown):
-            add(db, digest, origin, Basis.QUOTED, moment)
+            add(db, digest, origin, Basis.QUOTED, moment, since=verdicts.evidence_on(db, digest).released_until or -1)
 
 
 def remove_quoted(db: Library, digest: str) -> None:
     db.execute("DELETE FROM origins WHERE conversation = ? AND basis = ?", (digest, Basis.QUOTED))
+
+
+def parted_at(db: Library, digest: str, origin: str) -> int:
+    """Return the time of a fork's first request that its origin lacks, or 0 if that is not known."""
+    own, theirs = find_conversation(db, digest), find_conversation(db, origin)
+    if not (own and theirs):
+        return 0
+    requests = f"SELECT time FROM messages WHERE id BETWEEN ? AND ? AND kind = '{TURN}' AND role = 'user' AND time"
+    query = f"SELECT ifnull(min(time), 0) FROM ({requests} EXCEPT {requests})"
+    return int(db.execute(query, (*rows_of(own), *rows_of(theirs))).fetchone()[0])
 
 
 def shown_at(db: Library, digest: str) -> dict[str, int]:

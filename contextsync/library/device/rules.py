@@ -77,6 +77,15 @@ def keys_of(value: str, places: Collection[Place]) -> tuple[set[str], set[str]]:
     return remotes, set() if is_path(value) else {rule_key(value)}
 
 
+def subjects(value: str, places: Collection[Place], *, is_typed_to_lift: bool) -> set[str]:
+    """Return the keys by which `--off` names a rule: its own name or pattern or, for a folder, its repository."""
+    marks = set() if is_path(value) else {rule_key(value)}
+    if is_path(value) or (is_typed_to_lift and not WILDCARD.search(value)):
+        remotes, names = keys_of(value, places)
+        marks |= {key("repository", mark) for mark in remotes | names}
+    return {key("subject", mark) for mark in marks}
+
+
 def of_other_devices(db: Library) -> list[Rule]:
     known = {name for file in files(db) for name in (*file.lifted, *(rule.id for rule in file.rules))}
     found = sorted({rule for _, library in libraries(db) for rule in state.hashes(library, "shared rules")})

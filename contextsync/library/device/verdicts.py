@@ -23,7 +23,7 @@ def evidence_on(db: Library, digest: str) -> Evidence:
         "SELECT p.place FROM conversation_places c JOIN places p ON p.id = c.place WHERE conversation = ?", (digest,)
     )
     evidence = _EVIDENCE.decode(row[0]) if row else Evidence()
-    return replace(evidence, homes=frozenset(_PLACE.decode(text) for (text,) in homes))
+    return replace(evidence, digest=digest, homes=frozenset(_PLACE.decode(text) for (text,) in homes))
 
 
 def save_evidence(db: Library, digest: str, evidence: Evidence) -> None:
@@ -31,7 +31,7 @@ def save_evidence(db: Library, digest: str, evidence: Evidence) -> None:
     db.execute(
         "INSERT INTO verdicts (conversation, evidence) VALUES (?, ?)"
         " ON CONFLICT (conversation) DO UPDATE SET evidence = excluded.evidence",
-        (digest, msgspec.json.encode(replace(evidence, homes=frozenset())).decode()),
+        (digest, msgspec.json.encode(replace(evidence, homes=frozenset(), digest="")).decode()),
     )
 
 

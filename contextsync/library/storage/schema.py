@@ -230,6 +230,7 @@ _PROFILE_5 = {
     "writers_seen_row": ("INTEGER", "0", "memory writers", "$[0]"),
     "withdrawn_at": ("INTEGER", "0", "withdrawn", "$[0]"),
     "withdrawn_count": ("INTEGER", "0", "withdrawn", "$[1]"),
+    "reads_vault_again": ("INTEGER", "0", "read again", "$"),
     "takes_snapshots": ("INTEGER", "0", "snapshots", "$"),
     "follows_snapshots": ("INTEGER", "0", "follow", "$"),
     "sent_with_invitation": ("TEXT", "''", "guest of", "$"),

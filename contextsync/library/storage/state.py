@@ -33,6 +33,7 @@ class State(NamedTuple):
     """How far the sessions have been searched for those that wrote to memory files."""
     withdrawn_at: int
     withdrawn_count: int
+    reads_vault_again: bool
     takes_snapshots: bool
     follows_snapshots: bool
     sent_with_invitation: str

@@ -26,6 +26,10 @@ class Gate:
     private: set[str] = field(default_factory=set)
     """The ids of the private conversations that were let through."""
 
+    @property
+    def lets_all_through(self) -> bool:
+        return self.shows_private or self.listener.may_hear_everything
+
     def page(self, fetch: Callable[[int], Sequence[T]], wanted: int, keep: Callable[[Sequence[T]], list[T]]) -> list[T]:
         """Fetch more until enough are left. `fetch` is given a limit."""
         limit, before = wanted, self.left_out
@@ -61,7 +65,7 @@ class Gate:
         return replace(page, total=page.start + len(messages), later=None) if self.left_out else page
 
     def allows_record(self, record_id: str) -> bool:
-        return self.shows_private or self.listener.may_hear_everything or self.listener.may_hear_record(record_id)
+        return self.lets_all_through or self.listener.may_hear_record(record_id)
 
     def allows_thread(self, conversation: str) -> bool:
         """The cure for an error may come from a conversation that carried this one on."""
@@ -79,7 +83,7 @@ class Gate:
 
     def projects(self, names: Iterable[str]) -> set[str]:
         """Keep the projects of which some conversation may be told."""
-        if self.shows_private or self.listener.may_hear_everything:
+        if self.lets_all_through:
             return set(names)
         query = "SELECT digest FROM conversations WHERE project = ?"
         return {
