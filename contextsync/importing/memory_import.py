@@ -164,6 +164,8 @@ class MemoryImport:
             [placer.home(home) for home in file.folders],
             placer.touched(target, folder),
         )
+        for stored in safe.messages:
+            memory_writers.link_copy(self.db, key.digest(), stored.text, revision)
         storing.store(
             writer, replace(safe, evidence=replace(safe.evidence, agents=file.agents, written_at=revision)), self.report
         )

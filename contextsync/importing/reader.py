@@ -154,7 +154,7 @@ class _Reader:
     def _prepared(self, conversation: Conversation, tally: Tally) -> Redacted:
         header, folder = conversation.header, conversation.folder
         traces = traces_of(conversation.sightings, folder)
-        conversation = replace(conversation, lineage=replace(conversation.lineage, quoted=traces.quotations()))
+        conversation = replace(conversation, lineage=replace(conversation.lineage, quoted=traces.quoted))
         if traces == Traces():  # A plug-in or a reader of plain commands may give steps and no sightings.
             traces = traces_in(conversation.messages)
         touched = self._placer.touched(traces, folder, header.branch)
@@ -194,7 +194,7 @@ class _Reader:
         traces = traces_of(conversation.sightings, folder)
         evidence = evidence_of(conversation.key.provider, [home], placer.touched(traces, folder))
         evidence = replace(evidence, span=(conversation.header.created_at or 0, conversation.header.updated_at or 0))
-        return Unapproved(conversation.key, evidence, replace(conversation.lineage, quoted=traces.quotations()))
+        return Unapproved(conversation.key, evidence, replace(conversation.lineage, quoted=traces.quoted))
 
 
 def read_in_subprocesses(batch: Batch) -> Iterator[Event]:

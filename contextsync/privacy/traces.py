@@ -90,15 +90,16 @@ class Traces:
     swept: dict[str, int] = field(default_factory=dict)
     """Folders whose files were shown without their names, so that everything below counts."""
     remotes: dict[str, int] = field(default_factory=dict)
-    quoted: dict[tuple[str, str], int] = field(default_factory=dict)
+    quoted: set[tuple[str, str, int]] = field(default_factory=set)
+    """Every showing of another conversation, since one after a release counts afresh."""
     now: int = field(default=0, compare=False)
     """The time of the sighting that is being noted. Note the latest first, so that the earliest time stands."""
 
     def add(self, traces: dict[T, int], found: Iterable[T]) -> None:
         traces.update(dict.fromkeys(found, self.now))
 
-    def quotations(self) -> set[tuple[str, str, int]]:
-        return {(*named, time) for named, time in self.quoted.items()}
+    def _quote(self, found: Iterable[tuple[str, str]]) -> None:
+        self.quoted.update((provider, name, self.now) for provider, name in found)
 
     def note_path(self, path: object, here: str = "") -> None:
         if isinstance(path, str) and path:
@@ -129,7 +130,7 @@ class Traces:
         self._note_handoffs(output)
         commands = [text[:2000] for held, text in _strings("", arguments) if not held]
         if "record_id" in output or any("contextsync" in text for text in (tool, *commands)):
-            self.add(self.quoted, (("", name) for name in _OUR_ID.findall(output)))
+            self._quote(("", name) for name in _OUR_ID.findall(output))
         if any(_SEARCH.search(text.lower()) for text in (tool, *commands)):
             listed = set(_LISTED_FOLDER.findall(output))
             self.add(self.mentions, (_joined(folder, path) for path in listed for folder in folders))
@@ -147,10 +148,10 @@ class Traces:
     def _note_transcripts(self, text: str) -> None:
         if ".jsonl" in text:
             for is_codex, name in _TRANSCRIPT.findall(text):
-                self.add(self.quoted, ((agent, name) for agent in (["codex"] if is_codex else ["claude-code", "pi"])))
+                self._quote((agent, name) for agent in (["codex"] if is_codex else ["claude-code", "pi"]))
 
     def _note_handoffs(self, text: str) -> None:
-        self.add(self.quoted, _HEADING.findall(text) if "- Provider: " in text else ())
+        self._quote(_HEADING.findall(text) if "- Provider: " in text else ())
 
     def _note_prose(self, text: str, here: str) -> None:
         if "/" in text:

@@ -3,7 +3,7 @@
 import os
 import shutil
 import zipfile
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import pytest
 from mcp.server.mcpserver.exceptions import ToolError
@@ -18,33 +18,11 @@ from contextsync.servers.mcp.tools import Tools
 from contextsync.sync.passphrases import strong
 from support import code, fakes
 from support.devices import NEW_PASSPHRASE, Device, Repository, sync
-from support.sessions import Session, checkout, commit, git
+from support.private_work import clone_on, exchanged, in_a_turn, memory_of, remembered
+from support.sessions import Session, checkout, git
 from support.vaults import snapshot_contents
 
 pytestmark = pytest.mark.remote("memory")
-
-
-@pytest.fixture
-def work(laptop, monkeypatch):
-    """The laptop's home, with ~/work/shop, which syncs, and ~/work/payroll, which does not."""
-    for name in ("HOME", "USERPROFILE"):
-        monkeypatch.setenv(name, str(laptop.folder))
-    for name in ("shop", "payroll"):
-        commit(checkout(laptop.folder / "work" / name, f"acme/{name}"), "Files", {f"{name}.csv": name})
-    laptop.removals.set_local_only(project="~/work/payroll")
-    return laptop.folder / "work"
-
-
-def exchanged(*devices):
-    for device in devices:
-        if any(device.folder.glob(".claude/projects/*/*.jsonl")):
-            device.imports.agents("claude-code", device.folder, all_future=True)
-    sync(*devices)
-    return devices[-1].everything()
-
-
-def clone_on(device, name="wages"):
-    return Session(device.folder, f"{device.name}-{name}", checkout(device.folder / name, "acme/payroll"))
 
 
 # A rule belongs to the person
@@ -131,26 +109,6 @@ def test_a_conversation_leaves_up_to_the_private_turn_until_it_is_let_out(laptop
     assert "goes_on" not in desktop.show("s1").labels
     session.ask("again").run("cat ../payroll/payroll.csv").reply("91k")
     assert exchanged(laptop, desktop)["s1"][-1] == "more"
-
-
-def memory_of(laptop, work, text=None):
-    slug = "".join(c if c.isalnum() else "-" for c in str(work / "shop"))
-    file = laptop.folder / ".claude/projects" / slug / "memory/notes.md"
-    if text:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(text)
-    return file
-
-
-def remembered(laptop, desktop):
-    laptop.imports.refresh()
-    sync(laptop, desktop)
-    return [desktop.show(found.key).messages[0].text for found in desktop.conversations(provider="memory")]
-
-
-def in_a_turn(laptop, name, folder, command):
-    """Return a session whose turn began a few seconds ago, and is still running."""
-    return Session(laptop.folder, name, folder, start=datetime.now(UTC) - timedelta(seconds=4)).ask("go").run(command)
 
 
 def test_a_memory_files_last_shareable_version_stays_and_a_wipe_erases_nothing(laptop, desktop, work):

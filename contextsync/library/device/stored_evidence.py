@@ -33,7 +33,7 @@ def gather(db: Library, device: str, patterns: Sequence[str]) -> None:
             (*rows_of(row), PATH, COMMAND),
         )
         traces = traces_in(Message("", "", text, 0, time=time, kind=kind) for kind, text, time in steps)
-        origins.add_quoted(db, digest, traces.quotations())
+        origins.add_quoted(db, digest, traces.quoted)
         folders = [with_own_home(home.labels[1]) for home in evidence.homes if home.names and len(home.labels) > 1]
         touched = placer.touched(traces, os.path.expanduser(min(folders, default="")), branch)  # noqa: PTH111
         is_upgraded = evidence.is_upgraded or not evidence.provider
