@@ -36,6 +36,8 @@ _NOT_A_SECRET = re.compile(
 _GENERATED = re.compile(r"(?<![^-_./:])(?=[^-_./:]*[A-Za-z])(?=[^-_./:]*[^-_./:A-Za-z])[^-_./:]{7}")
 
 _DISTINCTIVE = re.compile(r"(?=.*\d)[^\s\"'`=:,;()<>\[\]{}]{8,300}")
+_CODE = re.compile(r"[a-z0-9]+(?:[_+-][a-z0-9]+)+")
+_NUMBER = re.compile(r"0x[0-9a-fA-F]{1,16}")
 _PIECE = re.compile(r"[^\"'`=:,;()<>\[\]{}]{8,300}")
 _DIGIT = re.compile(r"\d")
 
@@ -134,9 +136,12 @@ def is_secret_answer(question: str, answer: str) -> bool:
 
 
 def is_distinctive(value: str) -> bool:
+    """A name or a number in code is often assigned to `token`, and other conversations need it."""
     from contextsync.redaction.rules.cues import looks_generated
+    from contextsync.redaction.shapes import words
 
-    return looks_generated(value) or _looks_generated(value)
+    is_name = _CODE.fullmatch(value) and len(words(value)) <= len(re.split("[_+-]", value)) + 1
+    return not (is_name or _NUMBER.fullmatch(value)) and (looks_generated(value) or _looks_generated(value))
 
 
 def pieces_of(texts: Iterable[str]) -> set[str]:

@@ -165,3 +165,23 @@ def test_secrets_says_where_an_agent_read_them_and_on_which_device(laptop, deskt
     assert {(found["kind"], found["place"], *found["devices"]) for found in listed} == {
         ("read", place, "laptop") for place in (".env", "gh auth token", "tls/server.key")
     }
+
+
+@pytest.mark.parametrize(
+    ("value", "is_hidden"),
+    [
+        (SECRET, True),
+        ("k3x9q7m2" + "-p4w8z1t6", True),
+        ("hide_cookie2", False),
+        ("indent+3", False),
+        ("0xffffffff", False),
+        ("2025-03-04-second-release-test", False),
+    ],
+)
+def test_in_other_conversations_unless_it_reads_as_code(history, scratch_home, value, is_hidden):
+    Session(scratch_home, "earlier").ask(f"what is {value} for")
+    history.imports.agents("claude-code", scratch_home)
+    Session(scratch_home, "showing").ask("look").run("cat .env", f"DB_PASSWORD={value}")
+    Session(scratch_home, "later").ask(f"try {value} again")
+    history.imports.agents("claude-code", scratch_home)
+    assert [value not in texts(history, name)[0] for name in ("earlier", "later")] == [is_hidden] * 2
