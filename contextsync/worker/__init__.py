@@ -9,7 +9,6 @@ import os
 import sys
 import time
 from contextlib import suppress
-from typing import NamedTuple
 from zlib import crc32
 
 import contextsync
@@ -23,17 +22,6 @@ FOLDER, LOCK = "requests", "worker.lock"
 TOLD_FOLDER = "told"
 """Where hooks note what each session has been told. The worker deletes the old notes."""
 NEW, TAKEN, FAILED = ".new", ".taken", ".failed"
-
-
-class Request(NamedTuple):
-    reason: str
-    release: str
-    environment: int
-    """A checksum of the requesting process's environment."""
-    session: str = ""
-    transcript: str = ""
-    size: int = 0
-    """The transcript's, when the turn began."""
 
 
 def wake(profile_folder: str, reason: str, session: str = "", transcript: str = "") -> str:
@@ -59,7 +47,7 @@ def leave_request(profile_folder: str, reason: str, session: str = "", transcrip
     os.makedirs(folder := os.path.join(profile_folder, FOLDER), mode=0o700, exist_ok=True)
     path = os.path.join(folder, f"{time.time_ns()}-{os.getpid()}")
     with open(path, "w", encoding="ascii") as file:
-        json.dump(Request(reason, release(), environment, session, transcript, size_of(transcript)), file)
+        json.dump([reason, release(), environment, session, transcript, size_of(transcript)], file)
     os.replace(path, path + NEW)
     return path
 

@@ -7,6 +7,7 @@ from collections import defaultdict
 from contextlib import ExitStack, suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
+from typing import NamedTuple
 
 from contextsync import worker
 from contextsync.base.locks import is_locked
@@ -25,7 +26,7 @@ from contextsync.sync import keystore, vault_state
 from contextsync.sync.git.transfer import while_waiting
 from contextsync.sync.passphrases import CURRENT_VARIABLE
 from contextsync.sync.service import Sync
-from contextsync.worker import FAILED, NEW, TAKEN, Request, leases
+from contextsync.worker import FAILED, NEW, TAKEN, leases
 from contextsync.worker.schedule import FIRST_LOOK_SECONDS, LATE_LOOK_SECONDS, Clock, Job, Schedule
 from contextsync.worker.watching import Checkouts, Inbox, Sources, Transcript
 
@@ -35,6 +36,19 @@ _TICK_SECONDS, _WATCH_SECONDS, _BUSY_SECONDS = 0.05, 1, 0.25
 _IDLE_TICK_SECONDS, _EMBEDDING_SECONDS = 0.2, 1
 _SHORTEST_LIVE_MINUTES = 15
 _TOLD_SECONDS = 30 * 86_400
+
+
+class Request(NamedTuple):
+    """What `worker.leave_request` writes."""
+
+    reason: str
+    release: str
+    environment: int
+    """A checksum of the requesting process's environment."""
+    session: str = ""
+    transcript: str = ""
+    size: int = 0
+    """The transcript's, when the turn began."""
 
 
 class _Ended(BaseException):

@@ -12,10 +12,11 @@ import pytest
 import zstandard
 
 from contextsync.base.settings import load_settings
+from contextsync.servers.mcp.tools import Tools
 from support.chats import FIXTURES, found, stored_bytes
 from support.code import Desk
-from support.devices import PASSPHRASE, Device
-from support.sessions import work
+from support.devices import PASSPHRASE, Device, sync
+from support.sessions import Session, checkout, work
 
 FROZEN = FIXTURES / "format-1"
 SYNCED = {
@@ -138,3 +139,31 @@ def test_the_library_of_format_4_keeps_its_memory_and_its_snapshots(tmp_path):
     assert [hit.provider for hit in device.search("floats").results] == ["memory"]
     [snapshot] = device.snapshots.known(None)
     assert (snapshot.files, snapshot.this_device, device.snapshots.are_on()) == (["cart.py", "notes.txt"], True, True)
+
+
+def test_the_vault_of_format_2_keeps_its_rules_its_forgets_and_its_snapshot(repo, tmp_path):
+    repo.git("fetch", "--quiet", FIXTURES / "format-5" / "vault.bundle", "refs/*:refs/*")
+    device = Device(tmp_path / "desktop").join(repo)
+    desk = Desk(device)
+    assert desk.apply().files == ["cart.py", "notes.txt"]
+    assert desk.git("status", "--porcelain") == "M  cart.py\n?? notes.txt"
+    assert [hit.project for hit in device.search("floats", provider="memory").results] == ["shop"]
+    assert device.everything()["cut"] == ["one", "two", "noted"]
+    Session(device.folder, "hr", checkout(device.folder / "people", "acme/hr")).ask("Marzipan for all")
+    device.imports.agents("claude-code", device.folder)
+    assert device.everything()["hr"] == ["[REDACTED:forgotten] for all"]
+    other = Device(tmp_path / "other").join(repo)
+    sync(device, other)
+    assert {"cut", "hr", "private"} & other.everything().keys() == {"cut"}
+
+
+def test_the_library_of_format_5_keeps_its_cut_its_rules_and_its_snapshots(tmp_path):
+    device, frozen = Device(tmp_path / "laptop"), FIXTURES / "format-5"
+    shutil.copytree(frozen / "snapshots", device.paths.snapshots)
+    shutil.copy(frozen / "rules.json", device.paths.rules)
+    device.paths.library.write_bytes(zstandard.decompress((frozen / "library.db.zst").read_bytes()))
+    assert device.everything()["cut"] == ["one", "two", "noted", "compare", "only here"]
+    assert [snapshot.files for snapshot in device.snapshots.known(None)] == [["cart.py", "notes.txt"]]
+    device.chat("later", "more marzipan")
+    assert device.everything()["later"] == ["more [REDACTED:forgotten]"]
+    assert "only here" not in Tools(device).context_conversation("cut")
