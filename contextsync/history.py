@@ -406,10 +406,12 @@ class History:
     ) -> Note:
         """Keep a note, which is redacted, synced and searched like any conversation.
 
-        It stays on this device if its project is local-only, or the `folder` that it is saved from.
+        It stays on this device if its project is local-only, or the `folder` that it is saved from, or a turn there.
         """
         from contextsync.features import notes
 
+        if folder is not None:  # The running turn may have touched a private place.
+            self.imports.refresh()
         redactor = self._profile.redactor()
         tags = tags.split(",") if isinstance(tags, str) else tags
         with self._profile.library() as db:

@@ -49,15 +49,17 @@ def save(
     if supersedes:
         details[SUPERSEDES] = _note_id(db, supersedes)
     keys: tuple[str, ...] = ()
-    if is_path(project):
-        folder = os.path.expanduser(project)  # noqa: PTH111
-        project, keys = project_of(folder).name, tuple(ProjectId.of_folder(folder))
     placer = Placer(redactor.redact, rules.patterns_in(rules.in_force(db)))
     here = placer.home(folder)
-    homes = [here]
-    if project and project != project_of(folder).name:  # The named project's rule decides.
-        here = placer.unlabelled(here)
-        homes = [Place(hints=here.names + here.hints), without_folder(project, redactor.redact(storable(project)))]
+    homes, unlabelled = [here], placer.unlabelled(here)
+    # With another project, the folder can keep the note here, but not let it out.
+    saved_from = Place(hints=unlabelled.names + unlabelled.hints)
+    if is_path(project):
+        named = os.path.expanduser(project)  # noqa: PTH111
+        project, keys = project_of(named).name, tuple(ProjectId.of_folder(named))
+        homes = [saved_from, placer.home(named)]
+    elif project and project != project_of(folder).name:
+        homes = [saved_from, without_folder(project, redactor.redact(storable(project)))]
     now = times.now()
     key = ConversationKey(NOTE, str(uuid4()))
     header = Header(
@@ -75,10 +77,10 @@ def save(
     if not safe.messages:
         raise UsageError("This note is too long to sync. Split it into several.")
     with writing(db) as writer:
-        if role == "assistant":
+        if folder:
             for turn in turns.in_places(db, [place_key("under", portable_path(repository_of(folder)[0]))], now):
                 if turn.start <= now:
-                    origins.add(db, key.digest(), turn.session, origins.Basis.QUOTED, turn.end)
+                    origins.add(db, key.digest(), turn.session, origins.Basis.QUOTED, now)
             safe = replace(safe, evidence=replace(safe.evidence, written_at=now))
         stored = storing.store(writer, safe, ImportReport())
     record = record_id(key.digest(), _BODY)

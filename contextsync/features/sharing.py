@@ -14,6 +14,7 @@ from contextsync.errors import UsageError
 from contextsync.library.changes import judging, outbox, removal_records
 from contextsync.library.changes.writer import Writer, writing
 from contextsync.library.device import approvals, rule_file, rules, verdicts
+from contextsync.library.device.inheritance import origins_of
 from contextsync.library.lookup import queries, threads, transcripts
 from contextsync.library.lookup.filters import Filters
 from contextsync.library.profile import Profile
@@ -163,7 +164,7 @@ def set_conversation(db: Library, name: str, *, local: bool) -> int:
         rules.set_rule(db, CONVERSATION, digest, holds=local)
         evidence = replace(evidence, released=frozenset())
         if not local:
-            inherited = judging.origins_of(db, digest, partial(verdicts.evidence_on, db))
+            inherited = origins_of(db, digest, partial(verdicts.evidence_on, db))
             found = reasons(evidence, inherited, rules.in_force(db), rules.profile_of(db))
             [(last,)] = db.execute("SELECT ifnull(max(time), 0) FROM messages WHERE id BETWEEN ? AND ?", rows_of(row))
             until = max([last, *(reason.time for reason in found)])

@@ -76,8 +76,9 @@ class MemoryImport:
             with writing(db) as writer:
                 if texts:
                     memory_writers.link(writer, {name: present[name] for name in texts}, self.redactor)
-                for name, text in texts.items():
-                    self._store(writer, name, present[name], text)
+                # An original before its copies, which take its writers.
+                for name in sorted(texts, key=lambda name: present[name].path.stat().st_mtime_ns):
+                    self._store(writer, name, present[name], texts[name])
                 for copy in removal_records.copies_of(db, [device], Filters(provider=MEMORY)):
                     if copy.conversation in map(held.get, gone):
                         removal_records.drop(writer, copy, is_routine=True)
@@ -165,7 +166,7 @@ class MemoryImport:
             placer.touched(target, folder),
         )
         for stored in safe.messages:
-            memory_writers.link_copy(self.db, key.digest(), stored.text, revision)
+            memory_writers.link_copy(self.db, key.digest(), stored.text)
         storing.store(
             writer, replace(safe, evidence=replace(safe.evidence, agents=file.agents, written_at=revision)), self.report
         )

@@ -51,7 +51,10 @@ def link(writer: Writer, files: Mapping[str, MemoryFile], redactor: Redactor) ->
                     found[name][profile, session] = max(time, changed), False
             for turn in turns.in_places(library, _keys_of(file), changed):
                 if turn.start <= changed <= turn.end:
-                    found[name][profile, turn.session] = turn.end, not turn.is_private_at(changed)
+                    found[name][profile, turn.session] = (
+                        max(changed, writers.get(turn.session, 0)),
+                        not turn.is_private_at(changed),
+                    )
     for name, sessions in found.items():
         hold = evidence[name].hold
         # An earlier release noted no time for the stored version, which may be this one.
@@ -61,7 +64,7 @@ def link(writer: Writer, files: Mapping[str, MemoryFile], redactor: Redactor) ->
             hold = ""
         for (profile, session), (time, _) in sessions.items():
             if profile == own:
-                origins.add(db, digests[name], session, origins.Basis.QUOTED, time, since=time - 1)
+                origins.add(db, digests[name], session, origins.Basis.QUOTED, time)
             else:
                 hold = f"was written to by a session of the profile {profile}"
         verdicts.save_evidence(db, digests[name], replace(evidence[name], provider=MEMORY, hold=hold))
@@ -100,13 +103,13 @@ def _unimported(db: Library, file: MemoryFile) -> dict[str, int]:
     return dict(rows)
 
 
-def link_copy(db: Library, digest: str, text: str, time: int) -> None:
-    """A file with the very text of one that stays is as private as that."""
+def link_copy(db: Library, digest: str, text: str) -> None:
+    """A file with the very text of another has that one's writers too."""
     originals = db.execute(
-        "SELECT digest FROM verdicts JOIN conversations c ON digest = conversation CROSS JOIN messages m"
+        "SELECT digest FROM conversations c CROSS JOIN messages m"
         f" ON m.id BETWEEN c.id << {SLOT_BITS} AND ((c.id + 1) << {SLOT_BITS}) - 1"
-        f" WHERE NOT may_leave AND withdrawn_from > 0 AND provider = '{MEMORY}' AND shown AND text = ?",
-        (text,),
+        f" WHERE provider = '{MEMORY}' AND digest != ? AND shown AND text = ?",
+        (digest, text),
     )
     for (original,) in originals.fetchall():
-        origins.add(db, digest, original, origins.Basis.QUOTED, max(time, *origins.shown_at(db, original).values(), 0))
+        origins.share_quoted(db, digest, original)

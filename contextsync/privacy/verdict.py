@@ -157,10 +157,10 @@ class Ruling(NamedTuple):
 
 class Origin(NamedTuple):
     evidence: Evidence
-    shown_at: int = 0
-    """When it was shown to the conversation. A fork or a continuation has it from the start."""
-    parted_at: int = 0
-    """For a fork, when it first said something of its own. What the origin touched later is not in it."""
+    shown_at: int
+    """When it was shown to the conversation, or 0 for a fork or a continuation, which has it from the start."""
+    until: int
+    """What the origin touched after this time is not in the conversation."""
 
 
 def may_leave(evidence: Evidence, origins: Sequence[Origin], rules: Sequence[Rule], profile: str) -> Ruling:
@@ -180,10 +180,10 @@ def may_tell(evidence: Evidence, listener: Verdict, checkout: str) -> bool:
 
 def reasons(evidence: Evidence, origins: Sequence[Origin], rules: Sequence[Rule], profile: str) -> list[Reason]:
     found = [reason._replace(words=f"It {reason.words}.") for reason in _own_reasons(evidence, rules, profile)]
-    for facts, shown_at, parted_at in origins:
+    for facts, shown_at, until in origins:
         for reason in _own_reasons(facts, rules, profile):
             is_released = _is_released(reason._replace(words=f"It {reason.words}."), facts)
-            if not is_released and reason.time <= (shown_at or parted_at or reason.time):
+            if not is_released and reason.time <= until:
                 time = evidence.written_at or shown_at or reason.time
                 found.append(reason._replace(time=time, words=f"It continues a conversation that {reason.words}."))
     return [reason for reason in found if not _is_released(reason, evidence)]

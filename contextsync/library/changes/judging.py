@@ -1,7 +1,7 @@
 """Keep the stored verdicts up to date with the evidence and the rules, and this device's copies with the verdicts."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache, partial
 from operator import itemgetter
 
@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from contextsync.library.changes import cutting, removal_records
 from contextsync.library.changes.writer import Writer, writing
 from contextsync.library.device import cursors, origins, rules, stored_evidence, verdicts
+from contextsync.library.device.inheritance import origins_of
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library
-from contextsync.library.storage.rows import find_conversation
-from contextsync.privacy.verdict import Evidence, Origin, Rule, Ruling, may_leave
+from contextsync.privacy.verdict import Evidence, Rule, Ruling, may_leave
 from sync_protocol.records import TITLE_KEY, Message, record_id
 
 
@@ -93,15 +93,6 @@ def rulings_now(writer: Writer, digests: Iterable[str]) -> Iterator[tuple[str, R
     for digest in digests:
         inherited = origins_of(db, digest, evidence_on)
         yield digest, may_leave(evidence_on(digest), inherited, writer.rules, rules.profile_of(db))
-
-
-def origins_of(db: Library, digest: str, evidence_on: Callable[[str], Evidence]) -> list[Origin]:
-    """An origin without evidence counts as unshared, unless it was only quoted or came through the vault."""
-    return [
-        Origin(evidence_on(name), time, 0 if time else origins.parted_at(db, digest, name))
-        for name, time in origins.shown_at(db, digest).items()
-        if evidence_on(name).provider or (name in origins.copied_from(db, digest) and not find_conversation(db, name))
-    ]
 
 
 def stamp(in_force: list[Rule]) -> str:

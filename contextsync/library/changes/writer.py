@@ -1,5 +1,6 @@
 """The one way into the library, for imports and pulls alike. Order and repetition of records do not matter."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
@@ -176,7 +177,8 @@ class Writer:
                 own_marks = marks
                 if own and _hides_more(message.text, own.message.text):
                     erasure.request(self.db)
-                    if marks.pending:  # It tells nothing that the vault lacks, so it still counts as published.
+                    # It tells nothing that the vault lacks, so it still counts as published.
+                    if marks.pending and _only_hides(message.text, own.message.text):
                         query = "SELECT generation FROM holdings WHERE message = ? AND copy = ?"
                         own_marks = Marks(marks.pending, self.db.execute(query, (own.row, copy.row)).fetchone()[0])
                 editing.add_variant(name, holdings, Holding(0, False, copy.row, rules, message), own_marks)
@@ -295,3 +297,13 @@ def spare_key(plan: Message) -> str:
 def _hides_more(new: str, old: str) -> bool:
     """Whether the new text is the old one with more redacted, and not just a longer one with a marker."""
     return new.count(REDACTION_MARKER) > old.count(REDACTION_MARKER) and not new.startswith(old)
+
+
+def _only_hides(new: str, old: str) -> bool:
+    """Whether all that is readable in the new text is in the old one, in the same order."""
+    at = 0
+    for piece in re.split(rf"{re.escape(REDACTION_MARKER)}[a-z:-]*\]", new):
+        if (at := old.find(piece, at)) < 0:
+            return False
+        at += len(piece)
+    return True

@@ -7,11 +7,9 @@ from collections.abc import Iterable
 from enum import IntEnum
 
 from contextsync.base.sightings import Lineage
-from contextsync.library.device import verdicts
 from contextsync.library.storage.database import Library
-from contextsync.library.storage.rows import find_conversation
-from contextsync.library.storage.schema import SLOT_BITS, rows_of
-from sync_protocol.records import TURN, ConversationKey, Message
+from contextsync.library.storage.schema import SLOT_BITS
+from sync_protocol.records import ConversationKey, Message
 
 TITLE_MARK = "title"
 
@@ -39,50 +37,34 @@ _COPIED_FROM = (
 )
 
 
-def add(
-    db: Library, digest: str, origin: str, basis: Basis = Basis.NAMED, shown_at: int = 0, *, since: int = -1
-) -> None:
-    """The first showing counts, but one after the time `since` replaces any before it."""
+def add(db: Library, digest: str, origin: str, basis: Basis = Basis.NAMED, shown_at: int = 0) -> None:
     if origin != digest:
-        db.execute(
-            "INSERT INTO origins VALUES (:digest, :origin, :basis, :new) ON CONFLICT DO UPDATE SET"
-            " shown_at = iif((shown_at > :since) = (:new > :since), min(shown_at, :new), max(shown_at, :new))",
-            {"digest": digest, "origin": origin, "basis": basis, "new": shown_at, "since": since},
-        )
+        db.execute("INSERT OR IGNORE INTO origins VALUES (?, ?, ?, ?)", (digest, origin, basis, shown_at))
 
 
 def add_quoted(db: Library, digest: str, quoted: Iterable[tuple[str, str, int]]) -> None:
     for provider, name, moment in quoted:
         shown = [(ConversationKey(provider, name).digest(),)] if provider else db.execute(_NAMED_BY_US, (name,) * 2)
         for (origin,) in list(shown):
-            add(db, digest, origin, Basis.QUOTED, moment, since=verdicts.evidence_on(db, digest).released_until or -1)
+            add(db, digest, origin, Basis.QUOTED, moment)
 
 
 def remove_quoted(db: Library, digest: str) -> None:
     db.execute("DELETE FROM origins WHERE conversation = ? AND basis = ?", (digest, Basis.QUOTED))
 
 
-def parted_at(db: Library, digest: str, origin: str) -> int:
-    """Return the time of a fork's first request that its origin lacks, or 0 if that is not known."""
-    own, theirs = find_conversation(db, digest), find_conversation(db, origin)
-    if not (own and theirs):
-        return 0
-    requests = f"SELECT time FROM messages WHERE id BETWEEN ? AND ? AND kind = '{TURN}' AND role = 'user' AND time"
-    query = f"SELECT ifnull(min(time), 0) FROM ({requests} EXCEPT {requests})"
-    return int(db.execute(query, (*rows_of(own), *rows_of(theirs))).fetchone()[0])
+def share_quoted(db: Library, digest: str, original: str) -> None:
+    query = "INSERT OR IGNORE INTO origins SELECT ?, origin, basis, shown_at FROM origins WHERE conversation = ?"
+    db.execute(f"{query} AND basis = {Basis.QUOTED}", (digest, original))
 
 
-def shown_at(db: Library, digest: str) -> dict[str, int]:
-    """Map each ancestor to the time when the conversation first held anything of it."""
-    found = dict.fromkeys(ancestors(db, digest), 0)
-    quoted = "SELECT origin, max(shown_at) FROM origins WHERE conversation = ? GROUP BY 1 HAVING min(shown_at) > 0"
-    times = dict(db.execute(quoted, (digest,))) if found else {}
-    if not times:
-        return found
-    parents = [name for (name,) in db.execute(_LINKED.format("conversation", "origin", ""), {"name": digest})]
-    for parent in sorted(parents, key=lambda name: -times.get(name, 0)):
-        found |= dict.fromkeys({parent, *ancestors(db, parent)} - {digest}, times.get(parent, 0))
-    return found
+def links(db: Library, digest: str) -> list[tuple[str, bool, int]]:
+    """List each direct origin, whether it was only shown, and when. Time 0 is not known."""
+    return db.execute(
+        f"SELECT origin, basis = {Basis.QUOTED}, shown_at FROM origins WHERE conversation = :name"
+        f" UNION SELECT conversation, 0, 0 FROM origins WHERE origin = :name AND {_MUTUAL}",
+        {"name": digest},
+    ).fetchall()
 
 
 def add_lineage(db: Library, key: ConversationKey, lineage: Lineage, seen: int) -> None:

@@ -9,7 +9,7 @@ from contextsync.library.storage.database import Library
 from contextsync.library.storage.schema import rows_of
 from sync_protocol.records import TURN
 
-_SLACK, _LONGEST_CALL = 1000, 3_600_000
+_SLACK, LONGEST_CALL = 1000, 3_600_000
 
 
 class Turn(NamedTuple):
@@ -31,7 +31,7 @@ def in_places(db: Library, keys: Iterable[str] | None, since: int) -> Iterator[T
         "SELECT conversation, stays_from, id FROM verdicts LEFT JOIN conversations ON digest = conversation"
         f" WHERE ifnull(provider, '') NOT IN ('{MEMORY}', 'note')"
         " AND ifnull(updated_at, json_extract(evidence, '$.span[1]')) >= ?",
-        (since - _LONGEST_CALL,),
+        (since - LONGEST_CALL,),
     )
     for digest, private_from, row in sessions.fetchall():
         evidence = verdicts.evidence_on(db, digest)
@@ -45,7 +45,7 @@ def _spans(db: Library, conversation: int) -> list[tuple[int, int]]:
     query = f"SELECT time, kind = '{TURN}', role FROM messages WHERE id BETWEEN ? AND ? AND time ORDER BY time, id"
     spans: list[tuple[int, int]] = []
     for time, is_turn, role in db.execute(query, rows_of(conversation)):
-        end = time + (_SLACK if is_turn and role == "assistant" else _LONGEST_CALL)
+        end = time + (_SLACK if is_turn and role == "assistant" else LONGEST_CALL)
         if not spans or (is_turn and role == "user"):
             spans[-1:] = [*((start, min(last, time)) for start, last in spans[-1:]), (time, end)]
         else:

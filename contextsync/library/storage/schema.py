@@ -266,7 +266,13 @@ CREATE TABLE export_accounts (provider TEXT PRIMARY KEY, hashes TEXT NOT NULL) S
 ALTER TABLE verdicts ADD COLUMN stays_from INTEGER DEFAULT 0;  -- See Ruling.
 ALTER TABLE verdicts ADD COLUMN withdrawn_from INTEGER DEFAULT 0;
 UPDATE verdicts SET stays_from = NULL, withdrawn_from = NULL WHERE may_leave;
-ALTER TABLE origins ADD COLUMN shown_at INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE timed_origins (
+    conversation TEXT, origin TEXT, basis INTEGER, shown_at INTEGER, PRIMARY KEY (conversation, origin, basis, shown_at)
+) WITHOUT ROWID;
+INSERT INTO timed_origins SELECT *, 0 FROM origins;
+DROP TABLE origins;
+ALTER TABLE timed_origins RENAME TO origins;
+CREATE INDEX origins_by_origin ON origins (origin);
 CREATE TABLE memory_stamps (file TEXT PRIMARY KEY, stamp TEXT NOT NULL) STRICT;
 CREATE TABLE waiting_projects (name TEXT PRIMARY KEY, since INTEGER NOT NULL) STRICT;
 INSERT INTO guest_visits SELECT key, j.value FROM state, json_each(state.value) j WHERE name = 'guests';

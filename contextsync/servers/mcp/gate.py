@@ -77,8 +77,7 @@ class Gate:
         return self._counted(all(self._allows(threads.digest_of(self.db, row)) for row in rows))
 
     def require_asset(self, asset_id: str) -> None:
-        owners = [owner for (owner,) in self.db.execute("SELECT record_id FROM assets WHERE id = ?", (asset_id,))]
-        if owners and not any(map(self.allows_record, owners)):
+        if not self.allows_record(asset_id.partition("/")[0]):
             raise UsageError(f"That file is private, and a session in this folder would not be. {_ADVICE}")
 
     def projects(self, names: Iterable[str]) -> set[str]:

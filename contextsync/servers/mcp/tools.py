@@ -24,7 +24,6 @@ from contextsync.features.resume.script import defused
 from contextsync.features.snapshots import Snapshot
 from contextsync.features.telling import Listener, tellable
 from contextsync.history import History
-from contextsync.library.device import rules
 from contextsync.library.lookup.projects import Projects, names_project
 from contextsync.library.profile import Profile
 from contextsync.redaction import Redactor
@@ -260,10 +259,6 @@ class Tools:
     def context_save(self, title: str, content: str, tags: Tags = "", project: str = "", supersedes: str = "") -> str:
         """Save a note, such as a decision, for all the user's assistants. tags: a,b. supersedes: a note's id."""
         with self._replying():
-            with Profile(self._history.paths).searching() as db:
-                has_rules = bool(rules.in_force(db))
-            if has_rules:  # This very turn may have touched a private place.
-                self._history.imports.refresh()
             note = self._history.save(
                 title, content, tags=tags, project=project, supersedes=supersedes, role="assistant", folder=self._folder
             )
