@@ -266,5 +266,9 @@ def _keeping(ours: State, result: State, undone: Entries, whole: Set[str], git: 
         )
         with suppress(ConflictError):
             kept[path] = git.merge(own, new, [base]).get(path)
+    # A file that was renamed to a path that stays deleted would otherwise be under neither name.
+    if deleted := {path for path, entry in kept.items() if entry is None}:
+        renames = git.renames(ours.files, result.files)
+        kept |= picked(ours.files, [old for old, new in renames.items() if new in deleted])
     staged = picked(ours.index, changed(git.files(ours.head), ours.index) & kept.keys())
     return replace(result, files=overlaid(result.files, kept), index=overlaid(result.index, staged))

@@ -35,6 +35,10 @@ def test_the_decision_keeps_the_rules():
     )
 
 
+def test_keeping_a_deletion_keeps_the_file_that_was_renamed_to_its_path():
+    assert play(toy_git.devices(), 18416, 30)["asked, keep"] == 1
+
+
 @pytest.mark.parametrize("fault", FAULTS.values(), ids=FAULTS)
 def test_the_oracle_notices_a_broken_rule(monkeypatch, fault):
     monkeypatch.setattr(decision, *fault)
