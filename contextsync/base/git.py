@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, Self
+from typing import IO, Any, NamedTuple, Self
 
 from contextsync.base.programs import find_program, has_terminal
 from contextsync.base.urls import without_credentials
@@ -63,7 +63,7 @@ class Git:
     def having(self, *settings: str, **variables: str) -> Self:
         return replace(self, settings=(*self.settings, *settings), variables={**self.variables, **variables})
 
-    def run(self, *arguments: str, given: bytes | BinaryIO = b"") -> bytes:
+    def run(self, *arguments: str, given: bytes | IO[bytes] = b"") -> bytes:
         process = self.start(*arguments, stdin=subprocess.PIPE if isinstance(given, bytes) else given)
         try:
             # GitPython's own `kill_after_timeout` is not available on Windows.
@@ -75,7 +75,7 @@ class Git:
             raise self.failure(complaint.decode(errors="replace").strip()[-2000:])
         return bytes(output)
 
-    def text(self, *arguments: str, given: bytes | BinaryIO = b"") -> str:
+    def text(self, *arguments: str, given: bytes | IO[bytes] = b"") -> str:
         return os.fsdecode(self.run(*arguments, given=given)).rstrip("\n")
 
     def fields(self, *arguments: str, given: bytes = b"") -> list[str]:
@@ -88,7 +88,7 @@ class Git:
             return self.text(*arguments)
         return ""
 
-    def start(self, *arguments: str, stdin: int | BinaryIO) -> Any:
+    def start(self, *arguments: str, stdin: int | IO[bytes]) -> Any:
         """Return GitPython's wrapper of the process, which ends the process when it is dropped."""
         command, git = self.command(*arguments), load_gitpython()
         # Given a folder that it cannot enter, GitPython would run in the current one.
