@@ -13,7 +13,7 @@ from contextsync.library.profile import Profile
 from contextsync.servers.mcp.tools import Tools
 from support.devices import sync
 from support.guests import Visitor
-from support.private_work import exchanged, in_a_turn, memory_of, remembered
+from support.private_work import begun, exchanged, in_a_turn, memory_of, remembered
 from support.sessions import Session, checkout
 
 pytestmark = [pytest.mark.remote("memory"), pytest.mark.long]
@@ -30,8 +30,14 @@ def at(session, **span):
     return session
 
 
-def begun(laptop, work, name="s1", **options):
-    return Session(laptop.folder, name, work / "shop", **options).ask("one").reply("two")
+def with_a_synced_note(laptop, desktop, work, monkeypatch):
+    session = begun(laptop, work, start=ago(seconds=8)).ask("save")
+    exchanged(laptop, desktop)
+    monkeypatch.chdir(work / "shop")
+    Tools(laptop).context_save("Style", "Use tabs")
+    at(session, seconds=0).reply("Saved")
+    assert "Use tabs" in str(exchanged(laptop, desktop))
+    return session
 
 
 def forked(laptop, desktop, work):
@@ -75,12 +81,7 @@ def test_a_fork_stays_synced_when_its_origin_is_later_shown_a_private_conversati
 
 def test_a_note_stays_synced_when_its_session_is_later_shown_a_private_conversation(laptop, desktop, work, monkeypatch):
     private = Session(laptop.folder, PRIVATE, work / "payroll", start=ago(hours=3)).ask("salaries")
-    session = begun(laptop, work, start=ago(seconds=8)).ask("save")
-    exchanged(laptop, desktop)
-    monkeypatch.chdir(work / "shop")
-    Tools(laptop).context_save("Style", "Use tabs")
-    at(session, seconds=0).reply("Saved")
-    assert "Use tabs" in str(exchanged(laptop, desktop))
+    session = with_a_synced_note(laptop, desktop, work, monkeypatch)
     at(session, minutes=-10).ask("look").run(f"cat {private.path}", "salaries").reply("90k")
     assert "Use tabs" in str(exchanged(laptop, desktop))
     assert "Use tabs" in Tools(laptop).context_search("tabs")
@@ -91,12 +92,7 @@ def test_a_note_stays_synced_when_a_later_turn_is_private(laptop, desktop, work,
     checkout(work / "hr", "acme/hr")
     if rule == "before":
         laptop.removals.set_local_only(project="~/work/hr")
-    session = begun(laptop, work, start=ago(seconds=8)).ask("save")
-    exchanged(laptop, desktop)
-    monkeypatch.chdir(work / "shop")
-    Tools(laptop).context_save("Style", "Use tabs")
-    at(session, seconds=0).reply("Saved")
-    assert "Use tabs" in str(exchanged(laptop, desktop))
+    session = with_a_synced_note(laptop, desktop, work, monkeypatch)
     at(session, minutes=-10).ask("compare").run("cat ../hr/staff.csv").reply("90k")
     exchanged(laptop, desktop)
     laptop.removals.set_local_only(project="~/work/hr")

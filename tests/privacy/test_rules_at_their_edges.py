@@ -10,7 +10,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from contextsync.servers.mcp.tools import Tools
 from support import code
 from support.devices import Device, Repository
-from support.private_work import clone_on, exchanged, in_a_turn, memory_of, remembered
+from support.private_work import begun, clone_on, exchanged, in_a_turn, memory_of, remembered
 from support.releases import OldDevice
 from support.sessions import Session, carry_on, checkout, commit
 from support.vaults import snapshot_contents
@@ -20,10 +20,6 @@ pytestmark = [pytest.mark.remote("memory"), pytest.mark.long]
 
 def all_of(device):
     return "".join(repr(device.show(found.key, work=True)) + repr(found) for found in device.conversations())
-
-
-def begun(laptop, work, name="s1", **options):
-    return Session(laptop.folder, name, work / "shop", **options).ask("one").reply("two")
 
 
 def test_a_note_saved_in_a_private_turn_stays(laptop, desktop, work, monkeypatch):

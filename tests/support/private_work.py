@@ -14,6 +14,10 @@ def exchanged(*devices):
     return devices[-1].everything()
 
 
+def begun(laptop, work, name="s1", **options):
+    return Session(laptop.folder, name, work / "shop", **options).ask("one").reply("two")
+
+
 def clone_on(device, name="wages"):
     return Session(device.folder, f"{device.name}-{name}", checkout(device.folder / name, "acme/payroll"))
 
