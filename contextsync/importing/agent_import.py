@@ -3,24 +3,26 @@
 import hashlib
 import os
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
+from itertools import accumulate
 
 import msgspec
 
 from contextsync.base import times
-from contextsync.base.streams import batches
 from contextsync.importing import storing
-from contextsync.importing.reader import Batch, Event, Finished, Job, Unapproved, read_here, read_in_subprocesses
+from contextsync.importing.reader import EVENTS, Batch, Event, Finished, Job, Unapproved
+from contextsync.importing.reader_processes import Encoded, encoded_here, encoded_in_subprocesses
 from contextsync.importing.redacting import Redacted
 from contextsync.importing.reports import ImportReport
 from contextsync.importing.scan import Store, reader_mark, seen_before
+from contextsync.importing.spool import spooling
 from contextsync.library.changes import judging, removal_records
 from contextsync.library.changes.own_copies import Stored
-from contextsync.library.changes.writer import Writer, writing
+from contextsync.library.changes.writer import Writer
 from contextsync.library.device import applied_patterns, cursors, origins, rules
 from contextsync.library.device.approvals import Approval, what_is_kept
 from contextsync.library.device.cursors import Seen
@@ -76,27 +78,20 @@ def import_stores(
             readings.append(_StoreImport(store, job, _size(store), held_back))
 
     jobs, in_force = [reading.job for reading in readings], rules.in_force(db) if readings else []
-    kept, began = what_is_kept(db), time.time_ns()
     known = [tuple(label.id) for label in Projects(db).labels] if readings else []
     work = Batch(
         jobs,
         patterns,
         approvals,
         others,
-        kept,
+        what_is_kept(db),
         bool(in_force),
         rules.patterns_in(in_force),
         max_picture_bytes,
         known,
     )
-    events = _attributed(_read(work, readings), readings, progress)
-    lost_anywhere = cache(partial(_phrases_forgotten, db, stores))
-    keep = partial(storing.store, report=report, import_began=began, lost_anywhere=lost_anywhere, secrets_met=set())
-    for batch in batches(events, lambda item: item[1].size() if isinstance(item[1], Redacted) else 200):
-        # An import that a power cut undoes is simply repeated.
-        with setting(db, "synchronous", "NORMAL"), writing(db) as writer:
-            applied_patterns.keep_only(db, patterns)
-            _write(writer, batch, report, began, keep)
+    if readings:
+        _read_and_store(db, work, readings, stores, report, progress)
 
     for reading in readings:
         waiting[reading.job.provider] |= reading.held_back
@@ -123,22 +118,41 @@ def _follow_other_profiles(db: Library, others: dict[str, list[Approval]]) -> No
             state.update(db, other_profiles=claims)
 
 
-def _read(work: Batch, readings: list[_StoreImport]) -> Iterator[Event]:
+def _read_and_store(
+    db: Library,
+    work: Batch,
+    readings: list[_StoreImport],
+    stores: Sequence[Store],
+    report: ImportReport,
+    progress: Progress,
+) -> None:
+    # Reading is the first half of the progress, and storing the second.
+    steps, total = accumulate(reading.size for reading in readings * 2), 2 * sum(reading.size for reading in readings)
+    began, unfinished = time.time_ns(), deque(readings)
+    lost_anywhere = cache(partial(_phrases_forgotten, db, stores))
+
+    def write(writer: Writer, events: list[Event]) -> None:
+        batch = [(unfinished.popleft() if isinstance(event, Finished) else unfinished[0], event) for event in events]
+        applied_patterns.keep_only(db, work.patterns)
+        _write(writer, batch, report, began, keep)
+        if done := [next(steps) for event in events if isinstance(event, Finished)]:
+            progress(done[-1], total)
+
+    with spooling(db.path.parent, EVENTS) as spool:
+        for event in _read(work, readings):
+            spool.add_encoded(event.data, event.bare_secrets)
+            if event.ends_job:
+                progress(next(steps), total)
+        hidden = spool.secrets.fingerprints
+        keep = partial(storing.store, report=report, import_began=began, lost_anywhere=lost_anywhere, hidden=hidden)
+        with setting(db, "synchronous", "NORMAL"):  # An import that a power cut undoes is simply repeated.
+            spool.store(db, write)
+
+
+def _read(work: Batch, readings: list[_StoreImport]) -> Iterator[Encoded]:
     unread = sum(reading.size for reading in readings if not reading.job.state)
     is_large = unread > _WORTH_A_SECOND_PROCESS_BYTES and len(readings) > 1 and os.cpu_count() != 1
-    return read_in_subprocesses(work) if is_large else read_here(work)
-
-
-def _attributed(
-    events: Iterator[Event], readings: list[_StoreImport], progress: Progress
-) -> Iterator[tuple[_StoreImport, Event]]:
-    place, done, total = 0, 0, sum(reading.size for reading in readings)
-    for event in events:
-        yield readings[place], event
-        if isinstance(event, Finished):
-            done += readings[place].size
-            place += 1
-            progress(done, total)
+    return encoded_in_subprocesses(work) if is_large else encoded_here(work)
 
 
 def _write(

@@ -1,24 +1,22 @@
 """Import an export. It is read to its end before the first change, so a bad file changes nothing."""
 
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import IO
 
 import msgspec
 from msgspec.structs import replace
 
 from contextsync.base import times
-from contextsync.base.files import file_errors
 from contextsync.base.kinds import SHARED_PAGE, USAGE
-from contextsync.base.streams import batches, frame, unframe
 from contextsync.errors import SourceError
 from contextsync.importing import storing
 from contextsync.importing.redacting import Redacted, redacted
 from contextsync.importing.reports import ConfirmPrune, ImportReport
+from contextsync.importing.spool import spooling
 from contextsync.library.changes import removal_records
-from contextsync.library.changes.writer import writing
+from contextsync.library.changes.writer import Writer, writing
 from contextsync.library.device import applied_patterns
 from contextsync.library.lookup import queries
 from contextsync.library.lookup.filters import Filters
@@ -27,6 +25,7 @@ from contextsync.library.storage.database import Library, transaction
 from contextsync.library.storage.rows import find_conversation
 from contextsync.redaction import Redactor, untrusted
 from contextsync.redaction.fields import redacted_upload
+from contextsync.redaction.repeats import Fingerprint
 from contextsync.results import Progress
 from contextsync.sources.exports import PRUNABLE, read_export
 from contextsync.sources.exports.claude_projects import NOT_A_CHAT
@@ -55,13 +54,12 @@ class ExportImport:
     _is_older: bool = False
 
     def run(self, path: Path, provider: str | None, progress: Progress, *, scratch: Path, switch_account: bool) -> None:
-        # The spool holds only redacted text, has no name, and lies beside the library rather than in memory.
-        with file_errors(scratch), tempfile.TemporaryFile(dir=scratch) as spool:
+        with spooling(scratch, _SPOOLED) as spool:
             for conversation in read_export(path, provider, self._tally, progress):
-                spool.writelines(map(frame, self._prepared(conversation)))
+                for item in self._prepared(conversation):
+                    spool.add(item)
             self._check_accounts(path, switch_account=switch_account)
-            spool.seek(0)
-            self._store(spool)
+            spool.store(self.db, partial(self._write, spool.secrets.fingerprints))
         storing.add_tally(self.report, self._tally)
 
     def prune(self, confirm: ConfirmPrune) -> None:
@@ -134,16 +132,13 @@ class ExportImport:
         with transaction(self.db):
             state.set_pairs(self.db, "export_accounts", known)
 
-    def _store(self, spool: IO[bytes]) -> None:
-        items = unframe(spool, _SPOOLED)
-        for batch in batches(items, lambda item: item.size() if isinstance(item, Redacted) else len(item.data)):
-            with writing(self.db) as writer:
-                applied_patterns.keep_only(self.db, self.redactor.patterns)
-                for item in batch:
-                    if isinstance(item, Redacted):
-                        self._is_older |= storing.store(writer, item, self.report).is_stale
-                    else:
-                        assets.save(self.db, item.record_id, item.id, item.data)
+    def _write(self, hidden: Set[Fingerprint], writer: Writer, batch: list[Redacted | _Asset]) -> None:
+        applied_patterns.keep_only(self.db, self.redactor.patterns)
+        for item in batch:
+            if isinstance(item, Redacted):
+                self._is_older |= storing.store(writer, item, self.report, hidden=hidden).is_stale
+            else:
+                assets.save(self.db, item.record_id, item.id, item.data)
 
 
 def completed(db: Library, conversation: Conversation) -> Conversation:

@@ -1,14 +1,8 @@
-"""Read and redact stores. A large batch is read in subprocesses, while this one writes."""
+"""Read and redact stores."""
 
-import gc
 import os
-import queue
-import subprocess
-import sys
-import threading
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -18,7 +12,6 @@ from msgspec.structs import replace
 from contextsync.base.kinds import BY_ITSELF
 from contextsync.base.projects import Project, ProjectId
 from contextsync.base.sightings import Lineage
-from contextsync.base.streams import batches, frame, unframe
 from contextsync.errors import SourceError
 from contextsync.importing.inherited import own_part
 from contextsync.importing.redacting import Picture, Redacted, redacted
@@ -35,11 +28,6 @@ from contextsync.sources.logs import unreadable
 from contextsync.sources.model import Conversation, Tally
 from contextsync.sources.tool_work import keeps_output
 from sync_protocol.records import ConversationKey
-
-_READERS = 2
-"""Reading takes about twice as long as storing."""
-_PARCEL_BYTES = 512 << 10
-_QUEUED_PARCELS = 24
 
 
 class Job(msgspec.Struct, array_like=True):
@@ -86,7 +74,7 @@ class Finished(msgspec.Struct, array_like=True, tag=True):
 
 
 Event = Redacted | Unapproved | Finished
-_EVENTS: msgspec.msgpack.Decoder[Event] = msgspec.msgpack.Decoder(Event)
+EVENTS: msgspec.msgpack.Decoder[Event] = msgspec.msgpack.Decoder(Event)
 
 
 def read_here(batch: Batch) -> Iterator[Event]:
@@ -198,72 +186,3 @@ class _Reader:
         evidence = evidence_of(conversation.key.provider, [home], placer.touched(traces, folder))
         evidence = replace(evidence, span=(conversation.header.created_at or 0, conversation.header.updated_at or 0))
         return Unapproved(conversation.key, evidence, replace(conversation.lineage, quoted=traces.quoted))
-
-
-def read_in_subprocesses(batch: Batch) -> Iterator[Event]:
-    """Distribute the jobs round-robin, and yield events in job order."""
-    count = min(_READERS, len(batch.jobs))
-    with ExitStack() as running:
-        shares = [replace(batch, jobs=batch.jobs[first::count]) for first in range(count)]
-        streams = [running.enter_context(_subprocess(share)) for share in shares]
-        for place in range(len(batch.jobs)):
-            for event in streams[place % count]:
-                yield event
-                if isinstance(event, Finished):
-                    break
-
-
-@contextmanager
-def _subprocess(batch: Batch) -> Iterator[Iterator[Event]]:
-    """Yield the same events as read_here, from a subprocess. If it dies, the remaining jobs run here."""
-    # multiprocessing would run the calling script again, and a thread would share one core with the writer.
-    package_parent = str(Path(__file__).parents[2])
-    program = f"import sys; sys.path.append({package_parent!r}); from {__name__} import serve; serve()"
-    process = subprocess.Popen(
-        [sys.executable, "-P", "-c", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-    )
-
-    def events() -> Iterator[Event]:
-        assert process.stdout
-        finished = 0
-        for event in unframe(process.stdout, _EVENTS):
-            finished += isinstance(event, Finished)
-            yield event
-        yield from read_here(replace(batch, jobs=batch.jobs[finished:]))
-
-    with process:
-        try:
-            assert process.stdin
-            with suppress(BrokenPipeError), process.stdin:
-                process.stdin.write(msgspec.msgpack.encode(batch))
-            yield events()
-        finally:
-            process.kill()
-
-
-def serve() -> None:
-    if sys.platform != "win32":
-        os.nice(5)  # The writer goes first, or it would be left to finish alone.
-    gc.freeze()
-    gc.set_threshold(50_000)
-    batch = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=Batch)
-    # Buffered whatever PYTHONUNBUFFERED says, since a signal can cut an unbuffered write short.
-    pipe = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Keep a plug-in's printing out of the event stream.
-    # The queue lets reading go on while the parent commits; the pipe alone would fill up.
-    frames: queue.Queue[bytes] = queue.Queue(_QUEUED_PARCELS)
-
-    def send() -> None:
-        try:
-            while data := frames.get():
-                pipe.write(data)
-            pipe.flush()
-        finally:
-            os._exit(0)
-
-    sender = threading.Thread(target=send, daemon=True)
-    sender.start()
-    for parcel in batches(map(frame, read_here(batch)), len, most_bytes=_PARCEL_BYTES):
-        frames.put(b"".join(parcel))
-    frames.put(b"")
-    sender.join()

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 import msgspec
+from msgspec.structs import replace
 
 from contextsync.base.kinds import REPLACED, WORK
 from contextsync.base.sightings import Lineage, Sightings
@@ -11,7 +12,7 @@ from contextsync.privacy.placing import evidence_of, without_folder
 from contextsync.privacy.verdict import Evidence, Place
 from contextsync.redaction import Redactor
 from contextsync.redaction.fields import redacted_header, redacted_message
-from contextsync.redaction.repeats import Hiding, Noting, SecretCandidates
+from contextsync.redaction.repeats import Hiding, KnownValues, Noting, SecretCandidates
 from contextsync.sources.model import Conversation, Tally
 from sync_protocol.records import ConversationKey, Header, Message
 from sync_protocol.shards import MAX_MESSAGE_BYTES
@@ -45,8 +46,9 @@ class Redacted(msgspec.Struct, array_like=True, tag=True):
     """Whether an agent wrote it. Unlike an older export, an older log holds no turn that a newer one lacks."""
     pictures: tuple[Picture, ...] = ()
 
-    def size(self) -> int:
-        return sum(len(message.text) + 200 for message in self.messages) + sum(len(p.data) for p in self.pictures)
+
+def bare_secrets_of(value: object) -> frozenset[str]:
+    return value.bare_secrets if isinstance(value, Redacted) else frozenset()
 
 
 def redacted(
@@ -88,6 +90,27 @@ def redacted(
         frozenset(noting.bare_values() & secrets),
         reworded=conversation.reworded,
     )
+
+
+def without_values(safe: Redacted, secrets: KnownValues) -> Redacted:
+    """Hide the secrets that other conversations have shown."""
+    if not secrets:
+        return safe
+    header = safe.header
+    labels = header.title, header.project, header.branch, header.model, header.url, *_details_of(header)
+    texts = [" ".join([m.text, *_details_of(m)]) if m.details else m.text for m in safe.messages]
+    if not (present := secrets.present_in("\n".join([*labels, *texts]))):
+        return safe
+    hiding = Hiding(present)
+    pairs = zip(safe.messages, texts, strict=True)
+    messages = tuple(
+        redacted_message(message, hiding) if hiding.occurs_in(text) else message for message, text in pairs
+    )
+    return replace(safe, header=redacted_header(header, hiding), messages=messages)
+
+
+def _details_of(record: Header | Message) -> tuple[str, ...]:
+    return *record.details, *record.details.values()
 
 
 def _secret_candidates(sightings: Sightings) -> SecretCandidates:

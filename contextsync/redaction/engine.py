@@ -74,7 +74,7 @@ class Prefilter:
     """
 
     def __init__(self, groups: Sequence[Sequence[Rule]]) -> None:
-        self._groups = [(_hints(rules), rules) for rules in groups]
+        self._groups = [(_search_set(rule.hint for rule in rules), rules) for rules in groups]
 
     def select(self, text: bytes) -> Sequence[Rule]:
         selected: list[Rule] = []
@@ -84,12 +84,17 @@ class Prefilter:
         return selected
 
 
-def _hints(rules: Sequence[Rule]) -> Any:
-    hints = re2.Set.SearchSet(_options(max_memory=32 << 20))
-    for rule in rules:
-        hints.Add(rule.hint)
-    hints.Compile()
-    return hints
+def literal_set(texts: Iterable[str]) -> Any:
+    """Its `Match` lists the numbers of the texts that occur in some UTF-8."""
+    return _search_set(map(re2.escape, texts))
+
+
+def _search_set(patterns: Iterable[str]) -> Any:
+    found = re2.Set.SearchSet(_options(max_memory=32 << 20))
+    for pattern in patterns:
+        found.Add(pattern)
+    found.Compile()
+    return found
 
 
 def compile_pattern(pattern: str) -> Any:

@@ -6,9 +6,9 @@ Between imports only a fingerprint is remembered: the length, and 32 bits of a h
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from contextsync.redaction import Redactor, forgotten
@@ -44,6 +44,9 @@ _DIGIT = re.compile(r"\d")
 _ASKS_FOR_A_SECRET = re.compile(r"(?i)\b(?:pass(?:word|phrase|code)|credential|secret|token|key)s?\b")
 
 Fingerprint = tuple[int, bytes]
+EVERYWHERE = "*"
+"""Stands for the conversation of a secret that is hidden in the whole library."""
+_VALUES_IN_A_SEARCH = 500
 _LONGEST_LINE = 1000
 _SHELL_BREAK = re.compile(r"\\n|[>|;&]+|/[gI]?['\"]")
 # Whole files are too much to redact, so RE2 first picks the lines that assign something like a secret.
@@ -114,6 +117,36 @@ class Hiding(Redactor):
     def _present(self, text: str) -> list[str]:
         lower = text.lower()
         return [value for value in self._values if value in lower]
+
+
+class KnownValues:
+    """Many lower-case values, all looked for in one pass over a text."""
+
+    def __init__(self) -> None:
+        self.fingerprints: set[Fingerprint] = set()
+        """Each value's, as a library-wide secret."""
+        self._values: set[str] = set()
+
+    def __bool__(self) -> bool:
+        return bool(self._values)
+
+    def add(self, values: Set[str]) -> None:
+        if new := values - self._values:
+            self._values |= new
+            self.fingerprints.update(fingerprint(value, EVERYWHERE) for value in new)
+            vars(self).pop("_searches", None)
+
+    def present_in(self, text: str) -> list[str]:
+        data = text.lower().encode(errors="replace")
+        return [values[n] for search, values in self._searches for n in search.Match(data) or ()]
+
+    @cached_property
+    def _searches(self) -> list[tuple[Any, list[str]]]:
+        from contextsync.redaction.engine import literal_set
+
+        values = sorted(self._values)
+        groups = (values[start : start + _VALUES_IN_A_SEARCH] for start in range(0, len(values), _VALUES_IN_A_SEARCH))
+        return [(literal_set(group), group) for group in groups]
 
 
 def _looks_generated(value: str) -> bool:

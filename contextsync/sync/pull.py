@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import starmap
 
 from msgspec.structs import replace
 
-from contextsync.base.streams import batches
 from contextsync.errors import RemoteError
 from contextsync.library.changes import outbox, removal_records
+from contextsync.library.changes.bulk import Item, write_in_batches
 from contextsync.library.changes.writer import Writer, writing
 from contextsync.library.device import applied_patterns
 from contextsync.library.lookup.filters import Filters
@@ -19,7 +20,7 @@ from contextsync.sync.shard_chains import Generation
 from contextsync.sync.vault_state import LogPosition, remember
 from sync_protocol.errors import DamageError, RollbackError
 from sync_protocol.manifest import Log, Manifest, check_succession
-from sync_protocol.records import Put
+from sync_protocol.records import Put, Record
 from sync_protocol.sealing import expanded_size
 from sync_protocol.shards import Shard, shard_path
 
@@ -64,7 +65,7 @@ def merge_as_unpublished(session: Session, shards: Iterable[Shard]) -> None:
     """Merge authentic shards that may never have been published, so that what is new counts as unpushed."""
     for shard in shards:
         with suppress(DamageError), writing(session.db) as writer:
-            _merge(session, writer, shard, writer.unpublished)
+            _merge(session, writer, shard.records(), writer.unpublished)
 
 
 def _has_changed(session: Session, device: str, position: LogPosition, commit: str) -> bool:
@@ -93,18 +94,25 @@ def _read_log(session: Session, generation: Generation, device: str, log: Log, *
 def _merge_log(session: Session, device: str, shards: Iterable[tuple[Shard, LogPosition]]) -> None:
     """A batch of shards commits together with the position after it."""
     marks = Marks(None, session.known.generation)
-    for batch in batches(shards, lambda step: expanded_size(step[0].frame)):
-        known = session.known.with_position(device, batch[-1][1])
-        with writing(session.db) as writer:
-            for shard, _ in batch:
-                _merge(session, writer, shard, marks)
-            remember(session.db, known)
-        session.known = known
+
+    def write(writer: Writer, batch: list[tuple[list[Record], LogPosition]]) -> None:
+        for records, _ in batch:
+            _merge(session, writer, records, marks)
+        remember(session.db, session.known.with_position(device, batch[-1][1]))
+
+    for _, position in write_in_batches(session.db, starmap(_decoded, shards), write):
+        session.known = session.known.with_position(device, position)
 
 
-def _merge(session: Session, writer: Writer, shard: Shard, marks: Marks) -> None:
+def _decoded(shard: Shard, position: LogPosition) -> Item[tuple[list[Record], LogPosition]]:
+    records = shard.records()
+    messages = [message for record in records if isinstance(record, Put) for message in record.messages]
+    return Item((records, position), expanded_size(shard.frame), messages)
+
+
+def _merge(session: Session, writer: Writer, records: list[Record], marks: Marks) -> None:
     applied_patterns.keep_only(session.db, session.own_patterns.patterns if session.own_patterns else ())
-    for record in shard.records():
+    for record in records:
         if isinstance(record, Put):
             record = up_to_date(record)
             if session.own_patterns:

@@ -1,5 +1,6 @@
 import json
 import subprocess
+import sys
 
 import pytest
 
@@ -114,7 +115,7 @@ def test_reading_in_a_second_process_gives_the_same_library_even_if_that_dies(
     plain.imports.agents()
     monkeypatch.setattr("contextsync.importing.agent_import._WORTH_A_SECOND_PROCESS_BYTES", 0)
     if program:
-        monkeypatch.setattr(reader.sys, "executable", program)
+        monkeypatch.setattr(sys, "executable", program)
     else:
         monkeypatch.setattr(reader._Reader, "read", None)
     fast.imports.agents()

@@ -87,8 +87,8 @@ class Editing(AbstractContextManager["Editing"]):
         """Store messages that are new to the library, given by record id."""
         rows = self._insert(messages, shown=True)
         self._hold(rows.start, messages.values(), copy, rules, marks)
-        for row, message in zip(rows, messages.values(), strict=True):
-            self._show(row, message)
+        self._index.add_all(rows, messages.values())
+        self._turns += [message.kind for message in messages.values()].count(TURN)
 
     def add_variant(self, record_id: str, held: list[Holding], new: Holding, marks: Marks) -> None:
         """Add or replace a copy's variant of a message that the library already has."""

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from contextsync.base.kinds import BY_ITSELF, GOES_ON, PLAN, PROMPTS_ONLY, VOID
 from contextsync.base.projects import ProjectId
 from contextsync.library.changes.editing import Holding, holdings_of, same_content
-from contextsync.library.changes.writer import Writer, needs, spare_key
+from contextsync.library.changes.writer import Writer, allowed, spare_key
 from contextsync.library.storage.rows import LOCAL_ONLY, Copy, copies_where, find_conversation
 from sync_protocol.merge import REDACTION_MARKER
 from sync_protocol.records import TURN, ConversationKey, Header, Message, Put, new_id, record_id
@@ -60,7 +60,7 @@ def store(
             replace(m, key=spare_key(m)) if m.kind == PLAN and not bans.allows(record_id(digest, m.key)) else m
             for m in messages
         )
-        messages = tuple(m for m in keyed if all(bans.allows(record_id(digest, key)) for key in needs(m)))
+        messages = allowed(tuple(keyed), digest, bans)
 
     put = Put(copy_id, writer.device, key, rules, allowed_header, messages, cleared)
     is_stale = False

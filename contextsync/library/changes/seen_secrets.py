@@ -1,7 +1,7 @@
 """Keep a secret hidden across imports, by its fingerprint: in its conversation or, if it is distinctive, in all."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Set
 
 from msgspec.structs import replace
 
@@ -13,10 +13,7 @@ from contextsync.library.storage.database import Library
 from contextsync.library.storage.rows import LOCAL_ONLY, copies_where, find_conversation
 from contextsync.library.storage.schema import SLOT_BITS
 from contextsync.redaction.fields import redacted_again
-from contextsync.redaction.repeats import Fingerprint, Hiding, fingerprint, pieces_of, recognised
-
-_EVERYWHERE = "*"
-_MOST_LOOKED_FOR = 100
+from contextsync.redaction.repeats import EVERYWHERE, Fingerprint, Hiding, fingerprint, pieces_of, recognised
 
 
 def remember(writer: Writer, digest: str, values: Collection[str]) -> None:
@@ -29,21 +26,17 @@ def remember(writer: Writer, digest: str, values: Collection[str]) -> None:
 
 def remember_everywhere(writer: Writer, values: Collection[str]) -> None:
     db, insert = writer.db, "INSERT OR IGNORE INTO seen_secrets VALUES (?, ?, ?)"
-    if new := [value for value in values if db.execute(insert, (_EVERYWHERE, *_library_wide(value))).rowcount]:
+    if new := [value for value in values if db.execute(insert, (EVERYWHERE, *_library_wide(value))).rowcount]:
         writer.index.flush()
         queries = [f"SELECT rowid >> {SLOT_BITS} FROM {table} WHERE {table} MATCH ?" for table in TABLES]
         phrases = ['"' + " ".join(re.findall(r"[^\W_]+", value)) + '"' for value in new]
         _hide(writer, new, {row for query in queries for phrase in phrases for (row,) in db.execute(query, (phrase,))})
 
 
-def seen_anywhere(db: Library, texts: Collection[str], values: Collection[str] = ()) -> set[str]:
-    """If `values` holds all that are known, as in a first import, texts without one need not be taken apart."""
-    known = set(db.execute("SELECT length, hash FROM seen_secrets WHERE conversation = ?", (_EVERYWHERE,)))
+def seen_anywhere(db: Library, texts: Iterable[str], hidden: Set[Fingerprint] = frozenset()) -> set[str]:
+    """Find the library-wide secrets in these texts, apart from those already `hidden`."""
+    known = set(db.execute("SELECT length, hash FROM seen_secrets WHERE conversation = ?", (EVERYWHERE,))) - hidden
     lengths = {length for length, _ in known}
-    if 0 < len(known) <= len(values) <= _MOST_LOOKED_FOR and known <= set(map(_library_wide, values)):
-        whole = "\n".join(texts).lower()
-        present = Hiding(value for value in values if value in whole)
-        texts = list(filter(present.occurs_in, texts)) if present.occurs_in(whole) else []
     return {
         piece
         for piece in (pieces_of(texts) if known else ())
@@ -52,7 +45,7 @@ def seen_anywhere(db: Library, texts: Collection[str], values: Collection[str] =
 
 
 def _library_wide(value: str) -> Fingerprint:
-    return fingerprint(value, _EVERYWHERE)
+    return fingerprint(value, EVERYWHERE)
 
 
 def _hide(writer: Writer, new: Collection[str], conversations: Iterable[int | None]) -> None:

@@ -126,13 +126,9 @@ class Writer:
         bans = self.bans(digest, put.copy, put.cleared)
         header = bans.surviving(put.header)
         offered: dict[str, Message] = {}
-        for message in put.messages:
-            name = record_id(digest, message.key)
-            rival = offered.get(name)
-            is_orphan = bans.messages and not all(bans.allows(record_id(digest, key)) for key in needs(message))
-            if is_orphan or not bans.allows(name):
-                continue
-            if not rival or message_rank(message, 0) > message_rank(rival, 0):
+        for message in allowed(put.messages, digest, bans):
+            rival = offered.setdefault(name := record_id(digest, message.key), message)
+            if rival is not message and message_rank(message, 0) > message_rank(rival, 0):
                 offered[name] = message
         if header is None and not offered:
             return 0
@@ -144,7 +140,7 @@ class Writer:
         with self.edit(conversation) as editing:
             if header is not None:
                 self._merge_header(editing, copy, header, put.rules, marks)
-            fresh = {name: message for name, message in offered.items() if name not in held}
+            fresh = {name: message for name, message in offered.items() if name not in held} if held else offered
             editing.add(fresh, copy.row, put.rules, marks)
             return len(fresh) + self._merge_variants(editing, copy, offered, held, put.rules, marks)
 
@@ -278,6 +274,12 @@ class Writer:
                 (*rows_of(copy.conversation), message.key, message.key, message.key, EDIT),
             ):
                 self._consequences[forget.conversation, name] = new_id()
+
+
+def allowed(messages: tuple[Message, ...], digest: str, bans: Bans) -> tuple[Message, ...]:
+    if not (bans.conversation or bans.messages):
+        return messages
+    return tuple(m for m in messages if all(bans.allows(record_id(digest, key)) for key in needs(m)))
 
 
 def needs(message: Message) -> set[str]:

@@ -1,8 +1,9 @@
 """Keep the full-text indexes in step with what is shown."""
 
 import sqlite3
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterable
+
+import msgspec
 
 from contextsync.base.kinds import COMMIT, ERROR, PLAN, REPORT, USAGE
 from contextsync.library.fulltext import index_text
@@ -10,7 +11,7 @@ from contextsync.library.storage import state
 from contextsync.library.storage.database import Library
 from contextsync.library.storage.rows import decode_details
 from contextsync.library.storage.schema import first_row
-from sync_protocol.records import TURN
+from sync_protocol.records import TURN, Message
 
 TAGS = "tags"
 """The header detail that is indexed with the title."""
@@ -20,7 +21,7 @@ GIVEN_TITLE = "iif(title_is_derived, '', title)"
 TURNS, ACTIVITY, FINDINGS = TABLES = ("turn_index", "activity_index", "work_index")
 """Three indexes, so that words common in code and errors do not lower the BM25 weight of those words in turns."""
 _TABLE_OF = {TURN: TURNS, USAGE: ""} | dict.fromkeys((ERROR, PLAN, REPORT, COMMIT), FINDINGS)
-_REBUILD_BATCH_ROWS = 10_000
+_REBUILD_BATCH_ROWS = 20_000
 _TOKENISER = "porter unicode61 remove_diacritics 2 categories 'L* N* M*'"
 # Larger buffers and later merges make bulk writing quicker.
 _OPTIONS = {
@@ -36,10 +37,17 @@ class Index:
     def __init__(self, db: Library) -> None:
         self._db = db
         self._waiting: dict[str, dict[int, str]] = {table: {} for table in TABLES}
+        self.prepared: dict[str, str] = {}
+        """What `prepared_texts` has worked out ahead."""
 
     def add(self, row: int, kind: str, text: str) -> None:
         if table := table_of(kind):
             self._waiting[table][row] = text
+
+    def add_all(self, rows: Iterable[int], messages: Iterable[Message]) -> None:
+        for row, message in zip(rows, messages, strict=True):
+            if table := _TABLE_OF.get(message.kind, ACTIVITY):
+                self._waiting[table][row] = message.text
 
     def remove(self, row: int, kind: str, text: str) -> None:
         table = table_of(kind)
@@ -58,12 +66,24 @@ class Index:
                 self.add(first_row(conversation), TURN, new)
 
     def flush(self) -> None:
+        """One statement for each table, so that other threads can run meanwhile."""
         for table, texts in self._waiting.items():
-            # Paths and commands repeat, so their preparation is cached.
-            prepare = cache(index_text.indexed_text) if table == ACTIVITY else index_text.indexed_text
-            rows = ((row, prepare(texts[row])) for row in sorted(texts))
-            self._db.executemany(f"INSERT INTO {table} (rowid, text) VALUES (?, ?)", rows)
-            texts.clear()
+            if texts:
+                ready = {row: self.prepared.get(texts[row]) or _prepared(texts[row]) for row in sorted(texts)}
+                self._db.execute(
+                    f"INSERT INTO {table} (rowid, text) SELECT CAST(key AS INTEGER), value FROM json_each(?)",
+                    (msgspec.json.encode(ready).decode(),),
+                )
+                texts.clear()
+
+
+def prepared_texts(messages: Iterable[Message]) -> dict[str, str]:
+    return {text: _prepared(text) for text in {message.text for message in messages if message.kind != USAGE}}
+
+
+def _prepared(text: str) -> str:
+    # SQLite's JSON functions end a string at a NUL, which to the tokeniser is like a space.
+    return index_text.indexed_text(text).replace("\0", " ")
 
 
 def heading(title: str, details: dict[str, str]) -> str:
