@@ -17,8 +17,8 @@ class Tokens(NamedTuple):
 
 def line_of(name: str, counts: Sequence[int]) -> str:
     """The counts are in the order of Tokens, and may stop early."""
-    counts = counts if min(counts) >= 0 else [max(count, 0) for count in counts]
-    return f"{name} {' '.join(map(str, counts))}" + " 0" * (len(Tokens._fields) - len(counts))
+    fresh, output, read, written, for_an_hour, *_ = *counts, 0, 0, 0, 0, 0
+    return f"{name} {fresh} {output} {read} {written} {for_an_hour}"
 
 
 def replies_in(text: str) -> Iterator[tuple[str, Tokens]]:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from contextsync.base.kinds import BY_ITSELF
 from contextsync.base.projects import Project, ProjectId
 from contextsync.base.sightings import Lineage
+from contextsync.base.text import storable
 from contextsync.errors import SourceError
 from contextsync.importing.inherited import own_part
 from contextsync.importing.redacting import Picture, Redacted, redacted
@@ -119,7 +120,7 @@ class _Reader:
 
         def is_approved(folder: str) -> bool:
             if not (allowed := self._allows(agent.name, folder)):
-                name = self._redactor.redact(self._consent.project(folder).name) or NO_PROJECT
+                name = self._redactor.redact(storable(self._consent.project(folder).name)) or NO_PROJECT
                 # A named file does not wait, but is read again once its project is approved.
                 waits = allowed is None and not self._is_named_file
                 held_back[name] = waits and (self._consent.rival(agent.name, folder) or True)
@@ -140,7 +141,7 @@ class _Reader:
                 elif self._has_rules:
                     yield self._unapproved(conversation)
             cursor.state = b"" if must_start_over else cursor.state
-        yield Finished(cursor.state, held_back, tally.empty, dict(tally.skipped), tally.warnings)
+        yield Finished(cursor.state, held_back, tally.empty, dict(tally.skipped), list(map(storable, tally.warnings)))
 
     def _prepared(self, conversation: Conversation, tally: Tally) -> Redacted:
         header, folder = conversation.header, conversation.folder

@@ -17,7 +17,7 @@ from contextsync.sources.model import Conversation, Tally
 from sync_protocol.records import ConversationKey, Header, Message
 from sync_protocol.shards import MAX_MESSAGE_BYTES
 
-_WORST_ESCAPING = 6
+_TEXTS_AT_ONCE = 50
 
 
 class Picture(msgspec.Struct, array_like=True):
@@ -74,7 +74,7 @@ def redacted(
         ]
         header = redacted_header(header, hiding)
     kept = [message for records in cleaned for message in records if message.text or message.kind not in WORK]
-    messages = tuple(filter(_fits_a_shard, kept))
+    messages = tuple(kept if _fits_a_shard(kept) else filter(_fits_a_shard, kept))
     if len(messages) < len(kept):
         tally.skipped[f"message over {MAX_MESSAGE_BYTES >> 20} MiB"] += len(kept) - len(messages)
     homes = homes or [without_folder(conversation.header.project, header.project)]
@@ -94,7 +94,7 @@ def redacted(
 
 def without_values(safe: Redacted, secrets: KnownValues) -> Redacted:
     """Hide the secrets that other conversations have shown."""
-    if not secrets:
+    if not secrets.values:
         return safe
     header = safe.header
     labels = header.title, header.project, header.branch, header.model, header.url, *_details_of(header)
@@ -115,8 +115,8 @@ def _details_of(record: Header | Message) -> tuple[str, ...]:
 
 def _secret_candidates(sightings: Sightings) -> SecretCandidates:
     candidates = SecretCandidates(list(sightings.secret_texts))
-    for text in sightings.texts:
-        candidates.add_likely_lines(text)
+    for start in range(0, len(sightings.texts), _TEXTS_AT_ONCE):
+        candidates.add_likely_lines("\n".join(sightings.texts[start : start + _TEXTS_AT_ONCE]))
     for command in sightings.secret_writes:
         candidates.add_writing_command(command)
     return candidates
@@ -126,6 +126,5 @@ def _cleaned(message: Message, redactor: Redactor) -> list[Message]:
     return kept_of(message, redactor) if message.kind in WORK else [redacted_message(message, redactor)]
 
 
-def _fits_a_shard(message: Message) -> bool:
-    is_short = len(message.text) * _WORST_ESCAPING < MAX_MESSAGE_BYTES // 2 and not message.details
-    return is_short or len(msgspec.json.encode(message)) <= MAX_MESSAGE_BYTES
+def _fits_a_shard(value: Message | list[Message]) -> bool:
+    return len(msgspec.json.encode(value)) <= MAX_MESSAGE_BYTES

@@ -15,8 +15,9 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from contextsync.base.files import file_errors
 from contextsync.base.streams import frame, unframe
 from contextsync.importing.redacting import Redacted, bare_secrets_of, without_values
+from contextsync.library.changes import seen_secrets
 from contextsync.library.changes.bulk import Item, write_in_batches
-from contextsync.library.changes.writer import Writer
+from contextsync.library.changes.writer import Writer, writing
 from contextsync.library.storage.database import Library
 from contextsync.redaction.repeats import KnownValues
 
@@ -43,6 +44,9 @@ class Spool(Generic[T]):
         self.secrets.add(bare_secrets)
 
     def store(self, db: Library, write: Callable[[Writer, list[T]], None]) -> None:
+        if self.secrets.values:
+            with writing(db) as writer:
+                seen_secrets.remember_everywhere(writer, self.secrets.values)
         for _ in write_in_batches(db, self._items(), write):
             pass
 

@@ -140,7 +140,7 @@ class Traces:
         if "@" in text:
             for path in _ATTACHED_FILE.findall(text):
                 self.mentions[_joined(here, path.strip('"').rstrip(",;:?!)"))] = self.now
-        for shown in _SHOWN_FILES.findall(text):
+        for shown in _SHOWN_FILES.findall(text) if "<ide_selection>" in text or text.startswith("# ") else ():
             self.add(self.mentions, (_joined(here, found) for found in _SHOWN_PATH.findall(shown)))
         self._note_transcripts(text)
         self._note_handoffs(text)

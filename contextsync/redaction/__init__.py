@@ -27,6 +27,8 @@ class Redactor:
         self.patterns = tuple(patterns)
         self._clean: set[str] = set()
         """Short texts that held no secret. Paths and labels repeat all the time."""
+        self.clean_details: dict[str, str] = {}
+        """The last details that held no secret. The next record nearly always has the same."""
         self._own_rules = []
         self._forgotten = list(filter(forgotten.is_fingerprint, patterns))
         if patterns := [pattern for pattern in patterns if pattern not in self._forgotten]:

@@ -56,14 +56,19 @@ def redacted_header(header: Header, redactor: Redactor) -> Header:
 
 
 def redacted_message(message: Message, redactor: Redactor) -> Message:
-    text = without_stored_secrets(without_own_arguments(message.text)) if message.kind == COMMAND else message.text
-    if message.kind == DIFF:
+    kind, text, details = message.kind, message.text, message.details
+    if kind == COMMAND:
+        text = without_stored_secrets(without_own_arguments(text))
+    elif kind == DIFF:
         text = with_sides_changed(text, redactor.redact) or text.partition("\n")[0] + f"\n {WITHHELD}"
     # A pattern for digits must not spoil counts of tokens, which hold nothing else.
-    text = text if message.kind == USAGE and _COUNTS.fullmatch(text) else redactor.redact(text)
-    if text is message.text and not message.details:
-        return message
-    return replace(message, text=text, details=_details(message.details, redactor))
+    if not (kind == USAGE and _COUNTS.fullmatch(text)):
+        text = redactor.redact(text)
+    if details:
+        details = _details(details, redactor)
+    return (
+        message if text is message.text and details is message.details else replace(message, text=text, details=details)
+    )
 
 
 def redacted_upload(data: bytes, redactor: Redactor) -> bytes:
@@ -77,9 +82,12 @@ def redacted_upload(data: bytes, redactor: Redactor) -> bytes:
 
 
 def _details(details: dict[str, str], redactor: Redactor) -> dict[str, str]:
-    if details.items() <= _OUR_DETAILS:
+    if details.items() <= _OUR_DETAILS or details == redactor.clean_details:
         return details
-    return dict(_detail(name, value, redactor) for name, value in details.items())
+    redacted = dict(_detail(name, value, redactor) for name, value in details.items())
+    if redacted == details:
+        redactor.clean_details = redacted
+    return redacted
 
 
 def _detail(name: str, value: str, redactor: Redactor) -> tuple[str, str]:

@@ -125,14 +125,11 @@ class KnownValues:
     def __init__(self) -> None:
         self.fingerprints: set[Fingerprint] = set()
         """Each value's, as a library-wide secret."""
-        self._values: set[str] = set()
-
-    def __bool__(self) -> bool:
-        return bool(self._values)
+        self.values: set[str] = set()
 
     def add(self, values: Set[str]) -> None:
-        if new := values - self._values:
-            self._values |= new
+        if new := values - self.values:
+            self.values |= new
             self.fingerprints.update(fingerprint(value, EVERYWHERE) for value in new)
             vars(self).pop("_searches", None)
 
@@ -144,7 +141,7 @@ class KnownValues:
     def _searches(self) -> list[tuple[Any, list[str]]]:
         from contextsync.redaction.engine import literal_set
 
-        values = sorted(self._values)
+        values = sorted(self.values)
         groups = (values[start : start + _VALUES_IN_A_SEARCH] for start in range(0, len(values), _VALUES_IN_A_SEARCH))
         return [(literal_set(group), group) for group in groups]
 

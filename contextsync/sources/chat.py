@@ -104,7 +104,7 @@ class Chat(Timeline):
 
     def use_in_all(self, model: object, *counts: object) -> None:
         """Note the tokens of a whole session, for an agent that counts no single reply. They date from its start."""
-        if any(tokens := [integer_of(count) or 0 for count in counts]):
+        if any(tokens := [max(integer_of(count) or 0, 0) for count in counts]):
             text, time = line_of(id_hash(f"{self.provider} {self.id}")[:6].hex(), tokens), self.counts.first_time
             details = {MODEL: text_of(model), TOTAL: "true"}
             self.keep([Message(USAGE, "assistant", text, 0, None, time, time or 0, USAGE, details)])

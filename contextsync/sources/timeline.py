@@ -23,6 +23,7 @@ from contextsync.sources.values import integer_of, text_of, time_of
 from sync_protocol.records import TURN, Message
 
 _NOTHING_LEFT = "rewound"
+_ID_HASH = hashlib.blake2s(digest_size=8)
 
 
 class NeedsEverythingError(Exception):
@@ -65,7 +66,7 @@ class Timeline:
 
     def is_new(self, name: str) -> bool:
         """Note an id, and tell whether this is its first appearance in the log."""
-        if self.has_seen(name):
+        if name in self.ids or (self.is_partial and self.has_seen(name)):
             return False
         self.ids[name] = None
         return True
@@ -138,8 +139,10 @@ class Timeline:
         counts.turns, counts.depth, counts.leaf = counts.turns + 1, counts.depth + 1, key
         if is_numbered:
             counts.numbered, counts.anchor, counts.actions, counts.other_calls = counts.numbered + 1, key, 0, 0
-        if time:
-            counts.first_time, counts.last_time = min(counts.first_time or time, time), max(counts.last_time or 0, time)
+        if time and (not counts.first_time or time < counts.first_time):
+            counts.first_time = time
+        if time and time > (counts.last_time or 0):
+            counts.last_time = time
 
     def turn(self, key: str) -> Message | None:
         self.depend_on(key)
@@ -186,8 +189,8 @@ class Timeline:
 
     def use(self, reply: object, model: object, *counts: object, time: object = None, delegated: bool = False) -> None:
         """Note a reply's tokens, in the order of Tokens. Its id must be the same wherever the reply is repeated."""
-        numbers = [count if type(count) is int else integer_of(count) or 0 for count in counts]
-        if max(numbers) <= 0 or not reply:
+        numbers = [n if type(n) is int and n >= 0 else max(integer_of(n) or 0, 0) if n else 0 for n in counts]
+        if not (reply and any(numbers)):
             return
         name, model_name = id_hash(str(reply))[:6].hex(), text_of(model)
         key = f"{USAGE}:{name}" if delegated else f"{USAGE}:{self.counts.leaf or ''}:{_short_hash(model_name)}"
@@ -198,13 +201,14 @@ class Timeline:
             earlier = earlier if last.startswith(name) else known.text
             self.messages[key] = replace(known, text=f"{earlier}\n{line}" if earlier else line)
         else:
-            origin = (self.delegated_origin if delegated else self.origin)(key, time_of(time))
+            origin = self.delegated_origin(key, time_of(time)) if delegated else self.origin(key, time_of(time))
             self.messages[key] = replace(origin, kind=USAGE, text=line, details={MODEL: model_name})
 
     # Tool calls
     def origin(self, key: str, time: int | None) -> Message:
         """Return an empty message that follows the latest turn, for a call's work to be made from."""
-        return Message(key, "assistant", "", max(self.counts.depth - 1, 0), self.counts.leaf, time, time or 0)
+        depth = self.counts.depth
+        return Message(key, "assistant", "", depth and depth - 1, self.counts.leaf, time, time or 0)
 
     def delegate(self, time: int | None, thread: str = "") -> None:
         """Note that the latest turn starts a sub-agent."""
@@ -306,7 +310,9 @@ def _up_to(data: bytes, limit: int) -> bytes | None:
 
 
 def id_hash(name: str) -> bytes:
-    return hashlib.blake2s(name.encode(errors="replace"), digest_size=8).digest()
+    digest = _ID_HASH.copy()  # Quicker than giving the size each time.
+    digest.update(name.encode("utf-8", "replace"))
+    return digest.digest()
 
 
 @lru_cache(maxsize=64)

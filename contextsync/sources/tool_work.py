@@ -92,7 +92,8 @@ class Call(msgspec.Struct):
 
 
 def begun(call: Call, counts: Counts, *, awaits_result: bool) -> Iterator[Message]:
-    yield from (with_outcome(step, UNKNOWN) for step in call.activity)
+    for step in call.activity:
+        yield with_outcome(step, UNKNOWN)
     if not call.activity and DELEGATED not in call.origin.details:
         if text := calls.plan(call.tool, call.arguments):
             call.plan = replace(call.origin, key=f"{PLAN}:{counts.approved_plans}", kind=PLAN, text=text)
@@ -150,8 +151,8 @@ def _output(call: Call, origin: Message, counts: Counts, text: str, details: dic
 
 def note_dropped_text(call: Call, sightings: Sightings) -> None:
     """Take what is dropped of a call: an edit's old text, and all that it writes to a place for secrets."""
-    if writes_secrets(call.command):
-        sightings.secret_writes.append(call.command)
+    if (command := call.command) and writes_secrets(command):
+        sightings.secret_writes.append(command)
     if call.activity:
         for change in calls.changes(call.tool, call.arguments):
             sightings.add_text(

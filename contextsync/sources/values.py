@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from contextsync.base.text import storable
 
@@ -23,17 +24,23 @@ def text_of(value: object) -> str:
 
 def time_of(value: object) -> int | None:
     """Read ISO 8601 text, Unix seconds or Unix milliseconds as milliseconds. No zone means UTC."""
-    if isinstance(value, str) and (value[4:5] == "-" or not _UNIX_TIME.fullmatch(value)):
-        try:
-            moment = datetime.fromisoformat(value)
-        except ValueError:
-            return None
-        milliseconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000
-    elif isinstance(value, str | int | float) and not isinstance(value, bool):
-        number = float(value) if isinstance(value, str) else value
-        milliseconds = number if number > 1e12 else number * 1000
-    else:
+    if isinstance(value, str):
+        return _time_in(value)
+    if type(value) is not int and not isinstance(value, float):
         return None
+    milliseconds = value if value > 1e12 else value * 1000
+    return round(milliseconds) if 0 < milliseconds < _YEAR_9999_MS else None
+
+
+@lru_cache(8)  # Each step of a record asks for its time.
+def _time_in(text: str) -> int | None:
+    if text[4:5] != "-" and _UNIX_TIME.fullmatch(text):
+        return time_of(float(text))
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        return None
+    milliseconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000
     return round(milliseconds) if 0 < milliseconds < _YEAR_9999_MS else None
 
 

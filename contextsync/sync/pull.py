@@ -17,7 +17,7 @@ from contextsync.redaction.fields import redacted_again, up_to_date
 from contextsync.sync import shared_rules
 from contextsync.sync.session import Session
 from contextsync.sync.shard_chains import Generation
-from contextsync.sync.vault_state import LogPosition, remember
+from contextsync.sync.vault_state import LogPosition, VaultState, remember
 from sync_protocol.errors import DamageError, RollbackError
 from sync_protocol.manifest import Log, Manifest, check_succession
 from sync_protocol.records import Put, Record
@@ -95,13 +95,14 @@ def _merge_log(session: Session, device: str, shards: Iterable[tuple[Shard, LogP
     """A batch of shards commits together with the position after it."""
     marks = Marks(None, session.known.generation)
 
-    def write(writer: Writer, batch: list[tuple[list[Record], LogPosition]]) -> None:
+    def write(writer: Writer, batch: list[tuple[list[Record], LogPosition]]) -> VaultState:
         for records, _ in batch:
             _merge(session, writer, records, marks)
-        remember(session.db, session.known.with_position(device, batch[-1][1]))
+        remember(session.db, known := session.known.with_position(device, batch[-1][1]))
+        return known
 
-    for _, position in write_in_batches(session.db, starmap(_decoded, shards), write):
-        session.known = session.known.with_position(device, position)
+    for known in write_in_batches(session.db, starmap(_decoded, shards), write):
+        session.known = known
 
 
 def _decoded(shard: Shard, position: LogPosition) -> Item[tuple[list[Record], LogPosition]]:

@@ -210,7 +210,7 @@ def test_an_interrupted_import_goes_on_where_it_stopped(history, tmp_path, monke
     store = storing.store
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(streams, "_BATCH_BYTES", 1)
-        patch.setattr(storing, "store", lambda *given: 1 / 0 if given[2].added == 3 else store(*given))
+        patch.setattr(storing, "store", lambda *a, **named: 1 / 0 if a[2].added == 3 else store(*a, **named))
         history.imports.path(export)
     report = history.imports.path(export)
     assert (report.unchanged, report.added) == (3, 2)

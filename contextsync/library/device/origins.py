@@ -77,16 +77,17 @@ def add_lineage(db: Library, key: ConversationKey, lineage: Lineage, seen: int) 
     age = db.execute("SELECT begun, seen FROM turn_holders WHERE conversation = ? LIMIT 1", (digest,)).fetchone()
     begun, seen = age or (lineage.begun or 0, seen)
     times = {
-        int(hashlib.sha256(f"{key.provider} {name} {moment}".encode()).hexdigest()[:15], 16): moment
+        int.from_bytes(hashlib.sha256(f"{key.provider} {name} {moment}".encode()).digest()[:8]) >> 4: moment
         for name, moment in lineage.turns
     }
-    db.executemany(
-        "INSERT OR IGNORE INTO turn_holders VALUES (?, ?, ?, ?, ?)",
-        [(turn, begun, seen, digest, moment < begun) for turn, moment in times.items()],
+    turns = json.dumps(times)
+    db.execute(
+        "INSERT OR IGNORE INTO turn_holders SELECT CAST(key AS INTEGER), ?, ?, ?, value < ? FROM json_each(?)",
+        (begun, seen, digest, begun, turns),
     )
-    turns = json.dumps(list(times))
     kin = db.execute(
-        "SELECT DISTINCT conversation FROM turn_holders WHERE turn IN (SELECT value FROM json_each(?))", (turns,)
+        "SELECT DISTINCT conversation FROM json_each(?) CROSS JOIN turn_holders ON turn = CAST(key AS INTEGER)",
+        (turns,),
     ).fetchall()
     if len(kin) > 1:
         for (holder,) in kin:

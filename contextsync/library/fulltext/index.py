@@ -71,8 +71,9 @@ class Index:
             if texts:
                 ready = {row: self.prepared.get(texts[row]) or _prepared(texts[row]) for row in sorted(texts)}
                 self._db.execute(
-                    f"INSERT INTO {table} (rowid, text) SELECT CAST(key AS INTEGER), value FROM json_each(?)",
-                    (msgspec.json.encode(ready).decode(),),
+                    f"INSERT INTO {table} (rowid, text)"
+                    " SELECT CAST(key AS INTEGER), value FROM json_each(CAST(? AS TEXT))",
+                    (msgspec.json.encode(ready),),
                 )
                 texts.clear()
 

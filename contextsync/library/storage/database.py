@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +45,7 @@ def open_library(path: Path) -> Iterator[Library]:
             # Sync records what it pushed in a commit, so commits must survive a power cut.
             db.execute("PRAGMA synchronous = FULL")
             db.execute("PRAGMA cache_size = -16000")
-            db.execute("PRAGMA wal_autocheckpoint = 4000")
+            db.execute("PRAGMA wal_autocheckpoint = 6000")
             # Larger than the WAL at a checkpoint, since overwriting it is quicker than growing it again.
             db.execute("PRAGMA journal_size_limit = 64000000")
             yield db
@@ -119,6 +119,12 @@ def is_being_written(db: Library) -> bool:
     finally:
         db.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
     return False
+
+
+def copy_wal_to_library(path: Path) -> None:
+    """Do part of a checkpoint's work beside a writer. If that fails, the writer's own checkpoint does it all."""
+    with suppress(sqlite3.Error), closing(Library(path, "mode=rw")) as db:
+        db.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
 
 def upgrade_lock(path: Path) -> AbstractContextManager[None]:

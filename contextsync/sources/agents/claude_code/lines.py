@@ -6,7 +6,6 @@ Each field admits any JSON value: one of an unexpected type must not cost the me
 
 import re
 from collections import Counter
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -50,8 +49,20 @@ class Block(msgspec.Struct, gc=False):
 _Content = list[Block | _NotAnObject] | Block | _Scalar
 
 
+class CacheWrites(msgspec.Struct, gc=False):
+    ephemeral_1h_input_tokens: object = None
+
+
+class Usage(msgspec.Struct, gc=False):
+    input_tokens: object = None
+    output_tokens: object = None
+    cache_read_input_tokens: object = None
+    cache_creation_input_tokens: object = None
+    cache_creation: CacheWrites | _NotAnObject = None
+
+
 class Body(msgspec.Struct, gc=False):
-    usage: object = None
+    usage: Usage | _NotAnObject = None
     id: object = None
     model: object = None
     content: _Content = None
@@ -104,7 +115,7 @@ class Speech(msgspec.Struct, gc=False):
                 text = typed_text(text) if self.role == "user" else text
                 if text and not text.isspace():
                     texts.append(text)
-            elif isinstance(block, Block) and (text is not block or block.text is not None):
+            elif isinstance(block, Block) and (block.text is not None or block.type == "text"):
                 skipped.update(filter(None, [lost_text(block.type, block.text)]))
         return storable("\n\n".join(texts)) if texts else ""
 
@@ -136,12 +147,14 @@ class Record(msgspec.Struct, gc=False, rename="camel"):
     tool_use_result: Answers | _NotAnObject = None
     data: Progress | _NotAnObject = None
 
-    def blocks(self, of_type: str) -> Iterator[tuple[int, Block]]:
-        """Yield the message's calls or results, each with its place among its blocks."""
+    def blocks(self, of_type: str) -> list[tuple[int, Block]]:
+        """List the message's calls or results, each with its place among its blocks."""
         content = self.message.content if isinstance(self.message, Body) else None
+        found = []
         for index, block in enumerate(content if isinstance(content, list) else (content,)):
             if isinstance(block, Block) and block.type == of_type:
-                yield index, block
+                found.append((index, block))
+        return found
 
     def request(self) -> str:
         """Return a user record's text with all that Claude Code added to it, or nothing for a tool's result."""

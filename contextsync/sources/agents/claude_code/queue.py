@@ -46,6 +46,8 @@ class Queue:
 
     def repeats(self, text: str, *, is_attachment: bool) -> bool:
         """Take note of a user row, and tell whether its text is a turn already."""
+        if not (self._taken or is_attachment):
+            return False
         text = text.strip()
         if taken := [queued for queued in self._taken if queued.text.strip() == text]:
             self._taken.remove(taken[0])

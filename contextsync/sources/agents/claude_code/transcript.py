@@ -10,7 +10,17 @@ from contextsync.base.kinds import PATH, SUCCESS
 from contextsync.base.projects import relative_path
 from contextsync.redaction.secret_places import is_secret_file
 from contextsync.sources import calls, task_list, tool_work
-from contextsync.sources.agents.claude_code.lines import SHELL_TOOLS, Answers, Attachment, Block, Body, Record, Speech
+from contextsync.sources.agents.claude_code.lines import (
+    SHELL_TOOLS,
+    Answers,
+    Attachment,
+    Block,
+    Body,
+    CacheWrites,
+    Record,
+    Speech,
+    Usage,
+)
 from contextsync.sources.agents.claude_code.queue import Queue
 from contextsync.sources.agents.claude_code.typed_text import FROM_AN_AGENT, typed_text
 from contextsync.sources.branching import Branching
@@ -24,7 +34,6 @@ from sync_protocol.records import Message
 
 _AGENT_TAG = re.compile(r"</?(?:teammate|agent|cross-session)-message\b[^>]*>")
 _AGENT_NAME = re.compile(r"""<[\w-]+-message\b[^>]*?\b(?:teammate_id|from)=["']([^"']+)|<summary>Agent "([^"]+)""")
-_TOKENS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _EXIT_CODE = re.compile(r"exit code (\d+)\)?$")
 
 
@@ -69,12 +78,12 @@ class Transcript:
             self._labels = labels
             self._take_labels(record)
         chat.lineage.begun = chat.lineage.begun or time_of(record.timestamp)
-        request = record.request()
+        request = record.request() if record.type == "user" else ""
         if request or record.attachment:
             self._take_evidence(record, uuid, request)
         if uuid and record.is_sidechain is not True:
             self._follow(record, uuid, request)
-        if delegated := record.delegated():
+        if (record.data or record.is_sidechain) and (delegated := record.delegated()):
             self._labels = None  # The sub-agent may stand elsewhere.
             for typed in self._take_delegated(delegated):
                 key = f"typed:{uuid or self._log.line_number}"
@@ -138,8 +147,9 @@ class Transcript:
         if not speech.is_readable():
             chat.skip("message without content")
             return
-        answered = self._take_results(record) if speech.role == "user" else []
-        if speech.is_one_result() and not answered:  # A third of all lines.
+        has_results = speech.role == "user" and not isinstance(speech.content, str)
+        answered = self._take_results(record) if has_results else ()
+        if has_results and speech.is_one_result() and not answered:  # A third of all lines.
             return
         time = time_of(record.timestamp)
         key, text = uuid or f"line-{self._log.line_number}-{time or 0}", speech.text(chat.skipped)
@@ -207,9 +217,19 @@ class Transcript:
         return self._take_results(record)
 
     def _take_usage(self, record: Record, *, delegated: bool = False) -> None:
-        if isinstance(body := record.message, Body) and isinstance(usage := body.usage, dict):
-            counts = *map(usage.get, _TOKENS), dig(usage, "cache_creation", "ephemeral_1h_input_tokens")
-            self._chat.use(body.id or record.uuid, body.model, *counts, time=record.timestamp, delegated=delegated)
+        if isinstance(body := record.message, Body) and isinstance(usage := body.usage, Usage):
+            writes = usage.cache_creation
+            self._chat.use(
+                body.id or record.uuid,
+                body.model,
+                usage.input_tokens,
+                usage.output_tokens,
+                usage.cache_read_input_tokens,
+                usage.cache_creation_input_tokens,
+                writes.ephemeral_1h_input_tokens if isinstance(writes, CacheWrites) else None,
+                time=record.timestamp,
+                delegated=delegated,
+            )
 
     def _begin_call(self, block: Block, origin: Message) -> None:
         steps = []
@@ -228,7 +248,7 @@ class Transcript:
             call = self._chat.open_call(name)
             if call and call.tool == "Read" and not (failed or call.has_secret_file):
                 self._chat.drop_call(name)  # A quarter of all lines, and nothing more to keep.
-                self._chat.keep(tool_work.with_outcome(step, SUCCESS) for step in call.activity)
+                self._chat.keep([tool_work.with_outcome(step, SUCCESS) for step in call.activity])
                 self._chat.sightings.add_text(text_of(block.content))
                 continue
             output = text_of(block.content) or text_in(block.content)
