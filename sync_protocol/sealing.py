@@ -20,8 +20,9 @@ NONCE = bytes(12)
 _LENGTH_BYTES = 4
 _SMALLEST_PADDED_BYTES = 256
 _COMPRESSION_LEVEL = 9
-# From this size on, a shallower search for longer matches takes a third less time, and loses under 1%.
-_LARGE_BYTES, _SETTINGS_FOR_LARGE = 1 << 20, {"hash_log": 20, "min_match": 6, "search_log": 3}
+# From this size on, a greedy search for longer matches takes half the time, and loses about 5%.
+_LARGE_BYTES = 1 << 20
+_SETTINGS_FOR_LARGE = {"strategy": zstandard.STRATEGY_GREEDY, "hash_log": 19, "min_match": 6, "search_log": 3}
 
 
 @dataclass(frozen=True)

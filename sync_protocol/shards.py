@@ -49,16 +49,16 @@ def open_shard(sealed: bytes, key: VaultKey, *, generation: str, path: str) -> S
 
 def cut_into_shards(records: Iterable[Record]) -> Iterator[bytes]:
     """Encode records as JSON Lines, in batches near the target size."""
-    batch = bytearray()
+    lines, size = list[bytes](), 0
     for record in records:
-        for part in _split(record):
-            line = msgspec.json.encode(part) + b"\n"
-            if batch and len(batch) + len(line) > TARGET_SHARD_BYTES:
-                yield bytes(batch)
-                batch.clear()
-            batch += line
-    if batch:
-        yield bytes(batch)
+        for line in map(msgspec.json.encode, _split(record)):
+            if lines and size + len(line) >= TARGET_SHARD_BYTES:
+                yield b"\n".join([*lines, b""])
+                lines, size = [], 0
+            lines.append(line)
+            size += len(line) + 1
+    if lines:
+        yield b"\n".join([*lines, b""])
 
 
 def _split(record: Record) -> Iterator[Record]:

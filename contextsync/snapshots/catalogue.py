@@ -29,7 +29,7 @@ class Known(NamedTuple):
     is_checked_out: bool
 
 
-def everything(store: Store, own: str, devices: Mapping[str, Log]) -> list[Known]:
+def everything(store: Store, own: str, devices: Mapping[str, Log], *, only_ends: bool = False) -> list[Known]:
     """List each snapshot before those that it descends from. Clocks order only the rest, for display."""
     ledger, found, ends = store.ledger, [], store.ends()
     end_ids, open_lines = {end.id for end in ends}, {end.line for end in ends if not end.is_empty}
@@ -50,7 +50,7 @@ def everything(store: Store, own: str, devices: Mapping[str, Log]) -> list[Known
         ancestors = [taken[name] for name in taken.keys() & known.about.ancestors.split()]
         return max([known.about.taken, *ancestors]), len(ancestors), known.about.taken
 
-    return sorted(found, key=rank, reverse=True)
+    return sorted((known for known in found if known.is_end or not only_ends), key=rank, reverse=True)
 
 
 def project_id(snapshot: Description) -> ProjectId:

@@ -53,6 +53,10 @@ class Checkout(Git):
         shallow = self.common_dir / "shallow"
         return shallow.read_text("ascii").split() if shallow.exists() else []
 
+    def is_partial_clone(self) -> bool:
+        """If so, it lacks objects that its remote has, and Git may go there for any that it is asked about."""
+        return any(self.common_dir.glob("objects/pack/*.promisor"))
+
     def require_settled(self) -> None:
         """Git is asked for the refs, since reftable keeps them in no file of their own."""
         answers = self.text("cat-file", "--batch-check", given=separated(_REFS_UNDER_WAY, "\n")).split("\n")

@@ -96,6 +96,9 @@ def delete_landed(store: Store, place: Workplace, checkout: Checkout, refs: Refs
     own = store.described(*(name for name, origin in store.ledger.kept.items() if origin == folder))
     ended = [found for found in own if not found.is_empty and found.line not in open_lines]
     if place.landing_check != (stamp := hashed(refs.remote, [found.id for found in ended])):
+        if not checkout.is_partial_clone():  # Most drafts were never committed, which one question shows.
+            present = {"", *trees.sizes(checkout, {change.blob for found in ended for change in found.changes} - {""})}
+            ended = [found for found in ended if all(change.blob in present for change in found.changes)]
         pushed_since = cache(partial(_pushed_since, checkout))  # A line's snapshots mostly share their base.
         store.delete(found.id for found in ended if _has_landed(checkout, found, pushed_since))
         place.landing_check = stamp

@@ -5,6 +5,9 @@ import shutil
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import lru_cache
+from itertools import repeat
+from operator import contains
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,6 +28,8 @@ T = TypeVar("T")
 
 _PATIENCE_SECONDS = 900
 _MOST_ENDED = 1000
+_read_description = lru_cache(1000)(read_description)
+"""One push opens the store several times."""
 
 
 class Store:
@@ -67,8 +72,8 @@ class Store:
         return (self._files / name).exists()
 
     def read(self, name: str) -> bytes:
-        with file_errors(self._files / name):
-            return (self._files / name).read_bytes()
+        with file_errors(file := self._files / name):
+            return file.read_bytes()
 
     def write(self, name: str, data: bytes) -> None:
         write_file(self._files / name, data)
@@ -87,7 +92,7 @@ class Store:
         """Leave out those that are not here."""
         for name in set(names) - set(self._descriptions):
             with suppress(ContextSyncError, ProtocolError):
-                self._descriptions[name] = read_description(self.read(name))
+                self._descriptions[name] = _read_description(self.read(name))
         return [self._descriptions[name] for name in names if name in self._descriptions]
 
     def objects(self, *parts: str) -> Iterator[GitObject]:
@@ -184,8 +189,9 @@ def changing(paths: Paths, kind: Kind = "snapshots", *, wait: float = _PATIENCE_
 
 def latest_of(snapshots: Sequence[Description]) -> list[Description]:
     """Keep those from which none of the others descends."""
-    earlier = {name for found in snapshots for name in found.ancestors.split()}
-    return [found for found in snapshots if found.name not in earlier]
+    # The longest ancestry names nearly all the others, so few searches go beyond it.
+    ancestries = sorted((found.ancestors for found in snapshots), key=len, reverse=True)
+    return [found for found in snapshots if not any(map(contains, ancestries, repeat(found.name)))]
 
 
 def workplace_at(ledger: Ledger, root: Path, project: str) -> Workplace:

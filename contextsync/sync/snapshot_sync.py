@@ -25,7 +25,7 @@ class SnapshotSync(SideSync):
     def _prepare_following(self, *, may_wait: bool) -> None:
         """A hook never waits for the network, so what it may apply is fetched now, with the commits that it needs."""
         store = Store(self._profile.paths)
-        for wanted in catalogue.offered_anywhere(store, self.known(store)):
+        for wanted in catalogue.offered_anywhere(store, self.known(store, only_ends=True)):
             is_fetched = all(wanted.about.id in place.fetched_for for place in store.ledger.workplaces.values())
             if not (is_fetched and store.is_whole(wanted.about)):
                 with (
@@ -41,10 +41,10 @@ class SnapshotSync(SideSync):
         taking.take_all(self._profile)
         return self.publish()
 
-    def known(self, store: Store) -> list[Known]:
+    def known(self, store: Store, *, only_ends: bool = False) -> list[Known]:
         with self._profile.searching() as db:
             vault, own = vault_state.recall(db), state.read(db).device
-        return catalogue.everything(store, own, vault.manifest.devices) if vault else []
+        return catalogue.everything(store, own, vault.manifest.devices, only_ends=only_ends) if vault else []
 
     def download(self, wanted: Known) -> None:
         with self._exchanging(self.session()) as exchange:
@@ -67,4 +67,4 @@ class SnapshotSync(SideSync):
             taking.enforced_policy(self._profile, store)
 
     def _after_exchange(self, store: Store) -> None:
-        catalogue.note_waiting(store, self.known(store))
+        catalogue.note_waiting(store, self.known(store, only_ends=True))

@@ -1,5 +1,6 @@
 """Become the profile's worker, unless the running one takes this process's request."""
 
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -16,7 +17,10 @@ os.chdir(folder)  # Leave the agent's folder, or it could not be deleted or unmo
 while request.exists():
     with suppress(BusyError), locked(folder / LOCK, wait=0.05, busy=""):
         if request.exists():
+            gc.disable()  # Imports create many objects but no garbage.
             from contextsync.worker.jobs import work
 
+            gc.freeze()
+            gc.enable()
             work(folder, request)
         break

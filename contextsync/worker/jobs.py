@@ -5,9 +5,10 @@ import logging
 import os
 from collections import defaultdict
 from contextlib import ExitStack, suppress
+from functools import cached_property
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from contextsync import worker
 from contextsync.base.locks import is_locked
@@ -15,8 +16,6 @@ from contextsync.base.paths import locate
 from contextsync.base.processes import lower_priority
 from contextsync.errors import ContextSyncError
 from contextsync.features import pickers
-from contextsync.importing.scan import changed_stores
-from contextsync.importing.service import Imports
 from contextsync.library.device import invitation
 from contextsync.library.lookup import problems
 from contextsync.library.profile import Profile
@@ -29,8 +28,10 @@ from contextsync.worker import FAILED, NEW, TAKEN, leases
 from contextsync.worker.schedule import FIRST_LOOK_SECONDS, LATE_LOOK_SECONDS, Clock, Job, Schedule
 from contextsync.worker.watching import Checkouts, Inbox, Sources, Transcript
 
-log = logging.getLogger("contextsync")
+if TYPE_CHECKING:
+    from contextsync.importing.service import Imports
 
+log = logging.getLogger("contextsync")
 _TICK_SECONDS, _WATCH_SECONDS, _BUSY_SECONDS = 0.05, 1, 0.25
 _IDLE_TICK_SECONDS, _EMBEDDING_SECONDS = 0.2, 1
 _SHORTEST_LIVE_MINUTES = 15
@@ -71,8 +72,7 @@ class Worker:
     def __init__(self, profile: Profile, clock: Clock) -> None:
         self._profile, self._clock, self._schedule = profile, clock, Schedule(clock)
         self._folder = profile.paths.folder / worker.FOLDER
-        self._imports = Imports(profile)
-        self._sync = Sync(profile, None, before_files=self._imports.refresh_if_private)
+        self._sync = Sync(profile, None, before_files=lambda: self._imports.refresh_if_private())
         self._sources, self._inbox = Sources(), Inbox(profile.paths.inbox)
         self._checkouts = Checkouts(profile)
         self._waiting: dict[Job, dict[Path, Request]] = defaultdict(dict)
@@ -83,6 +83,13 @@ class Worker:
         self._has_synced = False
         self._live_read_at = self._data_version = 0.0
         self._complaints: dict[Job, str] = {}
+
+    @cached_property
+    def _imports(self) -> "Imports":
+        """Loaded late, since `resume` waits for a worker that only pulls."""
+        from contextsync.importing.service import Imports
+
+        return Imports(self._profile)
 
     def run(self, first: Path) -> None:
         """Call it with the worker's lock."""
@@ -190,8 +197,8 @@ class Worker:
                 self._watch()
             case Job.IMPORT:
                 self._import()
-            case Job.LATE_LOOK if changed_stores(self._db):
-                self._schedule.add(Job.IMPORT)
+            case Job.LATE_LOOK:
+                self._look_again()
             case Job.PUSH if is_awaited or self._syncs():
                 self._push(is_awaited=is_awaited)
             case Job.PULL if is_awaited or self._syncs():
@@ -220,6 +227,12 @@ class Worker:
         self._schedule.add(Job.PUSH)
         self._schedule.add(Job.TIDY)
         self._imports.refresh()
+
+    def _look_again(self) -> None:
+        from contextsync.importing.scan import changed_stores
+
+        if changed_stores(self._db):
+            self._schedule.add(Job.IMPORT)
 
     def _pull(self) -> None:
         self._schedule.add(Job.TIDY)

@@ -7,18 +7,20 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from contextsync.base.files import make_private_folder
 from contextsync.base.git import Git, GitError
 from contextsync.errors import ContextSyncError
-from contextsync.importing.scan import watched_stores
-from contextsync.importing.service import Imports
 from contextsync.library.device import approvals
 from contextsync.library.profile import Profile
 from contextsync.library.storage.database import Library
 from contextsync.snapshots.status import fingerprint, refs_of, status_of
 from contextsync.snapshots.store import Store
 from contextsync.worker import size_of
+
+if TYPE_CHECKING:
+    from contextsync.importing.service import Imports
 
 _RELIST_SECONDS = 300
 """A network drive sends no events, and an agent may be installed later."""
@@ -81,6 +83,8 @@ class Sources:
     def _watch(self, db: Library) -> None:
         import watchfiles
 
+        from contextsync.importing.scan import watched_stores
+
         stores, roots = watched_stores(db, [], [])
         files = {file for store in stores for file in store.agent.files(store.path)}
         self._files = set(map(os.path.realpath, files))
@@ -134,7 +138,7 @@ class Inbox:
         self._folder = folder
         self._sizes: dict[Path, tuple[int, int]] = {}
 
-    def empty(self, imports: Imports) -> None:
+    def empty(self, imports: "Imports") -> None:
         """Import each file once it has stopped growing, and then move it aside, never deleting it."""
         make_private_folder(self._folder)
         before, self._sizes = self._sizes, {}

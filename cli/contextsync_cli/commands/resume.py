@@ -5,12 +5,14 @@ import signal
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
 from contextsync import ContextSyncError, History, worker
+from contextsync.base.git import load_gitpython
 from contextsync.base.text import first_few
 from contextsync.features.resume import launching
 from contextsync.library.storage import state
@@ -50,6 +52,8 @@ def resume(
     history = opening.history()
     with _pulling(history), suppress(ContextSyncError):
         history.imports.refresh()
+        if apply is not False and history.paths.snapshots.exists():
+            _load_snapshot_code()
     picker = Picker(history, (folder or Path.cwd()).expanduser().absolute())
     asks = prompts.has_terminal() and not (yes or as_json)
     conversation = picker.choose(" ".join(wanted or ()), asks=asks)
@@ -116,6 +120,12 @@ class _Code(NamedTuple):
     outcome: "Applied | None"
     folder: Path | None
     warnings: list[str]
+
+
+def _load_snapshot_code() -> None:
+    """It is slow to import, and waiting for the pull leaves time for that."""
+    import_module("contextsync_cli.applying")
+    load_gitpython()
 
 
 def _bring_code(

@@ -1,16 +1,19 @@
 """Read records back out of the library, and track which of them the vault holds."""
 
 from collections.abc import Iterator
+from functools import cache
 
 from contextsync.library.changes.writer import removals_where
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library
-from contextsync.library.storage.rows import MESSAGE_COLUMNS, Copy, copies_where, message_from
+from contextsync.library.storage.rows import MESSAGE_COLUMNS, Copy, copies_where, decode_details
 from contextsync.library.storage.schema import MARKED_TABLES, SLOT_BITS, rows_of
 from contextsync.results import Count
 from sync_protocol.records import TURN, Clear, ConversationKey, Header, Message, Put, Record
 
 _SHARED = "(pending IS NOT NULL OR generation IS NOT NULL)"
+_UNPUBLISHED = "(pending IS NOT NULL OR id IN (SELECT copy FROM holdings WHERE pending IS NOT NULL))"
+"""Of copies."""
 _COPY_BATCH = 500
 
 
@@ -23,8 +26,7 @@ def count_unpublished(db: Library) -> int:
     return int(
         db.execute(
             "SELECT (SELECT count(*) FROM removals WHERE pending IS NOT NULL) + count(DISTINCT conversation)"
-            " FROM copies WHERE id IN (SELECT id FROM copies WHERE pending IS NOT NULL"
-            " UNION SELECT copy FROM holdings WHERE pending IS NOT NULL)"
+            f" FROM copies WHERE {_UNPUBLISHED}"
         ).fetchone()[0]
     )
 
@@ -35,7 +37,6 @@ def count_unpublished_removals(db: Library) -> int:
 
 def by_project(db: Library, *, leaving: bool) -> dict[str, Count]:
     """Count what the next push would send, or else what is local-only."""
-    copies = "pending IS NOT NULL OR id IN (SELECT copy FROM holdings WHERE pending IS NOT NULL)"
     held = f"h.message BETWEEN c.id << {SLOT_BITS} AND ((c.id + 1) << {SLOT_BITS}) - 1 AND h.pending IS NOT NULL"
     sent = (
         f"(SELECT count(*) FROM holdings h CROSS JOIN messages m ON m.id = h.message WHERE {held} AND kind = '{TURN}')"
@@ -43,7 +44,8 @@ def by_project(db: Library, *, leaving: bool) -> dict[str, Count]:
     rows = db.execute(
         f"SELECT ifnull(nullif(project, ''), '(' || provider || ')'), count(*), sum({sent if leaving else 'turns'})"
         " FROM conversations c WHERE id IN"
-        f" (SELECT conversation FROM copies WHERE {copies if leaving else f'NOT {_SHARED}'}) GROUP BY 1 ORDER BY 2 DESC"
+        f" (SELECT conversation FROM copies WHERE {_UNPUBLISHED if leaving else f'NOT {_SHARED}'})"
+        " GROUP BY 1 ORDER BY 2 DESC"
     )
     return {name: Count(conversations=count, messages=turns) for name, count, turns in rows}
 
@@ -56,11 +58,7 @@ def removes_something(db: Library, *, only_unpublished: bool) -> bool:
 def unpublished_records(db: Library) -> Iterator[Record]:
     """Removals come first, so that a reader never stores what they ban."""
     yield from removals_where(db, "pending IS NOT NULL")
-    for copy in _copies(
-        db,
-        "id IN (SELECT id FROM copies WHERE pending IS NOT NULL"
-        " UNION SELECT copy FROM holdings WHERE pending IS NOT NULL)",
-    ):
+    for copy in _copies(db, _UNPUBLISHED):
         yield from _puts(db, copy, "h.pending IS NOT NULL")
 
 
@@ -118,12 +116,15 @@ def _puts(db: Library, copy: Copy, condition: str) -> Iterator[Put]:
         ).fetchone()
     )
     by_rules: dict[int, list[Message]] = {copy.rules: []} if copy.header else {}
-    for rules, *columns in db.execute(
-        f"SELECT h.rules, {MESSAGE_COLUMNS} FROM holdings h CROSS JOIN messages m ON m.id = h.message"
+    rows = db.execute(
+        f"SELECT {MESSAGE_COLUMNS}, h.rules FROM holdings h CROSS JOIN messages m ON m.id = h.message"
         f" WHERE h.copy = ? AND {condition} ORDER BY h.message",
         (copy.row,),
-    ):
-        by_rules.setdefault(rules, []).append(message_from(columns))
+    )
+    decoded = cache(decode_details)  # Most repeat.
+    for name, role, text, position, parent, time, revision, kind, details, rules in rows:
+        message = Message(name, role, text, position, parent, time, revision, kind, decoded(details))
+        by_rules.setdefault(rules, []).append(message)
     for rules, messages in by_rules.items():
         # The header goes only in the put of its own rules' version. Other puts get an empty one, which never wins.
         header = copy.header if copy.header and rules == copy.rules else Header(revision=-1)
