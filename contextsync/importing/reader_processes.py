@@ -57,7 +57,9 @@ def _subprocess(batch: Batch) -> Iterator[Iterator[Encoded]]:
     """Yield the same events as encoded_here, from a subprocess. If it dies, the remaining jobs run here."""
     # multiprocessing would run the calling script again, and a thread would share one core.
     package_parent = str(Path(__file__).parents[2])
-    program = f"import sys; sys.path.append({package_parent!r}); from {__name__} import serve; serve()"
+    # It takes its jobs before the slow import, so that the next process can be started meanwhile.
+    beginning = f"import sys; jobs = sys.stdin.buffer.read(); sys.path.append({package_parent!r})"
+    program = f"{beginning}; from {__name__} import serve; serve(jobs)"
     process = subprocess.Popen(
         [sys.executable, "-P", "-c", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
     )
@@ -80,10 +82,10 @@ def _subprocess(batch: Batch) -> Iterator[Iterator[Encoded]]:
             process.kill()
 
 
-def serve() -> None:
+def serve(jobs: bytes) -> None:
     gc.freeze()
     gc.set_threshold(50_000)
-    batch = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=Batch)
+    batch = msgspec.msgpack.decode(jobs, type=Batch)
     # Buffered whatever PYTHONUNBUFFERED says, since a signal can cut an unbuffered write short.
     pipe = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Keep a plug-in's printing out of the event stream.

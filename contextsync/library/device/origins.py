@@ -1,10 +1,11 @@
 """Which conversations were made from which, and what was forgotten in those."""
 
 import hashlib
-import json
 import time
 from collections.abc import Iterable
 from enum import IntEnum
+
+import msgspec
 
 from contextsync.base.sightings import Lineage
 from contextsync.library.storage.database import Library
@@ -80,7 +81,7 @@ def add_lineage(db: Library, key: ConversationKey, lineage: Lineage, seen: int) 
         int.from_bytes(hashlib.sha256(f"{key.provider} {name} {moment}".encode()).digest()[:8]) >> 4: moment
         for name, moment in lineage.turns
     }
-    turns = json.dumps(times)
+    turns = msgspec.json.encode(times).decode()
     db.execute(
         "INSERT OR IGNORE INTO turn_holders SELECT CAST(key AS INTEGER), ?, ?, ?, value < ? FROM json_each(?)",
         (begun, seen, digest, begun, turns),

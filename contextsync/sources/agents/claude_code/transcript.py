@@ -161,7 +161,7 @@ class Transcript:
                     chat.add_turn(f"typed:{key}:{place}", "user", typed, time, is_numbered=False)
             if not text and isinstance(speech.content, str):
                 self._take_notification(key, time, text_of(speech.content))
-            elif FROM_AN_AGENT.match(text):
+            elif "-message" in text and FROM_AN_AGENT.match(text):
                 report = tool_work.report(chat.origin(key, time), _AGENT_TAG.sub("", text).strip(), _sender_of(text))
                 chat.keep([tool_work.void(key), report])
             elif not (text and self._queue.repeats(text, is_attachment=record.type == "attachment")):
