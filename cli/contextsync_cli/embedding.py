@@ -1,16 +1,33 @@
 """Turn on search by meaning during `setup`, without a long wait and without failing for want of a download."""
 
+import subprocess
+import sys
+
 from contextsync import ContextSyncError, History, worker
 from contextsync.base.settings import prefer_hybrid
 from contextsync.search.semantic import choice
 from contextsync_cli import opening, output
 from contextsync_cli.output import count
 
+Download = subprocess.Popen[bytes]
 
-def set_up(history: History) -> None:
+
+def begin_download(history: History) -> Download | None:
+    """Fetch the model while the rest of `setup` goes on. If that fails, `set_up` tries again and says why."""
+    if not choice.has_extra() or _own_choice():
+        return None
+    program = "import pathlib, sys; from contextsync.search.semantic.models import download"
+    program += "; download(sys.argv[1], pathlib.Path(sys.argv[2]))"
+    command = [sys.executable, "-P", "-c", program, choice.RECOMMENDED_MODEL, str(history.paths.models)]
+    return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+
+def set_up(history: History, download: Download | None) -> None:
     choice.require_extra()
-    with opening.profile().library() as db:
-        own_choice = choice.recall(db)
+    if download and download.poll() is None:
+        output.warn("Search by words works now. The model for search by meaning is still being downloaded…")
+        download.wait()
+    own_choice = _own_choice()
     try:
         _embed(history, None if own_choice else choice.RECOMMENDED_MODEL)
     except ContextSyncError as error:
@@ -23,6 +40,11 @@ def set_up(history: History) -> None:
         output.warn(str(error), f"The built-in model, which finds less, is used instead. {later}.")
         _embed(history, None)
     prefer_hybrid(history.paths.settings)
+
+
+def _own_choice() -> choice.Choice | None:
+    with opening.profile().library() as db:
+        return choice.recall(db)
 
 
 def _embed(history: History, model: str | None) -> None:

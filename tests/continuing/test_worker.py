@@ -21,6 +21,7 @@ from contextsync.worker import leases
 from contextsync.worker.jobs import Worker
 from contextsync.worker.schedule import Clock, Job, Schedule
 from support.chats import append_turns, chatgpt_chat
+from support.devices import cli_json
 from support.host import CrashError, MemoryRemote
 from support.sessions import checkout
 from support.systems import needs_posix
@@ -244,5 +245,6 @@ def test_embedding_goes_on_until_it_is_done_and_the_status_says_how_far_it_is(la
     laptop.chat("s1", *(f"turn {number}" for number in range(100)))
     laptop.embed(seconds=0)
     assert "has read 32 of 100 messages" in laptop.cli("sync", "status").stdout
+    assert cli_json("sync", "status", env=laptop.env)["embedding"] == {"done": 32, "total": 100}
     run(laptop)
     assert lowered and "has read" not in laptop.cli("sync", "status").stdout

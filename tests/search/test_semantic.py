@@ -8,7 +8,8 @@ import pytest
 
 from contextsync import ContextSyncError
 from support.chats import append_turns, found
-from support.devices import cli_json
+from support.devices import cli, cli_json
+from support.waiting import eventually
 
 pytest.importorskip("tokenizers", reason="needs the extra contextsync[semantic]")
 
@@ -51,6 +52,24 @@ def test_wordllama_finds_by_meaning_even_at_the_end_of_a_long_turn(library, scra
     assert found(library, "dog destroys furniture") == []
     assert found(library, "dog destroys furniture", mode="hybrid")[0] == "pets"
     assert found(library, "cat claws drapes", mode="hybrid")[0] == "long"
+
+
+def test_setup_without_the_hub_says_so_and_uses_the_built_in_model(library):
+    if not find_spec("wordllama"):
+        pytest.skip("needs WordLlama")
+    assert "The built-in model, which finds less, is used instead" in cli("setup", "--yes", "--embed").stderr
+    assert found(library, "dog destroys furniture")[0] == "pets"
+
+
+@pytest.mark.downloads
+def test_setup_fetches_the_model_beside_its_other_work_and_the_worker_embeds(history, scratch_home):
+    append_turns(scratch_home, "many", *(f"Step {number} of the build" for number in range(100)), CHATS["pets"])
+    append_turns(scratch_home, "later", *(f"Release {number} is out" for number in range(100)))
+    done = cli("setup", "--yes", "--embed", env=HUB_ACCESS, as_process=True)
+    assert "in the background" in done.stderr and "built-in model" not in done.stderr
+    assert "%|" not in done.stderr  # The hub's progress bar would show that setup itself had downloaded it.
+    eventually(lambda: "has read" not in cli("sync", "status").stdout)
+    assert "puppy" in history.search("dog destroys furniture").results[0].snippet
 
 
 @pytest.mark.downloads

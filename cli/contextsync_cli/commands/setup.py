@@ -86,6 +86,7 @@ def setup(
         catalogue.detected(), hooks, with_pickers, embed, with_service, snapshots, dotfiles=dotfiles and not is_guest
     )
     accepted = planning.recommended(history, plan) if asks else None
+    download = embedding.begin_download(history) if (accepted or plan).embed and not dry_run else None
     if accepted.keeps_all if accepted else asks and planning.is_new_profile() and planning.wants_everything_kept():
         history.imports.keep("all")
     if dry_run:
@@ -120,7 +121,7 @@ def setup(
     if asks and not accepted:
         plan = planning.extras(history, plan)
     if not dry_run:
-        _carry_out(history, plan)
+        _carry_out(history, plan, download)
     if plan.service:
         tell(f"Service: {service(history.paths).path}")
     if asks and not history.sync.status().configured:
@@ -229,13 +230,13 @@ def _import(history: History, *, yes: bool, all_future: bool, everything: bool) 
     return report
 
 
-def _carry_out(history: History, plan: Plan) -> None:
+def _carry_out(history: History, plan: Plan, download: embedding.Download | None) -> None:
     if plan.pickers:
         pickers.turn_on(opening.profile())
     elif plan.pickers is False:
         pickers.turn_off(opening.profile())
     if plan.embed:
-        embedding.set_up(history)
+        embedding.set_up(history, download)
     if plan.service:
         output.warn(*service(history.paths).install())
 

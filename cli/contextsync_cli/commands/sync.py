@@ -155,7 +155,9 @@ def status(as_json: Json = False, _profile: Profile = None) -> None:
             lines += ["", "Search by meaning has read {:,} of {:,} messages, the newest first.".format(*embedded)]
     if now.last_error:
         lines += ["", f"The last attempt failed: {now.last_error}"]
-    output.report(vars(now) | {"behind": behind}, *lines, *map(str, behind), *now.notices, as_json=as_json)
+    embedding = embedded and {"done": embedded[0], "total": embedded[1]}
+    outcome = vars(now) | {"behind": behind, "embedding": embedding}
+    output.report(outcome, *lines, *map(str, behind), *now.notices, as_json=as_json)
 
 
 @sync.command(epilog=examples("sync invite ci --days 90 --repo you/guest-uploads"))
