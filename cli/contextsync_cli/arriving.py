@@ -1,5 +1,7 @@
 """The last step of `setup`: one question for unfinished code, and for all that waits in the vault."""
 
+from pathlib import Path
+
 from contextsync import ContextSyncError, History
 from contextsync.features import arrival
 from contextsync.features.arrival import Clone
@@ -8,17 +10,17 @@ from contextsync_cli import applying, installing, opening, output, prompts
 from contextsync_cli.output import line
 
 
-def offer(history: History, *, has_snapshots: bool) -> bool:
+def offer(history: History, checkouts: list[Path], *, has_snapshots: bool) -> bool:
     """Code is not redacted, and skills can run code, so they get a question even after the recommended plan.
 
     Return whether snapshots are to be turned on.
     """
     carried, asks_for_code = history.dotfiles, not (has_snapshots or history.snapshots.are_on())
     history.snapshots.pull()
-    clones, waiting = arrival.with_unfinished_work(opening.profile()), []
+    clones, waiting = arrival.with_unfinished_work(opening.profile(), checkouts), []
     if carried.are_on():
         carried.pull()
-        carried.add_checkouts(arrival.checkouts_here())
+        carried.add_checkouts(checkouts)
         waiting = [item for item in carried.items() if item.state in ("new", "changed")]
         waiting = [item for item in waiting if not item.obstacle or (item.project and clones)]
     if waiting:

@@ -4,7 +4,10 @@ import getpass
 import os
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
+
+import typer
 
 from contextsync import PassphraseError, UsageError
 from contextsync.base.programs import has_terminal as has_terminal
@@ -30,6 +33,12 @@ def confirm(question: str, *, yes: bool, flag: str = "--yes", default: bool = Fa
         return True
     answer = ask(f"{question} [{'Y/n' if default else 'y/N'}]", otherwise=f"Pass {flag} to go ahead.")
     return answer.lower() in ("y", "yes") or (default and not answer)
+
+
+def confirm_replacing(file: Path, *, yes: bool) -> None:
+    """Exit unless the file is missing or empty, or may be replaced."""
+    if file.is_file() and file.stat().st_size and not confirm(f"Replace {file}?", yes=yes):
+        raise typer.Exit(1)
 
 
 def secret_text() -> str:

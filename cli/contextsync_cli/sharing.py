@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import typer
-
 from contextsync import History
 from contextsync.base.files import write_file
 from contextsync_cli import opening, output, prompts
@@ -39,7 +37,6 @@ def write_page(
         output.warn(holds)
         output.write_document(page_of(shared))
         return
-    if target.is_file() and target.stat().st_size and not prompts.confirm(f"Replace {target}?", yes=yes):
-        raise typer.Exit(1)
+    prompts.confirm_replacing(target, yes=yes)
     write_file(target, page_of(shared).encode())
     output.report({"path": target, "holds": shared.contents()}, f"Wrote {target}.", holds, as_json=as_json)

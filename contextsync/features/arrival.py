@@ -57,15 +57,13 @@ def checkouts_here() -> list[Path]:
     return [folder for folder in folders_in_home() if os.path.lexists(folder / ".git")]
 
 
-def with_unfinished_work(profile: Profile) -> list[Clone]:
+def with_unfinished_work(profile: Profile, checkouts: Sequence[Path]) -> list[Clone]:
     """List the projects that have a snapshot waiting, and no checkout on this device."""
     known = SnapshotSync(Runner(profile, Passphrases(None))).known(Store(profile.paths))
     waiting = [found.about for found in known if found.is_end and found.about.files and found.about.remote]
     with profile.searching() as db:
         projects, clones = Projects(db), list[Clone]()
-        here = (
-            [projects.around(str(f)) for f in (*known_folders(db), *checkouts_here()) if f.is_dir()] if waiting else []
-        )
+        here = [projects.around(str(f)) for f in (*known_folders(db), *checkouts) if f.is_dir()] if waiting else []
         for about in waiting:
             project = projects.widened(catalogue.project_id(about))
             if not any(project.links & other.links for other in here):

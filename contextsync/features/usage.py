@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -23,7 +23,7 @@ _SIZE_STEP = 8000
 """Prices rise above certain sizes of request, which are all multiples of this."""
 
 
-class _Reply(NamedTuple):
+class Reply(NamedTuple):
     conversation: int
     time: int
     model: str
@@ -32,10 +32,15 @@ class _Reply(NamedTuple):
 
 
 def totals(db: Library, filters: Filters, by: str | None, allows: Callable[[str], bool] | None = None) -> list[Usage]:
+    return grouped(db, replies_of(db, filters), by, allows)
+
+
+def grouped(
+    db: Library, replies: list[Reply], by: str | None, allows: Callable[[str], bool] | None = None
+) -> list[Usage]:
     """Days come in order, and other groups the largest first. `allows` is given each conversation's key."""
     if by not in (None, *GROUPS):
         raise UsageError(f"Usage cannot be grouped by {by!r}. Choose from: {', '.join(GROUPS)}.")
-    replies = list(_replies(db, filters))
     about = queries.describe(db, {reply.conversation for reply in replies})
     allowed = {row for row, chat in about.items() if not allows or allows(chat.key)}
     names = {label: group[0].name for group in Projects(db).groups() for label in group} if by == "project" else {}
@@ -61,7 +66,7 @@ def in_words(usage: Usage) -> str:
     return f"{usage.tokens:,} tokens{cost}{unpriced}"
 
 
-def _replies(db: Library, filters: Filters) -> Iterator[_Reply]:
+def replies_of(db: Library, filters: Filters) -> list[Reply]:
     """A reply that forks and continuations repeat belongs to the conversation that began first."""
     condition, values = conversation_condition(db, replace(filters, since=None, until=None))
     rows = db.execute(
@@ -71,12 +76,12 @@ def _replies(db: Library, filters: Filters) -> Iterator[_Reply]:
         f" WHERE kind = '{USAGE}' AND shown AND {condition} ORDER BY created_at, digest, time",
         values,
     )
-    found: dict[str, _Reply] = {}
+    found: dict[str, Reply] = {}
     for conversation, moment, model, is_total, text in rows:
         for name, tokens in replies_in(text):
-            first = found.get(name) or _Reply(conversation, moment, model, is_total, tokens)
+            first = found.get(name) or Reply(conversation, moment, model, is_total, tokens)
             found[name] = first._replace(tokens=tokens) if sum(tokens) > sum(first.tokens) else first
-    return (reply for reply in found.values() if (filters.since or 0) <= reply.time < (filters.until or 2**62))
+    return [reply for reply in found.values() if (filters.since or 0) <= reply.time < (filters.until or 2**62)]
 
 
 def _request_size(tokens: Tokens) -> int:

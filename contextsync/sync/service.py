@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -29,6 +29,7 @@ from contextsync.sync.reports import Device, Invited, Joined, SyncReport, SyncSt
 from contextsync.sync.runner import Runner
 from contextsync.sync.session import Session
 from contextsync.sync.shard_chains import Generation
+from contextsync.sync.side_sync import SideSync
 from contextsync.sync.snapshot_sync import SnapshotSync
 from contextsync.sync.vault_state import LogPosition
 from sync_protocol import guests
@@ -220,12 +221,7 @@ class Sync:
             with _only_warning("The guests have yet to be told."):
                 self._intake(session).publish()
 
-        report, failures = self._reported(turn, rewrites=True), list[str]()
-        for side in self._sides:
-            with _only_warning(f"The {side.kind} were not synced.", failures):
-                side.publish()
-        self._settle_pictures(failures)
-        return dataclasses.replace(report, failures=tuple(failures))
+        return self._with_sides_published(self._reported(turn, rewrites=True), {})
 
     def compact(self) -> SyncReport:
         """Rewrite the vault without what has been removed or replaced."""
@@ -252,7 +248,7 @@ class Sync:
 
     def move(self, repo: str, *, allow_public: bool = False) -> SyncReport:
         """Rewrite the vault into another repository, and leave a marker in the old one that says so."""
-        url, clean_ups = self._runner.url_of(repo), {}
+        url, clean_ups = self._runner.url_of(repo), dict[SideSync, Callable[[], None]]()
 
         def move(session: Session) -> None:
             pull(session)
@@ -264,13 +260,7 @@ class Sync:
             _fetch_pictures(session, pictures.lacking(session.db), pulls=False)
             rewrite.move(session, self._runner.remote(url, session.known.branch), url)
 
-        report, failures = self._reported(move, rewrites=True), list[str]()
-        for side, clean_up in clean_ups.items():
-            with _only_warning(f"The {side.kind} were not synced.", failures):
-                side.publish()
-                clean_up()
-        self._settle_pictures(failures)
-        return dataclasses.replace(report, failures=tuple(failures))
+        return self._with_sides_published(self._reported(move, rewrites=True), clean_ups)
 
     def retire(self, name: str, *, withdraw: bool = False) -> Device:
         """Stop waiting for another device, or end a guest's invitations. With `withdraw`, also drop what it sent."""
@@ -312,6 +302,17 @@ class Sync:
             raise
         self._after_pull()
         return done
+
+    def _with_sides_published(self, report: SyncReport, clean_ups: Mapping[SideSync, Callable[[], None]]) -> SyncReport:
+        """After a change of key or address. A side is cleaned up only once it has been published."""
+        failures: list[str] = []
+        for side in self._sides:
+            with _only_warning(f"The {side.kind} were not synced.", failures):
+                side.publish()
+                if side in clean_ups:
+                    clean_ups[side]()
+        self._settle_pictures(failures)
+        return dataclasses.replace(report, failures=tuple(failures))
 
     def _settle_pictures(self, failures: list[str]) -> None:
         with _only_warning("Pictures were not synced.", failures), self._runner.profile.library() as db:

@@ -79,9 +79,7 @@ def export(
         for piece in pieces:
             output.write_document(piece)
         return
-    if target.is_file() and target.stat().st_size and not prompts.confirm(f"Replace {target}?", yes=yes):
-        raise typer.Exit(1)
-
+    prompts.confirm_replacing(target, yes=yes)
     write_file(target, (piece.encode() for piece in pieces))
     written = {"conversations": len(chosen), "path": target}
     output.report(written, f"Wrote {count(len(chosen), 'conversation')} to {target}.", as_json=as_json)

@@ -106,10 +106,11 @@ def setup(
         if not joined.created:
             chats, devices = (stats := history.stats()).conversations, len(stats.devices)
             tell(f"The history now has {count(chats, 'conversation')} from {count(devices, 'device')}.")
+    checkouts = arrival.checkouts_here() if asks or plan.dotfiles else []
     if plan.dotfiles and not dry_run:
         history.dotfiles.turn(on=True)
-        history.dotfiles.add_checkouts(arrival.checkouts_here())
-    if asks and history.sync.status().configured and arriving.offer(history, has_snapshots=plan.snapshots):
+        history.dotfiles.add_checkouts(checkouts)
+    if asks and history.sync.status().configured and arriving.offer(history, checkouts, has_snapshots=plan.snapshots):
         plan = replace(plan, snapshots=True, follow=True)
     if plan.snapshots and not dry_run:
         history.snapshots.turn(on=True, follow=plan.follow)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from contextsync.base import times
 from contextsync.base.git import ask_git
 from contextsync.base.kinds import MEMORY, PLAN, REPORT
 from contextsync.base.projects import portable_path
@@ -24,6 +25,7 @@ from contextsync.library.lookup import queries
 from contextsync.library.lookup.filters import Filters
 from contextsync.library.lookup.projects import Projects
 from contextsync.library.profile import Profile
+from contextsync.library.storage.database import snapshot
 from contextsync.results import Behind, Hit
 from contextsync.servers.viewer import markup
 from contextsync.servers.viewer.markup import without_marks
@@ -73,9 +75,10 @@ class Api:
         }
 
     def usage(self, asked: Asked) -> object:
-        history, by = self._history, asked.get("by", "model")
-        since = asked.get("since") or None
-        days, groups, total = (history.usage(by=key, since=since) for key in ("day", by, None))
+        since = times.period_of(asked["since"], "since")[0] if asked.get("since") else None
+        with self._profile.searching() as db, snapshot(db):
+            replies = usage.replies_of(db, Filters(since=since))
+            days, groups, total = (usage.grouped(db, replies, by) for by in ("day", asked.get("by", "model"), None))
         return {"days": days, "groups": groups, "total": "".join(map(usage.in_words, total))}
 
     def waiting(self, _: Asked) -> object:
