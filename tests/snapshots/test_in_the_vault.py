@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from contextsync import IntegrityError, NotFoundError
+from contextsync import History, IntegrityError, NotFoundError
 from contextsync.snapshots.store import Store, changing
 from support.code import Desk
 from support.devices import NEW_PASSPHRASE, PASSPHRASE, Device, Repository
@@ -195,3 +195,9 @@ def test_the_independent_reader_opens_a_snapshot(a, repo, tmp_path):
     [snapshot] = map(json.loads, done.stdout.splitlines())
     assert (snapshot["device"], snapshot["commits"]) == ("laptop", 1)
     assert snapshot["contents"] == {"cart.py": a.read("cart.py")}
+
+
+def test_looking_for_snapshots_offline_only_warns(a, repo, caplog):
+    repo.path.rename(repo.path.with_name("unplugged"))
+    History(home=a.device.paths.home).snapshots.pull()
+    assert "The vault could not be read just now, so the latest snapshots may be missing." in caplog.text
