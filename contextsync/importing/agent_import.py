@@ -9,13 +9,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import accumulate
+from typing import NamedTuple
 
 import msgspec
 
 from contextsync.base import times
 from contextsync.importing import storing
-from contextsync.importing.reader import EVENTS, Batch, Event, Finished, Job, Unapproved
-from contextsync.importing.reader_processes import Encoded, encoded_here, encoded_in_subprocesses
+from contextsync.importing.reader import EVENTS, Batch, Encoded, Event, Finished, Job, Unapproved, read_here
+from contextsync.importing.reader_processes import read_in_subprocesses
 from contextsync.importing.redacting import Redacted
 from contextsync.importing.reports import ImportReport
 from contextsync.importing.scan import Store, reader_mark, seen_before
@@ -23,8 +24,8 @@ from contextsync.importing.spool import spooling
 from contextsync.library.changes import judging, removal_records
 from contextsync.library.changes.own_copies import Stored
 from contextsync.library.changes.writer import Writer
-from contextsync.library.device import applied_patterns, cursors, origins, rules
-from contextsync.library.device.approvals import Approval, what_is_kept
+from contextsync.library.device import applied_patterns, approvals, cursors, origins, rules
+from contextsync.library.device.approvals import Approval
 from contextsync.library.device.cursors import Seen
 from contextsync.library.lookup.projects import Projects
 from contextsync.library.storage import state
@@ -49,16 +50,35 @@ class _StoreImport:
     """If so, no checkpoint is saved, since only a whole reading can be aligned with the stored turns."""
 
 
+class TermsChangedError(Exception):
+    """The person changed an approval or a rule during an import, so what it has yet to store must be read again."""
+
+
+class _Terms(NamedTuple):
+    """The person's decisions on which a reading depends."""
+
+    approvals: list[Approval]
+    kept: str
+    has_rules: bool
+    rule_patterns: list[str]
+
+
+def _terms(db: Library) -> _Terms:
+    in_force = rules.in_force(db)
+    return _Terms(approvals.load(db), approvals.what_is_kept(db), bool(in_force), rules.patterns_in(in_force))
+
+
 def import_stores(
     db: Library,
     stores: Sequence[Store],
-    approvals: list[Approval],
+    is_named_file: bool,
     others: dict[str, list[Approval]],
     patterns: tuple[str, ...],
     report: ImportReport,
     progress: Progress,
     max_picture_bytes: int,
 ) -> None:
+    """Raises TermsChangedError. What was stored until then stays."""
     _follow_other_profiles(db, others)
     seen = seen_before(db, stores)
     readings = []
@@ -77,21 +97,20 @@ def import_stores(
             )
             readings.append(_StoreImport(store, job, _size(store), held_back))
 
-    jobs, in_force = [reading.job for reading in readings], rules.in_force(db) if readings else []
-    known = [tuple(label.id) for label in Projects(db).labels] if readings else []
-    work = Batch(
-        jobs,
-        patterns,
-        approvals,
-        others,
-        what_is_kept(db),
-        bool(in_force),
-        rules.patterns_in(in_force),
-        max_picture_bytes,
-        known,
-    )
     if readings:
-        _read_and_store(db, work, readings, stores, report, progress)
+        terms, known = _terms(db), [tuple(label.id) for label in Projects(db).labels]
+        work = Batch(
+            [reading.job for reading in readings],
+            patterns,
+            [*terms.approvals, *([approvals.NAMED_FILE] if is_named_file else [])],
+            others,
+            terms.kept,
+            terms.has_rules,
+            terms.rule_patterns,
+            max_picture_bytes,
+            known,
+        )
+        _read_and_store(db, work, terms, readings, stores, report, progress)
 
     for reading in readings:
         waiting[reading.job.provider] |= reading.held_back
@@ -121,6 +140,7 @@ def _follow_other_profiles(db: Library, others: dict[str, list[Approval]]) -> No
 def _read_and_store(
     db: Library,
     work: Batch,
+    terms: _Terms,
     readings: list[_StoreImport],
     stores: Sequence[Store],
     report: ImportReport,
@@ -131,28 +151,30 @@ def _read_and_store(
     began, unfinished = time.time_ns(), deque(readings)
     lost_anywhere = cache(partial(_phrases_forgotten, db, stores))
 
-    def write(writer: Writer, events: list[Event]) -> None:
+    def write(writer: Writer, events: list[Event]) -> list[int]:
+        if _terms(db) != terms:
+            raise TermsChangedError
         batch = [(unfinished.popleft() if isinstance(event, Finished) else unfinished[0], event) for event in events]
         applied_patterns.keep_only(db, work.patterns)
         _write(writer, batch, report, began, keep)
-        if done := [next(steps) for event in events if isinstance(event, Finished)]:
-            progress(done[-1], total)
+        return [next(steps) for event in events if isinstance(event, Finished)]
 
     with spooling(db.path.parent, EVENTS) as spool:
         for event in _read(work, readings):
             spool.add_encoded(event.data, event.bare_secrets)
             if event.ends_job:
                 progress(next(steps), total)
-        hidden = spool.secrets.fingerprints
-        keep = partial(storing.store, report=report, import_began=began, lost_anywhere=lost_anywhere, hidden=hidden)
+        keep = partial(storing.store, report=report, import_began=began, lost_anywhere=lost_anywhere)
+        keep = partial(keep, searched=spool.secrets.fingerprints)
         with setting(db, "synchronous", "NORMAL"):  # An import that a power cut undoes is simply repeated.
-            spool.store(db, write)
+            for done in filter(None, spool.stored(db, write)):
+                progress(done[-1], total)
 
 
 def _read(work: Batch, readings: list[_StoreImport]) -> Iterator[Encoded]:
     unread = sum(reading.size for reading in readings if not reading.job.state)
     is_large = unread > _WORTH_A_SECOND_PROCESS_BYTES and len(readings) > 1 and os.cpu_count() != 1
-    return encoded_in_subprocesses(work) if is_large else encoded_here(work)
+    return read_in_subprocesses(work) if is_large else read_here(work)
 
 
 def _write(

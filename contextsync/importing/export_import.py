@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from contextsync.base import times
+from contextsync.base.files import file_errors
 from contextsync.base.kinds import SHARED_PAGE, USAGE
 from contextsync.errors import SourceError
 from contextsync.importing import storing
@@ -55,11 +56,13 @@ class ExportImport:
 
     def run(self, path: Path, provider: str | None, progress: Progress, *, scratch: Path, switch_account: bool) -> None:
         with spooling(scratch, _SPOOLED) as spool:
-            for conversation in read_export(path, provider, self._tally, progress):
-                for item in self._prepared(conversation):
-                    spool.add(item)
+            with file_errors(scratch):
+                for conversation in read_export(path, provider, self._tally, progress):
+                    for item in self._prepared(conversation):
+                        spool.add(item)
             self._check_accounts(path, switch_account=switch_account)
-            spool.store(self.db, partial(self._write, spool.secrets.fingerprints))
+            for _ in spool.stored(self.db, partial(self._write, spool.secrets.fingerprints)):
+                pass
         storing.add_tally(self.report, self._tally)
 
     def prune(self, confirm: ConfirmPrune) -> None:
@@ -132,11 +135,11 @@ class ExportImport:
         with transaction(self.db):
             state.set_pairs(self.db, "export_accounts", known)
 
-    def _write(self, hidden: Set[Fingerprint], writer: Writer, batch: list[Redacted | _Asset]) -> None:
+    def _write(self, searched: Set[Fingerprint], writer: Writer, batch: list[Redacted | _Asset]) -> None:
         applied_patterns.keep_only(self.db, self.redactor.patterns)
         for item in batch:
             if isinstance(item, Redacted):
-                self._is_older |= storing.store(writer, item, self.report, hidden=hidden).is_stale
+                self._is_older |= storing.store(writer, item, self.report, searched=searched).is_stale
             else:
                 assets.save(self.db, item.record_id, item.id, item.data)
 

@@ -15,7 +15,7 @@ from contextsync.base.sightings import Lineage
 from contextsync.base.text import storable
 from contextsync.errors import SourceError
 from contextsync.importing.inherited import own_part
-from contextsync.importing.redacting import Picture, Redacted, redacted
+from contextsync.importing.redacting import Picture, Redacted, bare_secrets_of, redacted
 from contextsync.importing.trimming import talk_only
 from contextsync.library.device.approvals import ALL, NAMED_FILE, SESSION, TALK, Approval
 from contextsync.privacy.consent import NO_PROJECT, Consent
@@ -75,17 +75,31 @@ class Finished(msgspec.Struct, array_like=True, tag=True):
 
 
 Event = Redacted | Unapproved | Finished
-EVENTS: msgspec.msgpack.Decoder[Event] = msgspec.msgpack.Decoder(Event)
+EVENTS: msgspec.msgpack.Decoder[Event] = msgspec.msgpack.Decoder(Event, strict=False)
+"""Not strict, so that a plug-in may give a time as 1700000000000.0."""
 
 
-def read_here(batch: Batch) -> Iterator[Event]:
+class Encoded(msgspec.Struct, array_like=True):
+    """An event, with what must be known of it before it is stored."""
+
+    data: bytes
+    bare_secrets: frozenset[str]
+    ends_job: bool
+
+
+def read_here(batch: Batch) -> Iterator[Encoded]:
     reader, agent = _Reader(batch), cache(agents.agent)
     for job in batch.jobs:
         path = Path(os.fsdecode(job.path))
         try:
-            yield from reader.read(agent(job.provider), path, Cursor(job.state))
+            yield from map(_encoded, reader.read(agent(job.provider), path, Cursor(job.state)))
         except Exception as error:  # noqa: BLE001 - one reader's fault must not cost the other sources.
-            yield Finished(failure=describe_failure(path, error))
+            yield _encoded(Finished(failure=describe_failure(path, error)))
+
+
+def _encoded(event: Event) -> Encoded:
+    EVENTS.decode(data := msgspec.msgpack.encode(event))  # A value of the wrong type is then this store's fault.
+    return Encoded(data, bare_secrets_of(event), isinstance(event, Finished))
 
 
 def describe_failure(path: Path, error: Exception) -> str:
@@ -141,7 +155,8 @@ class _Reader:
                 elif self._has_rules:
                     yield self._unapproved(conversation)
             cursor.state = b"" if must_start_over else cursor.state
-        yield Finished(cursor.state, held_back, tally.empty, dict(tally.skipped), list(map(storable, tally.warnings)))
+        skipped = {storable(reason): count for reason, count in tally.skipped.items()}
+        yield Finished(cursor.state, held_back, tally.empty, skipped, list(map(storable, tally.warnings)))
 
     def _prepared(self, conversation: Conversation, tally: Tally) -> Redacted:
         header, folder = conversation.header, conversation.folder

@@ -14,8 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from contextsync.base.streams import batches, frame, unframe
-from contextsync.importing.reader import Batch, Finished, read_here
-from contextsync.importing.redacting import bare_secrets_of
+from contextsync.importing.reader import Batch, Encoded, read_here
 
 _MOST_READERS = 4
 """Each takes about 100 MB."""
@@ -23,23 +22,10 @@ _PARCEL_BYTES = 512 << 10
 _QUEUED_PARCELS = 24
 
 
-class Encoded(msgspec.Struct, array_like=True):
-    """An event, with what must be known of it before it is stored."""
-
-    data: bytes
-    bare_secrets: frozenset[str]
-    ends_job: bool
-
-
 _ENCODED = msgspec.msgpack.Decoder(Encoded)
 
 
-def encoded_here(batch: Batch) -> Iterator[Encoded]:
-    for event in read_here(batch):
-        yield Encoded(msgspec.msgpack.encode(event), bare_secrets_of(event), isinstance(event, Finished))
-
-
-def encoded_in_subprocesses(batch: Batch) -> Iterator[Encoded]:
+def read_in_subprocesses(batch: Batch) -> Iterator[Encoded]:
     """Distribute the jobs round-robin, and yield events in job order."""
     count = min(_MOST_READERS, os.cpu_count() or 1, len(batch.jobs))
     with ExitStack() as running:
@@ -54,7 +40,7 @@ def encoded_in_subprocesses(batch: Batch) -> Iterator[Encoded]:
 
 @contextmanager
 def _subprocess(batch: Batch) -> Iterator[Iterator[Encoded]]:
-    """Yield the same events as encoded_here, from a subprocess. If it dies, the remaining jobs run here."""
+    """Yield the same events as read_here, from a subprocess. If it dies, the remaining jobs run here."""
     # multiprocessing would run the calling script again, and a thread would share one core.
     package_parent = str(Path(__file__).parents[2])
     # It takes its jobs before the slow import, so that the next process can be started meanwhile.
@@ -70,7 +56,7 @@ def _subprocess(batch: Batch) -> Iterator[Iterator[Encoded]]:
         for event in unframe(process.stdout, _ENCODED):
             finished += event.ends_job
             yield event
-        yield from encoded_here(replace(batch, jobs=batch.jobs[finished:]))
+        yield from read_here(replace(batch, jobs=batch.jobs[finished:]))
 
     with process:
         try:
@@ -102,7 +88,7 @@ def serve(jobs: bytes) -> None:
 
     sender = threading.Thread(target=send, daemon=True)
     sender.start()
-    for parcel in batches(map(frame, encoded_here(batch)), len, most_bytes=_PARCEL_BYTES):
+    for parcel in batches(map(frame, read_here(batch)), len, most_bytes=_PARCEL_BYTES):
         frames.put(b"".join(parcel))
     frames.put(b"")
     sender.join()

@@ -11,7 +11,7 @@ from contextsync.importing.trimming import kept_of
 from contextsync.privacy.placing import evidence_of, without_folder
 from contextsync.privacy.verdict import Evidence, Place
 from contextsync.redaction import Redactor
-from contextsync.redaction.fields import redacted_header, redacted_message
+from contextsync.redaction.fields import all_text_of, redacted_header, redacted_message
 from contextsync.redaction.repeats import Hiding, KnownValues, Noting, SecretCandidates
 from contextsync.sources.model import Conversation, Tally
 from sync_protocol.records import ConversationKey, Header, Message
@@ -45,6 +45,8 @@ class Redacted(msgspec.Struct, array_like=True, tag=True):
     is_log: bool = False
     """Whether an agent wrote it. Unlike an older export, an older log holds no turn that a newer one lacks."""
     pictures: tuple[Picture, ...] = ()
+    repeats: frozenset[str] = frozenset()
+    """Secrets that it still holds, which other conversations of this import have shown. Storing hides them."""
 
 
 def bare_secrets_of(value: object) -> frozenset[str]:
@@ -92,25 +94,13 @@ def redacted(
     )
 
 
-def without_values(safe: Redacted, secrets: KnownValues) -> Redacted:
-    """Hide the secrets that other conversations have shown."""
+def with_repeats_found(safe: Redacted, secrets: KnownValues) -> Redacted:
     if not secrets.values:
         return safe
     header = safe.header
-    labels = header.title, header.project, header.branch, header.model, header.url, *_details_of(header)
-    texts = [" ".join([m.text, *_details_of(m)]) if m.details else m.text for m in safe.messages]
-    if not (present := secrets.present_in("\n".join([*labels, *texts]))):
-        return safe
-    hiding = Hiding(present)
-    pairs = zip(safe.messages, texts, strict=True)
-    messages = tuple(
-        redacted_message(message, hiding) if hiding.occurs_in(text) else message for message, text in pairs
-    )
-    return replace(safe, header=redacted_header(header, hiding), messages=messages)
-
-
-def _details_of(record: Header | Message) -> tuple[str, ...]:
-    return *record.details, *record.details.values()
+    labels = header.title, header.project, header.branch, header.model, header.url, *header.details.values()
+    whole = "\n".join([*labels, *header.details, *map(all_text_of, safe.messages)])
+    return replace(safe, repeats=frozenset(secrets.present_in(whole)))
 
 
 def _secret_candidates(sightings: Sightings) -> SecretCandidates:

@@ -3,13 +3,14 @@
 import os
 import time
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from contextsync.base.kinds import MEMORY
 from contextsync.errors import SourceError, UsageError
 from contextsync.importing import discovery, synced_projects
-from contextsync.importing.agent_import import import_stores, record_waiting
+from contextsync.importing.agent_import import TermsChangedError, import_stores, record_waiting
 from contextsync.importing.discovery import Choose
 from contextsync.importing.memory_consent import MemoryConsent
 from contextsync.importing.memory_import import MemoryImport
@@ -268,17 +269,12 @@ class Imports:
         patterns = self._profile.patterns()
         Redactor(patterns)  # A bad pattern is refused here, and not blamed on each file.
         with self._profile.library() as db:
-            others = {} if is_named_file else approvals.of_other_profiles(self._profile.paths)
-            import_stores(
-                db,
-                stores,
-                [*approvals.load(db), *([approvals.NAMED_FILE] if is_named_file else [])],
-                others,
-                patterns,
-                report,
-                progress or (lambda *_: None),
-                self._profile.settings().assets.max_mib << 20,
-            )
+            most_bytes, progress = self._profile.settings().assets.max_mib << 20, progress or (lambda *_: None)
+            while True:
+                others = {} if is_named_file else approvals.of_other_profiles(self._profile.paths)
+                with suppress(TermsChangedError):
+                    import_stores(db, stores, is_named_file, others, patterns, report, progress, most_bytes)
+                    break
             record_waiting(db, report.waiting, is_complete=is_every_store)
             erasure.purge(db)
         return report

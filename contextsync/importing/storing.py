@@ -27,7 +27,7 @@ from contextsync.library.storage.database import Library
 from contextsync.library.storage.rows import find_conversation
 from contextsync.library.upgrades import rereading
 from contextsync.redaction import RULES_VERSION
-from contextsync.redaction.fields import redacted_header
+from contextsync.redaction.fields import all_text_of, redacted_header, redacted_message
 from contextsync.redaction.repeats import Fingerprint, Hiding, is_secret_answer
 from contextsync.sources.model import Tally
 from sync_protocol.branches import Turn, path_to
@@ -42,9 +42,9 @@ def store(
     report: ImportReport,
     import_began: int = 0,
     lost_anywhere: Callable[[], Set[str]] = frozenset,
-    hidden: Set[Fingerprint] = frozenset(),
+    searched: Set[Fingerprint] = frozenset(),
 ) -> Stored:
-    """`hidden` names the library-wide secrets that the caller has hidden already."""
+    """`searched` names the library-wide secrets that `safe.repeats` accounts for."""
     db, digest, evidence = writer.db, safe.key.digest(), safe.evidence
     origins.add_lineage(db, safe.key, safe.lineage, import_began)
     if continued := safe.header.details.get(CONTINUES):
@@ -52,7 +52,7 @@ def store(
         evidence = replace(evidence, resumed_from=rules.profile_holding(db, continued))
     ruling = judging.take_evidence(writer, digest, evidence)
     is_local = not ruling.verdict.may_leave
-    safe = _without_repeats(writer, safe, hidden)
+    safe = _without_repeats(writer, safe, searched)
     judging.note_forgotten(writer, digest, safe.messages)
     offered = rereading.without_forgotten_words(writer, digest, safe.messages, lost_anywhere)
     safe, is_realigned = replace(safe, messages=_without_needless_voids(db, digest, offered)), False
@@ -86,18 +86,18 @@ def _without_needless_voids(db: Library, digest: str, offered: Sequence[Message]
     return tuple(message for message in offered if message.kind != VOID or names[message.key] in held)
 
 
-def _without_repeats(writer: Writer, safe: Redacted, hidden: Set[Fingerprint]) -> Redacted:
+def _without_repeats(writer: Writer, safe: Redacted, searched: Set[Fingerprint]) -> Redacted:
     """Hide this reading's secrets in the stored turns, and those of earlier readings in this one."""
     digest, texts = safe.key.digest(), [safe.header.title, *[m.text for m in safe.messages if m.kind != USAGE]]
     answers = _secret_answers(writer.db, digest, safe.messages)
     seen_secrets.remember(writer, digest, safe.secrets | answers)
     seen_secrets.remember_everywhere(writer, safe.bare_secrets)
     repeated = seen_secrets.repeated_in(writer.db, digest, texts, safe.secrets)
-    repeated |= seen_secrets.seen_anywhere(writer.db, texts, hidden)
+    repeated |= seen_secrets.seen_anywhere(writer.db, texts, searched) | safe.repeats
     if not repeated:
         return safe
-    hiding = Hiding(repeated)
-    messages = tuple(replace(message, text=hiding.redact(message.text)) for message in safe.messages)
+    hiding = Hiding(repeated)  # All at once, since one may be a part of another.
+    messages = tuple(redacted_message(m, hiding) if hiding.occurs_in(all_text_of(m)) else m for m in safe.messages)
     return replace(safe, header=redacted_header(safe.header, hiding), messages=messages)
 
 

@@ -71,6 +71,11 @@ def redacted_message(message: Message, redactor: Redactor) -> Message:
     )
 
 
+def all_text_of(message: Message) -> str:
+    details = message.details
+    return " ".join([message.text, *details, *details.values()]) if details else message.text
+
+
 def redacted_upload(data: bytes, redactor: Redactor) -> bytes:
     """An upload may be a .env file, so text is redacted and kept as UTF-8. Other files are kept as they are."""
     if media_type(data) not in (UNKNOWN_TYPE, "text/plain"):

@@ -1,10 +1,13 @@
 """A long import reads everything first, and is then stored in batches."""
 
 import io
+from itertools import count
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
+from contextsync import History
 from contextsync.base import streams
 from contextsync.importing.spool import Spool
 from contextsync.library import checks
@@ -13,10 +16,12 @@ from contextsync.library.changes.writer import writing
 from contextsync.library.storage.database import open_library
 from contextsync.library.storage.rows import LOCAL_ONLY
 from contextsync.redaction.repeats import KnownValues
+from contextsync.sources.agents.claude_code import ClaudeCode
+from contextsync.sources.located import LocatedAgent
 from support import fakes
 from support.chats import append_turns, chatgpt_chat, found, stored_bytes, texts, write_export
 from support.devices import sync
-from support.sessions import Session
+from support.sessions import Session, checkout
 from sync_protocol.records import ConversationKey, Header, Message, Put, new_id
 
 pytestmark = pytest.mark.remote("memory")
@@ -45,9 +50,9 @@ def test_a_secret_that_is_found_last_never_enters_the_library(history, scratch_h
     assert value[4:].lower().encode() not in stored_bytes(history).lower()
 
 
-def test_the_spool_holds_nothing_readable():
+def test_the_spool_holds_nothing_readable(tmp_path):
     file = io.BytesIO()
-    Spool(file, msgspec.msgpack.Decoder(str)).add("a private remark")
+    Spool(file, tmp_path, msgspec.msgpack.Decoder(str)).add("a private remark")
     assert len(file.getvalue()) > 16 and b"private" not in file.getvalue()
 
 
@@ -85,3 +90,53 @@ def test_words_after_a_nul_are_indexed(history):
     with open_library(history.paths.library) as db, writing(db) as writer:
         writer.merge(put, LOCAL_ONLY)
     assert found(history, "zebra") == ["s"]
+
+
+@pytest.mark.parametrize("shown", ["in an earlier import", "as an answer"])
+def test_a_secret_is_hidden_whole_although_a_later_one_is_its_beginning(history, scratch_home, shown):
+    longer = fakes.noise(36)
+    session = Session(scratch_home, "a").ask("Log in")
+    if shown == "as an answer":
+        session.reply("What is the password?").ask(longer)
+    else:
+        Session(scratch_home, "earlier").ask(f"Use DB_PASSWORD={longer} now")
+        history.imports.agents()
+        session.reply("Done").ask(f"I logged in with {longer} today")
+    Session(scratch_home, "z").ask(f"Use DB_PASSWORD={longer[:20]} now")
+    history.imports.agents()
+    assert "[REDACTED:repeated]" in texts(history, "a")[2] and longer[20:] not in texts(history, "a")[2]
+
+
+@pytest.mark.parametrize("step", [2, 4], ids=["while reading", "while storing"])
+@pytest.mark.parametrize("decision", ["rule", "withdrawal"])
+def test_a_decision_made_during_an_import_binds_all_of_it(laptop, desktop, tmp_path, tiny_batches, decision, step):
+    shop, payroll = checkout(tmp_path / "shop"), checkout(tmp_path / "payroll-x")
+    for name in "abc":
+        session = Session(laptop.folder, name, shop).ask("Look")
+        session.call("Read", {"file_path": str(payroll / "f.py")}, "pay = 1").reply("The salaries are there")
+    steps = count(1)
+
+    def decide(*_):
+        if next(steps) == step:
+            removals = History(home=laptop.paths.home).removals
+            removals.set_local_only(project="payroll-*") if decision == "rule" else removals.withdraw(
+                provider="claude-code"
+            )
+
+    laptop.imports.agents("claude-code", laptop.folder, progress=decide)
+    sync(laptop, desktop)
+    assert found(desktop, "salaries") == []
+    assert len(found(laptop, "salaries")) == (3 if decision == "rule" else 0)
+
+
+@pytest.mark.parametrize(("time", "is_read"), [(1.7e12, True), (1.7e12 + 0.5, False), ("soon", False)])
+def test_a_readers_value_of_the_wrong_type_costs_only_its_own_store(history, scratch_home, monkeypatch, time, is_read):
+    def read(agent, path, *more):
+        for chat in LocatedAgent.read(agent, path, *more):
+            yield replace(chat, messages=(replace(chat.messages[0], time=time),)) if path.stem == "b" else chat
+
+    monkeypatch.setattr(ClaudeCode, "read", read)
+    for name in "abc":
+        append_turns(scratch_home, name, "words")
+    report = history.imports.agents()
+    assert (report.added, len(report.unreadable)) == ((3, 0) if is_read else (2, 1))

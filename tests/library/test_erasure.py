@@ -93,7 +93,7 @@ def test_searches_and_hooks_answer_without_the_text_while_it_is_being_erased(his
 def test_an_erasure_reports_its_progress(history, scratch_home, monkeypatch, caplog):
     append_turns(scratch_home, "kept", *map(str, range(30)))
     history.imports.agents()
-    monkeypatch.setattr("contextsync.library.fulltext.index._REBUILD_BATCH_ROWS", 10)
+    monkeypatch.setattr("contextsync.base.streams._BATCH_BYTES", 1010)
     with caplog.at_level(logging.DEBUG, "contextsync.progress"):
         history.removals.forget_conversation(history.save("Note", "text").conversation_id)
     assert [record.percent for record in caplog.records] == [0, 27, 54, 81, 100]

@@ -12,7 +12,7 @@ from contextsync.library.fulltext.index import TABLES
 from contextsync.library.storage.database import Library
 from contextsync.library.storage.rows import LOCAL_ONLY, copies_where, find_conversation
 from contextsync.library.storage.schema import SLOT_BITS
-from contextsync.redaction.fields import redacted_again
+from contextsync.redaction.fields import all_text_of, redacted_again
 from contextsync.redaction.repeats import EVERYWHERE, Fingerprint, Hiding, fingerprint, pieces_of, recognised
 
 
@@ -33,9 +33,9 @@ def remember_everywhere(writer: Writer, values: Collection[str]) -> None:
         _hide(writer, new, {row for query in queries for phrase in phrases for (row,) in db.execute(query, (phrase,))})
 
 
-def seen_anywhere(db: Library, texts: Iterable[str], hidden: Set[Fingerprint] = frozenset()) -> set[str]:
-    """Find the library-wide secrets in these texts, apart from those already `hidden`."""
-    known = set(db.execute("SELECT length, hash FROM seen_secrets WHERE conversation = ?", (EVERYWHERE,))) - hidden
+def seen_anywhere(db: Library, texts: Iterable[str], searched: Set[Fingerprint] = frozenset()) -> set[str]:
+    """Find the library-wide secrets in these texts, apart from those that were `searched` for by value."""
+    known = set(db.execute("SELECT length, hash FROM seen_secrets WHERE conversation = ?", (EVERYWHERE,))) - searched
     lengths = {length for length, _ in known}
     return {
         piece
@@ -52,7 +52,7 @@ def _hide(writer: Writer, new: Collection[str], conversations: Iterable[int | No
     db, hiding = writer.db, Hiding(new)
     for copy in [copy for row in conversations for copy in copies_where(db, "conversation = ?", row)]:
         for put in list(outbox.puts_of(db, copy)):
-            holding = (m for m in put.messages if hiding.occurs_in(" ".join([m.text, *m.details, *m.details.values()])))
+            holding = (m for m in put.messages if hiding.occurs_in(all_text_of(m)))
             if changed := redacted_again(replace(put, messages=tuple(holding)), hiding)[1]:
                 writer.merge(changed, LOCAL_ONLY if copy.marks == LOCAL_ONLY else writer.unpublished)
 

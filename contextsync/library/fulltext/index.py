@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 import msgspec
 
 from contextsync.base.kinds import COMMIT, ERROR, PLAN, REPORT, USAGE
+from contextsync.base.streams import batches
 from contextsync.library.fulltext import index_text
 from contextsync.library.storage import state
 from contextsync.library.storage.database import Library
@@ -21,7 +22,9 @@ GIVEN_TITLE = "iif(title_is_derived, '', title)"
 TURNS, ACTIVITY, FINDINGS = TABLES = ("turn_index", "activity_index", "work_index")
 """Three indexes, so that words common in code and errors do not lower the BM25 weight of those words in turns."""
 _TABLE_OF = {TURN: TURNS, USAGE: ""} | dict.fromkeys((ERROR, PLAN, REPORT, COMMIT), FINDINGS)
-_REBUILD_BATCH_ROWS = 20_000
+_STATEMENT_BYTES = 8 << 20
+_ROW_BYTES = 100
+"""About what a row takes besides its text."""
 _TOKENISER = "porter unicode61 remove_diacritics 2 categories 'L* N* M*'"
 # Larger buffers and later merges make bulk writing quicker.
 _OPTIONS = {
@@ -66,16 +69,15 @@ class Index:
                 self.add(first_row(conversation), TURN, new)
 
     def flush(self) -> None:
-        """One statement for each table, so that other threads can run meanwhile."""
+        """In few statements, so that other threads can run meanwhile."""
         for table, texts in self._waiting.items():
-            if texts:
-                ready = {row: self.prepared.get(texts[row]) or _prepared(texts[row]) for row in sorted(texts)}
+            for rows in batches(sorted(texts.items()), lambda row: len(row[1]), most_bytes=_STATEMENT_BYTES):
                 self._db.execute(
                     f"INSERT INTO {table} (rowid, text)"
                     " SELECT CAST(key AS INTEGER), value FROM json_each(CAST(? AS TEXT))",
-                    (msgspec.json.encode(ready),),
+                    (msgspec.json.encode({row: self.prepared.get(text) or _prepared(text) for row, text in rows}),),
                 )
-                texts.clear()
+            texts.clear()
 
 
 def prepared_texts(messages: Iterable[Message]) -> dict[str, str]:
@@ -117,12 +119,13 @@ def rebuild(db: Library, progress: Callable[[int, int], None] | None = None) -> 
     for conversation, title, details in db.execute(f"SELECT id, {GIVEN_TITLE}, details FROM conversations").fetchall():
         index.retitle(conversation, "", heading(title, decode_details(details)))
     [total] = db.execute("SELECT count(*) FROM messages").fetchone()
-    for count, (row, kind, text) in enumerate(db.execute("SELECT id, kind, text FROM messages WHERE shown"), 1):
-        index.add(row, kind, text)
-        if count % _REBUILD_BATCH_ROWS == 0:
-            index.flush()
-            if progress:
-                progress(count, total)
+    rows, done = db.execute("SELECT id, kind, text FROM messages WHERE shown"), 0
+    for batch in batches(rows, lambda row: len(row[2]) + _ROW_BYTES):
+        for row, kind, text in batch:
+            index.add(row, kind, text)
+        index.flush()
+        if progress:
+            progress(done := done + len(batch), total)
     index.flush()
     state.update(db, index_version=index_text.VERSION)
 
