@@ -20,9 +20,8 @@ NONCE = bytes(12)
 _LENGTH_BYTES = 4
 _SMALLEST_PADDED_BYTES = 256
 _COMPRESSION_LEVEL = 9
-# From this size on, a greedy search for longer matches takes half the time, and loses about 5%.
-_LARGE_BYTES = 1 << 20
-_SETTINGS_FOR_LARGE = {"strategy": zstandard.STRATEGY_GREEDY, "hash_log": 19, "min_match": 6, "search_log": 3}
+# A full shard is part of a long push. This level takes a quarter of the time, for about a tenth more bytes.
+_LARGE_BYTES, _LEVEL_FOR_LARGE = 1 << 20, 4
 
 
 @dataclass(frozen=True)
@@ -89,11 +88,8 @@ def _unpad(padded: bytes) -> bytes:
 
 
 def compress(data: bytes) -> bytes:
-    changes = _SETTINGS_FOR_LARGE if len(data) >= _LARGE_BYTES else {}
-    settings = zstandard.ZstdCompressionParameters.from_level(
-        _COMPRESSION_LEVEL, source_size=len(data), write_content_size=1, **changes
-    )
-    return zstandard.ZstdCompressor(compression_params=settings).compress(data)
+    level = _LEVEL_FOR_LARGE if len(data) >= _LARGE_BYTES else _COMPRESSION_LEVEL
+    return zstandard.ZstdCompressor(level, write_content_size=True).compress(data)
 
 
 def expanded_size(frame: bytes) -> int:
