@@ -123,9 +123,10 @@ class _Code(NamedTuple):
 
 
 def _load_snapshot_code() -> None:
-    """It is slow to import, and waiting for the pull leaves time for that."""
+    """It is slow to load, as are the redaction rules that it uses, and waiting for the pull leaves time for that."""
     import_module("contextsync_cli.applying")
     load_gitpython()
+    opening.profile().redactor().redact("")
 
 
 def _bring_code(
