@@ -12,6 +12,7 @@ from contextsync.library.changes.bulk import Item, write_in_batches
 from contextsync.library.changes.writer import Writer, writing
 from contextsync.library.device import applied_patterns
 from contextsync.library.lookup.filters import Filters
+from contextsync.library.storage.database import setting
 from contextsync.library.storage.rows import Marks
 from contextsync.redaction.fields import redacted_again, up_to_date
 from contextsync.sync import shared_rules
@@ -101,8 +102,9 @@ def _merge_log(session: Session, device: str, shards: Iterable[tuple[Shard, LogP
         remember(session.db, known := session.known.with_position(device, batch[-1][1]))
         return known
 
-    for known in write_in_batches(session.db, starmap(_decoded, shards), write):
-        session.known = known
+    with setting(session.db, "synchronous", "NORMAL"):  # A batch that a power cut undoes is simply pulled again.
+        for known in write_in_batches(session.db, starmap(_decoded, shards), write):
+            session.known = known
 
 
 def _decoded(shard: Shard, position: LogPosition) -> Item[tuple[list[Record], LogPosition]]:
