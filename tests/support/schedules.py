@@ -31,6 +31,7 @@ from support.host import CrashError, Host, MemoryRemote
 from sync_protocol import records
 from sync_protocol.guests import Invitation
 from sync_protocol.records import ConversationKey, Header, Message
+from sync_protocol.shards import Shard
 
 CHATS = ("alpha", "beta")
 STEPS = 28
@@ -89,7 +90,7 @@ class World:
             Writer.merge,
             MemoryRemote.commit,
         )
-        frames = []
+        frames, frame_of, records_of = [], {}, Shard.records
 
         def sealing(frame, *arguments, **options):
             frames.append(frame)
@@ -104,9 +105,13 @@ class World:
             frames.clear()
             return name
 
-        def merging(link, writer, shard, marks):
-            self.actor.facts |= self.shard_facts[shard.frame]
-            merge_shard(link, writer, shard, marks)
+        def decoding(shard):
+            frame_of[id(records := records_of(shard))] = shard.frame
+            return records
+
+        def merging(link, writer, records, marks):
+            self.actor.facts |= self.shard_facts[frame_of.pop(id(records))]
+            merge_shard(link, writer, records, marks)
 
         def authoring(writer, record, marks):
             self.authored.append(record)
@@ -115,6 +120,7 @@ class World:
         for target, replacement in {
             "contextsync.sync.shard_chains.seal_shard": sealing,
             "support.host.MemoryRemote.commit": committing,
+            "sync_protocol.shards.Shard.records": decoding,
             "contextsync.sync.pull._merge": merging,
             "contextsync.library.changes.writer.Writer.merge": authoring,
             "contextsync.sync.runner.Runner.remote": lambda _, url, branch, device="": MemoryRemote(self.host, url),
