@@ -139,10 +139,10 @@ def test_a_pattern_that_is_restored_applies_to_what_was_imported_without_it(lapt
     laptop.paths.settings.write_text(with_pattern)
     laptop.chat("before", "ticket ACME-1")
     laptop.paths.settings.write_text("")
-    laptop.chat("between", "ticket ACME-4711")
-    assert b"ACME-4711" in stored_bytes(laptop)
+    laptop.chat("between", "ticket ACME-471190835526")
+    assert b"ACME-471190835526" in stored_bytes(laptop)
     laptop.paths.settings.write_text(with_pattern)
     sync(laptop, desktop)
 
     assert desktop.everything().keys() == {"before", "between"}
-    assert b"4711" not in stored_bytes(laptop) + stored_bytes(desktop)
+    assert b"471190835526" not in stored_bytes(laptop) + stored_bytes(desktop)
