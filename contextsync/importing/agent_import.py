@@ -164,8 +164,13 @@ def _read_and_store(
             spool.add_encoded(event.data, event.bare_secrets)
             if event.ends_job:
                 progress(next(steps), total)
-        keep = partial(storing.store, report=report, import_began=began, lost_anywhere=lost_anywhere)
-        keep = partial(keep, searched=spool.secrets.fingerprints)
+        keep = partial(
+            storing.store,
+            report=report,
+            import_began=began,
+            lost_anywhere=lost_anywhere,
+            searched=spool.secrets.fingerprints,
+        )
         with setting(db, "synchronous", "NORMAL"):  # An import that a power cut undoes is simply repeated.
             for done in filter(None, spool.stored(db, write)):
                 progress(done[-1], total)

@@ -17,7 +17,7 @@ from contextsync.base.streams import batches, frame, unframe
 from contextsync.importing.reader import Batch, Encoded, read_here
 
 _MOST_READERS = 4
-"""Each takes about 100 MB."""
+"""Each takes about 60 MB."""
 _PARCEL_BYTES = 512 << 10
 _QUEUED_PARCELS = 24
 

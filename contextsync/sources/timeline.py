@@ -66,7 +66,7 @@ class Timeline:
 
     def is_new(self, name: str) -> bool:
         """Note an id, and tell whether this is its first appearance in the log."""
-        if name in self.ids or (self.is_partial and self.has_seen(name)):
+        if self.has_seen(name):
             return False
         self.ids[name] = None
         return True

@@ -49,7 +49,7 @@ class Index:
 
     def add_all(self, rows: Iterable[int], messages: Iterable[Message]) -> None:
         for row, message in zip(rows, messages, strict=True):
-            if table := _TABLE_OF.get(message.kind, ACTIVITY):
+            if table := table_of(message.kind):
                 self._waiting[table][row] = message.text
 
     def remove(self, row: int, kind: str, text: str) -> None:

@@ -78,12 +78,12 @@ class Transcript:
             self._labels = labels
             self._take_labels(record)
         chat.lineage.begun = chat.lineage.begun or time_of(record.timestamp)
-        request = record.request() if record.type == "user" else ""
+        request = record.request()
         if request or record.attachment:
             self._take_evidence(record, uuid, request)
         if uuid and record.is_sidechain is not True:
             self._follow(record, uuid, request)
-        if (record.data or record.is_sidechain) and (delegated := record.delegated()):
+        if delegated := record.delegated():
             self._labels = None  # The sub-agent may stand elsewhere.
             for typed in self._take_delegated(delegated):
                 key = f"typed:{uuid or self._log.line_number}"
